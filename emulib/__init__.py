@@ -29,6 +29,7 @@ from emulib.features import Features
 from emulib.learner import Learner
 from emulib.outputs import Axis, Output
 from emulib.parts import lookup
+from emulib.ranges import Choice, Integer, Log
 from emulib.registry import list_models, load, load_card, register
 from emulib.sampler import Sampler
 from emulib.simulator import Simulator
@@ -85,6 +86,7 @@ __all__ = [
     "BackendError",
     "BinSmoothed",
     "Card",
+    "Choice",
     "Classifier",
     "Constraint",
     "DatasetError",
@@ -93,7 +95,9 @@ __all__ = [
     "Emulator",
     "EmulibError",
     "Features",
+    "Integer",
     "Learner",
+    "Log",
     "ModelFileError",
     "MultiFidelity",
     "NotFittedError",

@@ -56,7 +56,7 @@ class Simulator(Part, ABC):
     def compute(self, points: Array) -> dict[str, Array]:
         """Each checked output, (n, *its shape), at points (n, len(space)) that differ only in `cheap` parameters."""
         self.space.check(points, f"the range that {type(self).__name__} accepts")
-        draws = [dict(zip(self.space.names, row, strict=True)) | self.space.fixed for row in points.tolist()]
+        draws = [{name: v.item() for name, v in self.space.stated(point).items()} | self.space.fixed for point in points]
         results = self.run_draws(draws)
         if len(results) != len(draws):
             raise SimulationError(f"run_draws returned {len(results)} results for {len(draws)} draws")

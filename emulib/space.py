@@ -10,6 +10,7 @@ import numpy as np
 from emulib.arrays import Array, ArrayFunction, numbers, show, slack
 from emulib.errors import DomainError, ParameterError, SettingError
 from emulib.parts import Part
+from emulib.ranges import Choice, Range, as_range, as_stated, describe_range, from_unit, is_discrete, to_unit
 
 RESERVED = ("sample", "group", "fidelity", "failure", "error")
 
@@ -33,16 +34,19 @@ def _values(values: Mapping[str, Any]) -> dict[str, float]:
     return result
 
 
-def as_ranges(ranges: Mapping[str, Any]) -> dict[str, tuple[float, float]]:
-    """Checked (low, high) pairs."""
-    result = {}
-    for name, pair in dict(ranges).items():
+def _held(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Fixed values: numbers, or the word of a choice."""
+    words = {name: str(value) for name, value in dict(values).items() if isinstance(value, str)}
+    for name in words:
         check_name(name)
-        ends = numbers(f"the range of {name}", pair)
-        if ends.shape != (2,) or not np.isfinite(ends).all() or not ends[0] < ends[1]:
-            raise SettingError(f"the range of {name} must be two finite numbers, low < high, not {pair!r}")
-        result[name] = (float(ends[0]), float(ends[1]))
-    return result
+    return {name: words.get(name) or _values({name: value})[name] for name, value in dict(values).items()}
+
+
+def as_ranges(given: Mapping[str, Any]) -> dict[str, Range]:
+    """Checked ranges by name."""
+    for name in dict(given):
+        check_name(name)
+    return {name: as_range(name, allowed) for name, allowed in dict(given).items()}
 
 
 @attrs.frozen
@@ -110,9 +114,9 @@ class ParameterSpace(Part):
     """
 
     name = "space"
-    ranges: dict[str, tuple[float, float]] = attrs.field(converter=as_ranges, hash=False)
+    ranges: dict[str, Range] = attrs.field(converter=as_ranges, hash=False)
     constraints: tuple[Constraint, ...] = attrs.field(default=(), converter=_constraints)
-    fixed: dict[str, float] = attrs.field(factory=dict, converter=_values, hash=False)
+    fixed: dict[str, Any] = attrs.field(factory=dict, converter=_held, hash=False)
 
     def __attrs_post_init__(self) -> None:
         if both := self.ranges.keys() & self.fixed.keys():
@@ -132,7 +136,7 @@ class ParameterSpace(Part):
         return name in self.ranges or name in self.fixed
 
     def __str__(self) -> str:
-        ranges = [f"{name} {low:.6g} to {high:.6g}" for name, (low, high) in self.ranges.items()]
+        ranges = [f"{name} {describe_range(allowed)}" for name, allowed in self.ranges.items()]
         return ", ".join([*ranges, *map(str, self.constraints)])
 
     @property
@@ -150,10 +154,22 @@ class ParameterSpace(Part):
 
     def from_unit(self, unit: Array) -> Array:
         """Points of the box, from points of the unit cube."""
-        return np.clip(self.low + unit * (self.high - self.low), self.low, self.high)
+        return self._by_column(from_unit, unit)
 
     def to_unit(self, points: Array) -> Array:
-        return (points - self.low) / (self.high - self.low)
+        """Points of the unit cube, from points of the box."""
+        return self._by_column(to_unit, points)
+
+    def _by_column(self, function: Any, points: Array) -> Array:
+        result = np.empty(np.shape(points))
+        for column, allowed in enumerate(self.ranges.values()):
+            result[..., column] = function(allowed, np.asarray(points)[..., column])
+        return result
+
+    def stated(self, points: Array) -> dict[str, Array]:
+        """The columns of `points` by name, with words for a choice and integers for an integer."""
+        pairs = zip(self.ranges.items(), points.T, strict=True)
+        return {name: as_stated(allowed, column) for (name, allowed), column in pairs}
 
     def difference(self, function: ArrayFunction, points: Array, directions: Array, step: float) -> Array:
         """Central differences at points (n, d) along directions (n, t, d), over a share `step` of the ranges."""
@@ -230,17 +246,34 @@ class ParameterSpace(Part):
         constraints: Iterable[Constraint] = (),
     ) -> Self:
         """A part of this space: some ranges made smaller, some parameters fixed, some constraints added."""
-        inner, held = as_ranges(ranges), _values(fixed or {})
-        for name, (low, high) in (inner | {name: (value, value) for name, value in held.items()}).items():
+        inner, held = as_ranges(ranges), _held(fixed or {})
+        for name, part in (inner | {name: (value, value) for name, value in held.items()}).items():
             if name not in self:
                 raise SettingError(f"{name} is not among the parameters, {', '.join(self.names)}")
             outer = self.ranges.get(name) or (self.fixed[name],) * 2
-            lowest, highest = slack(*outer)
-            if low < lowest or high > highest:
-                raise SettingError(f"{name} {low:g} to {high:g} reaches outside {outer[0]:g} to {outer[1]:g}")
+            _check_within(name, part, outer)
+            if name in inner and type(part) is tuple and type(outer) is not tuple:
+                inner[name] = type(outer)(*part)  # type: ignore[call-arg]
         kept = {name: pair for name, pair in self.ranges.items() if name not in held}
         added = [constraint for constraint in constraints if constraint not in self.constraints]
         return type(self)(kept | inner, (*self.constraints, *added), self.fixed | held)
+
+
+def _check_within(name: str, part: Any, whole: Any) -> None:
+    """Refuse a range, or a fixed value given as a pair, that reaches outside another."""
+    part_words, whole_words = (
+        set(getattr(ends, "options", ends)) if isinstance(ends, Choice) or isinstance(ends[0], str) else None
+        for ends in (part, whole)
+    )
+    if part_words or whole_words:
+        if not (part_words and whole_words and part_words <= whole_words):
+            raise SettingError(f"{name} can't be {sorted(part_words or part)}; it takes {sorted(whole_words or whole)}")
+        return
+    lowest, highest = slack(*whole)
+    if part[0] < lowest or part[1] > highest:
+        raise SettingError(f"{name} {part[0]:g} to {part[1]:g} reaches outside {whole[0]:g} to {whole[1]:g}")
+    if is_discrete(whole) and (part[0] % 1 or part[1] % 1):
+        raise SettingError(f"{name} takes whole numbers, not {part[0]:g} to {part[1]:g}")
 
 
 def broadcast(values: Mapping[str, Any]) -> dict[str, Array]:

@@ -11,6 +11,7 @@ from emulib.arrays import Array
 from emulib.errors import DatasetError, listed
 from emulib.grouping import group_rows
 from emulib.outputs import Output, shared_axes
+from emulib.ranges import Choice, Log, Range
 from emulib.space import ParameterSpace
 
 if TYPE_CHECKING:
@@ -106,8 +107,8 @@ class Table:
         import xarray as xr
 
         coords: dict[str, Any] = {
-            name: ("sample", column, {"range": list(ends)})
-            for (name, ends), column in zip(self.space.ranges.items(), self.points.T, strict=True)
+            name: ("sample", column, _attributes(self.space.ranges[name]))
+            for name, column in self.space.stated(self.points).items()
         }
         coords |= self.space.fixed | {name: ("sample", labels) for name, labels in self.labels.items()}
         axes = shared_axes(self.outputs)
@@ -125,6 +126,13 @@ class Table:
         if self.space.constraints:
             notes["constraints"] = json.dumps([attrs.asdict(c) for c in self.space.constraints])
         return xr.Dataset(variables, coords, notes)
+
+
+def _attributes(allowed: Range) -> dict[str, Any]:
+    """How a dataset's coordinate states a parameter's range."""
+    if isinstance(allowed, Choice):
+        return {"choices": json.dumps(allowed.options)}
+    return {"range": list(allowed)} | ({"scale": "log"} if isinstance(allowed, Log) else {})
 
 
 def check_values(table: Table) -> None:

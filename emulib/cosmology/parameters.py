@@ -17,7 +17,8 @@ SPELLINGS = (
     ("ombh2", "Omega_b"),
     ("h", "H0"),
     ("sigma8", "S8", "As", "logA"),
-    *((name,) for name in ("ns", "w0", "wa", "mnu", "nnu", "nrun", "logT_AGN")),
+    *((name,) for name in ("ns", "w0", "wa", "mnu", "nnu", "nrun", "omk", "mass_split")),
+    *((name,) for name in ("logT_AGN", "A_baryon", "eta_baryon")),
 )
 """Each group holds the spellings of one degree of freedom."""
 
@@ -26,6 +27,12 @@ NAMES = tuple(_GROUP)
 
 STANDARD = {"w0": -1.0, "wa": 0.0, "mnu": 0.0, "nnu": 3.044, "nrun": 0.0}
 """What is assumed of a dataset or a simulator's space that does not mention a parameter."""
+
+MASS_SPLITS = ("equal", "single", "normal")
+"""How `mnu` is shared: among three neutrinos alike, by one alone, or in the normal hierarchy."""
+
+LIGHTEST_HIERARCHY = 0.0601
+"""In eV. Up to this sum, CAMB takes the normal hierarchy as one massive neutrino."""
 
 _AMBIGUOUS = {
     "omegam": "it is ambiguous: write Omega_m for the fraction, or ommh2 for Omega_m h^2",
@@ -83,12 +90,22 @@ def _sqrt(value: Any) -> Any:
     return math.sqrt(value) if type(value) is float else np.sqrt(value)
 
 
+def neutrino_density(mnu: Any, nnu: Any, mass_split: Any) -> Any:
+    """Omega_nu h^2. Below the standard `nnu`, three massive neutrinos are colder, and so fewer."""
+    three = (mass_split == "equal") | ((mass_split == "normal") & (mnu > LIGHTEST_HIERARCHY))
+    colder = three & (nnu < STANDARD["nnu"])
+    return mnu / NEUTRINO_MASS_PER_DENSITY * (nnu / STANDARD["nnu"]) ** (0.75 * colder)
+
+
+_NEUTRINOS = ("mnu", "nnu", "mass_split")
 RULES = (
     Rule("h", ("H0",), lambda H0: H0 / 100),
     Rule("H0", ("h",), lambda h: 100 * h),
     Rule("ombh2", ("Omega_b", "h"), lambda Omega_b, h: Omega_b * h * h),
     Rule("Omega_b", ("ombh2", "h"), lambda ombh2, h: ombh2 / (h * h)),
     Rule("ommh2", ("Omega_m", "h"), lambda Omega_m, h: Omega_m * h * h),
+    Rule("ommh2", ("omch2", "ombh2", *_NEUTRINOS), lambda c, b, *nu: c + b + neutrino_density(*nu)),
+    Rule("omch2", ("ommh2", "ombh2", *_NEUTRINOS), lambda m, b, *nu: m - b - neutrino_density(*nu)),
     Rule("ommh2", ("omch2", "ombh2", "mnu"), lambda c, b, mnu: c + b + mnu / NEUTRINO_MASS_PER_DENSITY),
     Rule("omch2", ("ommh2", "ombh2", "mnu"), lambda m, b, mnu: m - b - mnu / NEUTRINO_MASS_PER_DENSITY),
     Rule("Omega_m", ("ommh2", "h"), lambda ommh2, h: ommh2 / (h * h)),

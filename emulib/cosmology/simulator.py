@@ -2,13 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
 
 from emulib.arrays import Array
-from emulib.cosmology.parameters import STANDARD, check_names, convert, derivations, spellings, unmentioned
+from emulib.cosmology.parameters import MASS_SPLITS, STANDARD, check_names, convert, derivations, spellings, unmentioned
 from emulib.errors import DomainError, SettingError
 from emulib.outputs import Axis, Output, as_grid
 from emulib.simulator import Simulator
@@ -27,6 +27,8 @@ DEFAULT_SPACE = ParameterSpace(
     },
     [Constraint({"w0": 1, "wa": 1}, high=-0.3)],
 )
+_BEYOND_THE_USUAL = {"omk": 0.0, "mass_split": "equal"}
+_FEEDBACK = ("logT_AGN", "A_baryon", "eta_baryon")
 _SAME = attrs.cmp_using(np.array_equal)
 
 
@@ -38,11 +40,14 @@ def _with_standard_values(space: ParameterSpace) -> ParameterSpace:
 
 @attrs.frozen
 class SpectrumSimulator(Simulator):
-    """A code that computes P(k, z), in Mpc^3 at `k` in 1/Mpc, for a flat universe.
+    """A code that computes P(k, z), in Mpc^3 at `k` in 1/Mpc.
 
     The space may use any of our spellings. A parameter that it leaves out is fixed at its standard
-    value: w0 = -1, wa = 0, mnu = 0, nnu = 3.044, nrun = 0.
+    value: w0 = -1, wa = 0, mnu = 0, nnu = 3.044, nrun = 0, omk = 0, and three equal neutrino masses.
     """
+
+    general: ClassVar[bool] = False
+    """Whether the code takes curvature, each `mass_split`, and massive neutrinos with any `nnu`."""
 
     space: ParameterSpace = attrs.field(default=DEFAULT_SPACE, converter=_with_standard_values)
     k: Array = attrs.field(factory=lambda: np.geomspace(1e-3, 5, 200), converter=as_grid, eq=_SAME, hash=False)
@@ -53,18 +58,30 @@ class SpectrumSimulator(Simulator):
         for name in ("h", "ombh2", "ommh2", "ns", "sigma8"):
             if not any(other in known for other in spellings(name)):
                 raise SettingError(f"the space needs a range or a value for {' or '.join(spellings(name))}")
-        if "logT_AGN" in self.space and "power_feedback" not in self.spectra():
-            raise SettingError(f"{self.name} has no feedback with these settings; take logT_AGN out")
+        for name in _FEEDBACK:
+            if name in self.space and not any(name in self.feedback(o) for o in self.spectra()):
+                raise SettingError(f"{self.name} has no feedback with these settings; take {name} out")
+        for name, usual in _BEYOND_THE_USUAL.items():
+            if name in self.space and not self.general and self.space.fixed.get(name) != usual:
+                raise SettingError(f"{self.name} takes only {name}={usual!r}; use the simulator camb")
+        splits = getattr(self.space.ranges.get("mass_split"), "options", None)
+        for split in splits or [self.space.fixed.get("mass_split", "equal")]:
+            if split not in MASS_SPLITS or ("mass_split" in self.space.ranges and not splits):
+                raise SettingError(f"mass_split must be among {', '.join(MASS_SPLITS)}")
         if self.outputs[0].axes[0].values.min() < 0:
             raise SettingError(f"z={self.z.min():g} is negative")
 
     @abstractmethod
     def spectra(self) -> Sequence[str]:
-        """The names of the outputs, a spectrum first. Those that don't begin with `power` run along z."""
+        """The names of the outputs, a spectrum first."""
 
     @abstractmethod
     def solve(self, cosmology: Mapping[str, float]) -> Mapping[str, Any]:
         """The outputs, and the `amplitude`, for a checked cosmology in all the spellings that follow."""
+
+    def feedback(self, output: str) -> Sequence[str]:
+        """The parameters of baryonic feedback that an output depends on."""
+        return ["logT_AGN"] if output == "power_feedback" else []
 
     @property
     def amplitude(self) -> str | None:
@@ -74,25 +91,27 @@ class SpectrumSimulator(Simulator):
     @property
     def outputs(self) -> Sequence[Output]:
         z, k = Axis("z", self.z, log=True, shift=1.0), Axis("k", self.k, units="1/Mpc", log=True)
-        feedback = ["logT_AGN"] if "logT_AGN" in self.space.ranges else []
-        outputs = [
-            Output(name, [z, k], "Mpc^3", log=True, ignores=() if name == "power_feedback" else feedback)
-            if name.startswith("power")
-            else Output(name, [z], "1", log=True, ignores=feedback)
-            for name in self.spectra()
-        ]
-        if self.amplitude:
-            outputs.append(Output(self.amplitude, units="1", log=True, ignores=feedback))
+        outputs = []
+        for name in [*self.spectra(), *filter(None, [self.amplitude])]:
+            ignores = [p for p in _FEEDBACK if p in self.space.ranges and p not in self.feedback(name)]
+            if name.startswith("power"):
+                axes, units = [z, k], "1/Mpc" if name.endswith("weyl") else "Mpc^3"
+            else:
+                axes, units = [z] if name in ("sigma8_z", "fsigma8") else [], "Mpc" if name == "rdrag" else "1"
+            outputs.append(Output(name, axes, units, log=True, ignores=ignores))
         return outputs
 
     def run(self, **parameters: float) -> Mapping[str, Any]:
         return self.solve(self.cosmology(parameters))
 
-    def cosmology(self, parameters: Mapping[str, float]) -> dict[str, float]:
+    def cosmology(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
         """All the spellings that follow from `parameters`, checked, since the codes take any nonsense."""
-        given = {name: np.float64(value) for name, value in (self.space.fixed | dict(parameters)).items()}
+        stated = _BEYOND_THE_USUAL | self.space.fixed | dict(parameters)
+        split = stated.pop("mass_split")
+        given = {name: np.float64(value) for name, value in stated.items()}
         with np.errstate(all="ignore"):
-            values = {name: float(value) for name, value in convert(**given).items()}
+            converted = convert(**given, mass_split=split)
+        values: dict[str, Any] = {name: float(v) for name, v in converted.items() if name != "mass_split"}
         for name, value in values.items():
             if not np.isfinite(value):
                 raise DomainError(f"{name}={value} is not a finite number")
@@ -100,12 +119,11 @@ class SpectrumSimulator(Simulator):
                 raise DomainError(f"{name}={value:.6g} must be positive")
         if values["mnu"] < 0:
             raise DomainError(f"mnu={values['mnu']:.6g} must not be negative")
-        # Below the standard value, the codes cool the massive neutrinos or refuse, and ommh2 would be off.
-        if values["mnu"] > 0 and values["nnu"] < STANDARD["nnu"] * (1 - 1e-6):
+        if not self.general and values["mnu"] > 0 and values["nnu"] < STANDARD["nnu"] * (1 - 1e-6):
             raise DomainError(f"nnu={values['nnu']:.6g} is too low for three massive neutrinos, 3.044")
         if values["w0"] + values["wa"] > 0:
             raise DomainError(f"w0 + wa={values['w0'] + values['wa']:.6g} must not be positive")
-        return values
+        return values | {"mass_split": split}
 
     def check_standard(self, names: Sequence[str], model: str) -> None:
         """Refuse a space in which parameters that `model` would ignore leave their standard values."""

@@ -8,6 +8,7 @@ import numpy as np
 from emulib.arrays import Array
 from emulib.generation.journal import Result
 from emulib.generation.recipe import Recipe
+from emulib.ranges import Choice
 from emulib.table import Table
 
 if TYPE_CHECKING:
@@ -41,6 +42,8 @@ def take_apart(recipe: Recipe, dataset: "xr.Dataset") -> tuple[Array, dict[int, 
 
     def by_run(name: str, *dims: str) -> Array:
         values = dataset[name].transpose("sample", *dims).values
+        if isinstance(allowed := recipe.space.ranges.get(name), Choice):
+            values = allowed.positions(name, values)
         return values.reshape(-1, recipe.draws, *values.shape[1:])
 
     design = np.stack([by_run(name) for name in recipe.space.names], axis=-1)

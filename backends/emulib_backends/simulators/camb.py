@@ -14,7 +14,16 @@ from emulib.parts import optional_import
 _MODELS = {
     "hmcode": ("mead2020", "HMcode-2020", "Mead, Brieden, Troester and Heymans 2021, MNRAS 502, 1401"),
     "halofit": ("takahashi", "Halofit (Takahashi)", "Takahashi et al. 2012, ApJ 761, 152"),
+    "hmcode2016": ("mead2016", "HMcode-2016", "Mead et al. 2016, MNRAS 459, 1468"),
 }
+_NEUTRINOS = {
+    "equal": {"num_massive_neutrinos": 3},
+    "single": {"num_massive_neutrinos": 1},
+    "normal": {"num_massive_neutrinos": 3, "neutrino_hierarchy": "normal"},
+}
+_BARYONS_2016 = {"A_baryon": "HMCode_A_baryon", "eta_baryon": "HMCode_eta_baryon"}
+_LAST_Z_OF_FEEDBACK = 100.0
+"""HMcode's feedback fit grows as a power of 10^z. Past this z it can overflow, and has no halos to act on."""
 _TRIAL_AS = 2e-9
 
 
@@ -22,40 +31,60 @@ _TRIAL_AS = 2e-9
 class CAMB(SpectrumSimulator):
     """Linear and non-linear spectra in Mpc^3, at `k` in 1/Mpc and `z`; sigma8(z), f sigma8(z), and As or sigma8.
 
-    The universe is flat, and `space` may use any spelling of `MatterPower`. What it leaves out is fixed at w0 = -1,
-    wa = 0, mnu = 0, nnu = 3.044 and nrun = 0.
+    `space` may use any spelling of `MatterPower`. What it leaves out is fixed at w0 = -1, wa = 0, mnu = 0,
+    nnu = 3.044, nrun = 0, omk = 0 and mass_split = "equal".
 
-    `nonlinear` is "hmcode", "halofit" or "none". With `logT_AGN` in the space, HMcode's feedback spectrum
+    `nonlinear` is "hmcode", "halofit", "hmcode2016" or "none". With "all", `power` is HMcode-2020's, beside
+    `power_halofit`, `power_hmcode2016`, the linear spectrum of the Weyl potential, and `rdrag`. HMcode-2016 takes
+    `A_baryon` and `eta_baryon`. With `logT_AGN` in the space, HMcode-2020's feedback spectrum
     is added. `kmax`, in 1/Mpc, is where the linear calculation ends, whatever k is asked for: HMcode
     integrates over it, and is off by up to 1.5% with 50 and 0.1% with 100.
     """
 
     name = "camb"
+    general = True
     nonlinear: str = "hmcode"
     kmax: float = attrs.field(default=100.0, converter=float)
 
     def __attrs_post_init__(self) -> None:
-        if self.nonlinear not in (*_MODELS, "none"):
-            raise SettingError(f"nonlinear must be hmcode, halofit or none, not {self.nonlinear!r}")
+        if self.nonlinear not in (*_MODELS, "all", "none"):
+            raise SettingError(f"nonlinear must be hmcode2016, all, hmcode, halofit or none, not {self.nonlinear!r}")
         super().__attrs_post_init__()
         self.check_kmax(self.kmax)
 
+    @property
+    def _recipes(self) -> dict[str, str]:
+        """For each non-linear output, the key of `_MODELS` that computes it."""
+        if self.nonlinear == "all":
+            return {"power": "hmcode", "power_halofit": "halofit", "power_hmcode2016": "hmcode2016"}
+        return {} if self.nonlinear == "none" else {"power": self.nonlinear}
+
     def spectra(self) -> Sequence[str]:
-        feedback = ["power_feedback"] if "logT_AGN" in self.space and self.nonlinear == "hmcode" else []
-        linear = ["power_linear", "power_linear_cold", "sigma8_z", "fsigma8"]
-        return linear if self.nonlinear == "none" else ["power", *linear, *feedback]
+        names = [*self._recipes, "power_linear", "power_linear_cold", "sigma8_z", "fsigma8"]
+        if "logT_AGN" in self.space and "hmcode" in self._recipes.values():
+            names.append("power_feedback")
+        return [*names, "power_linear_weyl", "rdrag"] if self.nonlinear == "all" else names
+
+    def feedback(self, output: str) -> Sequence[str]:
+        if self._recipes.get(output) == "hmcode2016":
+            return list(_BARYONS_2016)
+        return super().feedback(output)
 
     @property
     def cheap(self) -> Sequence[str]:
-        names = ("sigma8", "S8", "As", "logA", "ns", "nrun", "logT_AGN")
+        names = ("sigma8", "S8", "As", "logA", "ns", "nrun", "logT_AGN", *_BARYONS_2016)
         return [name for name in self.space.names if name in names]
 
     def provenance(self) -> dict[str, str]:
-        _, model, citation = _MODELS.get(self.nonlinear, ("", "linear theory", ""))
+        models = [_MODELS[key] for key in self._recipes.values()]
+        names = ", ".join(name for _, name, _ in models) or "linear theory"
+        flat = "" if "omk" in self.space else "flat, "
+        neutrinos = "" if "mass_split" in self.space else "three degenerate neutrinos, "
+        citations = ["Lewis, Challinor and Lasenby 2000, ApJ 538, 473", *(paper for *_, paper in models)]
         return {
-            "source": f"CAMB {optional_import('camb', 'camb').__version__}, {model}; flat, PPF dark energy, "
-            f"three degenerate neutrinos, pivot 0.05/Mpc, linear kmax {self.kmax:g}/Mpc, default accuracy",
-            "citations": f"Lewis, Challinor and Lasenby 2000, ApJ 538, 473\n{citation}".strip(),
+            "source": f"CAMB {optional_import('camb', 'camb').__version__}, {names}; {flat}PPF dark energy, "
+            f"{neutrinos}pivot 0.05/Mpc, linear kmax {self.kmax:g}/Mpc, default accuracy",
+            "citations": "\n".join(citations),
         }
 
     def solve(self, cosmology: Mapping[str, float]) -> Mapping[str, Any]:
@@ -74,7 +103,7 @@ class CAMB(SpectrumSimulator):
         """Ascending, and with z = 0, where sigma8 is defined."""
         return np.union1d(self.z, [0.0])
 
-    def _transfer_functions(self, c: Mapping[str, float]) -> Any:
+    def _transfer_functions(self, c: Mapping[str, Any]) -> Any:
         camb = optional_import("camb", "camb")
         settings = camb.CAMBparams(WantCls=False)
         settings.set_cosmology(
@@ -83,7 +112,8 @@ class CAMB(SpectrumSimulator):
             omch2=c["omch2"],
             mnu=c["mnu"],
             nnu=c["nnu"],
-            num_massive_neutrinos=3 if c["mnu"] > 0 else 0,
+            omk=c["omk"],
+            **(_NEUTRINOS[c["mass_split"]] if c["mnu"] > 0 else {"num_massive_neutrinos": 0}),
         )
         settings.set_dark_energy(w=c["w0"], wa=c["wa"], dark_energy_model="ppf")
         settings.set_matter_power(
@@ -94,7 +124,7 @@ class CAMB(SpectrumSimulator):
         )
         return camb.get_transfer_functions(settings)
 
-    def _spectra(self, results: Any, c: Mapping[str, float]) -> dict[str, Any]:
+    def _spectra(self, results: Any, c: Mapping[str, Any]) -> dict[str, Any]:
         from scipy.interpolate import CubicSpline
 
         rows = np.searchsorted(self._redshifts, self.z)
@@ -108,7 +138,12 @@ class CAMB(SpectrumSimulator):
             k, _, power = results.get_linear_matter_power_spectrum(
                 field, field, hubble_units=False, k_hunit=False, nonlinear=nonlinear
             )
-            return np.exp(CubicSpline(np.log(k), np.log(power[rows]), axis=1)(np.log(self.k)))
+            logs = np.log(power[rows])
+            whole = np.isfinite(logs).all(axis=1, keepdims=True)
+            # A closed universe has no longer waves than CAMB's first. Below it, go on as k^ns.
+            held = np.maximum(self.k, k[0])
+            inside = CubicSpline(np.log(k), np.where(whole, logs, 0), axis=1)(np.log(held))
+            return np.where(whole, np.exp(inside), np.nan) * (self.k / held) ** c["ns"]
 
         amplitude = c.get("As", _TRIAL_AS)
         set_amplitude(amplitude)
@@ -123,10 +158,16 @@ class CAMB(SpectrumSimulator):
             "power_linear": spectrum(),
             "power_linear_cold": spectrum("delta_nonu"),
         }
-        if self.nonlinear != "none":
-            results.Params.NonLinearModel.set_params(_MODELS[self.nonlinear][0])
-            found["power"] = spectrum(nonlinear=True)
+        if self.nonlinear == "all":
+            found["power_linear_weyl"] = spectrum("Weyl")
+            found["rdrag"] = results.get_derived_params()["rdrag"]
+        for name, key in self._recipes.items():
+            baryons = {_BARYONS_2016[p]: c[p] for p in self.feedback(name) if p in c}
+            results.Params.NonLinearModel.set_params(_MODELS[key][0], **baryons)
+            found[name] = spectrum(nonlinear=True)
         if "power_feedback" in self.spectra():
             results.Params.NonLinearModel.set_params("mead2020_feedback", HMCode_logT_AGN=c["logT_AGN"])
-            found["power_feedback"] = spectrum(nonlinear=True)
+            power = spectrum(nonlinear=True)
+            overflowed = np.isnan(power) & (self.z[:, None] > _LAST_Z_OF_FEEDBACK)
+            found["power_feedback"] = np.where(overflowed, found["power"], power)
         return found
