@@ -43,7 +43,7 @@ nav:
       - choosing.md
       - models.md
       - speed.md
-      - samplers.md
+      - frameworks.md
       - observables.md
       - explorer.md
   - Your own emulator:

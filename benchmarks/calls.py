@@ -9,7 +9,7 @@ import numpy as np
 from codes import CENTRE, CosmoPower, Hmcode, K
 
 import emulib
-from emulib.datasets import as_table
+from emulib.storage.datasets import as_table
 
 
 def report(seconds):
@@ -25,7 +25,10 @@ def kinds_of_call():
 
     def call(changes=None, without="", z=lambda: 0.5, **options):
         own = {name: value for name, value in centre.items() if name != without} | (changes or {})
-        return lambda given: model.power(K, given[0], **options, **given[1]), lambda: (z(), near(own))
+        return lambda given: model.power(K, given[0], **options, **given[1]), lambda: (
+            z(),
+            near(own),
+        )
 
     def differences(c):
         for name, value in c.items():
@@ -52,7 +55,8 @@ def bare_arithmetic():
     basis = code.model.inner.inner.bases["power"]
     shapes = [weights.shape for weights, _ in basis.weights.regression.learner.layers]
     first, *rest, vectors = (
-        rng.normal(0, 0.05, shape).astype(np.float32) for shape in (*shapes, (shapes[-1][1], len(K)))
+        rng.normal(0, 0.05, shape).astype(np.float32)
+        for shape in (*shapes, (shapes[-1][1], len(K)))
     )
 
     def arithmetic(x):
@@ -61,17 +65,30 @@ def bare_arithmetic():
             units = (units / (np.exp(units) + one)).dot(matrix)
         return np.exp(units.dot(vectors))
 
-    one, row, rows = np.ones((), np.float32), np.ones(len(first), np.float32), np.ones((250, len(first)), np.float32)
+    one, row, rows = (
+        np.ones((), np.float32),
+        np.ones(len(first), np.float32),
+        np.ones((250, len(first)), np.float32),
+    )
     seconds = race(
         {
             "one call": (code.call, lambda: code.prepare([near(code.centre)], 0.5)),
             "its arithmetic in bare NumPy": (arithmetic, lambda: row),
-            "a batch": (code.call, lambda: code.prepare([near(code.centre) for _ in range(1000)], 0.5)),
+            "a batch": (
+                code.call,
+                lambda: code.prepare([near(code.centre) for _ in range(1000)], 0.5),
+            ),
             "bare batch": (lambda x: [arithmetic(x) for _ in range(4)], lambda: rows),
         }
     )
     batch, bare = seconds.pop("a batch") / 1000, seconds.pop("bare batch") / 1000
-    report(seconds | {"each of a batch of 1,000": batch, "its arithmetic, with no cost for NumPy's calls": bare})
+    report(
+        seconds
+        | {
+            "each of a batch of 1,000": batch,
+            "its arithmetic, with no cost for NumPy's calls": bare,
+        }
+    )
 
 
 def beside_scikit_learn():
@@ -81,16 +98,27 @@ def beside_scikit_learn():
     z_axis, k_axis = table.outputs[0].axes
     run, z, node = np.nonzero(~np.isnan(table.values["power"]))
     x = np.column_stack([table.points[run], z_axis.values[z], np.log(k_axis.values[node])])
-    peer = next(model.learners()).regressor(len(x)).fit(x, np.log(table.values["power"][run, z, node]))
+    peer = (
+        next(model.learners()).regressor(len(x)).fit(x, np.log(table.values["power"][run, z, node]))
+    )
 
     def query():
         return near(CENTRE | {"z": 1.0})
 
     def rows():
         point = query()
-        return np.column_stack([np.tile([point[name] for name in (*table.space.names, "z")], (100, 1)), np.log(k)])
+        return np.column_stack(
+            [np.tile([point[name] for name in (*table.space.names, "z")], (100, 1)), np.log(k)]
+        )
 
-    report(race({"scikit-learn, 100 k": (peer.predict, rows), "semps": (lambda c: model.power(k, **c), query)}))
+    report(
+        race(
+            {
+                "scikit-learn, 100 k": (peer.predict, rows),
+                "semps": (lambda c: model.power(k, **c), query),
+            }
+        )
+    )
 
 
 if __name__ == "__main__":

@@ -51,7 +51,9 @@ class CosmoPower(Code):
         self.k, self.predict = np.asarray(emulator.modes), jax.jit(emulator.predict)
 
     def prepare(self, cosmologies, z):
-        return np.array([[*each.values(), one] for each in cosmologies for one in np.atleast_1d(z)], np.float32)
+        return np.array(
+            [[*each.values(), one] for each in cosmologies for one in np.atleast_1d(z)], np.float32
+        )
 
     def call(self, rows):
         return np.asarray(self.predict(rows))
@@ -108,4 +110,8 @@ class Camb(Code):
         cosmology, z = given
         settings = camb.set_params(**cosmology, WantCls=False, halofit_version=halofit_version)
         settings.set_matter_power(z[::-1].tolist(), kmax=kmax, nonlinear=True, silent=True)
-        return camb.get_results(settings).get_matter_power_interpolator(hubble_units=False, k_hunit=False).P(z, k)
+        return (
+            camb.get_results(settings)
+            .get_matter_power_interpolator(hubble_units=False, k_hunit=False)
+            .P(z, k)
+        )

@@ -6,7 +6,7 @@ import numpy as np
 from codes import Camb, CosmoPower, Euclid, MiraTitan
 
 import emulib
-from emulib.card import percent
+from emulib.uncertainty.validation import percent
 
 _COSMOPOWER_RANGES = {
     "ombh2": (0.01875, 0.02625),
@@ -43,8 +43,15 @@ def of_cosmopower():
     peer, z, errors = CosmoPower(), np.array([0, 0.5, 1, 2, 3.5, 5]), []
     kept = peer.k >= 1e-4
     for c in _draws(_COSMOPOWER_RANGES, 40):
-        given = {name: c[name] for name in ("ombh2", "omch2", "ns")} | {"H0": 100 * c["h"], "mnu": 0}
-        given |= {"As": 1e-10 * np.exp(c["logA"]), "HMCode_A_baryon": c["c_min"], "HMCode_eta_baryon": c["eta_0"]}
+        given = {name: c[name] for name in ("ombh2", "omch2", "ns")} | {
+            "H0": 100 * c["h"],
+            "mnu": 0,
+        }
+        given |= {
+            "As": 1e-10 * np.exp(c["logA"]),
+            "HMCode_A_baryon": c["c_min"],
+            "HMCode_eta_baryon": c["eta_0"],
+        }
         truth = Camb().call((given, z), peer.k[kept], 50, "mead2016")
         errors.append(peer.call(peer.prepare([c], z))[:, kept] / truth - 1)
     return _figures(errors)
@@ -65,7 +72,12 @@ def against_sources():
 
 def between_models():
     """hmcode against each N-body emulator, on 40 cosmologies that all cover, for k from 0.01 to 5/Mpc and z to 2."""
-    hmcode, coyote, titan, euclid = emulib.load("hmcode"), emulib.load("coyote"), MiraTitan(), Euclid()
+    hmcode, coyote, titan, euclid = (
+        emulib.load("hmcode"),
+        emulib.load("coyote"),
+        MiraTitan(),
+        Euclid(),
+    )
     z, errors = np.array([0, 0.5, 1, 2]), {titan.name: [], euclid.name: [], "coyote": []}
     k = np.geomspace(0.01, 5, 200)
 
@@ -77,8 +89,12 @@ def between_models():
         c = {name: every[name] for name in titan.centre}
         errors[titan.name].append(power / on_k(*titan.call(titan.prepare([c], z))) - 1)
         theirs = {"Omb": "Omega_b", "Omm": "Omega_m", "w": "w0"}
-        own_k, boost = euclid.call(({name: every[theirs.get(name, name)] for name in euclid.centre}, z))
-        errors[euclid.name].append(power / hmcode.linear_power(k, z, **c) / on_k(own_k * c["h"], boost.values()) - 1)
+        own_k, boost = euclid.call(
+            ({name: every[theirs.get(name, name)] for name in euclid.centre}, z)
+        )
+        errors[euclid.name].append(
+            power / hmcode.linear_power(k, z, **c) / on_k(own_k * c["h"], boost.values()) - 1
+        )
         c |= {"wa": 0, "mnu": 0}
         errors["coyote"].append(hmcode.power(k, z, **c) / coyote.power(k, z, **c) - 1)
     return {name: _figures(found) for name, found in errors.items()}

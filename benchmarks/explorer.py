@@ -1,7 +1,8 @@
 """How far the explorer's curve lags behind a slider: python benchmarks/explorer.py [MODEL] [--picture FILE.png]
 
-It needs playwright, and chromium on the PATH. The page itself moves the mouse, once for each frame, and notes the
-time from each move of the slider to the first frame after the curve for that value, or a later one, has come.
+It needs playwright, and chromium on the PATH. The page itself moves the mouse, once for each frame,
+and notes the time from each move of the slider to the first frame after the curve for that value,
+or a later one, has come.
 """
 
 import argparse
@@ -41,7 +42,10 @@ def lags(model, moves, frames):
     start = starting_point(model) | {"z": 0}
     (times, heights), output = np.transpose(frames), model.outputs[0]
     wanted = [curve(model, output, start | {"sigma8": value})[0][0] for _, value in moves]
-    return [times[heights <= height * (1 + 1e-9)][0] - time for (time, _), height in zip(moves, wanted, strict=True)]
+    return [
+        times[heights <= height * (1 + 1e-9)][0] - time
+        for (time, _), height in zip(moves, wanted, strict=True)
+    ]
 
 
 def take_picture(page, path):
@@ -61,9 +65,14 @@ if __name__ == "__main__":
     parser.add_argument("--picture")
     options = parser.parse_args()
     command = [sys.executable, "-m", "emulib", "explore", options.model, "--no-browser"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server, sync_playwright() as playwright:
+    with (
+        subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server,
+        sync_playwright() as playwright,
+    ):
         try:
-            address = next(word for word in server.stdout.readline().split() if word.startswith("http"))
+            address = next(
+                word for word in server.stdout.readline().split() if word.startswith("http")
+            )
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
             page = browser.new_page(viewport={"width": 1100, "height": 740})
             page.goto(address)
@@ -71,9 +80,17 @@ if __name__ == "__main__":
             handle.wait_for()
             page.wait_for_timeout(1000)
             moves, frames = handle.evaluate(DRAG, "sigma8")
-            median, worst = np.percentile(lags(emulib.load(options.model), moves, frames), [50, 100])
-            print(f"{len(moves)} moves, {len(frames)} curves; lag: median {median:.0f} ms, worst {worst:.0f} ms")
-            print(f"the browser drew a frame every {np.median(np.diff(np.transpose(moves)[0])):.0f} ms")
+            median, worst = np.percentile(
+                lags(emulib.load(options.model), moves, frames), [50, 100]
+            )
+            print(
+                f"{len(moves)} moves, {len(frames)} curves; lag: median {median:.0f} ms, worst "
+                f"{worst:.0f} ms"
+            )
+            print(
+                f"the browser drew a frame every {np.median(np.diff(np.transpose(moves)[0])):.0f} "
+                "ms"
+            )
             if options.picture:
                 take_picture(page, options.picture)
         finally:

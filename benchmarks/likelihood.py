@@ -2,7 +2,8 @@
 
     python benchmarks/likelihood.py DES_DATA
 
-DES_DATA is a copy of CobayaSampler/des_data. Its covariance is not used. This takes about two minutes on one core.
+DES_DATA is a copy of CobayaSampler/des_data. Its covariance is not used. This takes about two
+minutes on one core.
 """
 
 import argparse
@@ -16,7 +17,10 @@ import numpy as np
 from cobaya import get_model
 
 COSMOLOGY = {"H0": 68.0, "ombh2": 0.0224, "omch2": 0.12, "ns": 0.965, "As": 2.1e-9, "mnu": 0.06}
-NUISANCE = {f"DES_{name}{i}": 0.0 for name in ("DzS", "m") for i in (1, 2, 3, 4)} | {"DES_AIA": 0.5, "DES_alphaIA": 0.0}
+NUISANCE = {f"DES_{name}{i}": 0.0 for name in ("DzS", "m") for i in (1, 2, 3, 4)} | {
+    "DES_AIA": 0.5,
+    "DES_alphaIA": 0.0,
+}
 CASES = {
     "LCDM": {},
     "w = -0.8, wa = -0.6": {"w": -0.8, "wa": -0.6},
@@ -42,7 +46,11 @@ def likelihood(packages, params, emulated, **extra_args):
     theory = {"camb": {"path": "global", "extra_args": extra_args}}
     if emulated:
         theory["emulib.interfaces.cobaya.MatterPowerTheory"] = {"model": "hmcode"}
-    info = {"likelihood": {"des_y1.shear": None}, "theory": theory, "params": COSMOLOGY | NUISANCE | params}
+    info = {
+        "likelihood": {"des_y1.shear": None},
+        "theory": theory,
+        "params": COSMOLOGY | NUISANCE | params,
+    }
     return get_model(info, packages_path=str(packages), stop_at_error=True, debug=logging.WARNING)
 
 
@@ -67,22 +75,34 @@ def step_time(model, steps):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("data", type=Path)
     with tempfile.TemporaryDirectory() as folder:
         packages = install(parser.parse_args().data, Path(folder))
         sampled = {"omch2": {"prior": {"min": 0.1, "max": 0.14}}}
         slow = step_time(likelihood(packages, sampled, emulated=False), 3)
         fast = step_time(likelihood(packages, sampled, emulated=True), 40)
-        print(f"one step: CAMB {1e3 * slow:.0f} ms, hmcode {1e3 * fast:.0f} ms, {slow / fast:.0f} times less\n")
+        print(
+            f"one step: CAMB {1e3 * slow:.0f} ms, hmcode {1e3 * fast:.0f} ms, {slow / fast:.0f} "
+            "times less\n"
+        )
 
-        print("| against CAMB with kmax = 100/Mpc | the 227 values in use | all 400 |\n|---|---|---|")
+        print(
+            "| against CAMB with kmax = 100/Mpc | the 227 values in use | all 400 |\n|---|---|---|"
+        )
         for case, params in CASES.items():
             truth = predictions(likelihood(packages, params, emulated=False, kmax=100))
-            rows = {f"`hmcode`, {case}": True} | ({} if params else {f"CAMB at the likelihood's 15/Mpc, {case}": False})
+            rows = {f"`hmcode`, {case}": True} | (
+                {} if params else {f"CAMB at the likelihood's 15/Mpc, {case}": False}
+            )
             for row, emulated in rows.items():
                 found = predictions(likelihood(packages, params, emulated))
-                worst = [f"{np.abs(ours / theirs - 1).max():.2%}" for ours, theirs in zip(found, truth, strict=True)]
+                worst = [
+                    f"{np.abs(ours / theirs - 1).max():.2%}"
+                    for ours, theirs in zip(found, truth, strict=True)
+                ]
                 print(f"| {row} | {' | '.join(worst)} |", flush=True)
 
 

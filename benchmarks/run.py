@@ -13,9 +13,15 @@ from pathlib import Path
 NAMES = ("peers", "calls", "errors", "scaling", "tails", "suggest", "failure_regions", "explorer")
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"by default, all of {', '.join(NAMES)}")
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="a new or empty folder")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help=f"by default, all of {', '.join(NAMES)}"
+    )
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="DIR", help="a new or empty folder"
+    )
     given = parser.parse_args()
     if unknown := set(given.names) - set(NAMES):
         parser.error(f"there is no benchmark {unknown.pop()}; choose from {', '.join(NAMES)}")
@@ -27,7 +33,9 @@ if __name__ == "__main__":
         print(f"== {name}", flush=True)
         plot = [given.output / "peers.png"] if name == "peers" else []
         done = subprocess.run(
-            [sys.executable, Path(__file__).with_name(f"{name}.py"), *plot], stdout=subprocess.PIPE, encoding="utf-8"
+            [sys.executable, Path(__file__).with_name(f"{name}.py"), *plot],
+            stdout=subprocess.PIPE,
+            encoding="utf-8",
         )
         print(done.stdout, flush=True)
         (given.output / f"{name}.txt").write_text(done.stdout, "utf-8")

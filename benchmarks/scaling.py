@@ -2,8 +2,8 @@
 
     python benchmarks/scaling.py [JOB ...]
 
-Each size runs in a new process, after a small run that does the imports. Memory is the peak that tracemalloc sees,
-in a run of its own.
+Each size runs in a new process, after a small run that does the imports. Memory is the peak that
+tracemalloc sees, in a run of its own.
 """
 
 import multiprocessing
@@ -29,7 +29,9 @@ Z = np.array([0, 0.5, 1, 2])
 def spectra(runs, count=200):
     model, k = emulib.load("coyote"), np.geomspace(0.01, 5, count)
     data = Sobol().sample(model.space, runs)
-    return data.assign(model.predict(k=k, z=Z, **{name: data[name].values for name in model.space.names}).data_vars)
+    return data.assign(
+        model.predict(k=k, z=Z, **{name: data[name].values for name in model.space.names}).data_vars
+    )
 
 
 def importing(runs, folder):
@@ -39,13 +41,23 @@ def importing(runs, folder):
         for z, row in zip(Z, power, strict=True):
             np.savetxt(folder / f"{run}_{z}.txt", np.column_stack([data.k, row]))
     files = [str(folder / name) for name in ("parameters.csv", "{sample}_{z}.txt")]
-    options = ["-o", str(folder / "suite.nc"), "--overwrite", "--k-units", "1/Mpc", "--units", "Mpc^3"]
+    options = [
+        "-o",
+        str(folder / "suite.nc"),
+        "--overwrite",
+        "--k-units",
+        "1/Mpc",
+        "--units",
+        "Mpc^3",
+    ]
     return lambda: main(["import", *files, *options])
 
 
 def generating(runs, folder):
     simulator = Emulated(emulib.load("coyote"))
-    return lambda: emulib.generate(simulator, Sobol(), runs, path=Path(tempfile.mkdtemp(dir=folder)) / "data.nc")
+    return lambda: emulib.generate(
+        simulator, Sobol(), runs, path=Path(tempfile.mkdtemp(dir=folder)) / "data.nc"
+    )
 
 
 def training(runs, _, count=200):
@@ -55,7 +67,9 @@ def training(runs, _, count=200):
 
 def predicting(points, _, count=420):
     model, k = emulib.load("hmcode"), np.geomspace(1e-3, 8, count)
-    cosmology = dict(Omega_m=np.linspace(0.25, 0.35, points), ombh2=0.022, h=0.7, ns=0.96, sigma8=0.8, mnu=0)
+    cosmology = dict(
+        Omega_m=np.linspace(0.25, 0.35, points), ombh2=0.022, h=0.7, ns=0.96, sigma8=0.8, mnu=0
+    )
     return lambda: model.power(k, 0.5, **cosmology)
 
 
@@ -65,7 +79,11 @@ JOBS = {
     "train": (training, 200, "runs of 4 z and 200 k"),
     "train-k": (lambda count, folder: training(200, folder, count), 200, "k, for 200 runs"),
     "predict": (predicting, 20_000, "cosmologies of 420 k"),
-    "predict-k": (lambda count, folder: predicting(20_000, folder, count), 420, "k, for 20,000 cosmologies"),
+    "predict-k": (
+        lambda count, folder: predicting(20_000, folder, count),
+        420,
+        "k, for 20,000 cosmologies",
+    ),
 }
 
 
@@ -81,11 +99,18 @@ def measure(name, size):
 
 
 if __name__ == "__main__":
-    rows = ["| job | usual size | time | ten times that | memory | ten times that |", "|---" * 6 + "|"]
+    rows = [
+        "| job | usual size | time | ten times that | memory | ten times that |",
+        "|---" * 6 + "|",
+    ]
     for name in sys.argv[1:] or JOBS:
         _, size, unit = JOBS[name]
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-            (time_1, memory_1), (time_10, memory_10) = pool.map(measure, [name] * 2, [size, 10 * size])
+        with ProcessPoolExecutor(
+            1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
+        ) as pool:
+            (time_1, memory_1), (time_10, memory_10) = pool.map(
+                measure, [name] * 2, [size, 10 * size]
+            )
         rows.append(
             f"| {name.split('-')[0]} | {size:,} {unit} | {time_1:.2g} s | {time_10 / time_1:.1f}x "
             f"| {memory_1:.0f} MB | {memory_10 / memory_1:.1f}x |"
@@ -94,4 +119,7 @@ if __name__ == "__main__":
     batch = predicting(100_000, None)
     shared = min(timeit.repeat(batch, number=1))
     with threadpool_limits(1):
-        print(f"100,000 cosmologies: {min(timeit.repeat(batch, number=1)) / shared:.1f} times as fast as on one thread")
+        print(
+            f"100,000 cosmologies: {min(timeit.repeat(batch, number=1)) / shared:.1f} times as "
+            "fast as on one thread"
+        )

@@ -9,8 +9,8 @@ from collections.abc import Callable
 import numpy as np
 
 import emulib
-from emulib.arrays import Array
-from emulib.training.defaults import default_emulator
+from emulib.emulators.defaults import default_emulator
+from emulib.numerics.arrays import Array
 from emulib_backends.samplers import LatinHypercube, Uniform
 
 ADDED, TESTED = 10, 1000
@@ -27,7 +27,9 @@ def oscillator() -> Source:
 def coyote() -> Source:
     model = emulib.load("coyote")
     grid = {"z": np.array([0.0, 1.0]), "k": np.geomspace(0.01, 5, 40)}
-    output = emulib.Output("P", [emulib.Axis("z", grid["z"]), emulib.Axis("k", grid["k"], log=True)], log=True)
+    output = emulib.Output(
+        "P", [emulib.Axis("z", grid["z"]), emulib.Axis("k", grid["k"], log=True)], log=True
+    )
     return model.space, output, model.function(model.output("power"), grid)
 
 
@@ -36,10 +38,14 @@ def worst_errors(source: Source, learner: str, runs: int, seed: int) -> list[flo
     space, output, simulate = source
 
     def table(*points: Array) -> emulib.Table:
-        return emulib.Table(space, np.vstack(points), (output,), {output.name: simulate(np.vstack(points))})
+        return emulib.Table(
+            space, np.vstack(points), (output,), {output.name: simulate(np.vstack(points))}
+        )
 
     def trained(*points: Array, folds: int = 0) -> emulib.Emulator:
-        return default_emulator(table(*points), emulib.lookup("learner", learner)()).fit(table(*points), folds=folds)
+        return default_emulator(table(*points), emulib.lookup("learner", learner)()).fit(
+            table(*points), folds=folds
+        )
 
     start = LatinHypercube(seed=seed).points(space, runs)
     first = trained(start, folds=5)
@@ -53,11 +59,20 @@ def worst_errors(source: Source, learner: str, runs: int, seed: int) -> list[flo
 
 if __name__ == "__main__":
     seeds = int(sys.argv[1]) if len(sys.argv) > 1 else 16
-    print(f"Median over {seeds} seeds of the worst error on {TESTED} random points, with {ADDED} runs added")
-    print("| simulator | learner | runs | before | random | suggested | seeds won |\n" + "|---" * 7 + "|")
+    print(
+        f"Median over {seeds} seeds of the worst error on {TESTED} random points, with {ADDED} "
+        "runs added"
+    )
+    print(
+        "| simulator | learner | runs | before | random | suggested | seeds won |\n"
+        + "|---" * 7
+        + "|"
+    )
     for simulator, runs in ((oscillator, 30), (coyote, 60)):
         for learner in ("gp", "polynomial", "knn"):
-            errors = np.array([worst_errors(simulator(), learner, runs, seed) for seed in range(seeds)])
+            errors = np.array(
+                [worst_errors(simulator(), learner, runs, seed) for seed in range(seeds)]
+            )
             figures = " | ".join(f"{100 * error:.3g}%" for error in np.median(errors, axis=0))
             won = np.sum(errors[:, 2] < errors[:, 1])
             print(f"| {simulator.__name__} | {learner} | {runs} | {figures} | {won} |", flush=True)

@@ -2,8 +2,9 @@
 
     python benchmarks/suites.py FOLDER [goku mf_box goku_high large]
 
-FOLDER holds goku_low.nc, goku_high.nc and mfbox_high.nc (cut at 6.4 h/Mpc), imported as docs/importing.md shows.
-Each case is an outer test: the error bars come from `fit` on the training part alone.
+FOLDER holds goku_low.nc, goku_high.nc and mfbox_high.nc (cut at 6.4 h/Mpc), imported as
+docs/importing.md shows. Each case is an outer test: the error bars come from `fit` on the training
+part alone.
 """
 
 import resource
@@ -14,10 +15,10 @@ from pathlib import Path
 import numpy as np
 
 import emulib
-from emulib.card import percent
 from emulib.cosmology import default_emulator
-from emulib.datasets import as_table
+from emulib.storage.datasets import as_table
 from emulib.training.splitting import fold_masks
+from emulib.uncertainty.validation import percent
 
 
 def held_out(name, table, masks):
@@ -33,8 +34,9 @@ def held_out(name, table, masks):
             print(note)
     errors, pulls = np.abs(np.concatenate(errors)), np.abs(np.concatenate(pulls))
     print(
-        f"{name}: mean {percent(errors.mean())}, rms {percent(np.sqrt((errors**2).mean()))}, within 1 and 2 sigma "
-        f"{percent((pulls <= 1).mean())} and {percent((pulls <= 2).mean())}; {np.mean(seconds):.0f} s of CPU a fit",
+        f"{name}: mean {percent(errors.mean())}, rms {percent(np.sqrt((errors**2).mean()))}, "
+        f"within 1 and 2 sigma {percent((pulls <= 1).mean())} and {percent((pulls <= 2).mean())}; "
+        f"{np.mean(seconds):.0f} s of CPU a fit",
         flush=True,
     )
 
@@ -59,9 +61,15 @@ def large(_):
     rng, t = np.random.default_rng(0), np.linspace(0, 1, 500)
     points = rng.random((20_500, 10))
     phase, rate, height = (points @ rng.normal(size=(10, 3))).T[:, :, None] / 2
-    values = np.exp(0.3 * np.sin(phase + (6 + rate) * t) + 0.2 * height**2 * t + rng.normal(0, 1e-3, (20_500, 500)))
+    values = np.exp(
+        0.3 * np.sin(phase + (6 + rate) * t)
+        + 0.2 * height**2 * t
+        + rng.normal(0, 1e-3, (20_500, 500))
+    )
     space = emulib.ParameterSpace({f"p{i}": (0, 1) for i in range(10)})
-    table = emulib.Table(space, points, (emulib.Output("y", [emulib.Axis("t", t)], log=True),), {"y": values})
+    table = emulib.Table(
+        space, points, (emulib.Output("y", [emulib.Axis("t", t)], log=True),), {"y": values}
+    )
     held_out("20,000 runs", table, [np.arange(len(table)) >= 20_000])
     print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} GB")
 

@@ -2,7 +2,8 @@
 
     python benchmarks/tails.py [--keep FILE.npz]
 
-CAMB takes about two minutes on one core. With --keep, its spectra are stored in that file, and read from it later.
+CAMB takes about two minutes on one core. With --keep, its spectra are stored in that file, and read
+from it later.
 """
 
 import argparse
@@ -17,7 +18,8 @@ import emulib
 Z = np.array([0, 0.5, 1, 2, 4])
 K = np.concatenate([np.geomspace(1e-5, 1e-4, 5), np.geomspace(10, 3000, 100)])
 BANDS = ((1e-5, 1e-4), (50, 100), (100, 300), (300, 1000), (1000, 3000))
-# Each with the k in 1/Mpc up to which CAMB runs. Its time grows in proportion, and threefold with a neutrino mass.
+# Each with the k in 1/Mpc up to which CAMB runs. Its time grows in proportion, and threefold with a
+# neutrino mass.
 RUNS = (
     ({"H0": 68, "ombh2": 0.0224, "omch2": 0.12, "mnu": 0, "w0": -1, "wa": 0}, 3000),
     ({"H0": 75, "ombh2": 0.025, "omch2": 0.08, "mnu": 0, "w0": -0.8, "wa": -0.8}, 1000),
@@ -31,7 +33,9 @@ KINDS = ("linear", None, 7.4, 7.8, 8.2)
 def from_camb(cosmology, kmax):
     """P(draw, kind, z, k), with NaN past kmax."""
     names = {"w" if name == "w0" else name: value for name, value in cosmology.items()}
-    settings = camb.set_params(**names, num_massive_neutrinos=3 * (names["mnu"] > 0), dark_energy_model="ppf")
+    settings = camb.set_params(
+        **names, num_massive_neutrinos=3 * (names["mnu"] > 0), dark_energy_model="ppf"
+    )
     settings.WantCls = False
     settings.set_matter_power(Z[::-1], kmax, nonlinear=True)
     settings.Transfer.high_precision = False  # twice as fast, for 0.1% in P
@@ -44,9 +48,13 @@ def from_camb(cosmology, kmax):
         for j, kind in enumerate(KINDS):
             feedback = isinstance(kind, float)
             version = "mead2020_feedback" if feedback else "mead2020"
-            results.Params.NonLinearModel.set_params(version, HMCode_logT_AGN=kind if feedback else 7.8)
+            results.Params.NonLinearModel.set_params(
+                version, HMCode_logT_AGN=kind if feedback else 7.8
+            )
             results.calc_power_spectra()
-            spline = results.get_matter_power_interpolator(kind != "linear", hubble_units=False, k_hunit=False)
+            spline = results.get_matter_power_interpolator(
+                kind != "linear", hubble_units=False, k_hunit=False
+            )
             power[i, j] = np.where((kmax * 1.001 >= K) & (spline.kmin <= K), spline.P(Z, K), np.nan)
     return power
 
@@ -61,7 +69,9 @@ def from_model(model, cosmology):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--keep", type=Path)
     keep = parser.parse_args().keep
     if keep and keep.exists():
@@ -77,7 +87,9 @@ def main():
     for low, high in BANDS:
         band = errors[..., (low <= K) & (high * 1.001 >= K)]
         parts = band[:, :, 0], band[:, :, 1], band[:, :, 2:]
-        cells = [f"{np.sqrt(np.nanmean(part**2)):.1%} ({np.nanmax(abs(part)):.1%})" for part in parts]
+        cells = [
+            f"{np.sqrt(np.nanmean(part**2)):.1%} ({np.nanmax(abs(part)):.1%})" for part in parts
+        ]
         print(f"| {low:g} to {high:g} | {' | '.join(cells)} |")
 
 

@@ -22,7 +22,8 @@ def near(centre):
 def race(contenders, rounds=40, seconds=0.02):
     """The seconds for a call of each contender, a (function, maker of its argument) pair.
 
-    They take turns of about `seconds` each, and each is given its best turn. A slow one gets fewer turns.
+    They take turns of about `seconds` each, and each is given its best turn. A slow one gets fewer
+    turns.
     """
 
     def turn(function, make, calls):
@@ -41,5 +42,7 @@ def race(contenders, rounds=40, seconds=0.02):
 
 
 def duration(seconds):
-    size, unit = next((size, unit) for size, unit in ((1, "s"), (1e-3, "ms"), (0, "µs")) if seconds >= size)
+    size, unit = next(
+        (size, unit) for size, unit in ((1, "s"), (1e-3, "ms"), (0, "µs")) if seconds >= size
+    )
     return f"{float(f'{seconds / (size or 1e-6):.2g}'):g} {unit}"

@@ -7,23 +7,28 @@ from typing import TYPE_CHECKING, Any, Self
 import attrs
 import numpy as np
 
-from emulib.arrays import Array, ArrayFunction, RowFunction, numbers
-from emulib.blocks import in_blocks
-from emulib.card import Card
-from emulib.error_bars import ErrorBars
-from emulib.errors import DatasetError, NotFittedError, ParameterError, SettingError, UnsupportedError
+from emulib.data.outputs import Output, shared_axes
+from emulib.data.space import ParameterSpace
+from emulib.data.table import Table
+from emulib.errors import (
+    DatasetError,
+    NotFittedError,
+    ParameterError,
+    UnsupportedError,
+)
 from emulib.learner import Learner
-from emulib.outputs import Output, shared_axes
-from emulib.parts import Part, drop_bypasses, fresh, state_of
-from emulib.space import ParameterSpace
+from emulib.numerics.arrays import Array, ArrayFunction, RowFunction, numbers
+from emulib.numerics.blocks import in_blocks
+from emulib.parts.part import Part, drop_bypasses, fresh, state_of
 from emulib.storage.atomic import PathLike
 from emulib.storage.model_file import write_model
-from emulib.table import Table
+from emulib.training.card import Card
+from emulib.uncertainty.error_bars import ErrorBars
 
 if TYPE_CHECKING:
     import xarray as xr
 
-    from emulib.datasets import Data
+    from emulib.storage.datasets import Data
 
 Axes = Mapping[str, Array]
 
@@ -32,11 +37,12 @@ Axes = Mapping[str, Array]
 class Emulator(Part, ABC):
     """Predicts a dataset's outputs. A subclass writes `learn` and `function`.
 
-    Names, domain checks, broadcasting, labels, error bars and saving are handled here. Once fitted, it has its domain
-    in `space`, what it predicts in `outputs`, and its source and measured error in `card`, which `print` shows.
+    Names, domain checks, broadcasting, labels, error bars and saving are handled here. Once fitted,
+    it has its domain in `space`, what it predicts in `outputs`, and its source and measured error
+    in `card`, which `print` shows.
 
-    A subclass that overrides `function` does not inherit its parent's quicker `point_function`, `moving_function`
-    or `slope_function`, which would bypass it.
+    A subclass that overrides `function` does not inherit its parent's quicker `point_function`,
+    `moving_function` or `slope_function`, which would bypass it.
     """
 
     kind = "emulator"
@@ -48,11 +54,15 @@ class Emulator(Part, ABC):
     training_groups: Array = attrs.field(init=False, default=None, repr=False, eq=False)
     failed_points: Array = attrs.field(init=False, default=None, repr=False, eq=False)
     failed_groups: Array = attrs.field(init=False, default=None, repr=False, eq=False)
-    label: str = attrs.field(init=False, default="the model", repr=False, eq=False, metadata={"saved": False})
+    label: str = attrs.field(
+        init=False, default="the model", repr=False, eq=False, metadata={"saved": False}
+    )
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
-        drop_bypasses(cls, Emulator, "function", ("point_function", "moving_function", "slope_function"))
+        drop_bypasses(
+            cls, Emulator, "function", ("point_function", "moving_function", "slope_function")
+        )
 
     @abstractmethod
     def learn(self, table: Table) -> None:
@@ -62,7 +72,8 @@ class Emulator(Part, ABC):
     def function(self, output: Output, axes: Axes) -> ArrayFunction:
         """A function from points (n, len(space)) to values (n, *the lengths of `axes`), with no checks.
 
-        `axes` has a flat array for each of the output's axes. Work out here all that depends only on them.
+        `axes` has a flat array for each of the output's axes. Work out here all that depends only
+        on them.
         """
 
     def point_function(self, output: Output, axes: Axes) -> RowFunction:
@@ -75,7 +86,10 @@ class Emulator(Part, ABC):
         last = output.dims[-1]
 
         def evaluate(points: Array, rows: Array) -> Array:
-            parts = [self.function(output, {**axes, last: row})(x[None]) for x, row in zip(points, rows, strict=True)]
+            parts = [
+                self.function(output, {**axes, last: row})(x[None])
+                for x, row in zip(points, rows, strict=True)
+            ]
             return np.concatenate(parts)
 
         return evaluate
@@ -83,7 +97,8 @@ class Emulator(Part, ABC):
     def slope_function(self, output: Output, axes: Axes) -> Callable[[Array, Array], Array]:
         """From points (n, d) and directions (n, t, d), the output's derivative along each, (n, t, *axes).
 
-        It is that of the logarithm where the output has `log`. Central differences, unless a subclass knows better.
+        It is that of the logarithm where the output has `log`. Central differences, unless a
+        subclass knows better.
         """
         function = self.function(output, axes)
         return lambda points, directions: self.space.difference(
@@ -117,9 +132,9 @@ class Emulator(Part, ABC):
     ) -> Self:
         """Train on a dataset, measure the error on runs held out, calibrate error bars, and return self.
 
-        The error comes from cross-validation (`folds=0` skips it), and from `test`: one or more datasets of
-        other runs, the first of which replaces the folds if it spans the domain. A corner of the box that has no runs
-        is cut from the domain, unless `empty_corners` is true.
+        The error comes from cross-validation (`folds=0` skips it), and from `test`: one or more
+        datasets of other runs, the first of which replaces the folds if it spans the domain. A
+        corner of the box that has no runs is cut from the domain, unless `empty_corners` is true.
         """
         from emulib.training.fitting import trained
 
@@ -137,7 +152,9 @@ class Emulator(Part, ABC):
     def single_fidelity(self, table: Table) -> None:
         """Refuse to blend cheap and expensive runs as if they were alike."""
         if not table.highest_fidelity().all():
-            raise DatasetError(f"the runs differ in `fidelity`; {type(self).__name__} needs one: use MultiFidelity")
+            raise DatasetError(
+                f"the runs differ in `fidelity`; {type(self).__name__} needs one: use MultiFidelity"
+            )
 
     def adopt(self, other: "Emulator") -> None:
         """Take over the domain and card, but not the error bars, of a fitted emulator that this one wraps."""
@@ -149,7 +166,9 @@ class Emulator(Part, ABC):
     def check_fitted(self) -> None:
         """Raise `NotFittedError` if `fit` has not been called."""
         if self.space is None:
-            raise NotFittedError(f"this {type(self).__name__} has not been fitted; call fit(dataset) first")
+            raise NotFittedError(
+                f"this {type(self).__name__} has not been fitted; call fit(dataset) first"
+            )
 
     @property
     def trained_range(self) -> str:
@@ -162,7 +181,9 @@ class Emulator(Part, ABC):
         for output in self.outputs:
             if output.name == name:
                 return output
-        raise UnsupportedError(f"{self.label} has no {name}; it has {', '.join(o.name for o in self.outputs)}")
+        raise UnsupportedError(
+            f"{self.label} has no {name}; it has {', '.join(o.name for o in self.outputs)}"
+        )
 
     def points(self, parameters: Mapping[str, Any]) -> tuple[Array, tuple[int, ...]]:
         """Checked points (n, len(space)) from values by name, and the shape that the values broadcast to."""
@@ -178,7 +199,9 @@ class Emulator(Part, ABC):
                 raise DatasetError(f"the dataset varies {name}, which {self.label} does not have")
         if missing := [name for name in self.space.names if name not in columns]:
             raise DatasetError(f"the dataset has no {', '.join(missing)}, which {self.label} needs")
-        return np.column_stack([np.broadcast_to(columns[name], len(table)) for name in self.space.names])
+        return np.column_stack(
+            [np.broadcast_to(columns[name], len(table)) for name in self.space.names]
+        )
 
     def sigma(self, output: Output, points: Array, axes: Axes) -> Array:
         """The calibrated 1-sigma error, shaped as by `function`: a fraction with `log`, and else in the units.
@@ -186,8 +209,13 @@ class Emulator(Part, ABC):
         The last axis may come as (n, m), a row for each point.
         """
         if output.name not in self.error_bars:
-            raise UnsupportedError(f"{self.label} has no error bars: its error on held-out runs was not measured")
-        bars, shape = self.error_bars[output.name], tuple(np.shape(axes[name])[-1] for name in output.dims)
+            raise UnsupportedError(
+                f"{self.label} has no error bars: its error on held-out runs was not measured"
+            )
+        bars, shape = (
+            self.error_bars[output.name],
+            tuple(np.shape(axes[name])[-1] for name in output.dims),
+        )
         moving = {name: axes[name] for name in output.dims[-1:] if np.ndim(axes[name]) == 2}
 
         def evaluate(block: Array, *rows: Array) -> Array:
@@ -199,8 +227,8 @@ class Emulator(Part, ABC):
     def predict(self, /, *, error: bool = False, **given: Any) -> "xr.Dataset":
         """Every output, labelled, for parameters and axes by name. An axis left out is the training grid.
 
-        Parameters broadcast together, along `sample`. With `error`, each output has a standard deviation
-        beside it, `NAME_error`, in its own units.
+        Parameters broadcast together, along `sample`. With `error`, each output has a standard
+        deviation beside it, `NAME_error`, in its own units.
         """
         import xarray as xr
 
@@ -209,15 +237,22 @@ class Emulator(Part, ABC):
         for name, axis in trained_axes.items():
             axes[name] = np.array(numbers(name, given.pop(name, axis.values)))
             if axes[name].ndim > 1:
-                raise ParameterError(f"{name} must be a number or a flat array, not shaped {axes[name].shape}")
+                raise ParameterError(
+                    f"{name} must be a number or a flat array, not shaped {axes[name].shape}"
+                )
             axis.check(axes[name].ravel(), self.trained_range)
         points, shape = self.points(given)
         dims = ("sample",) if len(shape) == 1 else tuple(f"sample_{i}" for i in range(len(shape)))
         coords: dict[str, Any] = {
-            name: (dims, column.reshape(shape)) for name, column in zip(self.space.names, points.T, strict=True)
+            name: (dims, column.reshape(shape))
+            for name, column in zip(self.space.names, points.T, strict=True)
         }
         for name, axis in trained_axes.items():
-            coords[name] = ((name,) * axes[name].ndim, axes[name], {"units": axis.units} if axis.units else {})
+            coords[name] = (
+                (name,) * axes[name].ndim,
+                axes[name],
+                {"units": axis.units} if axis.units else {},
+            )
         variables = {}
         for output in self.outputs:
             flat = {name: axes[name].ravel() for name in output.dims}
@@ -227,7 +262,9 @@ class Emulator(Part, ABC):
             found = {output.name: values}
             if error:
                 sigma = self.sigma(output, points, flat) if all(full) else values
-                found[f"{output.name}_error"] = np.multiply(sigma, values, out=sigma) if output.log else sigma
+                found[f"{output.name}_error"] = (
+                    np.multiply(sigma, values, out=sigma) if output.log else sigma
+                )
             for name, array in found.items():
                 variables[name] = ((*dims, *own), array.reshape(full), {"units": output.units})
         return xr.Dataset(variables, coords)
@@ -239,11 +276,3 @@ class Emulator(Part, ABC):
 
     def __str__(self) -> str:
         return repr(self) if self.card is None else str(self.card)
-
-
-def check_is_emulator(model: object) -> None:
-    """Refuse a name, a path or a dataset in the place of a model."""
-    if not isinstance(model, Emulator):
-        raise SettingError(
-            f"an emulator is needed here, not a {type(model).__name__}; emulib.load gives one from a name or a path"
-        )

@@ -6,9 +6,9 @@ from typing import Any, ClassVar, Self
 import attrs
 import numpy as np
 
-from emulib.arrays import Array, RowFunction
 from emulib.errors import SettingError
-from emulib.parts import Part, drop_bypasses, fresh
+from emulib.numerics.arrays import Array, RowFunction
+from emulib.parts.part import Part, drop_bypasses, fresh
 from emulib.storage.atomic import PathLike
 
 
@@ -16,11 +16,11 @@ from emulib.storage.atomic import PathLike
 class Learner(Part, ABC):
     """Learns y from x, both 2-D with a row for each example. A subclass writes `fit` and `predict`.
 
-    Settings are constructor fields; what `fit` learns goes in fields with `init=False`. Both are saved.
-    Emulators pass inputs with mean 0 and standard deviation 1, and outputs with mean 0.
+    Settings are constructor fields; what `fit` learns goes in fields with `init=False`. Both are
+    saved. Emulators pass inputs with mean 0 and standard deviation 1, and outputs with mean 0.
 
-    A subclass that overrides `predict` does not inherit its parent's `row_function`, `gradient` or `reentrant`,
-    which hold only for the parent's `predict`.
+    A subclass that overrides `predict` does not inherit its parent's `row_function`, `gradient` or
+    `reentrant`, which hold only for the parent's `predict`.
     """
 
     kind = "learner"
@@ -56,7 +56,9 @@ class Learner(Part, ABC):
     def gradient(self, x: Array) -> Array:
         """dy/dx, (n, inputs, outputs). By default, central differences with a step that suits standardised x."""
         steps = 1e-4 * np.eye(x.shape[1])
-        ahead, behind = (self.predict((x[:, None] + s).reshape(-1, x.shape[1])) for s in (steps, -steps))
+        ahead, behind = (
+            self.predict((x[:, None] + s).reshape(-1, x.shape[1])) for s in (steps, -steps)
+        )
         return (ahead - behind).reshape(*x.shape, -1) / 2e-4
 
     def fitted_copy(self, x: Array, y: Array) -> Self:
@@ -66,8 +68,9 @@ class Learner(Part, ABC):
         trial = learner.predict(x[:3])
         if np.shape(trial) != y[:3].shape or not np.isfinite(trial).all():
             raise SettingError(
-                f"{type(self).__name__}.predict must return finite numbers shaped {y[:3].shape} for "
-                f"{len(x[:3])} rows, and returned {np.array2string(np.asarray(trial), threshold=6)}"
+                f"{type(self).__name__}.predict must return finite numbers shaped {y[:3].shape} "
+                f"for {len(x[:3])} rows, and returned "
+                f"{np.array2string(np.asarray(trial), threshold=6)}"
             )
         return learner
 

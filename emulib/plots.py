@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from emulib.data.outputs import Axis, Output
 from emulib.errors import SettingError, UnsupportedError
-from emulib.outputs import Axis, Output
 from emulib.storage.atomic import PathLike, check_target, writing
-from emulib.validation import Validation
+from emulib.uncertainty.validation import Validation
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -64,7 +64,10 @@ def _curves(output: Output, values: "xr.DataArray") -> list[tuple[str, Any]]:
     """A few rows along the last axis, each with the values of the other axes as text."""
     others = [axis.name for axis in output.axes[:-1]]
     cells = list(np.ndindex(*(values.sizes[name] for name in others)))
-    chosen = [cells[i] for i in np.unique(np.linspace(0, len(cells) - 1, _MOST_CURVES).round().astype(int))]
+    chosen = [
+        cells[i]
+        for i in np.unique(np.linspace(0, len(cells) - 1, _MOST_CURVES).round().astype(int))
+    ]
     rows = [values.isel(dict(zip(others, cell, strict=True))) for cell in chosen]
     return [(", ".join(f"{name} = {float(row[name]):.3g}" for name in others), row) for row in rows]
 
@@ -78,18 +81,24 @@ def plot_prediction(prediction: "xr.Dataset", outputs: list[Output], title: str 
         data = prediction.sortby(output.dims[-1])
         curves, x = _curves(output, data[output.name]), data[output.dims[-1]]
         errors = _curves(output, data.get(f"{output.name}_error", 0 * data[output.name]))
-        for (text, row), (_, error), colour in zip(curves, errors, colours(len(curves)), strict=True):
+        for (text, row), (_, error), colour in zip(
+            curves, errors, colours(len(curves)), strict=True
+        ):
             panel.plot(x, row, color=colour, label=text, marker="o" if x.size < 10 else "")
             panel.fill_between(x, row - error, row + error, color=colour, alpha=0.25, linewidth=0)
         scale_axis(panel, output.axes[-1])
-        panel.set(ylabel=label(output), yscale="log" if output.log and len(output.axes) > 1 else "linear")
+        panel.set(
+            ylabel=label(output), yscale="log" if output.log and len(output.axes) > 1 else "linear"
+        )
         if len(output.axes) > 1:
             panel.legend(fontsize="small", ncols=1 + len(curves) // 7)
     figure.suptitle(title, parse_math=False, fontsize="medium", wrap=True)
     return figure
 
 
-def plot_error_along(panel: Any, validation: Validation, axis: Axis, output: str | None = None) -> None:
+def plot_error_along(
+    panel: Any, validation: Validation, axis: Axis, output: str | None = None
+) -> None:
     """Percentiles of the size of the relative error at each node of an axis."""
     along = validation.along(axis.name, output)
     x = along[axis.name]
@@ -121,7 +130,9 @@ def plot_validation(validation: Validation, output: str | None = None) -> "Figur
         for values in (validation.truth.values, validation.predicted)
     )
     x, every = out.axes[-1].values, max(1, out.shape[-1] // 50)
-    for (text, dots), (_, line), colour in zip(true[::2], predicted[::2], colours(len(true[::2])), strict=True):
+    for (text, dots), (_, line), colour in zip(
+        true[::2], predicted[::2], colours(len(true[::2])), strict=True
+    ):
         top.plot(x, line, color=colour, label=text)
         top.plot(x[::every], dots[::every], "o", color=colour, markersize=3, markerfacecolor="none")
     top.set(ylabel=label(out), yscale="log" if out.log else "linear")

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 import attrs
 import numpy as np
 
-from emulib.arrays import Array
+from emulib.data.space import ParameterSpace, as_ranges
 from emulib.errors import SettingError
-from emulib.parts import Part, check_whole_number, whole_number
-from emulib.space import ParameterSpace, as_ranges
+from emulib.numerics.arrays import Array
+from emulib.parts.part import Part
+from emulib.parts.settings import check_whole_number, whole_number
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -21,12 +22,15 @@ _MOST_DRAWS_PER_POINT = 4096
 class Sampler(Part, ABC):
     """Chooses points. A subclass writes `draw`; seeds, constraints and labels are handled here.
 
-    `within`, such as `{"h": (0.6, 0.7)}`, keeps the points inside smaller ranges of some parameters.
+    `within`, such as `{"h": (0.6, 0.7)}`, keeps the points inside smaller ranges of some
+    parameters.
     """
 
     kind = "sampler"
     seed: int = attrs.field(default=0, kw_only=True, validator=whole_number(0))
-    within: dict[str, tuple[float, float]] = attrs.field(factory=dict, converter=as_ranges, kw_only=True, hash=False)
+    within: dict[str, tuple[float, float]] = attrs.field(
+        factory=dict, converter=as_ranges, kw_only=True, hash=False
+    )
 
     @abstractmethod
     def draw(self, space: ParameterSpace, n: int, rng: np.random.Generator) -> Array:
@@ -43,17 +47,20 @@ class Sampler(Part, ABC):
             drawn = np.asarray(self.draw(space, count, np.random.default_rng(self.seed)), float)
             if drawn.shape != (count, len(space)):
                 raise SettingError(
-                    f"{type(self).__name__}.draw returned the shape {drawn.shape}, not {(count, len(space))}"
+                    f"{type(self).__name__}.draw returned the shape {drawn.shape}, not "
+                    f"{(count, len(space))}"
                 )
             box.check(drawn, f"the range that {type(self).__name__}.draw was given")
             accepted = drawn[space.contains(drawn)]
             if len(accepted) >= n:
                 return accepted[:n]
             count *= 2
-        raise SettingError(f"the constraints leave almost none of the box; narrow the ranges: {space}")
+        raise SettingError(
+            f"the constraints leave almost none of the box; narrow the ranges: {space}"
+        )
 
     def sample(self, space: ParameterSpace, n: int) -> "xr.Dataset":
         """The design as a dataset with no outputs: a coordinate along `sample` for each parameter."""
-        from emulib.table import Table
+        from emulib.data.table import Table
 
         return Table(space, self.points(space, n)).to_dataset()

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import numpy as np
 
-from emulib.arrays import Array
+from emulib.data.outputs import Output
+from emulib.data.space import ParameterSpace
 from emulib.errors import ParameterError, SimulationError
-from emulib.outputs import Output
-from emulib.parts import Part
-from emulib.space import ParameterSpace
+from emulib.numerics.arrays import Array
+from emulib.parts.part import Part
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -56,21 +56,31 @@ class Simulator(Part, ABC):
     def compute(self, points: Array) -> dict[str, Array]:
         """Each checked output, (n, *its shape), at points (n, len(space)) that differ only in `cheap` parameters."""
         self.space.check(points, f"the range that {type(self).__name__} accepts")
-        draws = [{name: v.item() for name, v in self.space.stated(point).items()} | self.space.fixed for point in points]
+        draws = [
+            {name: v.item() for name, v in self.space.stated(point).items()} | self.space.fixed
+            for point in points
+        ]
         results = self.run_draws(draws)
         if len(results) != len(draws):
-            raise SimulationError(f"run_draws returned {len(results)} results for {len(draws)} draws")
-        return {out.name: np.stack([_checked(out, result) for result in results]) for out in self.outputs}
+            raise SimulationError(
+                f"run_draws returned {len(results)} results for {len(draws)} draws"
+            )
+        return {
+            out.name: np.stack([_checked(out, result) for result in results])
+            for out in self.outputs
+        }
 
     def simulate(self, **parameters: float) -> "xr.Dataset":
         """One checked run, for parameters by name, as a dataset with a variable for each output."""
-        from emulib.table import Table
+        from emulib.data.table import Table
 
         owner = type(self).__name__
         points, shape = self.space.stack(parameters, owner, f"the range that {owner} accepts")
         if shape:
             raise ParameterError("simulate takes one point; use emulib.generate for several")
-        table = Table(self.space, points, tuple(self.outputs), self.compute(points), notes=self.provenance())
+        table = Table(
+            self.space, points, tuple(self.outputs), self.compute(points), notes=self.provenance()
+        )
         return table.to_dataset().isel(sample=0)
 
 
@@ -81,7 +91,9 @@ def _checked(output: Output, result: Mapping[str, Any]) -> Array:
     if values.dtype.kind not in "fiu":
         raise SimulationError(f"{output.name} must hold real numbers, not {values.dtype}")
     if values.shape != output.shape:
-        raise SimulationError(f"{output.name} has the shape {values.shape}, and its axes have {output.shape}")
+        raise SimulationError(
+            f"{output.name} has the shape {values.shape}, and its axes have {output.shape}"
+        )
     if not np.isfinite(values).all():
         raise SimulationError(f"{output.name} holds NaN or infinity")
     if output.log and (values <= 0).any():

@@ -1,7 +1,8 @@
 """Bias and variance: a lecture's polynomials (G. Shiu, PHY 835, lecture 2), then the same split for P(k).
 
-python examples/bias_variance.py [--quick] [-o DIR] [--overwrite] prints two tables and draws three figures.
-The lecture gives no numbers for its function, noise or sets, so those here are this example's own.
+python examples/bias_variance.py [--quick] [-o DIR] [--overwrite] prints two tables and draws three
+figures. The lecture gives no numbers for its function, noise or sets, so those here are this
+example's own.
 """
 
 import argparse
@@ -38,7 +39,11 @@ def training_set(n, noise):
 
 
 def joined(results, dim):
-    return xr.concat(list(results.values()), xr.DataArray(list(results), dims=dim), combine_attrs="drop_conflicts")
+    return xr.concat(
+        list(results.values()),
+        xr.DataArray(list(results), dims=dim),
+        combine_attrs="drop_conflicts",
+    )
 
 
 def new_figure(rows, columns, height, **options):
@@ -47,7 +52,9 @@ def new_figure(rows, columns, height, **options):
 
 
 def one_legend(figure, panels):
-    figure.legend(*panels[-1].get_legend_handles_labels(), loc="outside upper center", ncols=5, frameon=False)
+    figure.legend(
+        *panels[-1].get_legend_handles_labels(), loc="outside upper center", ncols=5, frameon=False
+    )
     for panel in panels:
         panel.legend([], []).remove()
         panel.grid(alpha=0.25)
@@ -78,9 +85,14 @@ def split_polynomials(n, noise, repeats):
     for name, ends in RANGES.items():
         x, y = noisy(np.linspace(*ends, 4001)[1::2], noise)
         orders = range(1, 11) if name == "inside" else ORDERS
-        by_order = {order: emulib.bias_variance(Polynomial(order), sets, (x, y), truth=f(x)) for order in orders}
+        by_order = {
+            order: emulib.bias_variance(Polynomial(order), sets, (x, y), truth=f(x))
+            for order in orders
+        }
         results[name] = joined(by_order, "order")
-    return joined({name: result.reindex(order=range(1, 11)) for name, result in results.items()}, "range")
+    return joined(
+        {name: result.reindex(order=range(1, 11)) for name, result in results.items()}, "range"
+    )
 
 
 def draw_polynomials(splits):
@@ -99,8 +111,15 @@ def split_spectra(quick):
     sets, runs, tested, trees, boosts = (3, 10, 8, 3, 50) if quick else (10, 50, 50, 100, 1000)
     pool = emulib.generate(RECIPES / "R1000-1.toml", n=sets * runs, workers=1)
     test = emulib.generate(RECIPES / "R100-2.toml", n=tested, workers=1)
-    learners = {"neighbours": NearestNeighbours(5), "forest": RandomForest(trees), "boosting": GradientBoosting(boosts)}
-    models = {name: (emulib.MatterPower(emulib.Pointwise(learner)), pool) for name, learner in learners.items()}
+    learners = {
+        "neighbours": NearestNeighbours(5),
+        "forest": RandomForest(trees),
+        "boosting": GradientBoosting(boosts),
+    }
+    models = {
+        name: (emulib.MatterPower(emulib.Pointwise(learner)), pool)
+        for name, learner in learners.items()
+    }
     # The default needs a full grid: the same cosmologies, with as many values of each.
     on_a_grid = Emulated("coyote@1", {"z": np.geomspace(1, 5, 10) - 1, "k": pool.k.values})
     grid = emulib.generate(on_a_grid, Given(pool), sets * runs, workers=1)
@@ -113,9 +132,15 @@ def split_spectra(quick):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--quick", action="store_true", help="few, small sets: seconds, not four minutes")
-    parser.add_argument("-o", "--output", type=Path, default=Path(), metavar="DIR", help="where the figures go")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "--quick", action="store_true", help="few, small sets: seconds, not four minutes"
+    )
+    parser.add_argument(
+        "-o", "--output", type=Path, default=Path(), metavar="DIR", help="where the figures go"
+    )
     parser.add_argument("--overwrite", action="store_true", help="replace figures that exist")
     options = parser.parse_args()
     paths = [options.output / f"bias-variance-{name}.png" for name in ("fits", "orders", "spectra")]
@@ -125,18 +150,27 @@ def main():
     emulib.save_figure(draw_fits(), paths[0], overwrite=True)
     repeats = 10 if options.quick else 200
     # Without noise every set is the same, so two are enough.
-    splits = {name: split_polynomials(n, noise, repeats if noise else 2) for name, (n, noise) in CASES.items()}
+    splits = {
+        name: split_polynomials(n, noise, repeats if noise else 2)
+        for name, (n, noise) in CASES.items()
+    }
     splits = joined(splits, "case").sel(output="y")
     emulib.save_figure(draw_polynomials(splits), paths[1], overwrite=True)
     columns = ["in_sample", "held_out", "bias_squared", "variance", "noise"]
     table = splits.sel(order=list(ORDERS)).to_dataframe(["case", "range", "order"])[columns]
-    print("Mean square error of polynomials", table.to_string(float_format="{:.3g}".format), sep="\n")
+    print(
+        "Mean square error of polynomials", table.to_string(float_format="{:.3g}".format), sep="\n"
+    )
 
     spectra = split_spectra(options.quick).sel(output="power")
     _, (panel,) = new_figure(1, 1, 3.8)
     emulib.save_figure(emulib.plot_bias_variance(spectra, panel), paths[2], overwrite=True)
     table = 1e4 * spectra.to_dataframe()[columns]
-    print("\nMean square error of ln P, in (per cent)^2", table.to_string(float_format="{:.3g}".format), sep="\n")
+    print(
+        "\nMean square error of ln P, in (per cent)^2",
+        table.to_string(float_format="{:.3g}".format),
+        sep="\n",
+    )
 
 
 if __name__ == "__main__":

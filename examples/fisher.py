@@ -7,7 +7,9 @@ from matplotlib.patches import Ellipse
 import emulib
 
 model = emulib.load("hmcode")
-fiducial = dict(Omega_m=0.31, ombh2=0.0224, h=0.68, ns=0.965, sigma8=0.81, w0=-1.0, wa=0.0, mnu=0.06)
+fiducial = dict(
+    Omega_m=0.31, ombh2=0.0224, h=0.68, ns=0.965, sigma8=0.81, w0=-1.0, wa=0.0, mnu=0.06
+)
 priors = dict(ombh2=0.0005, h=0.01, ns=0.005, mnu=0.1)
 
 # Each slice has 5 (Gpc/h)^3, and tracers with a known bias of 1 and this density, in (h/Mpc)^3.
@@ -30,7 +32,10 @@ figure, panels = plt.subplots(1, 2, figsize=(8, 3.6), layout="constrained")
 for panel, pair in zip(panels, [("Omega_m", "sigma8"), ("w0", "wa")], strict=True):
     rows = [names.index(name) for name in pair]
     spreads, axes = np.linalg.eigh(covariance[np.ix_(rows, rows)])
-    centre, angle = [fiducial[name] for name in pair], np.degrees(np.arctan2(axes[1, 0], axes[0, 0]))
+    centre, angle = (
+        [fiducial[name] for name in pair],
+        np.degrees(np.arctan2(axes[1, 0], axes[0, 0])),
+    )
     for chi2 in (6.18, 2.30):
         panel.add_patch(Ellipse(centre, *2 * np.sqrt(chi2 * spreads), angle=angle, alpha=0.35))
     panel.plot(*centre, "k+")

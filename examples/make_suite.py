@@ -3,7 +3,8 @@
     python make_suite.py suite              a design of 40 runs, suite/params.csv, and their files
     python make_suite.py suite next.csv     the files for the rows of another table
 
-The first form spoils one file, as a job that was cut short might, so that the report has something to find.
+The first form spoils one file, as a job that was cut short might, so that the report has something
+to find.
 """
 
 import csv
@@ -16,7 +17,9 @@ import numpy as np
 import emulib
 from emulib_backends.samplers import LatinHypercube
 
-SPACE = emulib.ParameterSpace({"ommh2": (0.125, 0.15), "sigma8": (0.7, 0.9), "h": (0.62, 0.76), "ns": (0.9, 1.0)})
+SPACE = emulib.ParameterSpace(
+    {"ommh2": (0.125, 0.15), "sigma8": (0.7, 0.9), "h": (0.62, 0.76), "ns": (0.9, 1.0)}
+)
 FIXED = {"ombh2": 0.0224}
 K = np.geomspace(0.02, 5, 40)  # 1/Mpc
 REDSHIFTS = (0, 0.5, 1)
@@ -40,7 +43,9 @@ def simulate(table: Path, folder: Path) -> None:
         for z in REDSHIFTS:
             # The spoiled run's last snapshot was taken too early.
             reached = 0.15 if (run, z) == (SPOILED, 0) else z
-            power = model.power(K, reached, **FIXED, **{name: float(value) for name, value in row.items()})
+            power = model.power(
+                K, reached, **FIXED, **{name: float(value) for name, value in row.items()}
+            )
             power *= 1 + NOISE * rng.standard_normal(len(K))
             np.savetxt(folder / run / f"Pk_z={z}.txt", np.column_stack([K, power]), "%.6e")
 
@@ -55,4 +60,7 @@ if __name__ == "__main__":
             write_design(suite / "params.csv")
         simulate(Path(sys.argv[2]) if len(sys.argv) == 3 else suite / "params.csv", suite / "runs")
     except FileExistsError as error:
-        sys.exit(f"{error.filename} exists, and is left as it is; to start again, choose another folder than {suite}")
+        sys.exit(
+            f"{error.filename} exists, and is left as it is; to start again, choose another "
+            f"folder than {suite}"
+        )

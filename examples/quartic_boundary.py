@@ -1,6 +1,7 @@
 """Chapter 1 of Calderon (2011): logistic regression learns the boundary (x1 - 5)^4 - x2^3 + 6 = 0.
 
-The paper drew its 1,000 points once. So does the picture; the table also has the mean over many draws.
+The paper drew its 1,000 points once. So does the picture; the table also has the mean over many
+draws.
 """
 
 import argparse
@@ -13,7 +14,12 @@ from emulib import plots
 from emulib_backends.learners import LogisticRegression
 
 DEGREES = (1, 2, 3)
-PAPER = {"degree 1, validation": 84.5, "degree 2, validation": 98.5, "degree 3, validation": 98.0, "chosen, test": 98.0}
+PAPER = {
+    "degree 1, validation": 84.5,
+    "degree 2, validation": 98.5,
+    "degree 3, validation": 98.0,
+    "chosen, test": 98.0,
+}
 
 
 def boundary(x1):
@@ -52,23 +58,31 @@ def picture(seed):
         panel.plot([], [], color="black", label="learned")
         panel.set(xlabel="$x_1$", title=f"degree {degree}: {accuracy(classifier, x, y):.1f}%")
     panels[0].set_ylabel("$x_2$")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
+    figure.legend(
+        *panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False
+    )
     return figure
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("-o", "--output", type=Path, default=Path("quartic_boundary.png"), help="the picture")
+    parser.add_argument(
+        "-o", "--output", type=Path, default=Path("quartic_boundary.png"), help="the picture"
+    )
     parser.add_argument("--overwrite", action="store_true", help="replace the picture if it exists")
     parser.add_argument("--quick", action="store_true", help="10 draws, not 200")
     options = parser.parse_args()
     plots.check_picture(options.output, options.overwrite)
 
-    accuracies, degrees = map(np.array, zip(*map(experiment, range(10 if options.quick else 200)), strict=True))
+    accuracies, degrees = map(
+        np.array, zip(*map(experiment, range(10 if options.quick else 200)), strict=True)
+    )
     print(f"{'accuracy [%]':22}{'paper':>7}{'one draw':>10}   {len(degrees)} draws")
     for (name, paper), ours in zip(PAPER.items(), accuracies.T, strict=True):
         print(f"{name:22}{paper:7.1f}{ours[0]:10.1f}   {ours.mean():.1f} +- {ours.std():.1f}")
-    counts = ", ".join(f"{degree} in {np.mean(degrees == degree):.0%}" for degree in np.unique(degrees))
+    counts = ", ".join(
+        f"{degree} in {np.mean(degrees == degree):.0%}" for degree in np.unique(degrees)
+    )
     print(f"{'chosen degree':22}{2:7}{degrees[0]:10}   {counts}")
     plots.save_figure(picture(0), options.output, overwrite=options.overwrite)
 

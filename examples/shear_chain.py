@@ -2,7 +2,8 @@
 
     python examples/shear_chain.py [--quick] [--figure FILE.png]
 
-The mock has no noise, so any offset of the best fit is the emulator's. --quick only shows that the script works.
+The mock has no noise, so any offset of the best fit is the emulator's. --quick only shows that the
+script works.
 """
 
 import argparse
@@ -16,7 +17,9 @@ from getdist import plots
 
 from emulib.cosmology import ShearSpectrum, convert
 
-parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+parser = argparse.ArgumentParser(
+    description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+)
 parser.add_argument("--quick", action="store_true")
 parser.add_argument("--figure", default="shear_chain.png")
 options = parser.parse_args()
@@ -40,12 +43,16 @@ settings = camb.set_params(
     HMCode_logT_AGN=c["logT_AGN"],
     WantCls=False,
 )
-settings.set_matter_power(np.linspace(2.5, 0, 26), kmax=20 if options.quick else 100, nonlinear=True)
+settings.set_matter_power(
+    np.linspace(2.5, 0, 26), kmax=20 if options.quick else 100, nonlinear=True
+)
 results = camb.get_results(settings)
 results.Params.InitPower.As *= (c["sigma8"] / results.get_sigma8_0()) ** 2
 results.calc_power_spectra()
 exact = results.get_matter_power_interpolator(hubble_units=False, k_hunit=False, extrap_kmax=1e4)
-mock = ShearSpectrum(SimpleNamespace(power=lambda k, z, **_: exact.P(z, k)), z, nz, ell)(**fixed, **truth).T
+mock = ShearSpectrum(SimpleNamespace(power=lambda k, z, **_: exact.P(z, k)), z, nz, ell)(
+    **fixed, **truth
+).T
 weight = np.linalg.inv(mock + noise)
 
 # The fit, with a Gaussian covariance.
@@ -53,7 +60,9 @@ shear = ShearSpectrum("hmcode", z, nz, ell, extrapolate=True)
 
 
 def log_likelihood(Omega_m, S8, h, ns, logT_AGN):
-    residual = (shear(Omega_m=Omega_m, S8=S8, h=h, ns=ns, logT_AGN=logT_AGN, **fixed).T - mock) @ weight
+    residual = (
+        shear(Omega_m=Omega_m, S8=S8, h=h, ns=ns, logT_AGN=logT_AGN, **fixed).T - mock
+    ) @ weight
     return -np.einsum("l,lij,lji", modes, residual, residual) / 4
 
 
@@ -74,10 +83,14 @@ chain = cobaya.run(info | {"sampler": {"mcmc": mcmc}})[1].samples(skip_samples=0
 minimize = {"method": "scipy", "best_of": 1, "override_scipy": {"method": "Powell"}}
 best = cobaya.run(info | {"sampler": {"minimize": minimize}})[1].products()["minimum"]
 
-print("| | truth | posterior | offset of the mean | offset of the best fit |\n|---|---|---|---|---|")
+print(
+    "| | truth | posterior | offset of the mean | offset of the best fit |\n|---|---|---|---|---|"
+)
 for name in ("Omega_m", "S8"):
     mean, sigma = chain.mean(name), chain.std(name)
-    offsets = " | ".join(f"{(value - truth[name]) / sigma:+.2f} sigma" for value in (mean, best[name]))
+    offsets = " | ".join(
+        f"{(value - truth[name]) / sigma:+.2f} sigma" for value in (mean, best[name])
+    )
     print(f"| `{name}` | {truth[name]} | {mean:.4f} ± {sigma:.4f} | {offsets} |")
 
 corner = plots.get_subplot_plotter(width_inch=6)

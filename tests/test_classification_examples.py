@@ -26,7 +26,9 @@ def test_the_quartic_boundary_gives_the_papers_accuracies_within_the_scatter_of_
 
 def test_the_parts_share_no_event_and_each_stands_for_the_whole_cross_section(rates, root):
     samples, parts = rates["read"]()
-    assert sorted(np.concatenate([part.events.index for part in parts])) == list(range(samples.triggered.sum()))
+    assert sorted(np.concatenate([part.events.index for part in parts])) == list(
+        range(samples.triggered.sum())
+    )
     after = samples.cross_section_pb * samples.triggered / samples.generated
     for part in parts:
         found = part.rates(np.ones(len(part.y), bool))
@@ -51,7 +53,9 @@ def test_too_few_events_give_an_upper_limit_and_no_rate(rates, counts):
 def test_the_top_quark_study_runs_tuning_helps_and_no_file_is_replaced(root, tmp_path):
     command = [sys.executable, root / "examples/top_quarks/run.py", "--quick"]
     out = subprocess.check_output(command, cwd=tmp_path, text=True)
-    trigger, untuned, *tuned = map(float, re.findall(r"([\d.]+) \+- [\d.]+ +\d+\n", out.split("chosen on")[1]))
+    trigger, untuned, *tuned = map(
+        float, re.findall(r"([\d.]+) \+- [\d.]+ +\d+\n", out.split("chosen on")[1])
+    )
     assert trigger > 10 * untuned > 30 * max(tuned) > 0
     assert re.search(r"QCD 20-40 +0 events +under \d+", out)
     assert re.search(r"top +110 +24000 +10090 +42", out)

@@ -1,7 +1,7 @@
 """Runs the examples, and the code in the docs.
 
-The `python` and `sh` blocks of a page run in order, in an empty folder. A block with `title="NAME"` is written to
-that file instead, and one that follows `<!-- not run: REASON -->` is skipped.
+The `python` and `sh` blocks of a page run in order, in an empty folder. A block with `title="NAME"`
+is written to that file instead, and one that follows `<!-- not run: REASON -->` is skipped.
 """
 
 import os
@@ -13,8 +13,15 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "datasets/README.md"]
-BLOCK = re.compile(r'(<!-- not run: [^\n]+ -->\s*)?^```(\w*)(?: title="([^"]+)")?\n(.*?)^```$', re.M | re.S)
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CONTRIBUTING.md",
+    *sorted(ROOT.glob("docs/*.md")),
+    ROOT / "datasets/README.md",
+]
+BLOCK = re.compile(
+    r'(<!-- not run: [^\n]+ -->\s*)?^```(\w*)(?: title="([^"]+)")?\n(.*?)^```$', re.M | re.S
+)
 
 
 def run(arguments, folder):

@@ -22,14 +22,20 @@ TABLE_2 = {
 
 
 def test_the_recipes_follow_tables_1_and_2_and_share_no_random_point(root):
-    space, nodes, seen = emulib.load("coyote").space, emulib.open_dataset(root / "datasets/er100.nc"), []
+    space, nodes, seen = (
+        emulib.load("coyote").space,
+        emulib.open_dataset(root / "datasets/er100.nc"),
+        [],
+    )
     low, high, mean, std = np.transpose([TABLE_2[name] for name in space.names])
     for name, samples in TABLE_1.items():
         recipe = emulib.Recipe.read(root / f"datasets/semps-study/{name}.toml")
         points = recipe.design()[:, 0]
         assert (len(points), recipe.space) == (samples, space)
         if name.startswith("E"):
-            np.testing.assert_array_equal(points[:38].T, [nodes[parameter][:38] for parameter in space.names])
+            np.testing.assert_array_equal(
+                points[:38].T, [nodes[parameter][:38] for parameter in space.names]
+            )
             points = points[38:]
         if name.startswith("N"):
             pulls = (points - mean) / (int(name[-1]) * std)
@@ -57,7 +63,9 @@ def test_each_cosmology_has_50_of_100_k_and_20_of_100_z(root):
 def study(root, tmp_path):
     def start(*options):
         command = [sys.executable, root / "examples/semps_study/run.py", "-o", tmp_path, *options]
-        return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        return subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        )
 
     return start
 
@@ -73,7 +81,10 @@ def test_the_quick_study_goes_on_after_a_kill_draws_all_and_keeps_the_full_one_o
     assert sorted(path.name[0] for path in tmp_path.glob("*.png")) == list("1234567")
     assert "not the paper's experiments" in (tmp_path / "summary.txt").read_text()
     names = ("default", "boosting", "forest", "neighbours")
-    sigmas = [emulib.open_dataset(tmp_path / f"results/on_r100_{name}.nc").held_out.item() for name in names]
+    sigmas = [
+        emulib.open_dataset(tmp_path / f"results/on_r100_{name}.nc").held_out.item()
+        for name in names
+    ]
     assert sigmas == sorted(sigmas)
 
     full = study()
@@ -84,4 +95,6 @@ def test_the_quick_study_goes_on_after_a_kill_draws_all_and_keeps_the_full_one_o
 def test_a_folder_of_other_files_is_left_alone(study, tmp_path):
     (tmp_path / "summary.txt").write_text("mine")
     assert "holds other files" in study("--quick").communicate()[0]
-    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("summary.txt", "mine")]
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [
+        ("summary.txt", "mine")
+    ]

@@ -19,7 +19,9 @@ def runs(points, noise=0.0, space=SPACE, **labels):
     """A damped oscillation about 2, with relative noise."""
     x = 2 + np.exp(-points[:, 1:2] * T) * np.cos(points[:, :1] * T)
     x *= 1 + noise * np.random.default_rng(len(points)).standard_normal(x.shape)
-    return emulib.Table(space, points, (X,), {"x": x}, {name: np.array(values) for name, values in labels.items()})
+    return emulib.Table(
+        space, points, (X,), {"x": x}, {name: np.array(values) for name, values in labels.items()}
+    )
 
 
 def two_fidelities(cheap, expensive):

@@ -16,5 +16,7 @@ def swing(points, t=T.values):
 
 def swings(n=48, seed=0, noise=0.0, points=None, t=T):
     points = Sobol(seed=seed).points(SPACE, n) if points is None else points
-    values = swing(points, t.values) + noise * np.random.default_rng(seed).normal(size=(len(points), len(t)))
+    values = swing(points, t.values) + noise * np.random.default_rng(seed).normal(
+        size=(len(points), len(t))
+    )
     return Table(SPACE, points, (Output("x", [t], units="m"),), {"x": values}).to_dataset()

@@ -25,7 +25,8 @@ def truth(data):
 class Troubled(emulib.Simulator):
     """y = b exp(a t). Each run leaves a file `PID-a` in `folder`.
 
-    While a file named for a trouble is there, runs with `a` above the number in it meet that trouble.
+    While a file named for a trouble is there, runs with `a` above the number in it meet that
+    trouble.
     """
 
     name = "troubled"

@@ -27,7 +27,8 @@ app.command()(explore.explore)
 
 @app.callback(invoke_without_command=True)
 def _help_without_a_command(
-    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Show emulib's version.")] = False
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show emulib's version.")] = False,
 ) -> None:
     if version:
         say(f"emulib {__version__}")

@@ -12,7 +12,9 @@ from emulib.cli.shell import ModelName, Plugins, load_plugins, say
 
 def explore(
     model: ModelName = "hmcode",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="The port on 127.0.0.1; 0 is any free one.")] = 0,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The port on 127.0.0.1; 0 is any free one.")
+    ] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
     plugin: Plugins = None,
 ) -> None:

@@ -14,11 +14,19 @@ _MOST_LISTED = 20
 
 def generate(
     recipe: Annotated[Path, typer.Argument(metavar="RECIPE.toml", help="What to simulate.")],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DATA.nc", help="The dataset to write.")],
-    samples: Annotated[int | None, typer.Option("--samples", "-n", help="Runs, in place of the recipe's.")] = None,
-    workers: Annotated[int | None, typer.Option(help="Runs at once; by default, one for each core.")] = None,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DATA.nc", help="The dataset to write.")
+    ],
+    samples: Annotated[
+        int | None, typer.Option("--samples", "-n", help="Runs, in place of the recipe's.")
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(help="Runs at once; by default, one for each core.")
+    ] = None,
     threads: Annotated[int, typer.Option(help="Threads for each run.")] = 1,
-    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")
+    ] = None,
     retry: Annotated[bool, typer.Option("--retry", help="Try the failed runs again.")] = False,
     plugin: Plugins = None,
 ) -> None:
@@ -38,7 +46,10 @@ def generate(
                 retry=retry,
             )
     except KeyboardInterrupt:
-        say("emulib: stopped; the finished runs are kept, and the same command goes on from there", err=True)
+        say(
+            "emulib: stopped; the finished runs are kept, and the same command goes on from there",
+            err=True,
+        )
         raise
     failures = assembly.failures(data)
     for run, reason in list(failures.items())[:_MOST_LISTED]:
@@ -47,7 +58,9 @@ def generate(
         say(f"and {others} more, whose reasons are in the dataset's coordinate `failure`", err=True)
     rows = data.sizes["sample"]
     runs = int(data["group"][-1]) + 1 if "group" in data.coords else rows
-    summary = f"{output}: {runs} runs, {len(failures)} failed" + (f", {rows} rows" if rows != runs else "")
+    summary = f"{output}: {runs} runs, {len(failures)} failed" + (
+        f", {rows} rows" if rows != runs else ""
+    )
     say(summary + ("; --retry tries the failed runs again" if failures else ""))
     if failures:
         raise typer.Exit(SOME_RUNS_FAILED)

@@ -14,7 +14,9 @@ TABLE, RESULTS, CHANGES = "The parameter table", "The results", "What to do with
 
 
 def _option(panel: str, metavar: str | None, text: str, *flags: str) -> Any:
-    return typer.Option(*flags, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
+    return typer.Option(
+        *flags, metavar=metavar, help=text, rich_help_panel=panel, show_default=False
+    )
 
 
 Text = str | None
@@ -23,41 +25,86 @@ Limit = float | None
 
 
 def import_runs(
-    table: Annotated[str, typer.Argument(help="The parameters, a row for each run: FILE or FILE:ARRAY.")],
-    results: Annotated[
-        str, typer.Argument(help="A pattern such as 'runs/{sample}/Pk_z={z}.txt', or a matrix, a row a run.")
+    table: Annotated[
+        str, typer.Argument(help="The parameters, a row for each run: FILE or FILE:ARRAY.")
     ],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DATA.nc", help="The dataset to write.")],
+    results: Annotated[
+        str,
+        typer.Argument(
+            help="A pattern such as 'runs/{sample}/Pk_z={z}.txt', or a matrix, a row a run."
+        ),
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DATA.nc", help="The dataset to write.")
+    ],
     append: Annotated[bool, typer.Option("--append", help="Add to DATA.nc, on its grid.")] = False,
     overwrite: Overwrite = False,
-    names: Annotated[Text, _option(TABLE, "A,B,...", "Names for all the columns, or :ARRAY.")] = None,
+    names: Annotated[
+        Text, _option(TABLE, "A,B,...", "Names for all the columns, or :ARRAY.")
+    ] = None,
     id: Annotated[Text, _option(TABLE, "COLUMN", "The column that names the runs.", "--id")] = None,
-    first_row: Annotated[int | None, _option(TABLE, "N", "Call the runs by their rows, from N.")] = None,
+    first_row: Annotated[
+        int | None, _option(TABLE, "N", "Call the runs by their rows, from N.")
+    ] = None,
     rename: Annotated[Several, _option(TABLE, "OLD=NEW,...", "Rename columns.")] = None,
-    drop: Annotated[Several, _option(TABLE, "COLUMN,...", "Columns that are not parameters.")] = None,
-    fix: Annotated[Several, _option(TABLE, "NAME=VALUE,...", "Held fixed; rows that differ are left out.")] = None,
-    range: Annotated[Several, _option(TABLE, "NAME=LOW:HIGH,...", "The design's box.", "--range")] = None,
-    ranges: Annotated[Text, _option(TABLE, "FILE", "The box, as a row of low and high for each column.")] = None,
+    drop: Annotated[
+        Several, _option(TABLE, "COLUMN,...", "Columns that are not parameters.")
+    ] = None,
+    fix: Annotated[
+        Several, _option(TABLE, "NAME=VALUE,...", "Held fixed; rows that differ are left out.")
+    ] = None,
+    range: Annotated[
+        Several, _option(TABLE, "NAME=LOW:HIGH,...", "The design's box.", "--range")
+    ] = None,
+    ranges: Annotated[
+        Text, _option(TABLE, "FILE", "The box, as a row of low and high for each column.")
+    ] = None,
     exclude: Annotated[Several, _option(TABLE, "RUN,...", "Runs to leave out.")] = None,
-    prefix: Annotated[str, _option(TABLE, "TEXT", "Put before each run's name in the dataset.")] = "",
-    k_units: Annotated[Text, _option(RESULTS, "UNITS", "h/Mpc or 1/Mpc, unless the files say.")] = None,
+    prefix: Annotated[
+        str, _option(TABLE, "TEXT", "Put before each run's name in the dataset.")
+    ] = "",
+    k_units: Annotated[
+        Text, _option(RESULTS, "UNITS", "h/Mpc or 1/Mpc, unless the files say.")
+    ] = None,
     units: Annotated[
         Text, _option(RESULTS, "UNITS", "'(Mpc/h)^3' or 'Mpc^3', unless the files say.", "--units")
     ] = None,
-    scale: Annotated[Text, _option(RESULTS, "linear|log10|ln", "What the values are; a matrix needs it.")] = None,
-    k_scale: Annotated[Text, _option(RESULTS, "linear|log10|ln", "The same for k; linear by default.")] = None,
-    columns: Annotated[Text, _option(RESULTS, "z,k,power,-", "The columns of a run's file; - skips one.")] = None,
-    k: Annotated[Text, _option(RESULTS, "FILE", "The k of a matrix's columns: FILE, :ARRAY or header.")] = None,
-    z: Annotated[Text, _option(RESULTS, "Z,...", "Redshifts; LABEL=Z,... for {z}; or FILE or :ARRAY.")] = None,
+    scale: Annotated[
+        Text, _option(RESULTS, "linear|log10|ln", "What the values are; a matrix needs it.")
+    ] = None,
+    k_scale: Annotated[
+        Text, _option(RESULTS, "linear|log10|ln", "The same for k; linear by default.")
+    ] = None,
+    columns: Annotated[
+        Text, _option(RESULTS, "z,k,power,-", "The columns of a run's file; - skips one.")
+    ] = None,
+    k: Annotated[
+        Text, _option(RESULTS, "FILE", "The k of a matrix's columns: FILE, :ARRAY or header.")
+    ] = None,
+    z: Annotated[
+        Text, _option(RESULTS, "Z,...", "Redshifts; LABEL=Z,... for {z}; or FILE or :ARRAY.")
+    ] = None,
     row_ids: Annotated[Text, _option(RESULTS, ":ARRAY", "The names of a matrix's rows.")] = None,
-    name: Annotated[str, _option(RESULTS, "OUTPUT", "What to call the values; power by default.")] = "power",
-    axis: Annotated[str, _option(RESULTS, "NAME", "An axis in place of k; it is not logarithmic.")] = "k",
-    signed: Annotated[bool, _option(RESULTS, None, "The values may be zero or negative.", "--signed")] = False,
+    name: Annotated[
+        str, _option(RESULTS, "OUTPUT", "What to call the values; power by default.")
+    ] = "power",
+    axis: Annotated[
+        str, _option(RESULTS, "NAME", "An axis in place of k; it is not logarithmic.")
+    ] = "k",
+    signed: Annotated[
+        bool, _option(RESULTS, None, "The values may be zero or negative.", "--signed")
+    ] = False,
     kmin: Annotated[Limit, _option(CHANGES, "K", "Cut below this k, in the files' units.")] = None,
     kmax: Annotated[Limit, _option(CHANGES, "K", "Cut above this k.")] = None,
-    factor: Annotated[Text, _option(CHANGES, "VALUE", "Multiply by a number, a column, or a file a run.")] = None,
-    shot_noise: Annotated[Text, _option(CHANGES, "VALUE", "Then subtract this, given likewise.")] = None,
-    average: Annotated[bool, _option(CHANGES, None, "Average runs with the same parameters.", "--average")] = False,
+    factor: Annotated[
+        Text, _option(CHANGES, "VALUE", "Multiply by a number, a column, or a file a run.")
+    ] = None,
+    shot_noise: Annotated[
+        Text, _option(CHANGES, "VALUE", "Then subtract this, given likewise.")
+    ] = None,
+    average: Annotated[
+        bool, _option(CHANGES, None, "Average runs with the same parameters.", "--average")
+    ] = False,
     skip_missing: Annotated[
         bool, _option(CHANGES, None, "Leave out runs that lack results.", "--skip-missing")
     ] = False,
@@ -65,15 +112,18 @@ def import_runs(
     """Make a dataset from a parameter table and your own files of results."""
     from emulib import importing
     from emulib.cosmology.parameters import NAMES
-    from emulib.datasets import as_table
     from emulib.importing.sources import Source
     from emulib.storage.atomic import check_target
     from emulib.storage.dataset_file import save_dataset
+    from emulib.storage.datasets import as_table
 
     if append and overwrite:
         raise SettingError("--append adds to the dataset and --overwrite replaces it; give one")
     check_target(output, overwrite or append)
-    check_apart([output], [Source.parse(text).path for text in (table, results, names, ranges, k, z) if text])
+    check_apart(
+        [output],
+        [Source.parse(text).path for text in (table, results, names, ranges, k, z) if text],
+    )
     data = importing.import_runs(
         table,
         results,
@@ -85,7 +135,9 @@ def import_runs(
         rename=_pairs("--rename OLD=NEW", rename, str),
         drop=_items(drop),
         fix=_pairs("--fix NAME=VALUE", fix, float),
-        range=_pairs("--range NAME=LOW:HIGH", range, lambda ends: [float(end) for end in ends.split(":")]),
+        range=_pairs(
+            "--range NAME=LOW:HIGH", range, lambda ends: [float(end) for end in ends.split(":")]
+        ),
         ranges=ranges,
         exclude=_items(exclude),
         prefix=prefix,
@@ -111,12 +163,20 @@ def import_runs(
     save_dataset(data, output, overwrite=overwrite or append)
     say(f"{output}: {len(runs)} runs")
     for each in runs.outputs:
-        say(f"  {each.name} in {each.units}: " + "; ".join(f"{a} ({len(a)} nodes)" for a in each.axes))
+        say(
+            f"  {each.name} in {each.units}: "
+            + "; ".join(f"{a} ({len(a)} nodes)" for a in each.axes)
+        )
     say(f"  parameters: {runs.space if len(runs.space) else 'none varies'}")
     if runs.space.fixed:
-        say("  fixed: " + ", ".join(f"{held}={value:.6g}" for held, value in runs.space.fixed.items()))
+        say(
+            "  fixed: "
+            + ", ".join(f"{held}={value:.6g}" for held, value in runs.space.fixed.items())
+        )
     known = {"z", *NAMES}
-    if axis == "k" and (own := [n for n in (*runs.space.names, *runs.space.fixed) if n not in known]):
+    if axis == "k" and (
+        own := [n for n in (*runs.space.names, *runs.space.fixed) if n not in known]
+    ):
         say(f"  not among emulib's cosmological parameters, so used as they are: {', '.join(own)}")
     for note in data.attrs["import_summary"].splitlines():
         say(f"  {note}")

@@ -1,9 +1,9 @@
 """`emulib list` and `emulib info`."""
 
-from emulib import registry
-from emulib.card import percent
 from emulib.cli.shell import ModelName, say, say_table
 from emulib.errors import EmulibError
+from emulib.storage import registry
+from emulib.uncertainty.validation import percent
 
 
 def list_models() -> None:

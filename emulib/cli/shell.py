@@ -10,16 +10,22 @@ import attrs
 import numpy as np
 import typer
 
+from emulib.data.grouping import group_rows
+from emulib.data.table import Table
 from emulib.errors import SettingError
-from emulib.grouping import group_rows
 from emulib.storage.atomic import expanded
-from emulib.table import Table
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace output files that exist.")]
-ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="A name, name@version, or a model file.")]
+ModelName = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A name, name@version, or a model file.")
+]
 Plugins = Annotated[
     list[Path] | None,
-    typer.Option("--plugin", metavar="FILE.py", help="Run this file first, to bring in the classes it defines."),
+    typer.Option(
+        "--plugin",
+        metavar="FILE.py",
+        help="Run this file first, to bring in the classes it defines.",
+    ),
 ]
 
 _plugins: dict[Path, dict[str, Any]] = {}
@@ -30,7 +36,10 @@ def check_apart(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -
     taken = [os.path.realpath(expanded(path)) for path in inputs if path]
     for path in filter(None, outputs):
         if (real := os.path.realpath(expanded(path))) in taken:
-            raise SettingError(f"{path} is one of the datasets or other files that this command uses; write to another")
+            raise SettingError(
+                f"{path} is one of the datasets or other files that this command uses; write to "
+                "another"
+            )
         taken.append(real)
 
 
@@ -39,23 +48,32 @@ def load_plugins(paths: Iterable[Path] | None) -> None:
         if path.resolve() not in _plugins:
             try:
                 # Kept, because classes are found only while something refers to them.
-                _plugins[path.resolve()] = runpy.run_path(str(path), run_name=f"emulib_plugin_{path.stem}")
+                _plugins[path.resolve()] = runpy.run_path(
+                    str(path), run_name=f"emulib_plugin_{path.stem}"
+                )
             except Exception as error:
-                raise SettingError(f"the plug-in {path} failed: {type(error).__name__}: {error}") from error
+                raise SettingError(
+                    f"the plug-in {path} failed: {type(error).__name__}: {error}"
+                ) from error
 
 
 def read_runs(paths: Sequence[Path], high: Sequence[Path] | None = None) -> Table:
     """Several datasets as one, with those in `high` as a second fidelity."""
-    from emulib.cosmology.layout import SPECTRA, has_spectra, spectrum_layout
-    from emulib.datasets import as_table
-    from emulib.joining import join_tables
+    from emulib.cosmology.power.layout import SPECTRA, has_spectra, spectrum_layout
+    from emulib.data.joining import join_tables
+    from emulib.storage.datasets import as_table
 
     def read(path: Path) -> Table:
         table = as_table(path)
         if has_spectra(table):
-            # The layout spells units one way, and states assumed values, so that datasets can be compared.
+            # The layout spells units one way, and states assumed values, so that datasets can be
+            # compared.
             return spectrum_layout(table)
-        if "z" in table.space.ranges and table.values.keys() & SPECTRA and "group" not in table.labels:
+        if (
+            "z" in table.space.ranges
+            and table.values.keys() & SPECTRA
+            and "group" not in table.labels
+        ):
             # One cosmology at several redshifts is one run.
             others = np.delete(table.points, table.space.names.index("z"), axis=1)
             table = attrs.evolve(table, labels=table.labels | {"group": group_rows(others, None)})

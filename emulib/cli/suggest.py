@@ -6,23 +6,38 @@ from typing import Annotated
 import typer
 
 import emulib
-from emulib.cli.shell import ModelName, Overwrite, Plugins, check_apart, load_plugins, read_runs, say, say_table
+from emulib.cli.shell import (
+    ModelName,
+    Overwrite,
+    Plugins,
+    check_apart,
+    load_plugins,
+    read_runs,
+    say,
+    say_table,
+)
 from emulib.errors import SettingError
-from emulib.registry import locate
 from emulib.storage.atomic import check_target, writing
+from emulib.storage.registry import locate
 
 
 def suggest(
     model: ModelName,
     data: Annotated[
-        list[Path] | None, typer.Argument(metavar="DATA.nc...", help="Runs that show where the simulator fails.")
+        list[Path] | None,
+        typer.Argument(metavar="DATA.nc...", help="Runs that show where the simulator fails."),
     ] = None,
     runs: Annotated[int, typer.Option("--runs", "-n", help="How many runs to suggest.")] = 10,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="POINTS.csv", help="Write them to this file.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="POINTS.csv", help="Write them to this file."),
     ] = None,
-    seed: Annotated[int, typer.Option(help="Another seed gives other points that are as good.")] = 0,
-    avoid_failures: Annotated[bool, typer.Option(help="Keep out of the region where runs have failed.")] = True,
+    seed: Annotated[
+        int, typer.Option(help="Another seed gives other points that are as good.")
+    ] = 0,
+    avoid_failures: Annotated[
+        bool, typer.Option(help="Keep out of the region where runs have failed.")
+    ] = True,
     overwrite: Overwrite = False,
     plugin: Plugins = None,
 ) -> None:
@@ -35,18 +50,31 @@ def suggest(
     load_plugins(plugin)
     emulator = emulib.load(model)
     design = emulib.suggest(
-        emulator, runs, seed=seed, data=read_runs(data) if data else None, avoid_failures=avoid_failures
+        emulator,
+        runs,
+        seed=seed,
+        data=read_runs(data) if data else None,
+        avoid_failures=avoid_failures,
     )
     header = ["sample", *emulator.space.names]
-    rows = [[str(cell) for cell in row] for row in zip(*(design[name].values for name in header), strict=True)]
+    rows = [
+        [str(cell) for cell in row]
+        for row in zip(*(design[name].values for name in header), strict=True)
+    ]
     if output is None:
         say_table(header, rows)
     else:
         with writing(output, overwrite) as temporary:
-            temporary.write_text("".join(",".join(row) + "\n" for row in [header, *rows]), encoding="utf-8")
+            temporary.write_text(
+                "".join(",".join(row) + "\n" for row in [header, *rows]), encoding="utf-8"
+            )
         say(f"wrote {runs} runs to {output}")
     # On stderr, so that stdout is a table that a script can read.
     if "failures" in design.attrs:
         say(design.attrs["failures"], err=True)
     if fixed := emulator.space.fixed:
-        say("hold fixed, as in the training runs: " + ", ".join(f"{n} = {v:.6g}" for n, v in fixed.items()), err=True)
+        say(
+            "hold fixed, as in the training runs: "
+            + ", ".join(f"{n} = {v:.6g}" for n, v in fixed.items()),
+            err=True,
+        )

@@ -7,31 +7,51 @@ from typing import Annotated, Any
 import typer
 
 import emulib
-from emulib import registry
-from emulib.card import percent
-from emulib.cli.shell import Overwrite, Plugins, check_apart, load_plugins, read_runs, say, say_table
+from emulib.cli.shell import (
+    Overwrite,
+    Plugins,
+    check_apart,
+    load_plugins,
+    read_runs,
+    say,
+    say_table,
+)
 from emulib.errors import SettingError
-from emulib.parts import build, lookup
+from emulib.parts.lookup import lookup
+from emulib.parts.settings import build
+from emulib.storage import registry
 from emulib.storage.atomic import check_target
+from emulib.uncertainty.validation import percent
 
 
 def train(
-    data: Annotated[list[Path], typer.Argument(metavar="DATA.nc...", help="The runs; several datasets are joined.")],
+    data: Annotated[
+        list[Path],
+        typer.Argument(metavar="DATA.nc...", help="The runs; several datasets are joined."),
+    ],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="MODEL.nc", help="The file to write.")
     ] = None,
     name: Annotated[str | None, typer.Option(help="Register the model under this name.")] = None,
     learner: Annotated[
         str | None,
-        typer.Option(help="gp (the default), gbm, rf, knn, polynomial, mlp, a plug-in's, or auto to compare."),
+        typer.Option(
+            help="gp (the default), gbm, rf, knn, polynomial, mlp, a plug-in's, or auto to compare."
+        ),
     ] = None,
     settings: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="NAME=VALUE", help="A setting of the learner, as trees=200."),
     ] = None,
-    pointwise: Annotated[bool, typer.Option("--pointwise", help="Learn each value apart, as the paper does.")] = False,
-    physics: Annotated[bool, typer.Option(help="Physical features for spectra: more accurate, slower to call.")] = True,
-    high: Annotated[list[Path] | None, typer.Option(metavar="HIGH.nc", help="A few runs of higher fidelity.")] = None,
+    pointwise: Annotated[
+        bool, typer.Option("--pointwise", help="Learn each value apart, as the paper does.")
+    ] = False,
+    physics: Annotated[
+        bool, typer.Option(help="Physical features for spectra: more accurate, slower to call.")
+    ] = True,
+    high: Annotated[
+        list[Path] | None, typer.Option(metavar="HIGH.nc", help="A few runs of higher fidelity.")
+    ] = None,
     test: Annotated[
         list[Path] | None,
         typer.Option(metavar="TEST.nc", help="Measure the error on these runs, in place of folds."),
@@ -42,14 +62,16 @@ def train(
     empty_corners: Annotated[
         bool, typer.Option("--empty-corners", help="Keep corners that have no runs in the domain.")
     ] = False,
-    plot: Annotated[Path | None, typer.Option(help="Draw the result on the first --test dataset.")] = None,
+    plot: Annotated[
+        Path | None, typer.Option(help="Draw the result on the first --test dataset.")
+    ] = None,
     overwrite: Overwrite = False,
     plugin: Plugins = None,
 ) -> None:
     """Train an emulator, measure its error on held-out runs, and save or register it."""
     from emulib import plots
-    from emulib.cosmology.defaults import default_emulator
-    from emulib.training import defaults
+    from emulib.cosmology.power.defaults import default_emulator
+    from emulib.emulators import defaults
 
     if output is None and name is None:
         raise SettingError("say where the model goes: -o MODEL.nc, or --name NAME to register it")
@@ -61,7 +83,9 @@ def train(
     if plot:
         plots.check_picture(plot, overwrite)
         if not test:
-            raise SettingError("--plot needs --test; or draw it afterwards, with `emulib validate --plot`")
+            raise SettingError(
+                "--plot needs --test; or draw it afterwards, with `emulib validate --plot`"
+            )
     if settings and learner in (None, "auto"):
         raise SettingError("--set needs --learner, with the name of one learner")
     load_plugins(plugin)
@@ -74,12 +98,19 @@ def train(
         }
         ranking = defaults.compare(candidates, table, folds or None).to_dataframe()
         say("Relative error by cross-validation:")
-        rows = [[key, *map(percent, figures)] for key, figures in zip(ranking.index, ranking.values, strict=True)]
+        rows = [
+            [key, *map(percent, figures)]
+            for key, figures in zip(ranking.index, ranking.values, strict=True)
+        ]
         say_table(["learner", "mean", "rms", "99%", "worst"], rows)
         say(f"chosen: {ranking.index[0]}\n")
         model = candidates[ranking.index[0]]
     else:
-        chosen = None if learner is None else build(lookup("learner", learner), dict(map(_setting, settings or [])))
+        chosen = (
+            None
+            if learner is None
+            else build(lookup("learner", learner), dict(map(_setting, settings or [])))
+        )
         model = default_emulator(table, chosen, pointwise=pointwise, physical=physics)
     model.fit(table, folds=folds, test=test, empty_corners=empty_corners)
 
@@ -92,7 +123,9 @@ def train(
         done.append(f"registered {emulib.register(model, name)}")
     say("\n".join([str(model), *done]))
     if plot and test:
-        plots.save_figure(plots.plot_validation(emulib.validate(model, test[0])), plot, overwrite=overwrite)
+        plots.save_figure(
+            plots.plot_validation(emulib.validate(model, test[0])), plot, overwrite=overwrite
+        )
         say(f"drew {plot}")
 
 

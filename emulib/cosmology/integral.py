@@ -6,12 +6,12 @@ from typing import Any
 import attrs
 import numpy as np
 
-from emulib.arrays import Array
-from emulib.cosmology.matter_power import MatterPower
 from emulib.cosmology.observable import FIELDS, Observable
-from emulib.cosmology.tails import Tails
+from emulib.cosmology.power.matter_power import MatterPower
+from emulib.cosmology.theory.tails import Tails
+from emulib.data.outputs import shared_axes
 from emulib.errors import DomainError
-from emulib.outputs import shared_axes
+from emulib.numerics.arrays import Array
 
 TAIL_TOLERANCE = 0.005
 NEIGHBOURS = np.array([1, 0.8, 1.25])
@@ -43,26 +43,36 @@ class Integral(Observable):
             trained = shared_axes(self.model.outputs)["k"]
             raise DomainError(
                 f"at {name}={worst:.6g} the result leans on the tails outside {trained}, "
-                f"{self.model.trained_range}, and may be off by {error.max():.2%}, which is over {TAIL_TOLERANCE:.1%}; "
-                "leave such scales out, or accept that with extrapolate=True"
+                f"{self.model.trained_range}, and may be off by {error.max():.2%}, which is over "
+                f"{TAIL_TOLERANCE:.1%}; leave such scales out, or accept that with "
+                "extrapolate=True"
             )
         return values
 
     def with_tails(
-        self, k: Array, z: Array, cosmology: dict[str, float], field: str = "nonlinear", h_units: bool = False
+        self,
+        k: Array,
+        z: Array,
+        cosmology: dict[str, float],
+        field: str = "nonlinear",
+        h_units: bool = False,
     ) -> tuple[Array, Array]:
         """The spectrum, (z, k), at ascending k that reach far, and the fractional error of its tails, (k,)."""
         power = self.spectrum(k, z, cosmology, field, extrapolate=True, h_units=h_units)
         if isinstance(self.model, MatterPower):
-            feedback = field == "nonlinear" and "logT_AGN" in cosmology and self.model.has("power_feedback")
+            feedback = (
+                field == "nonlinear"
+                and "logT_AGN" in cosmology
+                and self.model.has("power_feedback")
+            )
             output = self.model.output("power_feedback" if feedback else FIELDS[field])
             if h_power := h_units - (output.axes[1].units == "h/Mpc"):
                 k = k * self.spelled_out(cosmology, ["h"])["h"] ** h_power
             return power, Tails(self.model.space, output, smooth=True).error(k)
         if (power[:, -1] >= power[:, -2]).any():
             raise DomainError(
-                f"the spectrum of the {type(self.model).__name__} must keep falling up to k={k[-1]:g}, and does not; "
-                "CAMB's interpolator needs extrap_kmax for that"
+                f"the spectrum of the {type(self.model).__name__} must keep falling up to "
+                f"k={k[-1]:g}, and does not; CAMB's interpolator needs extrap_kmax for that"
             )
         return power, np.zeros(len(k))
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from emulib.data.space import ParameterSpace
 from emulib.errors import ParameterError, UnsupportedError
-from emulib.space import ParameterSpace
 
 NEUTRINO_MASS_PER_DENSITY = 93.03
 """The sum of the neutrino masses, in eV, that gives Omega_nu h^2 = 1."""
@@ -71,7 +71,9 @@ def _advice(name: str) -> str | None:
     if name in _GROUP or plain not in (*ours, *_AMBIGUOUS):
         return None
     is_a_fraction = name[0] == "O" and plain in ours  # OmegaM is, and omega_m may not be
-    return _AMBIGUOUS[plain] if plain in _AMBIGUOUS and not is_a_fraction else f"write {ours[plain]}"
+    return (
+        _AMBIGUOUS[plain] if plain in _AMBIGUOUS and not is_a_fraction else f"write {ours[plain]}"
+    )
 
 
 class Rule(NamedTuple):
@@ -106,8 +108,16 @@ RULES = (
     Rule("ommh2", ("Omega_m", "h"), lambda Omega_m, h: Omega_m * h * h),
     Rule("ommh2", ("omch2", "ombh2", *_NEUTRINOS), lambda c, b, *nu: c + b + neutrino_density(*nu)),
     Rule("omch2", ("ommh2", "ombh2", *_NEUTRINOS), lambda m, b, *nu: m - b - neutrino_density(*nu)),
-    Rule("ommh2", ("omch2", "ombh2", "mnu"), lambda c, b, mnu: c + b + mnu / NEUTRINO_MASS_PER_DENSITY),
-    Rule("omch2", ("ommh2", "ombh2", "mnu"), lambda m, b, mnu: m - b - mnu / NEUTRINO_MASS_PER_DENSITY),
+    Rule(
+        "ommh2",
+        ("omch2", "ombh2", "mnu"),
+        lambda c, b, mnu: c + b + mnu / NEUTRINO_MASS_PER_DENSITY,
+    ),
+    Rule(
+        "omch2",
+        ("ommh2", "ombh2", "mnu"),
+        lambda m, b, mnu: m - b - mnu / NEUTRINO_MASS_PER_DENSITY,
+    ),
     Rule("Omega_m", ("ommh2", "h"), lambda ommh2, h: ommh2 / (h * h)),
     Rule("sigma8", ("S8", "Omega_m"), lambda S8, Omega_m: S8 / _sqrt(Omega_m / 0.3)),
     Rule("S8", ("sigma8", "Omega_m"), lambda sigma8, Omega_m: sigma8 * _sqrt(Omega_m / 0.3)),
@@ -123,13 +133,18 @@ def spellings(name: str) -> tuple[str, ...]:
 
 def unmentioned(values: Mapping[str, float], names: Collection[str]) -> dict[str, float]:
     """Those of `values` that no spelling in `names` sets."""
-    return {name: v for name, v in values.items() if not any(other in names for other in spellings(name))}
+    return {
+        name: v
+        for name, v in values.items()
+        if not any(other in names for other in spellings(name))
+    }
 
 
 def tolerance(name: str, held: float) -> float:
     """How far a caller's value may lie from the one that a model holds fixed.
 
-    N_eff of 3.044 and 3.046 are both in use, and differ by 0.05% in P. The others allow for rounding in a conversion.
+    N_eff of 3.044 and 3.046 are both in use, and differ by 0.05% in P. The others allow for
+    rounding in a conversion.
     """
     return 0.005 if name == "nnu" else 1e-4 * abs(held)
 
@@ -155,7 +170,9 @@ def check_flat(space: ParameterSpace, owner: str) -> None:
     """Refuse a model of curved universes where distances or another code's cosmology would take it for flat."""
     for name in (*space.ranges, *space.fixed):
         if plain_name(name) in ("omk", "omegak", "omkh2") and space.fixed.get(name) != 0:
-            raise UnsupportedError(f"{owner} has curvature, {name}, and this works only in a flat universe")
+            raise UnsupportedError(
+                f"{owner} has curvature, {name}, and this works only in a flat universe"
+            )
 
 
 def misspelled(names: Iterable[str]) -> dict[str, str]:
@@ -167,17 +184,22 @@ def derivations(given: Iterable[str], rules: Iterable[Rule] = RULES) -> dict[str
     """For each name that follows from `given`, the rules to apply, in order."""
     routes: dict[str, list[Rule]] = {name: [] for name in given}
     rules = tuple(rules)
-    while ready := [r for r in rules if r.target not in routes and all(name in routes for name in r.inputs)]:
+    while ready := [
+        r for r in rules if r.target not in routes and all(name in routes for name in r.inputs)
+    ]:
         rule = ready[0]
-        routes[rule.target] = [*dict.fromkeys(step for name in rule.inputs for step in routes[name]), rule]
+        routes[rule.target] = [
+            *dict.fromkeys(step for name in rule.inputs for step in routes[name]),
+            rule,
+        ]
     return routes
 
 
 def convert(**cosmology: Any) -> dict[str, Any]:
     """The given parameters, numbers or arrays, and every other spelling that follows from them by algebra.
 
-    Matter includes massive neutrinos, so `omch2` converts only beside `mnu`, which is in eV. `H0` is in km/s/Mpc.
-    Going between `As` and `sigma8` needs a spectrum: see `MatterPower.derived`.
+    Matter includes massive neutrinos, so `omch2` converts only beside `mnu`, which is in eV. `H0`
+    is in km/s/Mpc. Going between `As` and `sigma8` needs a spectrum: see `MatterPower.derived`.
     """
     check_names(cosmology)
     values = dict(cosmology)

@@ -6,13 +6,13 @@ import math
 import attrs
 import numpy as np
 
-from emulib.arrays import Array, ArrayFunction
-from emulib.blocks import in_blocks
+from emulib.data.outputs import Output, shared_axes
+from emulib.data.table import Table
 from emulib.emulator import Axes, Emulator
 from emulib.errors import SettingError
-from emulib.outputs import Output, shared_axes
-from emulib.parts import of_kind, whole_number
-from emulib.table import Table
+from emulib.numerics.arrays import Array, ArrayFunction
+from emulib.numerics.blocks import in_blocks
+from emulib.parts.settings import of_kind, whole_number
 
 _MOST = 2000
 
@@ -26,11 +26,12 @@ def _not_huge(_: object, field: attrs.Attribute, count: int) -> None:
 class BinSmoothed(Emulator):
     """Interpolates between the means of another emulator over `bins` equal bins of an axis.
 
-    It averages out the steps of a tree model. It also erases real features narrower than a bin: in a power
-    spectrum, the baryon wiggles. Bins and means are logarithmic where the axis and the output are.
+    It averages out the steps of a tree model. It also erases real features narrower than a bin: in
+    a power spectrum, the baryon wiggles. Bins and means are logarithmic where the axis and the
+    output are.
 
-    A mean is over `points_in_a_bin` even points. Those can beat against a tree model's steps, which leaves up to a
-    third of its noise; more points remove that, and take longer in proportion.
+    A mean is over `points_in_a_bin` even points. Those can beat against a tree model's steps, which
+    leaves up to a third of its noise; more points remove that, and take longer in proportion.
 
     Given a fitted emulator, it works at once, but has no measured error until it is fitted itself.
     """
@@ -43,7 +44,9 @@ class BinSmoothed(Emulator):
 
     def __attrs_post_init__(self) -> None:
         if self.emulator.space is not None:
-            self.emulator = copy.copy(self.emulator)  # so that fitting the original again changes nothing here
+            self.emulator = copy.copy(
+                self.emulator
+            )  # so that fitting the original again changes nothing here
             self.adopt(self.emulator)
             self._check_axis()
             if self.card is not None:
@@ -51,7 +54,9 @@ class BinSmoothed(Emulator):
 
     def _check_axis(self) -> None:
         if self.axis not in shared_axes(self.outputs):
-            raise SettingError(f"axis={self.axis!r} is not among the axes, {list(shared_axes(self.outputs))}")
+            raise SettingError(
+                f"axis={self.axis!r} is not among the axes, {list(shared_axes(self.outputs))}"
+            )
 
     def prepare(self, table: Table) -> Table:
         return self.emulator.prepare(table)
@@ -64,7 +69,10 @@ class BinSmoothed(Emulator):
     def function(self, output: Output, axes: Axes) -> ArrayFunction:
         from scipy.interpolate import make_interp_spline
 
-        if self.axis not in output.dims or len(axis := output.axes[output.dims.index(self.axis)]) == 1:
+        if (
+            self.axis not in output.dims
+            or len(axis := output.axes[output.dims.index(self.axis)]) == 1
+        ):
             return self.emulator.function(output, axes)
         dim, count = 1 + output.dims.index(self.axis), self.bins * self.points_in_a_bin
         first, last = axis.coordinate(axis.values[[0, -1]])

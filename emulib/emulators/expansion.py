@@ -8,16 +8,16 @@ from typing import Any
 import attrs
 import numpy as np
 
-from emulib.arrays import Array, ArrayFunction, RowFunction
-from emulib.blocks import in_blocks
+from emulib.data.outputs import Axis, Output
+from emulib.data.space import ParameterSpace
 from emulib.emulator import Axes
+from emulib.emulators.features import Features
 from emulib.emulators.weights import NodeWeights, SharedWeights
-from emulib.features import Features
-from emulib.memo import Memo
-from emulib.outputs import Axis, Output
-from emulib.parts import Part
-from emulib.space import ParameterSpace
-from emulib.splines import Spline
+from emulib.numerics.arrays import Array, ArrayFunction, RowFunction
+from emulib.numerics.blocks import in_blocks
+from emulib.numerics.memo import Memo
+from emulib.numerics.splines import Spline
+from emulib.parts.part import Part
 
 NO_AXIS = np.zeros(1)
 _LARGEST_FOLDED_BASIS = 1 << 21
@@ -27,9 +27,9 @@ _LARGEST_FOLDED_BASIS = 1 << 21
 class Basis(Part):
     """One output's model: baseline + mean + weights @ vectors.
 
-    `mean` and each of `vectors` are B-spline coefficients. `truncation` is the mean square that the vectors
-    leave out. `near` says that the values stay so near the mean that float32 holds them to 1e-6, and `single`
-    that the learner works in float32 too.
+    `mean` and each of `vectors` are B-spline coefficients. `truncation` is the mean square that the
+    vectors leave out. `near` says that the values stay so near the mean that float32 holds them to
+    1e-6, and `single` that the learner works in float32 too.
     """
 
     name = "basis"
@@ -59,8 +59,8 @@ class Basis(Part):
 class Expansion:
     """An output's basis at given `axes`, of which the last may be left out for `moving`.
 
-    `along` is the axis that the basis leaves out. The fast paths interpolate the vectors once, which `folds` keeps,
-    so that a call is the learner and one matrix product.
+    `along` is the axis that the basis leaves out. The fast paths interpolate the vectors once,
+    which `folds` keeps, so that a call is the learner and one matrix product.
     """
 
     basis: Basis
@@ -84,7 +84,9 @@ class Expansion:
     def foldable(self) -> bool:
         """Whether the interpolated vectors are small enough to keep."""
         # An axis that is left out is kept as the coefficients of its polynomials.
-        lengths = (self.axes.get(spline.axis.name, spline.pieces[0]).size for spline in self.basis.splines)
+        lengths = (
+            self.axes.get(spline.axis.name, spline.pieces[0]).size for spline in self.basis.splines
+        )
         return len(self.basis.vectors) * math.prod(lengths) <= _LARGEST_FOLDED_BASIS
 
     @property
@@ -94,29 +96,43 @@ class Expansion:
         return self.output.log and not self.basis.has_baseline and in_order and self.foldable
 
     def _inputs(self) -> ArrayFunction:
-        return self.features.inputs(self.space, self.output, self.along, self.basis.weights.inputs_at(self._at))
+        return self.features.inputs(
+            self.space, self.output, self.along, self.basis.weights.inputs_at(self._at)
+        )
 
     def _weights(self) -> ArrayFunction:
         """From points to weights, a row for each point and value of `along`."""
         inputs, weights = self._inputs(), self.basis.weights.function(self._at)
         if (row := self._row_weights()) is None:
             return lambda points: weights(inputs(points))
-        return lambda points: row(points.tolist()[0])[None] if len(points) == 1 else weights(inputs(points))
+        return lambda points: (
+            row(points.tolist()[0])[None] if len(points) == 1 else weights(inputs(points))
+        )
 
     def _row_weights(self) -> RowFunction | None:
         """From one point to its weights, where the learner is asked once and plain Python can give its inputs."""
         weights, plain_inputs = self.basis.weights, type(self.features).inputs is Features.inputs
         if not (plain_inputs and isinstance(weights, SharedWeights) and len(self._at) == 1):
             return None
-        return self.features.for_row(weights.regression.row_function(), self.space, self.output, self.along, self._at)
+        return self.features.for_row(
+            weights.regression.row_function(), self.space, self.output, self.along, self._at
+        )
 
-    def _fold(self, dtype: type = np.float64, then: ArrayFunction | None = None) -> tuple[Array, Array]:
+    def _fold(
+        self, dtype: type = np.float64, then: ArrayFunction | None = None
+    ) -> tuple[Array, Array]:
         """The mean and the flattened vectors at the axes. Kept, since callers often change only `along`."""
-        own = [self.axes[name].tobytes() for spline in self.basis.splines if (name := spline.axis.name) in self.axes]
+        own = [
+            self.axes[name].tobytes()
+            for spline in self.basis.splines
+            if (name := spline.axis.name) in self.axes
+        ]
         if (folded := self.folds.get(key := (self.output.name, dtype, *own))) is None:
             rows = self.basis.at(np.concatenate([self.basis.mean, self.basis.vectors]), self.axes)
             rows = then(rows) if then else rows
-            folded = self.folds.keep(key, (rows[:1].copy(), rows[1:].reshape(len(rows) - 1, -1).astype(dtype)), most=8)
+            folded = self.folds.keep(
+                key, (rows[:1].copy(), rows[1:].reshape(len(rows) - 1, -1).astype(dtype)), most=8
+            )
         return folded
 
     def _finish(self, rows: Array, points: Array, axes: Axes) -> Array:
@@ -182,7 +198,12 @@ class Expansion:
 
     def moving(self) -> Callable[[Array, Array], Array]:
         """From points, and for each its own values of the last axis. That axis is interpolated after the product."""
-        basis, spline, weights, folded = self.basis, self.basis.splines[-1], self._weights(), self.foldable
+        basis, spline, weights, folded = (
+            self.basis,
+            self.basis.splines[-1],
+            self._weights(),
+            self.foldable,
+        )
         if folded:
             mean, vectors = self._fold(basis.dtype, spline.polynomials)
 
@@ -206,12 +227,19 @@ class Expansion:
         """From points and directions, the derivative of the output's target along each."""
         basis, space, at, inputs = self.basis, self.space, self._at, self._inputs()
         mean, vectors = self._fold()
-        baseline: Any = functools.partial(self.features.baseline, space, self.output, axes=self.axes)
+        baseline: Any = functools.partial(
+            self.features.baseline, space, self.output, axes=self.axes
+        )
 
         def evaluate(points: Array, directions: Array) -> Array:
-            # Features are cheap closed forms in double precision, so differences are exact enough for them.
-            weights = basis.weights.slopes(at, inputs(points), space.difference(inputs, points, directions, 1e-5))
-            slopes = (weights.reshape(-1, len(vectors)) @ vectors).reshape(*weights.shape[:3], *mean.shape[1:])
+            # Features are cheap closed forms in double precision, so differences are exact enough
+            # for them.
+            weights = basis.weights.slopes(
+                at, inputs(points), space.difference(inputs, points, directions, 1e-5)
+            )
+            slopes = (weights.reshape(-1, len(vectors)) @ vectors).reshape(
+                *weights.shape[:3], *mean.shape[1:]
+            )
             if self.along is None:
                 slopes = slopes[:, :, 0]
             elif self.along is not self.output.axes[0]:
@@ -221,4 +249,6 @@ class Expansion:
             return slopes
 
         shape = self.shape
-        return lambda points, directions: in_blocks(evaluate, (directions.shape[1], *shape), 2048)(points, directions)
+        return lambda points, directions: in_blocks(evaluate, (directions.shape[1], *shape), 2048)(
+            points, directions
+        )

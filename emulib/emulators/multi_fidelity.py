@@ -3,17 +3,18 @@
 import attrs
 import numpy as np
 
-from emulib.arrays import Array, ArrayFunction
-from emulib.blocks import in_blocks
+from emulib.data.outputs import Output
+from emulib.data.space import ParameterSpace
+from emulib.data.table import Table
 from emulib.emulator import Axes, Emulator
 from emulib.emulators.reduced_basis import ReducedBasis
 from emulib.emulators.weights import principal_axes
 from emulib.errors import DatasetError
 from emulib.learner import Learner
-from emulib.outputs import Output
-from emulib.parts import Part, of_kind, whole_number
-from emulib.space import ParameterSpace
-from emulib.table import Table
+from emulib.numerics.arrays import Array, ArrayFunction
+from emulib.numerics.blocks import in_blocks
+from emulib.parts.part import Part
+from emulib.parts.settings import of_kind, whole_number
 
 
 def _as_emulator(correction: Emulator | Learner) -> Emulator:
@@ -35,10 +36,10 @@ class MultiFidelity(Emulator):
     """An emulator of the cheap runs, times a learned ratio of the expensive runs to it.
 
     The dataset's coordinate `fidelity` has two values, the higher for the expensive runs; see
-    `stack_fidelities`. The two sets may differ in their points and their grids, and the result has the
-    expensive runs' axes. A few runs can't fix a function of many parameters, so the `correction` learns
-    the ratio (the difference, for an output without `log`) from the `components` leading principal
-    components of the low emulator's predictions.
+    `stack_fidelities`. The two sets may differ in their points and their grids, and the result has
+    the expensive runs' axes. A few runs can't fix a function of many parameters, so the
+    `correction` learns the ratio (the difference, for an output without `log`) from the
+    `components` leading principal components of the low emulator's predictions.
     """
 
     name = "multi_fidelity"
@@ -50,20 +51,29 @@ class MultiFidelity(Emulator):
     def learn(self, table: Table) -> None:
         if (levels := len(np.unique(table.labels.get("fidelity", [])))) != 2:
             raise DatasetError(
-                f"MultiFidelity needs a coordinate `fidelity` with two values, and the dataset has {levels}; "
-                "join the two sets with emulib.stack_fidelities(low, high)"
+                "MultiFidelity needs a coordinate `fidelity` with two values, and the dataset "
+                f"has {levels}; join the two sets with emulib.stack_fidelities(low, high)"
             )
-        cheap, high = (table.take(table.highest_fidelity() == best).trimmed() for best in (False, True))
+        cheap, high = (
+            table.take(table.highest_fidelity() == best).trimmed() for best in (False, True)
+        )
         if min(len(cheap), len(high)) < 2:
-            raise DatasetError(f"each fidelity needs at least two runs, not {len(cheap)} and {len(high)}")
+            raise DatasetError(
+                f"each fidelity needs at least two runs, not {len(cheap)} and {len(high)}"
+            )
         self.low = self.low.fitted_copy(cheap)
         self.outputs = high.outputs
-        self.corrections = {output.name: self._correction(output, cheap.points, high) for output in high.outputs}
+        self.corrections = {
+            output.name: self._correction(output, cheap.points, high) for output in high.outputs
+        }
 
     def _low(self, output: Output, axes: Axes) -> ArrayFunction:
         """The low emulator's target. Past its grid it keeps its last value, and the correction does the rest."""
         own = self.low.output(output.name)
-        held = {axis.name: np.clip(axes[axis.name], axis.values[0], axis.values[-1]) for axis in own.axes}
+        held = {
+            axis.name: np.clip(axes[axis.name], axis.values[0], axis.values[-1])
+            for axis in own.axes
+        }
         function = self.low.function(own, held)
         return lambda points: output.target(function(points))
 
@@ -84,7 +94,9 @@ class MultiFidelity(Emulator):
     def _summaries(self, output: Output) -> ArrayFunction:
         low, correction = self._low(output, output.grid), self.corrections[output.name]
         return in_blocks(
-            lambda points: (low(points).reshape(len(points), -1) - correction.mean) @ correction.vectors.T,
+            lambda points: (
+                (low(points).reshape(len(points), -1) - correction.mean) @ correction.vectors.T
+            ),
             correction.vectors.shape[:1],
             correction.mean.size,
         )
@@ -94,10 +106,14 @@ class MultiFidelity(Emulator):
         low, summaries = self._low(output, axes), self._summaries(output)
         difference = emulator.function(emulator.outputs[0], axes)
         shape = tuple(len(axes[name]) for name in output.dims)
-        return in_blocks(lambda points: output.from_target(low(points) + difference(summaries(points))), shape)
+        return in_blocks(
+            lambda points: output.from_target(low(points) + difference(summaries(points))), shape
+        )
 
     def spread(self, output: Output, points: Array) -> Array | None:
         emulator = self.corrections[output.name].emulator
         low = self.low.spread(self.low.output(output.name), points)
         correction = emulator.spread(emulator.outputs[0], self._summaries(output)(points))
-        return low if correction is None else correction if low is None else np.hypot(low, correction)
+        return (
+            low if correction is None else correction if low is None else np.hypot(low, correction)
+        )

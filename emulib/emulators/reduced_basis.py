@@ -6,19 +6,19 @@ from collections.abc import Callable
 import attrs
 import numpy as np
 
-from emulib.arrays import Array, ArrayFunction, RowFunction
+from emulib.data.outputs import Axis, Output, shared_axes
+from emulib.data.table import Table
 from emulib.emulator import Axes, Emulator
 from emulib.emulators.expansion import NO_AXIS, Basis, Expansion
+from emulib.emulators.features import Features
 from emulib.emulators.weights import NodeWeights, SharedWeights, principal_axes
 from emulib.errors import DatasetError, SettingError
-from emulib.features import Features
 from emulib.learner import Learner
-from emulib.memo import Memo
-from emulib.outputs import Axis, Output, shared_axes
-from emulib.parts import of_kind, whole_number
+from emulib.numerics.arrays import Array, ArrayFunction, RowFunction
+from emulib.numerics.memo import Memo
+from emulib.numerics.splines import Spline
+from emulib.parts.settings import of_kind, whole_number
 from emulib.progress import track
-from emulib.splines import Spline
-from emulib.table import Table
 
 _MOST_INCOMPLETE_RUNS = 0.2
 _FARTHEST_FOR_FLOAT32 = 16
@@ -29,11 +29,11 @@ _FARTHEST_FOR_FLOAT32 = 16
 class ReducedBasis(Emulator):
     """Expands each output in at most `components` principal components, and learns their weights.
 
-    It is smooth between the nodes, and keeps every feature that they resolve, such as baryon wiggles.
-    `along` names an axis to leave out of the basis. The learner then gets that axis as an input, which
-    suits a network; or with `per_node`, one learner is fitted at each of its nodes, which suits a Gaussian
-    process. An output with no other axis keeps it in the basis. `features` chooses the learner's inputs, and a
-    baseline to divide out.
+    It is smooth between the nodes, and keeps every feature that they resolve, such as baryon
+    wiggles. `along` names an axis to leave out of the basis. The learner then gets that axis as an
+    input, which suits a network; or with `per_node`, one learner is fitted at each of its nodes,
+    which suits a Gaussian process. An output with no other axis keeps it in the basis. `features`
+    chooses the learner's inputs, and a baseline to divide out.
     """
 
     name = "reduced_basis"
@@ -48,7 +48,13 @@ class ReducedBasis(Emulator):
     def prepare(self, table: Table) -> Table:
         """Leave out runs that lack some cells, such as one redshift, if they are at most a fifth of all."""
         runs = table.trimmed()
-        gaps = np.any([np.isnan(values).reshape(len(runs), -1).any(axis=1) for values in runs.values.values()], axis=0)
+        gaps = np.any(
+            [
+                np.isnan(values).reshape(len(runs), -1).any(axis=1)
+                for values in runs.values.values()
+            ],
+            axis=0,
+        )
         if not 0 < gaps.mean() <= _MOST_INCOMPLETE_RUNS or not table.highest_fidelity().all():
             return table
         note = f"the runs {runs.name_runs(gaps)} lack some values, and are left out"
@@ -57,20 +63,29 @@ class ReducedBasis(Emulator):
     def learn(self, table: Table) -> None:
         self.single_fidelity(table)
         if self.along is not None and self.along not in shared_axes(table.outputs):
-            raise SettingError(f"along={self.along!r} is not among the axes, {list(shared_axes(table.outputs))}")
-        self.bases = {output.name: self._basis(table, output) for output in track(table.outputs, "fitting")}
+            raise SettingError(
+                f"along={self.along!r} is not among the axes, {list(shared_axes(table.outputs))}"
+            )
+        self.bases = {
+            output.name: self._basis(table, output) for output in track(table.outputs, "fitting")
+        }
 
     def _along(self, output: Output) -> Axis | None:
-        return next((axis for axis in output.axes if axis.name == self.along and len(output.axes) > 1), None)
+        return next(
+            (axis for axis in output.axes if axis.name == self.along and len(output.axes) > 1), None
+        )
 
     def _basis(self, table: Table, output: Output) -> Basis:
         target = output.target(table.values[output.name])
         if (gaps := np.isnan(target).reshape(len(table), -1).any(axis=1)).any():
             raise DatasetError(
-                f"{output.name} is NaN in some cells of the runs {table.name_runs(np.flatnonzero(gaps))}, and "
-                "ReducedBasis needs full grids; drop those runs or nodes, or use Pointwise (--pointwise)"
+                f"{output.name} is NaN in some cells of the runs "
+                f"{table.name_runs(np.flatnonzero(gaps))}, and ReducedBasis needs full grids; "
+                "drop those runs or nodes, or use Pointwise (--pointwise)"
             )
-        if (baseline := self.features.baseline(self.space, output, table.points, output.grid)) is not None:
+        if (
+            baseline := self.features.baseline(self.space, output, table.points, output.grid)
+        ) is not None:
             target = target - baseline
         along = self._along(output)
         if along is not None:
@@ -99,11 +114,29 @@ class ReducedBasis(Emulator):
             coefficients = np.ascontiguousarray(spline.coefficients(coefficients, dim))
         near = bool(max(rows.max(), -rows.min()) < _FARTHEST_FOR_FLOAT32)
         single = near and model.function(at)(x[:1]).dtype == np.float32
-        return Basis(splines, coefficients[:1], coefficients[1:], model, truncation, baseline is not None, near, single)
+        return Basis(
+            splines,
+            coefficients[:1],
+            coefficients[1:],
+            model,
+            truncation,
+            baseline is not None,
+            near,
+            single,
+        )
 
     def _expansion(self, output: Output, axes: Axes) -> Expansion:
         basis, along = self.bases[output.name], self._along(output)
-        return Expansion(basis, self.features, self.space, output, along, axes, self._folded, self.learner.reentrant)
+        return Expansion(
+            basis,
+            self.features,
+            self.space,
+            output,
+            along,
+            axes,
+            self._folded,
+            self.learner.reentrant,
+        )
 
     def plain_function(self, output: Output, axes: Axes) -> ArrayFunction:
         """`function` as the formula reads. The fast paths are tested against it."""
@@ -122,12 +155,23 @@ class ReducedBasis(Emulator):
 
     def slope_function(self, output: Output, axes: Axes) -> Callable[[Array, Array], Array]:
         expansion = self._expansion(output, axes)
-        # The default gradient's step suits only standardised inputs, and such a learner gets raw ones.
+        # The default gradient's step suits only standardised inputs, and such a learner gets raw
+        # ones.
         wrong_step = self.learner.standardises and type(self.learner).gradient is Learner.gradient
-        return expansion.slopes() if expansion.foldable and not wrong_step else super().slope_function(output, axes)
+        return (
+            expansion.slopes()
+            if expansion.foldable and not wrong_step
+            else super().slope_function(output, axes)
+        )
 
     def spread(self, output: Output, points: Array) -> Array | None:
         basis, along = self.bases[output.name], self._along(output)
-        inputs = self.features.inputs(self.space, output, along, NO_AXIS if along is None else along.values)
+        inputs = self.features.inputs(
+            self.space, output, along, NO_AXIS if along is None else along.values
+        )
         variance = basis.weights.variance(inputs(points))
-        return None if variance is None else np.sqrt(variance / basis.mean.size + basis.truncation + 1e-300)
+        return (
+            None
+            if variance is None
+            else np.sqrt(variance / basis.mean.size + basis.truncation + 1e-300)
+        )

@@ -5,12 +5,12 @@ from typing import Self
 import attrs
 import numpy as np
 
-from emulib.arrays import Array, ArrayFunction, RowFunction
-from emulib.features import Scaling
+from emulib.emulators.features import Scaling
 from emulib.learner import Learner
-from emulib.parts import Part
+from emulib.numerics.arrays import Array, ArrayFunction, RowFunction
+from emulib.numerics.splines import Spline
+from emulib.parts.part import Part
 from emulib.progress import track
-from emulib.splines import Spline
 
 NEGLIGIBLE = 1e-10
 """The share of the variance below which a component is rounding."""
@@ -29,7 +29,9 @@ def principal_axes(rows: Array, most: int) -> Array:
     else:
         _, sizes, vectors = np.linalg.svd(rows, full_matrices=False)
         variance = sizes**2
-    return np.ascontiguousarray(vectors[: max(1, min(most, (variance > NEGLIGIBLE * variance[0]).sum()))])
+    return np.ascontiguousarray(
+        vectors[: max(1, min(most, (variance > NEGLIGIBLE * variance[0]).sum()))]
+    )
 
 
 @attrs.frozen(eq=False)
@@ -75,7 +77,11 @@ class SharedWeights(Part):
     @classmethod
     def fit(cls, learner: Learner, x: Array, weights: Array) -> Self:
         """From inputs (n, nodes, inputs) and weights (n, nodes, components)."""
-        return cls(Regression.fit(learner, x.reshape(-1, x.shape[-1]), weights.reshape(-1, weights.shape[-1])))
+        return cls(
+            Regression.fit(
+                learner, x.reshape(-1, x.shape[-1]), weights.reshape(-1, weights.shape[-1])
+            )
+        )
 
     def inputs_at(self, at: Array) -> Array:
         """The values of the axis at which inputs are needed, to give weights at `at`."""
@@ -89,7 +95,9 @@ class SharedWeights(Part):
     def slopes(self, at: Array, x: Array, directions: Array) -> Array:
         """For inputs and their directions (n, t, nodes, inputs), those of the weights, (n, t, len(at), components)."""
         n, t, nodes, width = directions.shape
-        slopes = self.regression.slopes(x.reshape(-1, width), directions.swapaxes(1, 2).reshape(-1, t, width))
+        slopes = self.regression.slopes(
+            x.reshape(-1, width), directions.swapaxes(1, 2).reshape(-1, t, width)
+        )
         return slopes.reshape(n, nodes, t, -1).swapaxes(1, 2)
 
     def variance(self, x: Array) -> Array | None:
@@ -135,16 +143,24 @@ class NodeWeights(Part):
         nodes, mixing = self._mixing(at)
 
         def evaluate(x: Array) -> Array:
-            each = [self.regressions[j].predict(x[:, i]) @ self.turns[j] + self.means[j] for i, j in enumerate(nodes)]
+            each = [
+                self.regressions[j].predict(x[:, i]) @ self.turns[j] + self.means[j]
+                for i, j in enumerate(nodes)
+            ]
             return (mixing @ np.stack(each, axis=1)).reshape(-1, self.means.shape[1])
 
         return evaluate
 
     def slopes(self, at: Array, x: Array, directions: Array) -> Array:
         nodes, mixing = self._mixing(at)
-        each = [self.regressions[j].slopes(x[:, i], directions[:, :, i]) @ self.turns[j] for i, j in enumerate(nodes)]
+        each = [
+            self.regressions[j].slopes(x[:, i], directions[:, :, i]) @ self.turns[j]
+            for i, j in enumerate(nodes)
+        ]
         return mixing @ np.stack(each, axis=2)
 
     def variance(self, x: Array) -> Array | None:
         each = [regression.variance(x[:, node]) for node, regression in enumerate(self.regressions)]
-        return None if any(variance is None for variance in each) else np.mean(np.array(each), axis=0)
+        return (
+            None if any(variance is None for variance in each) else np.mean(np.array(each), axis=0)
+        )

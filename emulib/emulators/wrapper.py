@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import attrs
 
-from emulib.arrays import Array, ArrayFunction, RowFunction
+from emulib.data.outputs import Output
 from emulib.emulator import Axes, Emulator
-from emulib.outputs import Output
+from emulib.numerics.arrays import Array, ArrayFunction, RowFunction
 
 
 @attrs.define(eq=False)

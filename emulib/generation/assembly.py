@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from emulib.arrays import Array
+from emulib.data.ranges import Choice
+from emulib.data.table import Table
 from emulib.generation.journal import Result
 from emulib.generation.recipe import Recipe
-from emulib.ranges import Choice
-from emulib.table import Table
+from emulib.numerics.arrays import Array
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -20,7 +20,9 @@ _LONGEST_REASON = 500
 def assemble(recipe: Recipe, design: Array, results: dict[int, Result]) -> "xr.Dataset":
     """The dataset, with a row for each draw. `results` is emptied, so that memory holds the numbers once."""
     outputs, draws = tuple(recipe.simulator.outputs), recipe.draws
-    values = {output.name: np.full((len(design) * draws, *output.shape), np.nan) for output in outputs}
+    values = {
+        output.name: np.full((len(design) * draws, *output.shape), np.nan) for output in outputs
+    }
     reasons = [""] * len(design)
     while results:
         run, result = results.popitem()
@@ -50,7 +52,8 @@ def take_apart(recipe: Recipe, dataset: "xr.Dataset") -> tuple[Array, dict[int, 
     values = {output.name: by_run(output.name, *output.dims) for output in recipe.simulator.outputs}
     failed = failures(dataset)
     return design, {
-        run: failed.get(run) or {name: rows[run] for name, rows in values.items()} for run in range(len(design))
+        run: failed.get(run) or {name: rows[run] for name, rows in values.items()}
+        for run in range(len(design))
     }
 
 
@@ -59,4 +62,8 @@ def failures(dataset: "xr.Dataset") -> dict[int, str]:
     if "failure" not in dataset.coords:
         return {}
     runs = dataset["group"].values if "group" in dataset.coords else range(dataset.sizes["sample"])
-    return {int(run): str(reason) for run, reason in zip(runs, dataset["failure"].values, strict=True) if reason}
+    return {
+        int(run): str(reason)
+        for run, reason in zip(runs, dataset["failure"].values, strict=True)
+        if reason
+    }

@@ -13,18 +13,22 @@ from typing import Any
 
 import attrs
 
-from emulib.arrays import Array
 from emulib.errors import SimulationError
 from emulib.generation.ending import ending
+from emulib.numerics.arrays import Array
 
 _THREAD_VARIABLES = (
-    *(f"{library}_NUM_THREADS" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR", "NUMBA")),
+    *(
+        f"{library}_NUM_THREADS"
+        for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR", "NUMBA")
+    ),
     "VECLIB_MAXIMUM_THREADS",
 )
 _OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
-# Waits for its input to close, which happens however the parent ends; then kills the child's process group
-# and removes its temporary folder. A thread in the child would not wake while compiled code holds the GIL.
+# Waits for its input to close, which happens however the parent ends; then kills the child's
+# process group and removes its temporary folder. A thread in the child would not wake while
+# compiled code holds the GIL.
 _GUARD = 'read -r line; kill -s KILL -- "-$1"; rm -rf -- "$2"'
 
 
@@ -67,7 +71,9 @@ class Child:
                 stderr=self._log,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
-                env=os.environ | dict.fromkeys(_THREAD_VARIABLES, str(job.threads)) | {"TMPDIR": scratch},
+                env=os.environ
+                | dict.fromkeys(_THREAD_VARIABLES, str(job.threads))
+                | {"TMPDIR": scratch},
             )
         self._guard = subprocess.Popen(
             ["/bin/sh", "-c", _GUARD, "emulib-guard", str(self._process.pid), scratch],
@@ -91,7 +97,9 @@ class Child:
         except RunFailure as failure:
             if failure.killed:
                 raise
-            raise StartError(f"the simulator can't be set up in a worker process: {failure}") from None
+            raise StartError(
+                f"the simulator can't be set up in a worker process: {failure}"
+            ) from None
         if source != self.job.source:
             raise StartError(
                 f"a worker's simulator is {source!r}, and the recipe's is {self.job.source!r}; "
@@ -103,7 +111,11 @@ class Child:
         start = time.monotonic()
         try:
             for message in messages:
-                (self._connection.send_bytes if isinstance(message, bytes) else self._connection.send)(message)
+                (
+                    self._connection.send_bytes
+                    if isinstance(message, bytes)
+                    else self._connection.send
+                )(message)
             while not self._connection.poll(0.1):
                 # A process that it forked may hold the pipe open after its death.
                 if self._process.poll() is not None and not self._connection.poll():
@@ -122,7 +134,9 @@ class Child:
             status = self._process.wait(30)
         except subprocess.TimeoutExpired:
             return RunFailure("the process closed its connection without an answer")
-        return RunFailure(f"the process died with {ending(status, self._log)}", killed=-status in _OUTSIDE_SIGNALS)
+        return RunFailure(
+            f"the process died with {ending(status, self._log)}", killed=-status in _OUTSIDE_SIGNALS
+        )
 
     def kill(self) -> None:
         """End the run in progress. Any thread may call this."""

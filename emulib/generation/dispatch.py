@@ -9,13 +9,14 @@ from typing import Any
 import attrs
 import cloudpickle
 
-from emulib.arrays import Array
 from emulib.errors import SettingError, SimulationError
 from emulib.generation import isolation
 from emulib.generation.child import Job, StartError
 from emulib.generation.journal import Result
 from emulib.generation.recipe import Recipe
-from emulib.parts import optional_import, whole_number
+from emulib.numerics.arrays import Array
+from emulib.parts.lookup import optional_import
+from emulib.parts.settings import whole_number
 
 Results = Generator[tuple[int, Result], None, None]
 
@@ -26,17 +27,24 @@ class Dispatcher:
 
     executor: Executor | None = None
     scheduler: str | None = None
-    workers: int | None = attrs.field(default=None, validator=attrs.validators.optional(whole_number(1)))
+    workers: int | None = attrs.field(
+        default=None, validator=attrs.validators.optional(whole_number(1))
+    )
     threads: int = attrs.field(default=1, validator=whole_number(1))
 
     def __attrs_post_init__(self) -> None:
-        given = [name for name in ("executor", "scheduler", "workers") if getattr(self, name) is not None]
+        given = [
+            name for name in ("executor", "scheduler", "workers") if getattr(self, name) is not None
+        ]
         if len(given) > 1:
-            raise SettingError(f"{' and '.join(given)} each say where runs go; give only one of them")
+            raise SettingError(
+                f"{' and '.join(given)} each say where runs go; give only one of them"
+            )
         if self.executor is not None and not isinstance(self.executor, Executor):
             raise SettingError(
-                f"executor must be a concurrent.futures.Executor, not a {type(self.executor).__name__}; "
-                "for a Dask client, pass client.get_executor(pure=False)"
+                "executor must be a concurrent.futures.Executor, not a "
+                f"{type(self.executor).__name__}; for a Dask client, pass "
+                "client.get_executor(pure=False)"
             )
         if self.scheduler is not None and not self.scheduler.strip():
             raise SettingError("the scheduler's address is empty; it looks like tcp://HOST:8786")
@@ -65,9 +73,13 @@ class Dispatcher:
         if self.executor is not None:
             return self.executor
         if self.scheduler is None:
-            from joblib import cpu_count  # which, unlike os.cpu_count, heeds affinity and container limits
+            from joblib import (
+                cpu_count,  # which, unlike os.cpu_count, heeds affinity and container limits
+            )
 
-            return stack.enter_context(ThreadPoolExecutor(self.workers or max(1, cpu_count() // self.threads)))
+            return stack.enter_context(
+                ThreadPoolExecutor(self.workers or max(1, cpu_count() // self.threads))
+            )
         distributed = optional_import("distributed", "dask")
         try:
             client = stack.enter_context(distributed.Client(self.scheduler, set_as_default=False))
@@ -81,7 +93,9 @@ def _job(recipe: Recipe, threads: int) -> Job:
     try:
         pickled = cloudpickle.dumps(recipe.simulator)
     except Exception as error:
-        raise SettingError(f"the simulator can't be pickled, to be sent to workers: {error}") from error
+        raise SettingError(
+            f"the simulator can't be pickled, to be sent to workers: {error}"
+        ) from error
     source = recipe.simulator.provenance().get("source")
     return Job(uuid.uuid4().hex, pickled, source, recipe.timeout, threads)
 
@@ -109,6 +123,7 @@ def _collect(futures: dict[Future[Result], int]) -> Results:
     if lost:
         cause = lost[min(lost)]
         raise SimulationError(
-            f"the executor lost {len(lost)} of the runs (run {min(lost)}: {type(cause).__name__}: {cause}); "
-            "with an output path, the finished runs are kept and the same command goes on from there"
+            f"the executor lost {len(lost)} of the runs (run {min(lost)}: {type(cause).__name__}: "
+            f"{cause}); with an output path, the finished runs are kept and the same command goes "
+            "on from there"
         ) from cause

@@ -1,14 +1,15 @@
 """Runs a simulation in a child process with a time-out. This is the task that executors are given.
 
-Executors can't stop a hung task, and one crash breaks a whole process pool, so the executor's worker only
-waits. A child is kept for the next run while its runs succeed, which saves importing the code again.
+Executors can't stop a hung task, and one crash breaks a whole process pool, so the executor's
+worker only waits. A child is kept for the next run while its runs succeed, which saves importing
+the code again.
 """
 
 import threading
 
-from emulib.arrays import Array
 from emulib.generation.child import Child, Job, RunFailure
 from emulib.generation.journal import Result
+from emulib.numerics.arrays import Array
 
 _ATTEMPTS = 3
 # Nothing tells the workers of a caller's executor that a generation is over.

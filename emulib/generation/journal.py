@@ -11,8 +11,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from emulib.arrays import Array
 from emulib.errors import DatasetError, OverwriteError, reading
+from emulib.numerics.arrays import Array
 from emulib.storage import numpy_file, seal
 from emulib.storage.atomic import writing
 from emulib.storage.limits import Allowance, read_file
@@ -50,14 +50,19 @@ class Journal:
         """The recipe and the design that were begun here, if any."""
         if not (path := self.folder / "recipe.json").exists():
             if self.files():
-                raise OverwriteError(f"{path} is missing, so the runs beside it can't be used; delete them")
+                raise OverwriteError(
+                    f"{path} is missing, so the runs beside it can't be used; delete them"
+                )
             return None
         with _read(path, "delete its folder to start again") as content:
             plan = json.loads(content)
             return dict(plan["recipe"]), np.array(plan["design"], float)
 
     def begin(self, recipe: dict[str, Any], design: Array) -> None:
-        _write(self.folder / "recipe.json", json.dumps({"recipe": recipe, "design": design.tolist()}).encode())
+        _write(
+            self.folder / "recipe.json",
+            json.dumps({"recipe": recipe, "design": design.tolist()}).encode(),
+        )
 
     def add(self, run: int, result: Result) -> None:
         arrays = {"failure": np.array(result)} if isinstance(result, str) else result
@@ -68,13 +73,18 @@ class Journal:
         """The file of each finished run."""
         return [path for path in self.folder.iterdir() if _RUN.fullmatch(path.name)]
 
-    def results(self, runs: int, shapes: dict[str, tuple[int, ...]]) -> Iterator[tuple[int, Result]]:
+    def results(
+        self, runs: int, shapes: dict[str, tuple[int, ...]]
+    ) -> Iterator[tuple[int, Result]]:
         """The finished ones among so many runs, whose outputs must have these shapes."""
         for path in self.files():
             with _read(path, "delete it, and that run is done again") as content:
                 stored = numpy_file.read_archive(io.BytesIO(content), Allowance(len(content)))
                 arrays = {str(name): stored[f"arr_{i}"] for i, name in enumerate(stored["names"])}
-                fits = "failure" in arrays or {name: array.shape for name, array in arrays.items()} == shapes
+                fits = (
+                    "failure" in arrays
+                    or {name: array.shape for name, array in arrays.items()} == shapes
+                )
                 if not fits or int(path.stem) >= runs:
                     raise DatasetError("it is no run of this recipe")
             yield int(path.stem), str(arrays["failure"]) if "failure" in arrays else arrays
@@ -87,16 +97,26 @@ def journal_for(dataset: Path) -> Iterator[Journal]:
 
     folder = dataset.with_name(dataset.name + ".runs")
     if folder.is_symlink() or folder.is_file():
-        raise OverwriteError(f"{folder} is a link or a file, and its name is needed; choose another output")
+        raise OverwriteError(
+            f"{folder} is a link or a file, and its name is needed; choose another output"
+        )
     folder.mkdir(exist_ok=True)
-    if not (folder / "lock").exists() and not (folder / "recipe.json").exists() and any(folder.iterdir()):
-        raise OverwriteError(f"{folder} holds files that are not a generation's; choose another output")
+    if (
+        not (folder / "lock").exists()
+        and not (folder / "recipe.json").exists()
+        and any(folder.iterdir())
+    ):
+        raise OverwriteError(
+            f"{folder} holds files that are not a generation's; choose another output"
+        )
     if link := next((path for path in folder.iterdir() if path.is_symlink()), None):
         raise OverwriteError(f"{link} is a link, which a generation never makes; remove it")
     try:
         lock = FileLock(folder / "lock").acquire(blocking=False)
     except Timeout:
-        raise OverwriteError(f"another process is generating {dataset}; wait for it to end") from None
+        raise OverwriteError(
+            f"another process is generating {dataset}; wait for it to end"
+        ) from None
     journal = Journal(folder)
     with lock:
         journal.plan()  # before anything is removed: a file of that name may be the user's

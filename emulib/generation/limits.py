@@ -14,7 +14,9 @@ from emulib.storage.limits import DEEPEST, MOST_VALUES, read_file
 _LARGEST_FILE = 2 * 10**6
 _MOST_ROWS = 10**7
 # tomllib's time and memory grow as the square of the parts of a key.
-_LONG_KEY = re.compile(rf"""(?:\.[ \t]*(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*){{{DEEPEST}}}""")
+_LONG_KEY = re.compile(
+    rf"""(?:\.[ \t]*(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*){{{DEEPEST}}}"""
+)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -34,9 +36,11 @@ def _depth(value: Any) -> int:
 def check_size(recipe: Recipe) -> None:
     """Refuse a dataset that could not be read back, before any run."""
     rows = int(recipe.samples) * int(recipe.draws)
-    values = rows * (len(recipe.space) + sum(math.prod(output.shape) for output in recipe.simulator.outputs))
+    values = rows * (
+        len(recipe.space) + sum(math.prod(output.shape) for output in recipe.simulator.outputs)
+    )
     if rows > _MOST_ROWS or values > MOST_VALUES:
         raise SettingError(
-            f"the recipe asks for {rows:,} rows and {values:,} values, and the limits are {_MOST_ROWS:,} and "
-            f"{MOST_VALUES:,}; take fewer samples or nodes"
+            f"the recipe asks for {rows:,} rows and {values:,} values, and the limits are "
+            f"{_MOST_ROWS:,} and {MOST_VALUES:,}; take fewer samples or nodes"
         )

@@ -5,15 +5,16 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import numpy as np
 
-from emulib.arrays import Array
+from emulib.data.outputs import shared_axes
+from emulib.data.space import ParameterSpace
+from emulib.data.table import Table
 from emulib.errors import SettingError
-from emulib.outputs import shared_axes
-from emulib.parts import describe, whole_number
+from emulib.numerics.arrays import Array
+from emulib.parts.description import describe
+from emulib.parts.settings import whole_number
 from emulib.sampler import Sampler
 from emulib.simulator import Simulator
-from emulib.space import ParameterSpace
 from emulib.storage.atomic import PathLike
-from emulib.table import Table
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -22,7 +23,9 @@ if TYPE_CHECKING:
 def _instance_of(base: type) -> Any:
     def validate(_: Any, field: Any, value: Any) -> None:
         if not isinstance(value, base):
-            raise SettingError(f"{field.name} must be an instance of {base.__name__}, not {value!r:.80}")
+            raise SettingError(
+                f"{field.name} must be an instance of {base.__name__}, not {value!r:.80}"
+            )
 
     return validate
 
@@ -31,9 +34,9 @@ def _instance_of(base: type) -> Any:
 class Recipe:
     """`samples` runs of `simulator`, at points that `sampler` picks in `space` (by default, the simulator's).
 
-    Each run gives `draws` rows, which differ in the simulator's cheap parameters. `subset` keeps, for each
-    run, only so many random nodes of an axis, such as `{"k": 50, "z": 20}`. A run may take `timeout` seconds.
-    `precision` stores the dataset compactly, with that rms relative error.
+    Each run gives `draws` rows, which differ in the simulator's cheap parameters. `subset` keeps,
+    for each run, only so many random nodes of an axis, such as `{"k": 50, "z": 20}`. A run may take
+    `timeout` seconds. `precision` stores the dataset compactly, with that rms relative error.
     """
 
     simulator: Simulator = attrs.field(validator=_instance_of(Simulator))
@@ -51,18 +54,26 @@ class Recipe:
     def __attrs_post_init__(self) -> None:
         object.__setattr__(self, "space", self._completed_space())
         if self.draws > 1 and not set(self.simulator.cheap) & set(self.space.names):
-            raise SettingError(f"draws={self.draws} needs a simulator with cheap parameters that vary")
+            raise SettingError(
+                f"draws={self.draws} needs a simulator with cheap parameters that vary"
+            )
         axes = shared_axes(self.simulator.outputs)
         for name, count in self.subset.items():
             if name not in axes or not isinstance(count, int) or not 1 <= count <= len(axes[name]):
                 sizes = ", ".join(f"{axis.name} ({len(axis)} nodes)" for axis in axes.values())
-                raise SettingError(f"a subset of {count} nodes of {name} can't be taken; the axes are {sizes}")
+                raise SettingError(
+                    f"a subset of {count} nodes of {name} can't be taken; the axes are {sizes}"
+                )
         for name in ("timeout", "precision"):
             value = getattr(self, name)
-            if value is not None and not (isinstance(value, int | float) and value is not True and value > 0):
+            if value is not None and not (
+                isinstance(value, int | float) and value is not True and value > 0
+            ):
                 raise SettingError(f"{name} must be a positive number, not {value!r}")
         if self.precision is not None and not 1e-12 <= self.precision <= 0.1:
-            raise SettingError(f"precision is a relative error, from 1e-12 to 0.1, not {self.precision!r}")
+            raise SettingError(
+                f"precision is a relative error, from 1e-12 to 0.1, not {self.precision!r}"
+            )
 
     @staticmethod
     def read(path: PathLike) -> "Recipe":
@@ -79,7 +90,9 @@ class Recipe:
             raise SettingError(f"the space needs a range or a value for {', '.join(missing)}")
         if not own.ranges:
             raise SettingError("no parameter varies; give at least one a range")
-        added = [constraint for constraint in outer.constraints if constraint not in own.constraints]
+        added = [
+            constraint for constraint in outer.constraints if constraint not in own.constraints
+        ]
         return ParameterSpace(own.ranges, [*own.constraints, *added], own.fixed | outer.fixed)
 
     def blank(self) -> "xr.Dataset":
@@ -91,14 +104,18 @@ class Recipe:
     def record(self) -> dict[str, Any]:
         """The recipe as JSON data, for the dataset."""
         outputs = describe(list(self.simulator.outputs))
-        return describe(self) | {"outputs": outputs, "source": self.simulator.provenance().get("source")}
+        return describe(self) | {
+            "outputs": outputs,
+            "source": self.simulator.provenance().get("source"),
+        }
 
     def design(self, begun: Array | None = None) -> Array:
         """The rows to compute, shaped (samples, draws, parameters), starting with those `begun` before."""
         points = self.sampler.points(self.space, self.samples)
         done = 0 if begun is None else len(begun)
         if begun is not None and not np.allclose(points[:done], begun[:, 0], rtol=1e-9, atol=0):
-            # A longer Latin hypercube does not contain a shorter one, so new runs come from another seed.
+            # A longer Latin hypercube does not contain a shorter one, so new runs come from another
+            # seed.
             other = attrs.evolve(self.sampler, seed=self.sampler.seed + done)
             points[done:] = other.points(self.space, self.samples)[done:]
         rows = [self._draws(run, points[run]) for run in range(done, self.samples)]
@@ -122,7 +139,9 @@ class Recipe:
     def for_simulator(self, rows: Array) -> Array:
         """Rows of the recipe's space, in the columns of the simulator's."""
         columns = self.space.columns(rows)
-        return np.column_stack([np.broadcast_to(columns[n], len(rows)) for n in self.simulator.space.names])
+        return np.column_stack(
+            [np.broadcast_to(columns[n], len(rows)) for n in self.simulator.space.names]
+        )
 
     def thinned(self, run: int, results: dict[str, Array]) -> dict[str, Array]:
         """The results of a run, with NaN at the nodes outside its random subset."""
@@ -132,5 +151,7 @@ class Recipe:
             dropped = rng.permutation(len(axes[name]))[count:]
             for output in self.simulator.outputs:
                 if name in output.dims:
-                    np.moveaxis(results[output.name], 1 + output.dims.index(name), 0)[dropped] = np.nan
+                    np.moveaxis(results[output.name], 1 + output.dims.index(name), 0)[dropped] = (
+                        np.nan
+                    )
         return results

@@ -6,13 +6,14 @@ from typing import Any
 import attrs
 import numpy as np
 
-from emulib.arrays import Array, numbers
+from emulib.data.outputs import Axis, Output
+from emulib.data.space import Constraint, ParameterSpace
 from emulib.errors import EmulibError, SettingError
 from emulib.generation.limits import read_toml
 from emulib.generation.recipe import Recipe
-from emulib.outputs import Axis, Output
-from emulib.parts import build, lookup, names, setting_names
-from emulib.space import Constraint, ParameterSpace
+from emulib.numerics.arrays import Array, numbers
+from emulib.parts.lookup import lookup, names
+from emulib.parts.settings import build, setting_names
 from emulib.storage.atomic import PathLike, expanded
 
 _NUMBERS = ("samples", "draws", "timeout", "precision")
@@ -26,7 +27,9 @@ def read_recipe(path: PathLike) -> Recipe:
     path = expanded(path)
     try:
         return _recipe(_extended(read_toml(path), path.parent), path.absolute().parent)
-    except Exception as error:  # a backend's constructor may raise anything on a setting of the wrong type
+    except (
+        Exception
+    ) as error:  # a backend's constructor may raise anything on a setting of the wrong type
         if isinstance(error, OSError) and error.filename == str(path):
             raise SettingError(f"the recipe {path} can't be read: {error.strerror}") from error
         raise SettingError(f"{path}: {error}") from error
@@ -38,7 +41,9 @@ def _extended(text: dict[str, Any], folder: Path) -> dict[str, Any]:
         return text
     # In the same folder, so that a path means the same in both files.
     if not isinstance(name, str) or Path(name).name != name or not (folder / name).is_file():
-        raise SettingError(f"extends={name!r} must be the name of a file in the recipe's own folder")
+        raise SettingError(
+            f"extends={name!r} must be the name of a file in the recipe's own folder"
+        )
     try:
         base = read_toml(folder / name)
     except (EmulibError, ValueError) as error:
@@ -58,7 +63,12 @@ def _check_keys(table: Any, known: tuple[str, ...], needed: tuple[str, ...], wha
 
 
 def _recipe(text: dict[str, Any], folder: Path) -> Recipe:
-    _check_keys(text, (*_NUMBERS, "seed", *_TABLES, "constraints", "extends"), ("simulator", "sampler"), "a recipe")
+    _check_keys(
+        text,
+        (*_NUMBERS, "seed", *_TABLES, "constraints", "extends"),
+        ("simulator", "sampler"),
+        "a recipe",
+    )
     for key in _TABLES:
         if not isinstance(text.setdefault(key, {}), dict):
             raise SettingError(f"{key} must be a table, [{key}], not {text[key]!r}")
@@ -145,10 +155,16 @@ def _axis(spec: Any, grid: dict[str, Array]) -> Axis:
 def _nodes(name: str, spec: Any) -> Array:
     """A list of numbers, a span {from, to, n, log, shift}, or a list of spans that may share their ends."""
     if isinstance(spec, dict):
-        _check_keys(spec, ("from", "to", "n", "log", "shift"), ("from", "to", "n"), f"a span of {name}")
+        _check_keys(
+            spec, ("from", "to", "n", "log", "shift"), ("from", "to", "n"), f"a span of {name}"
+        )
         if not isinstance(spec["n"], int) or not 2 <= spec["n"] <= _MOST_NODES:
-            raise SettingError(f"a span of {name} needs n from 2 to {_MOST_NODES}, not {spec['n']!r}")
-        ends = Axis(name, [spec["from"], spec["to"]], log=spec.get("log", False), shift=spec.get("shift", 0))
+            raise SettingError(
+                f"a span of {name} needs n from 2 to {_MOST_NODES}, not {spec['n']!r}"
+            )
+        ends = Axis(
+            name, [spec["from"], spec["to"]], log=spec.get("log", False), shift=spec.get("shift", 0)
+        )
         first, last = ends.coordinate(ends.values)
         nodes = ends.from_coordinate(np.linspace(first, last, spec["n"]))
         nodes[[0, -1]] = ends.values
@@ -157,6 +173,8 @@ def _nodes(name: str, spec: Any) -> Array:
         nodes = np.empty(0)
         for item in spec:
             if len(nodes := np.append(nodes, _nodes(name, item))) > _MOST_NODES:
-                raise SettingError(f"the spans of {name} have more than {_MOST_NODES} nodes, which is the limit")
+                raise SettingError(
+                    f"the spans of {name} have more than {_MOST_NODES} nodes, which is the limit"
+                )
         return np.unique(nodes)
     return np.atleast_1d(numbers(f"the grid of {name}", spec))

@@ -4,14 +4,16 @@ import json
 from pathlib import Path
 from typing import Any
 
-from emulib.arrays import Array
 from emulib.errors import DatasetError, OverwriteError, reading
 from emulib.generation.assembly import take_apart
 from emulib.generation.journal import Journal, Result
 from emulib.generation.recipe import Recipe
+from emulib.numerics.arrays import Array
 
 
-def earlier_runs(recipe: Recipe, path: Path, journal: Journal) -> tuple[Array | None, dict[int, Result]]:
+def earlier_runs(
+    recipe: Recipe, path: Path, journal: Journal
+) -> tuple[Array | None, dict[int, Result]]:
     """The design that was begun at `path`, if any, and the results of its finished runs."""
     begun, results = _written(recipe, path) if path.exists() else (None, {})
     if plan := journal.plan():
@@ -33,7 +35,9 @@ def _written(recipe: Recipe, path: Path) -> tuple[Array, dict[int, Result]]:
 
     dataset = open_dataset(path)
     if "recipe" not in dataset.attrs:
-        raise OverwriteError(f"{path} exists, and was not made from a recipe; choose another output")
+        raise OverwriteError(
+            f"{path} exists, and was not made from a recipe; choose another output"
+        )
     with reading(path, DatasetError, "has an attribute `recipe` that emulib did not write"):
         record = dict(json.loads(dataset.attrs["recipe"]))
         rows = int(record["samples"]) * recipe.draws
@@ -41,7 +45,11 @@ def _written(recipe: Recipe, path: Path) -> tuple[Array, dict[int, Result]]:
     blank = recipe.blank()
     sizes = dict(blank.sizes) | {"sample": rows}
     added = dataset.attrs.keys() - {*blank.attrs, *recipe.simulator.provenance(), "recipe"}
-    if added or dict(dataset.sizes) != sizes or set(dataset.variables) - {"group", "failure"} != set(blank.variables):
+    if (
+        added
+        or dict(dataset.sizes) != sizes
+        or set(dataset.variables) - {"group", "failure"} != set(blank.variables)
+    ):
         raise OverwriteError(f"{path} was changed after it was generated; choose another output")
     return take_apart(recipe, dataset)
 
@@ -53,12 +61,16 @@ def _check_same(old: dict[str, Any], recipe: Recipe, place: Path) -> None:
         changed = ["the order of the ranges"]
     if changed:
         raise OverwriteError(
-            f"{place} was begun with another recipe (it differs in: {', '.join(changed[:6])}); use that "
-            "recipe, choose another output, or delete it to start again"
+            f"{place} was begun with another recipe (it differs in: {', '.join(changed[:6])}); "
+            "use that recipe, choose another output, or delete it to start again"
         )
 
 
 def _differences(old: Any, new: Any, place: str = "") -> list[str]:
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return [] if old == new else [place.lstrip(".")]
-    return [found for key in new | old for found in _differences(old.get(key), new.get(key), f"{place}.{key}")]
+    return [
+        found
+        for key in new | old
+        for found in _differences(old.get(key), new.get(key), f"{place}.{key}")
+    ]

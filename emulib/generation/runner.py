@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from emulib.arrays import Array
 from emulib.errors import SettingError
 from emulib.generation.assembly import assemble, failures
 from emulib.generation.dispatch import Dispatcher
@@ -17,7 +16,8 @@ from emulib.generation.limits import check_size
 from emulib.generation.recipe import Recipe
 from emulib.generation.recipe_file import read_recipe
 from emulib.generation.resume import earlier_runs
-from emulib.parts import setting_names
+from emulib.numerics.arrays import Array
+from emulib.parts.settings import setting_names
 from emulib.progress import track
 from emulib.sampler import Sampler
 from emulib.simulator import Simulator
@@ -46,11 +46,12 @@ def generate(
 ) -> "xr.Dataset":
     """Run a simulator at `n` points from `sampler`, or carry out a `Recipe` or a recipe file.
 
-    With `path`, each run is on disk as soon as it ends and the dataset is written there; the same call then
-    resumes, or extends to a larger `n`. Runs go to `executor`, to the Dask `scheduler` at an address, or to
-    `workers` local processes (by default, as many as fill the cores), each with `threads` threads. A failed
-    run has NaN for its outputs and its reason in the coordinate `failure`, and causes a warning; `retry`
-    tries those again. `options` are the other fields of `Recipe`.
+    With `path`, each run is on disk as soon as it ends and the dataset is written there; the same
+    call then resumes, or extends to a larger `n`. Runs go to `executor`, to the Dask `scheduler` at
+    an address, or to `workers` local processes (by default, as many as fill the cores), each with
+    `threads` threads. A failed run has NaN for its outputs and its reason in the coordinate
+    `failure`, and causes a warning; `retry` tries those again. `options` are the other fields of
+    `Recipe`.
     """
     recipe = _recipe(source, sampler, n, options)
     check_size(recipe)
@@ -73,18 +74,24 @@ def generate(
 def _recipe(source: Any, sampler: Sampler | None, n: int | None, options: dict[str, Any]) -> Recipe:
     known = [name for name in setting_names(Recipe) if name not in ("simulator", "sampler")]
     if unknown := [key for key in options if key not in known]:
-        raise SettingError(f"generate has no option {unknown[0]!r}; a recipe's are {', '.join(known)}")
+        raise SettingError(
+            f"generate has no option {unknown[0]!r}; a recipe's are {', '.join(known)}"
+        )
     given: dict[str, Any] = options | {
         key: value for key, value in (("sampler", sampler), ("samples", n)) if value is not None
     }
     if isinstance(source, Simulator):
         if not {"sampler", "samples"} <= given.keys():
-            raise SettingError("generate needs a sampler and a number of runs: generate(simulator, Sobol(), 64)")
+            raise SettingError(
+                "generate needs a sampler and a number of runs: generate(simulator, Sobol(), 64)"
+            )
         return Recipe(source, **given)
     if isinstance(source, str | os.PathLike):
         source = read_recipe(source)
     if not isinstance(source, Recipe):
-        raise SettingError(f"generate takes an instance of a Simulator, a Recipe or a path, not {source!r:.80}")
+        raise SettingError(
+            f"generate takes an instance of a Simulator, a Recipe or a path, not {source!r:.80}"
+        )
     return attrs.evolve(source, **given)
 
 
@@ -99,8 +106,11 @@ def _generate_file(recipe: Recipe, path: Path, dispatcher: Dispatcher, retry: bo
         missing = {run: rows for run, rows in enumerate(design) if run not in done}
         results |= _simulate(recipe, missing, dispatcher, journal)
         if journal.files():
-            save_dataset(assemble(recipe, design, results), path, overwrite=True, precision=recipe.precision)
-        # Reading it back proves the file before the journal goes, and returns the numbers as they are stored.
+            save_dataset(
+                assemble(recipe, design, results), path, overwrite=True, precision=recipe.precision
+            )
+        # Reading it back proves the file before the journal goes, and returns the numbers as they
+        # are stored.
         return open_dataset(path)
 
 

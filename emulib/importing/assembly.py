@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import numpy as np
 
-from emulib.datasets import Data
+from emulib.data.outputs import Axis, Output, shared_axes
+from emulib.data.table import Table
 from emulib.errors import DatasetError, listed
 from emulib.importing import appending, gridding
 from emulib.importing.completeness import complete_runs, drop_redshifts, redshifts_of
@@ -18,10 +19,9 @@ from emulib.importing.matrices import read_matrices
 from emulib.importing.options import Options
 from emulib.importing.run_files import read_run_files
 from emulib.importing.sources import Source
-from emulib.outputs import Axis, Output, shared_axes
 from emulib.storage.atomic import PathLike
+from emulib.storage.datasets import Data
 from emulib.storage.limits import MOST_VALUES
-from emulib.table import Table
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -37,9 +37,10 @@ def import_runs(
 ) -> "xr.Dataset":
     """A dataset from a parameter table, and a pattern of files or a matrix with a row for each run.
 
-    The other keywords are the fields of `Options`. With `append_to`, the result also has that dataset's runs,
-    and its grid. `check_names` may refuse the parameters' names, before any result is read; it gets each with
-    its column's name. The attribute `import_summary` says what was left out, interpolated or averaged.
+    The other keywords are the fields of `Options`. With `append_to`, the result also has that
+    dataset's runs, and its grid. `check_names` may refuse the parameters' names, before any result
+    is read; it gets each with its column's name. The attribute `import_summary` says what was left
+    out, interpolated or averaged.
     """
     options, notes = Options(**stated), list[str]()
     old = None if append_to is None else appending.whole_table(append_to)
@@ -55,7 +56,9 @@ def import_runs(
         known = () if old is None else old.ids
         runs, (k_units, units) = read_run_files(source.path, design, known, options, notes)
     else:
-        raise DatasetError(f"a file for each run must be text; stack {source} into a matrix with a row a run")
+        raise DatasetError(
+            f"a file for each run must be text; stack {source} into a matrix with a row a run"
+        )
 
     old_axes = {} if old is None else shared_axes(old.outputs)
     if "z" in old_axes:
@@ -67,7 +70,8 @@ def import_runs(
         drop_redshifts(runs, design)
         wanted = []
         if np.ptp(z := design.values["z"]) == 0 and (old is None or "z" in old_axes):
-            # One redshift for all is an axis with one node, which is what a spectrum's emulator looks for.
+            # One redshift for all is an axis with one node, which is what a spectrum's emulator
+            # looks for.
             del design.values["z"]
             runs = [attrs.evolve(run, curves={float(z[0]): run.curves[None]}) for run in runs]
             wanted = old_axes["z"].values.tolist() if old_axes else []
@@ -77,17 +81,24 @@ def import_runs(
     rows = np.array([position[run.name] for run in runs])
     correct(runs, rows, design, options, notes)
 
-    # A dataset's grid stands for --kmin and --kmax, since reaching its ends can take the nodes past them.
+    # A dataset's grid stands for --kmin and --kmax, since reaching its ends can take the nodes past
+    # them.
     limits = (
-        (np.finfo(float).tiny if options.log_axis else -np.inf, np.inf) if options.axis in old_axes else options.limits
+        (np.finfo(float).tiny if options.log_axis else -np.inf, np.inf)
+        if options.axis in old_axes
+        else options.limits
     )
-    curves = [(run.label, gridding.cut(run.curves[z], limits, options)) for run in runs for z in redshifts]
+    curves = [
+        (run.label, gridding.cut(run.curves[z], limits, options)) for run in runs for z in redshifts
+    ]
     if options.axis in old_axes:
         grid = np.sort(old_axes[options.axis].values)
     else:
         grid = gridding.common_grid([curve for _, curve in curves], options, notes)
     if (count := len(curves) * len(grid)) > MOST_VALUES:
-        raise DatasetError(f"the dataset would have {count:,} values, and the limit is {MOST_VALUES:,}")
+        raise DatasetError(
+            f"the dataset would have {count:,} values, and the limit is {MOST_VALUES:,}"
+        )
     axes = [] if redshifts == [None] else [Axis("z", redshifts, log=True, shift=1)]
     axes.append(Axis(options.axis, grid, k_units, log=options.log_axis))
     output = Output(options.name, axes, units, log=not options.signed)
@@ -97,7 +108,9 @@ def import_runs(
 
     space, points = design.space(rows)
     labels = {"sample": np.array([options.prefix + run.label for run in runs])}
-    result = Table(space, points, (output,), {output.name: values.reshape(-1, *output.shape)}, labels)
+    result = Table(
+        space, points, (output,), {output.name: values.reshape(-1, *output.shape)}, labels
+    )
     result = merge_realisations(result, [options.prefix + run.name for run in runs], options, notes)
     if old is not None:
         result = appending.append(old, result, notes)

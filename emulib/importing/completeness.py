@@ -19,8 +19,9 @@ def drop_redshifts(runs: list[Run], design: Design) -> None:
         for z, curve in run.curves.items():
             if z is not None and (len(run.curves) > 1 or abs(z - table[run.name]) > ROUNDED_Z):
                 raise DatasetError(
-                    f"{curve.origin} is at z={z:g}, but {design.place(run.name)} has z={table[run.name]:g}; "
-                    "z is either a parameter or an axis, so mend one, or use --drop z"
+                    f"{curve.origin} is at z={z:g}, but {design.place(run.name)} has "
+                    f"z={table[run.name]:g}; z is either a parameter or an axis, so mend one, or "
+                    "use --drop z"
                 )
         run.curves = {None: next(iter(run.curves.values()))}
 
@@ -31,7 +32,9 @@ def redshifts_of(runs: list[Run], wanted: Sequence[float], needed: bool) -> list
     check_redshift_count(len(wanted or found), "the import")
     if None in found and (len(found) > 1 or wanted or needed):
         origin = next(run.curves[None].origin for run in runs if None in run.curves)
-        raise DatasetError(f"nothing states the redshift of {origin}; give --z, or put {{z}} in the pattern")
+        raise DatasetError(
+            f"nothing states the redshift of {origin}; give --z, or put {{z}} in the pattern"
+        )
     return [*sorted(wanted or (z for z in found if z is not None))] or [None]
 
 
@@ -54,25 +57,39 @@ def complete_runs(
     for name in design.ids:
         for run in (run for run in realisations[name] or [Run(name)] if run.label not in excluded):
             curves = {z: run.curves.get(z) or run.curves.get(_nearly(z, run)) for z in redshifts}
-            gaps = [z for z, curve in curves.items() if curve is None or np.isnan(curve.values).all()]
+            gaps = [
+                z for z, curve in curves.items() if curve is None or np.isnan(curve.values).all()
+            ]
             if gaps:
                 lacking[run.label] = _gap(run, gaps[0], pattern, design, options)
             else:
-                complete.append(Run(name, run.realisation, {z: c for z, c in curves.items() if c is not None}))
+                complete.append(
+                    Run(name, run.realisation, {z: c for z, c in curves.items() if c is not None})
+                )
     if lacking and not (options.skip_missing and complete):
         label, gap = next(iter(lacking.items()))
-        more = f" ({len(lacking)} runs are incomplete: {listed(lacking)})" if len(lacking) > 1 else ""
+        more = (
+            f" ({len(lacking)} runs are incomplete: {listed(lacking)})" if len(lacking) > 1 else ""
+        )
         choose = ", or choose redshifts with --z" if len(redshifts) > 1 else ""
-        raise DatasetError(f"{gap}{more}; supply it, or use --exclude {label} or --skip-missing{choose}")
+        raise DatasetError(
+            f"{gap}{more}; supply it, or use --exclude {label} or --skip-missing{choose}"
+        )
     if not complete:
         raise DatasetError("--exclude leaves no run")
     if lacking:
-        notes.append(f"left out, because results are missing for these {len(lacking)}: {listed(lacking)}")
+        notes.append(
+            f"left out, because results are missing for these {len(lacking)}: {listed(lacking)}"
+        )
     return complete
 
 
 def _nearly(z: float | None, run: Run) -> float | None:
-    near = (own for own in run.curves if z is not None and own is not None and abs(own - z) <= 1e-6 * (1 + z))
+    near = (
+        own
+        for own in run.curves
+        if z is not None and own is not None and abs(own - z) <= 1e-6 * (1 + z)
+    )
     return next(near, z)
 
 
@@ -82,8 +99,14 @@ def _gap(run: Run, z: float | None, pattern: str, design: Design, options: Optio
         return f"{start}: {run.curves[z].origin} holds only NaN"
     if "{sample}" not in pattern or (run.curves and "{z}" not in pattern):
         return f"{start}: {next((c.origin for c in run.curves.values()), pattern)} does not have it"
-    labels = {value: label for label, value in options.z.items()} if isinstance(options.z, dict) else {}
-    fields = {"sample": run.name, "realisation": run.realisation or "*", "z": labels.get(z, f"{z or 0:g}")}
+    labels = (
+        {value: label for label, value in options.z.items()} if isinstance(options.z, dict) else {}
+    )
+    fields = {
+        "sample": run.name,
+        "realisation": run.realisation or "*",
+        "z": labels.get(z, f"{z or 0:g}"),
+    }
     for field, text in fields.items():
         pattern = pattern.replace(f"{{{field}}}", str(text))
     return f"{start}: there is no file {pattern}"

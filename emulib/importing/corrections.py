@@ -5,7 +5,7 @@ import re
 import attrs
 import numpy as np
 
-from emulib.arrays import Array
+from emulib.data.table import Table
 from emulib.errors import DatasetError
 from emulib.importing.curves import Run
 from emulib.importing.design import Design
@@ -13,10 +13,12 @@ from emulib.importing.options import Options
 from emulib.importing.patterns import find_files
 from emulib.importing.sources import Source
 from emulib.importing.text import NUMBER
-from emulib.table import Table
+from emulib.numerics.arrays import Array
 
 
-def correct(runs: list[Run], rows: Array, design: Design, options: Options, notes: list[str]) -> None:
+def correct(
+    runs: list[Run], rows: Array, design: Design, options: Options, notes: list[str]
+) -> None:
     """Replace each value by `factor * value - shot_noise`. `rows` are the runs' positions in the design."""
     if options.factor is None and options.shot_noise is None:
         return
@@ -28,14 +30,18 @@ def correct(runs: list[Run], rows: Array, design: Design, options: Options, note
         noises = _for_each_run("--shot-noise", options.shot_noise, runs, rows, design)
         notes.append(f"subtracted a shot noise of {_span(noises)}")
     for run, factor, noise in zip(runs, factors, noises, strict=True):
-        run.curves = {z: attrs.evolve(c, values=factor * c.values - noise) for z, c in run.curves.items()}
+        run.curves = {
+            z: attrs.evolve(c, values=factor * c.values - noise) for z, c in run.curves.items()
+        }
 
 
 def _span(values: Array) -> str:
     return " to ".join(dict.fromkeys(f"{end:.6g}" for end in (values.min(), values.max())))
 
 
-def _for_each_run(flag: str, given: float | str, runs: list[Run], rows: Array, design: Design) -> Array:
+def _for_each_run(
+    flag: str, given: float | str, runs: list[Run], rows: Array, design: Design
+) -> Array:
     """A number; or a column of the table; or a pattern of files that hold one number each."""
     if given in design.extras:
         values = design.extras[str(given)][rows]
@@ -47,13 +53,23 @@ def _for_each_run(flag: str, given: float | str, runs: list[Run], rows: Array, d
         values = np.empty(len(runs))
         for i, run in enumerate(runs):
             path = paths.get((run.name, run.realisation), paths.get((run.name, "")))
-            if path is None or len(paths) < len(files) or (held := Source(path).numbers()).size != 1:
-                raise DatasetError(f"{flag} {given} must fit one file with one number for run {run.label}")
+            if (
+                path is None
+                or len(paths) < len(files)
+                or (held := Source(path).numbers()).size != 1
+            ):
+                raise DatasetError(
+                    f"{flag} {given} must fit one file with one number for run {run.label}"
+                )
             values[i] = held.item()
     else:
-        raise DatasetError(f"{flag} {given} is not a number, a column of {design.source}, or a pattern of files")
+        raise DatasetError(
+            f"{flag} {given} is not a number, a column of {design.source}, or a pattern of files"
+        )
     if (wrong := ~(values >= 0)).any():
-        raise DatasetError(f"{flag} is {values[wrong][0]:g} for run {runs[wrong.argmax()].label}, and must be >= 0")
+        raise DatasetError(
+            f"{flag} is {values[wrong][0]:g} for run {runs[wrong.argmax()].label}, and must be >= 0"
+        )
     return values
 
 

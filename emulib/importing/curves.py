@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import attrs
 import numpy as np
 
-from emulib.arrays import Array
 from emulib.errors import DatasetError
 from emulib.importing.options import Options
 from emulib.importing.sources import Source
+from emulib.numerics.arrays import Array
 
 ROUNDED_Z = 0.0051
 """How far a redshift in a file's name, written with two decimals, can be from one stated elsewhere."""
@@ -28,7 +28,12 @@ class Curve:
         return self.origin if self.lines is None else f"{self.origin}, line {self.lines[node]}"
 
     def take(self, nodes: Array | slice) -> "Curve":
-        return Curve(self.k[nodes], self.values[nodes], self.origin, None if self.lines is None else self.lines[nodes])
+        return Curve(
+            self.k[nodes],
+            self.values[nodes],
+            self.origin,
+            None if self.lines is None else self.lines[nodes],
+        )
 
 
 @attrs.define
@@ -57,7 +62,9 @@ def at(z: float | None) -> str:
 
 def check_redshift_count(count: int, origin: object) -> None:
     if count > _MOST_REDSHIFTS:
-        raise DatasetError(f"{origin} has {count:,} redshifts, and the limit is {_MOST_REDSHIFTS:,}")
+        raise DatasetError(
+            f"{origin} has {count:,} redshifts, and the limit is {_MOST_REDSHIFTS:,}"
+        )
 
 
 def stated_redshifts(options: Options, beside: Source | None = None) -> list[float]:
@@ -66,7 +73,9 @@ def stated_redshifts(options: Options, beside: Source | None = None) -> list[flo
     if isinstance(z, str):
         z = Source.parse(z, beside).numbers()
         check_redshift_count(z.size, options.z)
-    values = [] if z is None else list(z.values()) if isinstance(z, Mapping) else np.ravel(z).tolist()
+    values = (
+        [] if z is None else list(z.values()) if isinstance(z, Mapping) else np.ravel(z).tolist()
+    )
     if len(set(values)) < len(values) or not np.isfinite(values).all():
         raise DatasetError(f"--z must give finite redshifts, each once, not {values}")
     return [float(value) for value in values]

@@ -6,13 +6,13 @@ from collections.abc import Iterable
 import attrs
 import numpy as np
 
-from emulib.arrays import Array, slack
+from emulib.data.space import ParameterSpace, as_ranges, check_name
 from emulib.errors import DatasetError, SettingError, listed
 from emulib.importing.identifiers import identifier, identifier_column, positions
 from emulib.importing.options import Options
 from emulib.importing.parameter_table import Cells, read_cells
 from emulib.importing.sources import Source
-from emulib.space import ParameterSpace, as_ranges, check_name
+from emulib.numerics.arrays import Array, slack
 
 _NOT_PARAMETERS = re.compile(r"(\w+_)?seed|reali[sz]ation|", re.IGNORECASE)
 
@@ -21,7 +21,8 @@ _NOT_PARAMETERS = re.compile(r"(\w+_)?seed|reali[sz]ation|", re.IGNORECASE)
 class Design:
     """`rows` gives the table's row for each identifier; the runs to import are `ids`, in the table's order.
 
-    `values` holds the parameters of `ids`, and `extras` the columns that are corrections to their results.
+    `values` holds the parameters of `ids`, and `extras` the columns that are corrections to their
+    results.
     """
 
     source: Source
@@ -46,24 +47,33 @@ class Design:
             if (outside := runs[(values < lowest) | (values > highest)]).size:
                 run = self.ids[outside[0]]
                 raise DatasetError(
-                    f"{self.place(run)}: {name}={column[outside[0]]:.8g} is outside its stated range, "
-                    f"{low:.8g} to {high:.8g}; widen the range, or leave the run out with --exclude {run}"
+                    f"{self.place(run)}: {name}={column[outside[0]]:.8g} is outside its stated "
+                    f"range, {low:.8g} to {high:.8g}; widen the range, or leave the run out with "
+                    f"--exclude {run}"
                 )
             if values.max() > slack(values.min(), values.min())[1]:
                 ranges[name] = (low, high)
             else:
                 fixed[name] = values[0]
-        points = np.array([self.values[name][runs] for name in ranges]).reshape(len(ranges), len(runs))
+        points = np.array([self.values[name][runs] for name in ranges]).reshape(
+            len(ranges), len(runs)
+        )
         return ParameterSpace(ranges, fixed=fixed), points.T
 
 
 def read_design(source: Source, options: Options, notes: list[str]) -> Design:
     given = options.names
-    cells = read_cells(source, Source.parse(given, source).words() if isinstance(given, str) else given)
+    cells = read_cells(
+        source, Source.parse(given, source).words() if isinstance(given, str) else given
+    )
     corrections = [name for name in cells.columns if name in (options.factor, options.shot_noise)]
     _check_known(source, "--rename", options.rename, cells.columns)
     _check_known(source, "--drop", options.drop, cells.columns)
-    new_names = {old: options.rename.get(old, old) for old in cells.columns if old not in (*options.drop, *corrections)}
+    new_names = {
+        old: options.rename.get(old, old)
+        for old in cells.columns
+        if old not in (*options.drop, *corrections)
+    }
     for old, new in list(new_names.items()):
         if old and _NOT_PARAMETERS.fullmatch(new) and old != options.id:
             notes.append(f"the column {old} is not a parameter, and was left out")
@@ -72,7 +82,9 @@ def read_design(source: Source, options: Options, notes: list[str]) -> Design:
     if id_column is None:
         first = options.first_row or 0
         rows = {str(first + row): row for row in range(len(cells.places))}
-        notes.append(f"no column names the runs, so each is called by the number of its row, from {first}")
+        notes.append(
+            f"no column names the runs, so each is called by the number of its row, from {first}"
+        )
     else:
         rows = positions(map(identifier, cells.columns[id_column]), cells.places.__getitem__)
 
@@ -82,9 +94,13 @@ def read_design(source: Source, options: Options, notes: list[str]) -> Design:
             try:
                 check_name(new)
             except SettingError as error:
-                raise DatasetError(f"{source}: {error}; use --rename '{old}=NAME', or --drop '{old}'") from None
+                raise DatasetError(
+                    f"{source}: {error}; use --rename '{old}=NAME', or --drop '{old}'"
+                ) from None
             if old_names.setdefault(new, old) != old:
-                raise DatasetError(f"{source}: both {old_names[new]} and {old} would be called {new}")
+                raise DatasetError(
+                    f"{source}: both {old_names[new]} and {old} would be called {new}"
+                )
 
     kept = _kept_runs(cells, rows, old_names, options, notes)
     values = {
@@ -100,10 +116,14 @@ def read_design(source: Source, options: Options, notes: list[str]) -> Design:
 
 def _check_known(source: Source, flag: str, names: Iterable[str], known: Iterable[str]) -> None:
     if unknown := [name for name in names if name not in known]:
-        raise DatasetError(f"{flag} names {unknown[0]!r}, which {source} lacks; it has {', '.join(known)}")
+        raise DatasetError(
+            f"{flag} names {unknown[0]!r}, which {source} lacks; it has {', '.join(known)}"
+        )
 
 
-def _id_column(source: Source, cells: Cells, new_names: dict[str, str], options: Options) -> str | None:
+def _id_column(
+    source: Source, cells: Cells, new_names: dict[str, str], options: Options
+) -> str | None:
     if options.id is not None:
         if options.first_row is not None:
             raise SettingError("--id and --first-row both say what the runs are called; give one")
@@ -111,12 +131,18 @@ def _id_column(source: Source, cells: Cells, new_names: dict[str, str], options:
         return options.id
     if options.first_row is not None:
         return None
-    found = identifier_column({new: cells.columns[old] for old, new in new_names.items()}, str(source))
+    found = identifier_column(
+        {new: cells.columns[old] for old, new in new_names.items()}, str(source)
+    )
     return next((old for old, new in new_names.items() if new == found), None)
 
 
 def _kept_runs(
-    cells: Cells, rows: dict[str, int], old_names: dict[str, str], options: Options, notes: list[str]
+    cells: Cells,
+    rows: dict[str, int],
+    old_names: dict[str, str],
+    options: Options,
+    notes: list[str],
 ) -> dict[str, int]:
     """The rows that are not excluded, and that have the values at which columns are fixed."""
     excluded = set(map(identifier, options.exclude))
@@ -128,9 +154,13 @@ def _kept_runs(
         same = np.isclose(cells.numbers(old_names[name], kept.values()), value, rtol=1e-6, atol=0)
         if others := [run for run, matches in zip(kept, same, strict=True) if not matches]:
             notes.append(f"left out, because {name} is not {value:g}: {listed(others)}")
-            kept = {run: row for (run, row), matches in zip(kept.items(), same, strict=True) if matches}
+            kept = {
+                run: row for (run, row), matches in zip(kept.items(), same, strict=True) if matches
+            }
     if not kept:
-        raise DatasetError("--fix and --exclude leave no run; --fix keeps the rows that have its value")
+        raise DatasetError(
+            "--fix and --exclude leave no run; --fix keeps the rows that have its value"
+        )
     return kept
 
 
@@ -142,7 +172,10 @@ def _stated_ranges(
         return {}
     file = Source.parse(str(options.ranges), source)
     ends = file.numbers()
-    for names in (list(old_names.values()), [name for name in cells.columns if name not in (id_column, "")]):
+    for names in (
+        list(old_names.values()),
+        [name for name in cells.columns if name not in (id_column, "")],
+    ):
         if ends.shape == (len(names), 2):
             return as_ranges({new: ends[names.index(old)] for new, old in old_names.items()})
     raise DatasetError(

@@ -36,7 +36,9 @@ def plain_units(units: str, flag: str, options: Options) -> str:
     for plain, spelling in _SPELLED[flag].items():
         if re.fullmatch(spelling, units):
             return plain
-    raise SettingError(f"{flag} of a power spectrum is {' or '.join(map(repr, _SPELLED[flag]))}, not {units!r}")
+    raise SettingError(
+        f"{flag} of a power spectrum is {' or '.join(map(repr, _SPELLED[flag]))}, not {units!r}"
+    )
 
 
 def units_of(file: TextFile | None, flag: str, options: Options) -> str:
@@ -46,7 +48,9 @@ def units_of(file: TextFile | None, flag: str, options: Options) -> str:
     heading = _heading(file) if file and options.is_spectrum else ""
     stated = [plain for plain, spelling in _SPELLED[flag].items() if re.search(spelling, heading)]
     if file and given and stated and given not in stated:
-        raise DatasetError(f"the header of {file.path} says {stated[0]}, but {flag} is {given}; mend one")
+        raise DatasetError(
+            f"the header of {file.path} says {stated[0]}, but {flag} is {given}; mend one"
+        )
     if given is None and len(stated) != 1:
         choices = " or ".join(f"'{plain}'" for plain in _SPELLED[flag])
         raise DatasetError(
@@ -68,9 +72,13 @@ def columns_of(file: TextFile, options: Options) -> dict[str, int]:
         own = {options.axis: "k", "z": "z", options.name: "value", "value": "value", "P": "value"}
         roles = [own.get(name, "") for name in options.columns]
         if not _complete(roles):
-            raise SettingError(f"--columns must name {options.axis} and {options.name} once each, and may name z")
+            raise SettingError(
+                f"--columns must name {options.axis} and {options.name} once each, and may name z"
+            )
         if len(roles) != file.width:
-            raise DatasetError(f"{file.path} has {file.width} columns, but --columns names {len(roles)}")
+            raise DatasetError(
+                f"{file.path} has {file.width} columns, but --columns names {len(roles)}"
+            )
     else:
         roles = _header_roles(file, options)
     return {role: column for column, role in enumerate(roles) if role}
@@ -85,17 +93,26 @@ def _header_roles(file: TextFile, options: Options) -> list[str]:
     names |= {} if options.log_axis else {"k": re.escape(options.axis)}
     ask = f"name the columns with --columns, as in {options.axis},{options.name},- (- skips one)"
     for line in reversed(file.above):
-        labels = trimmed(file.split(line._replace(text=_UNITS.sub("", line.text[:_LONGEST_HEADER]))))
+        labels = trimmed(
+            file.split(line._replace(text=_UNITS.sub("", line.text[:_LONGEST_HEADER])))
+        )
         if len(labels) != file.width:
             continue
-        roles = [next((r for r in names if re.fullmatch(names[r], x, re.IGNORECASE)), "") for x in labels]
+        roles = [
+            next((r for r in names if re.fullmatch(names[r], x, re.IGNORECASE)), "") for x in labels
+        ]
         if _complete(roles):
             return roles
-        if _NOT_PLAIN.search(line.text) or any(r and r != e for r, e in zip(roles, ("k", "value"), strict=False)):
+        if _NOT_PLAIN.search(line.text) or any(
+            r and r != e for r, e in zip(roles, ("k", "value"), strict=False)
+        ):
             raise DatasetError(
-                f"{file.place(line)}: the columns {', '.join(labels)} are not plainly {options.axis} and "
-                f"{options.name}; {ask}, and state logarithms with --scale and --k-scale"
+                f"{file.place(line)}: the columns {', '.join(labels)} are not plainly "
+                f"{options.axis} and {options.name}; {ask}, and state logarithms with --scale and "
+                "--k-scale"
             )
     if file.width != 2:
-        raise DatasetError(f"{file.path} has {file.width} columns, and no header that says which to read; {ask}")
+        raise DatasetError(
+            f"{file.path} has {file.width} columns, and no header that says which to read; {ask}"
+        )
     return ["k", "value"]

@@ -26,7 +26,9 @@ def positions(ids: Iterable[str], place: Callable[[int], str]) -> dict[str, int]
     rows: dict[str, int] = {}
     for row, run in enumerate(ids):
         if not run:
-            raise DatasetError(f"{place(row)}: the run has no identifier; give it one, or remove the row")
+            raise DatasetError(
+                f"{place(row)}: the run has no identifier; give it one, or remove the row"
+            )
         if rows.setdefault(run, row) != row:
             raise DatasetError(
                 f"{place(row)}: the identifier {run} is repeated, from {place(rows[run])}; "
@@ -39,11 +41,13 @@ def identifier_column(columns: Mapping[str, list[str]], table: str) -> str | Non
     """The column that names the runs, where that is beyond doubt; None where the table has none."""
     if "sample" in columns:
         return "sample"
-    # A column of fractions is a parameter whatever it is called, such as a spectral `index` or its `run`.
+    # A column of fractions is a parameter whatever it is called, such as a spectral `index` or its
+    # `run`.
     usual = [
         name
         for name, cells in columns.items()
-        if _USUAL.fullmatch(name) and all(identifier(c).isdigit() or not is_numeric(c) for c in cells)
+        if _USUAL.fullmatch(name)
+        and all(identifier(c).isdigit() or not is_numeric(c) for c in cells)
     ]
     if len(usual) == 1:
         return usual[0]
@@ -54,11 +58,13 @@ def identifier_column(columns: Mapping[str, list[str]], table: str) -> str | Non
     if not usual and words and words == list(columns)[:1]:
         return words[0]
     counts = [
-        name for name, cells in distinct.items() if len(cells) > 1 and all(identifier(c).isdigit() for c in cells)
+        name
+        for name, cells in distinct.items()
+        if len(cells) > 1 and all(identifier(c).isdigit() for c in cells)
     ]
     if doubtful := usual or words + counts:
         raise DatasetError(
-            f"{table}: {' or '.join(doubtful)} may be what names the runs; say so with --id {doubtful[0]}, "
-            "or number the rows with --first-row 0 (or 1)"
+            f"{table}: {' or '.join(doubtful)} may be what names the runs; say so with --id "
+            f"{doubtful[0]}, or number the rows with --first-row 0 (or 1)"
         )
     return None

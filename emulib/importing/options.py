@@ -7,12 +7,16 @@ from typing import Any
 import attrs
 import numpy as np
 
-from emulib.arrays import Array, ArrayFunction
+from emulib.data.outputs import as_names
 from emulib.errors import SettingError
-from emulib.outputs import as_names
+from emulib.numerics.arrays import Array, ArrayFunction
 from emulib.storage.atomic import PathLike
 
-_UNDO: dict[str, ArrayFunction] = {"linear": np.asarray, "log10": lambda values: 10.0**values, "ln": np.exp}
+_UNDO: dict[str, ArrayFunction] = {
+    "linear": np.asarray,
+    "log10": lambda values: 10.0**values,
+    "ln": np.exp,
+}
 
 
 def unscaled(values: Array, scale: str | None) -> Array:
@@ -33,8 +37,8 @@ def _text(value: Any) -> Any:
 class Options:
     """The keywords of `import_runs`, which docs/importing.md describes.
 
-    A source is a text or .npy file, `FILE:ARRAY` inside a .npz or HDF5 file, or `:ARRAY` inside the file that
-    the option is about.
+    A source is a text or .npy file, `FILE:ARRAY` inside a .npz or HDF5 file, or `:ARRAY` inside the
+    file that the option is about.
     """
 
     # The parameter table
@@ -75,11 +79,16 @@ class Options:
             if scale is not None and scale not in _UNDO:
                 raise SettingError(f"{flag} is one of {', '.join(_UNDO)}, not {scale!r}")
         if not self.limits[0] < self.limits[1]:
-            raise SettingError(f"--kmin ({self.limits[0]:g}) must be below --kmax ({self.limits[1]:g})")
+            raise SettingError(
+                f"--kmin ({self.limits[0]:g}) must be below --kmax ({self.limits[1]:g})"
+            )
 
     @property
     def limits(self) -> tuple[float, float]:
-        return -np.inf if self.kmin is None else self.kmin, np.inf if self.kmax is None else self.kmax
+        return (
+            -np.inf if self.kmin is None else self.kmin,
+            np.inf if self.kmax is None else self.kmax,
+        )
 
     @property
     def log_axis(self) -> bool:

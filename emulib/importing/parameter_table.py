@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 import attrs
 import numpy as np
 
-from emulib.arrays import Array
 from emulib.errors import DatasetError, reading
 from emulib.importing.sources import Source, as_words
 from emulib.importing.text import TextFile, is_numeric, trimmed
+from emulib.numerics.arrays import Array
 from emulib.storage.atomic import PathLike
 from emulib.storage.limits import check_limit
 
@@ -33,7 +33,9 @@ class Cells:
                 if not np.isfinite(value):
                     raise ValueError(f"{value} is not a finite number")
             except ValueError as error:
-                raise DatasetError(f"{self.places[row]}, column {name}: {error}; {way_out}") from None
+                raise DatasetError(
+                    f"{self.places[row]}, column {name}: {error}; {way_out}"
+                ) from None
         return np.array(values)
 
 
@@ -44,8 +46,12 @@ def read_cells(source: Source, names: Sequence[str] | None = None) -> Cells:
         header = _header(file) if names is None else list(names)
         width = len(header) if header and names is None else file.width
         _check_size(source, len(file.body), width)
-        columns = [list(column) for column in zip(*(cells for _, cells in file.rows(width)), strict=True)]
-        return Cells(_named(source, header, columns), [file.place(line) for line in file.body], file.number)
+        columns = [
+            list(column) for column in zip(*(cells for _, cells in file.rows(width)), strict=True)
+        ]
+        return Cells(
+            _named(source, header, columns), [file.place(line) for line in file.body], file.number
+        )
     arrays: Sequence[Array] | Array
     found = source.read()
     if not isinstance(found, dict) and found.dtype.names:
@@ -55,13 +61,16 @@ def read_cells(source: Source, names: Sequence[str] | None = None) -> Cells:
         if len(shapes) != 1 or len(shapes.pop()) != 1:
             held = ", ".join(f"{name} {array.shape}" for name, array in found.items())
             raise DatasetError(
-                f"{source} is not one array for each parameter ({held}); name the table, as in {source.path}:NAME"
+                f"{source} is not one array for each parameter ({held}); name the table, as in "
+                f"{source.path}:NAME"
             )
         header, arrays = list(found), list(found.values())
     elif found.ndim in (1, 2):
         header, arrays = [], np.atleast_2d(found.T)
     else:
-        raise DatasetError(f"{source} has the shape {found.shape}, but a table has a row for each run")
+        raise DatasetError(
+            f"{source} has the shape {found.shape}, but a table has a row for each run"
+        )
     if not len(arrays) or not len(arrays[0]):
         raise DatasetError(f"{source} has no rows")
     _check_size(source, len(arrays[0]), len(arrays))
@@ -89,7 +98,8 @@ def _named(source: Source, names: list[str], columns: list[list[str]]) -> dict[s
     if len(names) != len(columns):
         problem = f"{len(names)} names were given" if names else "no header that names each"
         raise DatasetError(
-            f"{source} has {len(columns)} columns, and {problem}; name them all, in a header or with --names"
+            f"{source} has {len(columns)} columns, and {problem}; name them all, in a header or "
+            "with --names"
         )
     named: dict[str, list[str]] = {}
     for number, (name, cells) in enumerate(zip(names, columns, strict=True), 1):
@@ -97,7 +107,9 @@ def _named(source: Source, names: list[str], columns: list[list[str]]) -> dict[s
             continue
         if name in named or (not name and named):
             problem = f"repeats the name {name}" if name else "has no name"
-            raise DatasetError(f"{source}: column {number} {problem}; mend the header, or give --names")
+            raise DatasetError(
+                f"{source}: column {number} {problem}; mend the header, or give --names"
+            )
         named[name] = cells
     return named
 

@@ -37,7 +37,9 @@ def find_files(pattern: Path, options: Options, notes: list[str]) -> list[Found]
         if piece == "*":
             expression += "[^/]*"
         elif piece not in _FIELDS:
-            raise SettingError(f"{pattern} has the field {piece}; the fields are {', '.join(_FIELDS)}")
+            raise SettingError(
+                f"{pattern} has the field {piece}; the fields are {', '.join(_FIELDS)}"
+            )
         elif f"(?P<{piece[1:-1]}>" in expression:
             expression += f"(?P={piece[1:-1]})"
         else:
@@ -49,15 +51,20 @@ def find_files(pattern: Path, options: Options, notes: list[str]) -> list[Found]
         if match := re.fullmatch(expression, path):
             fields = match.groupdict("")
             z = float(redshifts.get(fields["z"], fields["z"])) if "z" in fields else None
-            sample, realisation = (identifier(fields.get(name, "")) for name in ("sample", "realisation"))
+            sample, realisation = (
+                identifier(fields.get(name, "")) for name in ("sample", "realisation")
+            )
             found.append(Found(Path(path), sample, realisation, z))
         else:
             unfit.append(path)
     hint = "if {z} is not the redshift itself, say what it means with --z LABEL=Z,LABEL=Z"
     if not found:
         raise DatasetError(
-            f"no file fits {pattern}; " + (f"{unfit[0]} nearly does: {hint}" if unfit else "check the path")
+            f"no file fits {pattern}; "
+            + (f"{unfit[0]} nearly does: {hint}" if unfit else "check the path")
         )
     if unfit and labels is None:
-        notes.append(f"passed over, as they don't quite fit the pattern: {listed(unfit, 2)}; {hint}")
+        notes.append(
+            f"passed over, as they don't quite fit the pattern: {listed(unfit, 2)}; {hint}"
+        )
     return found

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from emulib.arrays import Array
 from emulib.errors import DatasetError, reading
 from emulib.importing.text import TextFile
+from emulib.numerics.arrays import Array
 from emulib.storage import hdf5, numpy_file
 from emulib.storage.atomic import expanded
 from emulib.storage.limits import Allowance, file_size
@@ -23,9 +23,13 @@ class Source(NamedTuple):
         """`FILE`, `FILE:ARRAY`, or `:ARRAY` for another array in the file of `beside`."""
         if text.startswith(":") and beside is not None:
             if not beside.is_archive:
-                raise DatasetError(f"{text} names an array, but {beside.path} is not a .npz or HDF5 file")
+                raise DatasetError(
+                    f"{text} names an array, but {beside.path} is not a .npz or HDF5 file"
+                )
             return cls(beside.path, text[1:])
-        if match := re.fullmatch(rf"(.*(?:{'|'.join(map(re.escape, _ARCHIVES))})):(.*)", text, re.IGNORECASE):
+        if match := re.fullmatch(
+            rf"(.*(?:{'|'.join(map(re.escape, _ARCHIVES))})):(.*)", text, re.IGNORECASE
+        ):
             return cls(expanded(match[1]), match[2])
         return cls(expanded(text))
 
@@ -44,7 +48,9 @@ class Source(NamedTuple):
         """The array; or, where the source is a whole archive or a group, its arrays by name."""
         if self.is_text:
             return TextFile(self.path).numbers()
-        with reading(self.path, DatasetError, "can't be read: it is damaged, or is not what its name says"):
+        with reading(
+            self.path, DatasetError, "can't be read: it is damaged, or is not what its name says"
+        ):
             allowance, suffix = Allowance(file_size(self.path)), self.path.suffix.lower()
             if suffix not in (".npy", ".npz"):
                 return hdf5.read_arrays(self.path, self.array, allowance)
@@ -58,7 +64,9 @@ class Source(NamedTuple):
         if not isinstance(found := self.read(), dict):
             return found
         if len(found) != 1:
-            raise DatasetError(f"{self} holds {', '.join(found)}; say which, as in {self.path}:NAME")
+            raise DatasetError(
+                f"{self} holds {', '.join(found)}; say which, as in {self.path}:NAME"
+            )
         return next(iter(found.values()))
 
     def numbers(self) -> Array:
@@ -71,4 +79,7 @@ class Source(NamedTuple):
 
 
 def as_words(array: Array) -> list[str]:
-    return [v.decode(errors="replace") if isinstance(v, bytes) else str(v) for v in array.ravel().tolist()]
+    return [
+        v.decode(errors="replace") if isinstance(v, bytes) else str(v)
+        for v in array.ravel().tolist()
+    ]

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emulib.arrays import Array
 from emulib.errors import DatasetError, reading
+from emulib.numerics.arrays import Array
 from emulib.storage.limits import check_limit, read_file
 
 _LARGEST_FILE = 10**9
@@ -20,7 +20,9 @@ _MOST_LINES = 10**7
 _LONGEST_LINE = 10**7
 _MOST_CELLS = 10**8
 NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
-_NUMERIC = re.compile(r"[-+\u2212]?(?:[.,]?\d[\d.,]*(?:[ed][-+\u2212]?\d+)?|nan|inf)", re.IGNORECASE)
+_NUMERIC = re.compile(
+    r"[-+\u2212]?(?:[.,]?\d[\d.,]*(?:[ed][-+\u2212]?\d+)?|nan|inf)", re.IGNORECASE
+)
 # A spreadsheet's #N/A or #REF! in the first column must not hide its row.
 _COMMENT = re.compile(r"\s*(?:%|#(?!N/A|[A-Z/0]+[!?]))")
 _QUOTED = re.compile(r'"[^"]*"')
@@ -51,7 +53,9 @@ def _delimiter(lines: list[Line]) -> str | None:
     texts = [text for text in texts if re.search(r"\d", text)] or texts
     tabs = {text.count("\t") for text in texts} - {0}
     # Tabs that only align columns, or mix with spaces between numbers, are white space.
-    aligning = len(tabs) > 1 or any(re.search(r"(^|\s)[-+.\de]*\d +[-+]?\.?\d|,\t", text) for text in texts)
+    aligning = len(tabs) > 1 or any(
+        re.search(r"(^|\s)[-+.\de]*\d +[-+]?\.?\d|,\t", text) for text in texts
+    )
     for mark in ";|," if aligning else ";\t|,":
         if 2 * sum(mark in text.split(" #")[0] for text in texts) > len(texts):
             return mark
@@ -67,7 +71,9 @@ def _lines(path: Path) -> list[Line]:
     try:
         for number, text in enumerate(io.TextIOWrapper(io.BytesIO(content), "utf-8-sig"), 1):
             if len(text) > _LONGEST_LINE:
-                raise DatasetError(f"{path}, line {number} is longer than the limit, {_LONGEST_LINE:,} characters")
+                raise DatasetError(
+                    f"{path}, line {number} is longer than the limit, {_LONGEST_LINE:,} characters"
+                )
             if text.strip(' \t\n,;|"\xa0') and not text.isspace():
                 lines.append(Line(number, text.rstrip("\n"), bool(_COMMENT.match(text))))
     except UnicodeDecodeError:
@@ -87,10 +93,13 @@ class TextFile:
             raise DatasetError(f"{path} is not UTF-8 text; save it as text or CSV, in UTF-8")
         sample = content[:: 1 + len(content) // 20]
         self.delimiter = _delimiter(sample)
-        rows = [cells for line in sample if any(map(is_numeric, cells := trimmed(self.split(line))))]
+        rows = [
+            cells for line in sample if any(map(is_numeric, cells := trimmed(self.split(line))))
+        ]
         if not rows:
             raise DatasetError(
-                f"{path} has no rows of numbers (line {content[-1].number} is {content[-1].text[:60]!r})"
+                f"{path} has no rows of numbers (line {content[-1].number} is "
+                f"{content[-1].text[:60]!r})"
             )
         widths = Counter(map(len, rows))
         self.width = max(widths, key=lambda width: (widths[width], width))
@@ -135,9 +144,9 @@ class TextFile:
             if len(cells) < width or any(cells[width:]):
                 count = len(trimmed(cells))
                 raise DatasetError(
-                    f"{self.place(line)}: the row is too {'short' if count < width else 'long'}, with "
-                    f"{count} values for {width} columns ({line.text.strip()[:40]!r}); mend the line, "
-                    "or remove it"
+                    f"{self.place(line)}: the row is too {'short' if count < width else 'long'}, "
+                    f"with {count} values for {width} columns ({line.text.strip()[:40]!r}); mend "
+                    "the line, or remove it"
                 )
             yield line, cells[:width]
 
@@ -147,7 +156,9 @@ class TextFile:
         if self.delimiter == ",":
             return False
         cells = [cell for line in self.body for cell in self.split(line) if is_numeric(cell)]
-        grouped = {cell for cell in cells if re.fullmatch(r"[-+\u2212]?[1-9]\d{0,2}([.,]\d{3})+", cell)}
+        grouped = {
+            cell for cell in cells if re.fullmatch(r"[-+\u2212]?[1-9]\d{0,2}([.,]\d{3})+", cell)
+        }
         plain = any("," in cell and "." not in cell and cell not in grouped for cell in cells)
         return plain and not any("." in cell for cell in grouped)
 
@@ -160,7 +171,8 @@ class TextFile:
             return float(text.translate(_PLAIN))
         except ValueError:
             raise ValueError(
-                f"{cell[:40]!r} is not one plain number (use a decimal point, and no thousands separator)"
+                f"{cell[:40]!r} is not one plain number (use a decimal point, and no thousands "
+                "separator)"
             ) from None
 
     def numbers(self, columns: list[int] | None = None) -> Array:
@@ -176,5 +188,7 @@ class TextFile:
                         values[i] = self.number(cells[column])
                     except ValueError as error:
                         place = f"{self.place(line)}, column {column + 1}"
-                        raise DatasetError(f"{place}: {error}; mend the line, or remove it") from None
+                        raise DatasetError(
+                            f"{place}: {error}; mend the line, or remove it"
+                        ) from None
         return result

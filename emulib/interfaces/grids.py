@@ -5,12 +5,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from emulib.arrays import Array
 from emulib.cosmology import MatterPower
 from emulib.cosmology.parameters import check_flat
 from emulib.errors import UnsupportedError
-from emulib.registry import load
+from emulib.numerics.arrays import Array
 from emulib.storage.atomic import PathLike
+from emulib.storage.registry import load
 
 _TAIL_STEP = 0.05
 """In ln k."""
@@ -21,20 +21,28 @@ def matter_power(model: MatterPower | PathLike) -> MatterPower:
     """The model itself, or the one that `emulib.load` finds."""
     found = load(model) if isinstance(model, str | os.PathLike) else model
     if not isinstance(found, MatterPower):
-        raise UnsupportedError(f"{model!r:.60} is not a model of the matter power spectrum, such as 'hmcode'")
+        raise UnsupportedError(
+            f"{model!r:.60} is not a model of the matter power spectrum, such as 'hmcode'"
+        )
     found.check_fitted()
     check_flat(found.space, found.label)
     return found
 
 
-def spectrum_name(model: MatterPower, nonlinear: bool, fields: tuple[str, ...] = ("delta_tot", "delta_tot")) -> str:
+def spectrum_name(
+    model: MatterPower, nonlinear: bool, fields: tuple[str, ...] = ("delta_tot", "delta_tot")
+) -> str:
     """The model's output for a pair of CAMB's fields."""
     names: dict[tuple[bool | str, ...], str] = {
         (True, "delta_tot", "delta_tot"): "power",
         (False, "delta_tot", "delta_tot"): "power_linear",
         (False, "delta_nonu", "delta_nonu"): "power_linear_cold",
     }
-    kinds = {key: f"{'non-linear' if key[0] else 'linear'} {key[1]}" for key in names if model.has(names[key])}
+    kinds = {
+        key: f"{'non-linear' if key[0] else 'linear'} {key[1]}"
+        for key in names
+        if model.has(names[key])
+    }
     key: tuple[bool | str, ...] = (bool(nonlinear), *fields)
     if key not in kinds:
         kind = "non-linear" if nonlinear else "linear"
@@ -45,7 +53,9 @@ def spectrum_name(model: MatterPower, nonlinear: bool, fields: tuple[str, ...] =
     return names[key]
 
 
-def spectrum(model: MatterPower, name: str, k: Array, z: Array, cosmology: Mapping[str, float], **how: bool) -> Array:
+def spectrum(
+    model: MatterPower, name: str, k: Array, z: Array, cosmology: Mapping[str, float], **how: bool
+) -> Array:
     """The spectrum that `spectrum_name` named, (z, k); `how` holds `h_units` and `extrapolate`."""
     keywords: dict = {**how, **cosmology}
     if name == "power":
@@ -57,7 +67,9 @@ def redshifts(model: MatterPower) -> Array:
     """Ascending over the trained range, and dense enough for a cubic spline to add no error."""
     axis = model.output("power" if model.has("power") else "power_linear").axes[0]
     if len(axis) == 1:
-        raise UnsupportedError(f"{model.label} has only z={axis.values[0]:g}, so it can't be interpolated in redshift")
+        raise UnsupportedError(
+            f"{model.label} has only z={axis.values[0]:g}, so it can't be interpolated in redshift"
+        )
     low, high = axis.coordinate(axis.values[[0, -1]])
     z = axis.from_coordinate(np.linspace(low, high, _REDSHIFTS))
     z[[0, -1]] = axis.values[[0, -1]]
@@ -93,4 +105,6 @@ def table(
     below = low * np.exp(-steps(low * unit / kmin))[::-1] if kmin else []
     above = high * np.exp(steps(kmax / (high * unit))) if kmax else []
     k = np.concatenate([below, axis.values, above])
-    return k * unit, spectrum(model, name, k, z, cosmology, h_units=h_units, extrapolate=True) / unit**3
+    return k * unit, spectrum(
+        model, name, k, z, cosmology, h_units=h_units, extrapolate=True
+    ) / unit**3

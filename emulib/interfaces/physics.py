@@ -23,11 +23,14 @@ _ASSUMED = {
 ASSUMED = tuple(_ASSUMED)
 
 
-def supported(model: MatterPower, settings: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, float]:
+def supported(
+    model: MatterPower, settings: Mapping[str, Any], names: Mapping[str, str]
+) -> dict[str, float]:
     """The cosmology to give `model`, from its parameters and any of `ASSUMED`.
 
-    `names` holds the framework's name for each of them, where that differs. A value that the model holds
-    fixed is an error here, and not a point to reject: a chain must not quietly lose a whole dimension.
+    `names` holds the framework's name for each of them, where that differs. A value that the model
+    holds fixed is an error here, and not a point to reject: a chain must not quietly lose a whole
+    dimension.
     """
     for name in settings.keys() & _ASSUMED.keys():
         value, allowed, meaning = _ASSUMED[name]
@@ -40,27 +43,32 @@ def supported(model: MatterPower, settings: Mapping[str, Any], names: Mapping[st
     cosmology = {name: float(value) for name, value in settings.items() if name not in _ASSUMED}
     if "logT_AGN" in cosmology and "logT_AGN" not in model.space:
         raise UnsupportedError(
-            f"{model.label} has no baryonic feedback; remove {names.get('logT_AGN', 'logT_AGN')}, or use a model "
-            "that has it"
+            f"{model.label} has no baryonic feedback; remove {names.get('logT_AGN', 'logT_AGN')}, "
+            "or use a model that has it"
         )
-    spelled = convert(**{name: v for name, v in cosmology.items() if name not in own_names(model.space)})
+    spelled = convert(
+        **{name: v for name, v in cosmology.items() if name not in own_names(model.space)}
+    )
     for name, value in model.space.fixed.items():
         if name in spelled and not abs(spelled[name] - value) <= tolerance(name, value):
             theirs = names.get(name, name)
             raise UnsupportedError(
-                f"{theirs}={spelled[name]:.6g} can't be used: {model.label} holds it fixed; set {theirs} to "
-                f"{value:g}, or use a model that varies it"
+                f"{theirs}={spelled[name]:.6g} can't be used: {model.label} holds it fixed; set "
+                f"{theirs} to {value:g}, or use a model that varies it"
             )
         if name in ("nnu", "nrun"):
             cosmology.pop(name, None)
     return cosmology
 
 
-def check_neutrinos(model: MatterPower, mnu: float, equal: bool, approximate: bool, change: str, opt_in: str) -> None:
+def check_neutrinos(
+    model: MatterPower, mnu: float, equal: bool, approximate: bool, change: str, opt_in: str
+) -> None:
     """Refuse a mass, in eV, that is not split as in the model, unless the caller chose to `approximate`.
 
-    A model has three equal masses, unless its dataset states another number of species; `equal` says whether the
-    framework has too. `change` and `opt_in` are the ways out, in the framework's words.
+    A model has three equal masses, unless its dataset states another number of species; `equal`
+    says whether the framework has too. `change` and `opt_in` are the ways out, in the framework's
+    words.
     """
     if approximate or not mnu > 0:
         return
@@ -68,11 +76,11 @@ def check_neutrinos(model: MatterPower, mnu: float, equal: bool, approximate: bo
     for name in ("N_ncdm", "num_massive_neutrinos"):
         if (species := model.space.fixed.get(name, 3)) != 3:
             raise UnsupportedError(
-                f"{model.label} has {name} = {species:g}, which emulib can't compare with this split; match it "
-                f"yourself, and set {way_out} if you don't"
+                f"{model.label} has {name} = {species:g}, which emulib can't compare with this "
+                f"split; match it yourself, and set {way_out} if you don't"
             )
     if not equal:
         raise UnsupportedError(
-            f"{model.label} has three neutrinos of equal mass, and these {mnu:.3g} eV are split another way; set "
-            f"{change}, or set {way_out}"
+            f"{model.label} has three neutrinos of equal mass, and these {mnu:.3g} eV are split "
+            f"another way; set {change}, or set {way_out}"
         )

@@ -40,11 +40,13 @@ class Rejections:
         return f"{text}: {causes}" if causes else text
 
 
-def prior_warning(label: str, evaluate: Callable[[Any], Any], draws: Iterable[Any], edges: Iterable[Any]) -> str:
+def prior_warning(
+    label: str, evaluate: Callable[[Any], Any], draws: Iterable[Any], edges: Iterable[Any]
+) -> str:
     """Where a prior exceeds the domain, or "".
 
-    Random `draws` measure the share that is lost. `edges`, each with one parameter at an end of its prior,
-    find a sliver that the draws would miss.
+    Random `draws` measure the share that is lost. `edges`, each with one parameter at an end of its
+    prior, find a sliver that the draws would miss.
     """
     drawn, extreme = Rejections(label), Rejections(label)
     for tally, points in ((drawn, draws), (extreme, edges)):
@@ -55,5 +57,8 @@ def prior_warning(label: str, evaluate: Callable[[Any], Any], draws: Iterable[An
     share = drawn.causes.total() / max(drawn.points, 1)
     lost = f"about {share:.0%}" if share >= 0.01 else "under 1%"
     return "\n  ".join(
-        [f"The prior exceeds the domain of {label}: {lost} of it will be rejected. For example:", *examples.values()]
+        [
+            f"The prior exceeds the domain of {label}: {lost} of it will be rejected. For example:",
+            *examples.values(),
+        ]
     )

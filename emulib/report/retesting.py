@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from emulib.arrays import Array
+from emulib.data.outputs import shared_axes
+from emulib.data.table import Table
 from emulib.emulator import Emulator
-from emulib.outputs import shared_axes
+from emulib.numerics.arrays import Array
 from emulib.report.suspects import FEWEST_RUNS, Suspect, find_suspects, oddness
-from emulib.table import Table
 from emulib.training.held_out import Trial, cross_trial
 from emulib.training.splitting import testable_groups
-from emulib.validation import Validation
+from emulib.uncertainty.validation import Validation
 
 _MOST_ROUNDS = 4
 _FEW_ROWS = 150
@@ -21,8 +21,8 @@ _RELIEF = 0.7
 def retested_suspects(emulator: Emulator, table: Table, first: Validation) -> list[Suspect]:
     """The suspects of a cross-validation of a prepared table, once the oddest runs are kept out of all training.
 
-    They are set aside one at a time, and only while each proves corrupt or its absence helps the others. Set aside
-    together, the runs of a hard corner would all look corrupt.
+    They are set aside one at a time, and only while each proves corrupt or its absence helps the
+    others. Set aside together, the runs of a hard corner would all look corrupt.
     """
     groups, runs = table.groups(), len(testable_groups(table)[1])
     result, aside = first, np.zeros(len(table), bool)
@@ -43,7 +43,10 @@ def retested_suspects(emulator: Emulator, table: Table, first: Validation) -> li
 
 def _helped(before: Validation, after: Validation) -> bool:
     """Whether the typical error of some output has clearly fallen."""
-    return any(after.summary(name)["p68"] < _RELIEF * before.summary(name)["p68"] for name in after.predicted)
+    return any(
+        after.summary(name)["p68"] < _RELIEF * before.summary(name)["p68"]
+        for name in after.predicted
+    )
 
 
 def _without(emulator: Emulator, table: Table, aside: Array) -> Validation:
@@ -52,8 +55,12 @@ def _without(emulator: Emulator, table: Table, aside: Array) -> Validation:
     trial, method = cross_trial(emulator, rest, 5)
     rows = [np.flatnonzero(part & table.highest_fidelity()) for part in (~aside, aside)]
     truth = table.take(np.concatenate(rows)).trimmed()
-    for name, axis in shared_axes(trial.truth.outputs).items():  # a run set aside may have nodes that no other has
-        truth = truth.keep_nodes(name, np.flatnonzero(np.isin(shared_axes(truth.outputs)[name].values, axis.values)))
+    for name, axis in shared_axes(
+        trial.truth.outputs
+    ).items():  # a run set aside may have nodes that no other has
+        truth = truth.keep_nodes(
+            name, np.flatnonzero(np.isin(shared_axes(truth.outputs)[name].values, axis.values))
+        )
     extra = Trial.of(emulator.fitted_copy(rest), truth.take(np.arange(len(rows[0]), len(truth))))
     result, predicted, sigmas = trial.validation(method), {}, {}
     for output in trial.truth.outputs:

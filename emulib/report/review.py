@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Self
 import attrs
 import numpy as np
 
-from emulib.datasets import Data, as_table
+from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.emulators.multi_fidelity import MultiFidelity
 from emulib.errors import DatasetError
-from emulib.failures import Failures
+from emulib.planning.failures import Failures
 from emulib.report.retesting import retested_suspects
 from emulib.report.suspects import FEWEST_RUNS, Suspect, find_suspects
+from emulib.storage.datasets import Data, as_table
 from emulib.studies.learning_curves import learning_curve
-from emulib.table import Table
 from emulib.training import held_out
 from emulib.training.splitting import testable_groups
-from emulib.validation import Validation
+from emulib.uncertainty.validation import Validation
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -41,11 +41,18 @@ class Review:
         crossed = folds is not None or held_out.was_trained_on(model, table)
         if crossed and table.highest_fidelity().all() and _has_two_fidelities(model):
             raise DatasetError(
-                f"{model.label} has two fidelities, and cross-validating it needs the runs of both: give LOW.nc "
-                "--high HIGH.nc, as for train (in Python, emulib.stack_fidelities), or runs that it has not seen"
+                f"{model.label} has two fidelities, and cross-validating it needs the runs of "
+                "both: give LOW.nc --high HIGH.nc, as for train (in Python, "
+                "emulib.stack_fidelities), or runs that it has not seen"
             )
-        result = held_out.cross_validate(model, table, folds) if crossed else held_out.validate(model, table)
-        return cls(model, held_out.usable(model, table)[0], crossed, result, Failures.of(model, table))
+        result = (
+            held_out.cross_validate(model, table, folds)
+            if crossed
+            else held_out.validate(model, table)
+        )
+        return cls(
+            model, held_out.usable(model, table)[0], crossed, result, Failures.of(model, table)
+        )
 
     @cached_property
     def suspects(self) -> list[Suspect]:
@@ -55,18 +62,26 @@ class Review:
             if self.untested or any(learner.slow for learner in self.model.learners()):
                 return find_suspects(result, trained_on=True)
             return retested_suspects(self.model, self.table, result)
-        # A model without error bars borrows some from these runs, to tell corrupt ones from hard ones.
-        return find_suspects(result if result.sigmas else held_out.Trial.of(self.model, result.truth).validation(""))
+        # A model without error bars borrows some from these runs, to tell corrupt ones from hard
+        # ones.
+        return find_suspects(
+            result if result.sigmas else held_out.Trial.of(self.model, result.truth).validation("")
+        )
 
     @property
     def untested(self) -> int:
         """How many runs a cross-validation that tried only one fold did not predict."""
-        return len(testable_groups(self.table)[1]) - held_out.count_runs(self.validation.truth) if self.crossed else 0
+        return (
+            len(testable_groups(self.table)[1]) - held_out.count_runs(self.validation.truth)
+            if self.crossed
+            else 0
+        )
 
     def curve(self) -> "xr.Dataset":
         """The learning curve on the dataset, without the suspects, which would set its shape.
 
-        It stops at twice the model's own runs, so that its last step is the one that a user would take.
+        It stops at twice the model's own runs, so that its last step is the one that a user would
+        take.
         """
         corrupt = np.isin(self.table.ids.astype(str), [suspect.run for suspect in self.suspects])
         sound = self.table.take(~(corrupt & self.table.highest_fidelity()))
@@ -75,4 +90,6 @@ class Review:
 
 def _has_two_fidelities(model: object) -> bool:
     """Whether a model is a `MultiFidelity`, or wraps one."""
-    return isinstance(model, MultiFidelity) or (hasattr(model, "emulator") and _has_two_fidelities(model.emulator))
+    return isinstance(model, MultiFidelity) or (
+        hasattr(model, "emulator") and _has_two_fidelities(model.emulator)
+    )

@@ -6,10 +6,9 @@ from statistics import NormalDist
 import attrs
 import numpy as np
 
-from emulib.arrays import Array
-from emulib.card import percent
-from emulib.table import Table
-from emulib.validation import Validation
+from emulib.data.table import Table
+from emulib.numerics.arrays import Array
+from emulib.uncertainty.validation import Validation, percent
 
 FEWEST_RUNS = 8
 _LEAST_RATIO = 6.0
@@ -35,19 +34,25 @@ class Suspect:
 def find_suspects(validation: Validation, *, trained_on: bool = False) -> list[Suspect]:
     """The runs that miss by far more error bars than the others do, as a whole or in one value; worst first.
 
-    A hard corner has wide error bars, and large errors in the runs nearby too, so a suspect must also stand out from
-    its neighbours. That is not asked if the suspects were `trained_on`, since they then spoil their neighbours.
+    A hard corner has wide error bars, and large errors in the runs nearby too, so a suspect must
+    also stand out from its neighbours. That is not asked if the suspects were `trained_on`, since
+    they then spoil their neighbours.
     """
     found = [
         (pull[row], row, name)
         for name, pull, error in _sizes(validation)
         for row in np.flatnonzero((error > _LEAST_ERROR_RATIO) & (pull > _limit(pull))).tolist()
-        if trained_on or error[row] > _LEAST_ERROR_RATIO * error[_neighbours(validation.truth, row)].max(initial=0)
+        if trained_on
+        or error[row]
+        > _LEAST_ERROR_RATIO * error[_neighbours(validation.truth, row)].max(initial=0)
     ]
     once: dict[int, str] = {}
     for _, row, name in sorted(found, reverse=True):
         once.setdefault(row, name)
-    return [Suspect(str(validation.truth.ids[row]), name, _reason(validation, name, row)) for row, name in once.items()]
+    return [
+        Suspect(str(validation.truth.ids[row]), name, _reason(validation, name, row))
+        for row, name in once.items()
+    ]
 
 
 def oddness(validation: Validation) -> Array:
@@ -80,12 +85,19 @@ def _neighbours(table: Table, row: int) -> Array:
 
 
 def _reason(validation: Validation, name: str, row: int) -> str:
-    output, pulls = validation.output(name), np.abs(validation.pulls(name)).reshape(len(validation.truth), -1)
+    output, pulls = (
+        validation.output(name),
+        np.abs(validation.pulls(name)).reshape(len(validation.truth), -1),
+    )
     cell = np.unravel_index(np.nanargmax(pulls[row]), output.shape)
-    place = ", ".join(f"{axis.name}={axis.values[i]:.4g}" for axis, i in zip(output.axes, cell, strict=True))
+    place = ", ".join(
+        f"{axis.name}={axis.values[i]:.4g}" for axis, i in zip(output.axes, cell, strict=True)
+    )
     text = (
-        f"its {name} is off by {percent(abs(validation.errors(name)[row][cell]))}{place and ' at ' + place}, which is "
-        f"{np.nanmax(pulls[row]):.0f} error bars, where a typical run reaches {np.median(np.nanmax(pulls, axis=1)):.1f}"
+        f"its {name} is off by "
+        f"{percent(abs(validation.errors(name)[row][cell]))}{place and ' at ' + place}, which is "
+        f"{np.nanmax(pulls[row]):.0f} error bars, where a typical run reaches "
+        f"{np.median(np.nanmax(pulls, axis=1)):.1f}"
     )
     if output.axes:
         text += f"; {np.sum(pulls[row] > 5)} of its {np.sum(~np.isnan(pulls[row]))} values miss by more than 5"

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import attrs
 
-from emulib.card import percent
+from emulib.uncertainty.validation import percent
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -26,7 +26,11 @@ class Verdict:
 def coverage(figures: Mapping[str, float], runs: int) -> Verdict:
     """Do the error bars hold? `figures` is a `Validation.summary` of so many runs."""
     if "within_1_sigma" not in figures:
-        return Verdict("There are none.", "Error bars need a model whose error was measured on held-out runs.", True)
+        return Verdict(
+            "There are none.",
+            "Error bars need a model whose error was measured on held-out runs.",
+            True,
+        )
     one, two = figures["within_1_sigma"], figures["within_2_sigma"]
     reason = f"{one:.0%} of the values lie within 1 sigma and {two:.0%} within 2 sigma; ideally, 68% and 95%."
     if runs < _FEWEST_RUNS_FOR_COVERAGE:
@@ -41,8 +45,8 @@ def more_runs(curve: "xr.Dataset", model_runs: int) -> Verdict:
     before, last = curve.isel(runs=-2), curve.isel(runs=-1)
     gain, doubt = float(last.gain), float(last.gain_error)
     reason = (
-        f"From {int(before.runs)} to {int(last.runs)} training runs, the mean held-out error went from "
-        f"{percent(float(before.held_out))} to {percent(float(last.held_out))}, a "
+        f"From {int(before.runs)} to {int(last.runs)} training runs, the mean held-out error went "
+        f"from {percent(float(before.held_out))} to {percent(float(last.held_out))}, a "
         f"{'fall' if gain >= 0 else 'rise'} of {abs(gain):.0%} ± {doubt:.0%}."
     )
     if last.runs < _LEAST_REACH * model_runs:

@@ -18,7 +18,9 @@ def expanded(path: PathLike) -> Path:
     try:
         return Path(path).expanduser()
     except RuntimeError:
-        raise SettingError(f"there is no home folder {Path(path).parts[0]}; write {path} as an absolute path") from None
+        raise SettingError(
+            f"there is no home folder {Path(path).parts[0]}; write {path} as an absolute path"
+        ) from None
 
 
 def check_target(path: PathLike, overwrite: bool) -> Path:
@@ -27,7 +29,9 @@ def check_target(path: PathLike, overwrite: bool) -> Path:
     if target.exists() and not target.is_file():
         raise OverwriteError(f"{target} is a folder, a pipe or a device; give the name of a file")
     if not overwrite and target.exists():
-        raise OverwriteError(f"{target} exists; choose another name, or pass overwrite=True (--overwrite)")
+        raise OverwriteError(
+            f"{target} exists; choose another name, or pass overwrite=True (--overwrite)"
+        )
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -52,6 +56,8 @@ def writing(path: PathLike, overwrite: bool = False) -> Iterator[Path]:
     except OverwriteError:
         raise
     except OSError as error:
-        raise WriteError(f"{path} can't be written, and is left as it was: {error.strerror or error}") from error
+        raise WriteError(
+            f"{path} can't be written, and is left as it was: {error.strerror or error}"
+        ) from error
     finally:
         temporary.unlink(missing_ok=True)

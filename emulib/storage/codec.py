@@ -1,7 +1,7 @@
 """Turns a tree of attrs objects into netCDF and back: settings as JSON, arrays as variables.
 
-Each emulator and learner has a group. Smaller parts lie inside their owner's JSON, and equal arrays are stored
-once, because every group and variable delays the opening of a file.
+Each emulator and learner has a group. Smaller parts lie inside their owner's JSON, and equal arrays
+are stored once, because every group and variable delays the opening of a file.
 """
 
 import functools
@@ -12,12 +12,13 @@ from typing import Any
 import attrs
 import numpy as np
 
-from emulib.arrays import Array
+from emulib.data.outputs import Axis, Output
+from emulib.data.space import Constraint, ParameterSpace
 from emulib.errors import BackendError, ModelFileError
-from emulib.memo import Memo
-from emulib.outputs import Axis, Output
-from emulib.parts import Part, lookup, state_of
-from emulib.space import Constraint, ParameterSpace
+from emulib.numerics.arrays import Array
+from emulib.numerics.memo import Memo
+from emulib.parts.lookup import lookup
+from emulib.parts.part import Part, state_of
 from emulib.storage import hdf5
 from emulib.storage.limits import DEEPEST, Allowance, check_limit
 
@@ -25,7 +26,12 @@ _VALUES = {"Axis": Axis, "Output": Output}
 _WITH_A_GROUP = ("emulator", "learner")
 _KINDS = (*_WITH_A_GROUP, "features", "part")
 _CONSTRUCTED = (Axis, Output, ParameterSpace, Constraint)
-_DTYPES = ("bool", "float32", "float64", *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)))
+_DTYPES = (
+    "bool",
+    "float32",
+    "float64",
+    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+)
 _LARGEST_ARRAY_IN_JSON = 32
 _MOST_ENTRIES = 1_000_000
 _MOST_JSON = 100_000_000
@@ -42,14 +48,20 @@ class Writer:
 
     def _part(self, group: Any, part: Any) -> dict[str, Any]:
         cls, state = type(part), state_of(part)
-        kind, name = ("value", cls.__name__) if cls in _VALUES.values() else (cls.kind, _findable_name(cls))
+        kind, name = (
+            ("value", cls.__name__) if cls in _VALUES.values() else (cls.kind, _findable_name(cls))
+        )
         fields = attrs.fields_dict(cls)
         if extra := [key for key in state if key not in fields]:
             raise ModelFileError(
-                f"{cls.__name__}.{extra[0]} would be lost in a file; declare it as attrs.field(init=False), in a "
-                "class with @attrs.define"
+                f"{cls.__name__}.{extra[0]} would be lost in a file; declare it as "
+                "attrs.field(init=False), in a class with @attrs.define"
             )
-        saved = {key: self._encode(group, value, key, cls) for key, value in state.items() if _is_saved(fields[key])}
+        saved = {
+            key: self._encode(group, value, key, cls)
+            for key, value in state.items()
+            if _is_saved(fields[key])
+        }
         return {"kind": kind, "class": name, "fields": saved}
 
     def _encode(self, group: Any, value: Any, key: str, owner: type) -> Any:
@@ -59,12 +71,20 @@ class Writer:
             return value
         if type(value) is np.ndarray and value.dtype.name in _DTYPES:
             if value.size <= _LARGEST_ARRAY_IN_JSON:
-                return {"numbers": value.ravel().tolist(), "shape": value.shape, "dtype": value.dtype.name}
+                return {
+                    "numbers": value.ravel().tolist(),
+                    "shape": value.shape,
+                    "dtype": value.dtype.name,
+                }
             return {"variable": self._variable(group, value, key), "dtype": value.dtype.name}
         if type(value) in (list, tuple):
             return {type(value).__name__: [self._encode(group, item, key, owner) for item in value]}
         if isinstance(value, dict) and all(isinstance(name, str) for name in value):
-            return {"dict": {name: self._encode(group, item, key, owner) for name, item in value.items()}}
+            return {
+                "dict": {
+                    name: self._encode(group, item, key, owner) for name, item in value.items()
+                }
+            }
         if isinstance(value, Part) and value.kind in _WITH_A_GROUP:
             child = group.createGroup(f"{key}_{len(group.groups)}")
             self.write(child, value)
@@ -72,8 +92,9 @@ class Writer:
         if isinstance(value, Part) or type(value) in _VALUES.values():
             return self._part(group, value)
         raise ModelFileError(
-            f"{owner.__name__}.{key} holds a {type(value).__name__}, which can't be stored as arrays and JSON, and "
-            "model files hold no pickles; use the model in memory, or choose a learner that can be saved"
+            f"{owner.__name__}.{key} holds a {type(value).__name__}, which can't be stored as "
+            "arrays and JSON, and model files hold no pickles; use the model in memory, or "
+            "choose a learner that can be saved"
         )
 
     def _variable(self, group: Any, array: Array, key: str) -> str:
@@ -81,10 +102,15 @@ class Writer:
         identity = (array.dtype, array.shape, hashlib.sha256(array.data).digest())
         if identity not in self._stored:
             sizes = {f"dim{i}_{n}": n for i, n in enumerate(array.shape)}
-            dims = [group.dimensions.get(dim) or group.createDimension(dim, n) for dim, n in sizes.items()]
+            dims = [
+                group.dimensions.get(dim) or group.createDimension(dim, n)
+                for dim, n in sizes.items()
+            ]
             # Floats hardly compress, and inflating them would delay the first prediction.
             name, zlib = f"{key}.{len(group.variables)}", array.dtype.kind != "f"
-            group.createVariable(name, array.dtype, dims, zlib=zlib, complevel=1, fill_value=False)[...] = array
+            group.createVariable(name, array.dtype, dims, zlib=zlib, complevel=1, fill_value=False)[
+                ...
+            ] = array
             self._stored[identity] = f"{group.path.rstrip('/')}/{name}"
         return self._stored[identity]
 
@@ -95,21 +121,25 @@ def _is_saved(field: Any) -> bool:
 
 def _findable_name(cls: Any) -> str:
     if not isinstance(name := vars(cls).get("name"), str) or cls.kind not in _KINDS:
-        raise ModelFileError(f'{cls.__name__} can\'t be saved without its own class attribute, name = "..."')
+        raise ModelFileError(
+            f'{cls.__name__} can\'t be saved without its own class attribute, name = "..."'
+        )
     try:
         found = lookup(cls.kind, name)
     except BackendError as error:
         raise ModelFileError(f"{cls.__name__} can't be saved: {error}") from error
     if (found.__module__, found.__qualname__) != (cls.__module__, cls.__qualname__):
-        raise ModelFileError(f"{cls.__name__} can't be saved: the name {name!r} is {found.__name__}'s")
+        raise ModelFileError(
+            f"{cls.__name__} can't be saved: the name {name!r} is {found.__name__}'s"
+        )
     return name
 
 
 class Reader:
     """Rebuilds the object in a file that h5py has opened, and that may have been made to mislead.
 
-    Axes, outputs and spaces are constructed, which checks their names and ranges. Of any other class only the
-    validators run, since a converter could change a number.
+    Axes, outputs and spaces are constructed, which checks their names and ranges. Of any other
+    class only the validators run, since a converter could change a number.
     """
 
     def __init__(self, root: Any, allowance: Allowance) -> None:
@@ -129,7 +159,9 @@ class Reader:
         try:
             return json.loads(text)
         except RecursionError:
-            raise ModelFileError(f"it has more than {DEEPEST} levels of nesting, which is the limit") from None
+            raise ModelFileError(
+                f"it has more than {DEEPEST} levels of nesting, which is the limit"
+            ) from None
 
     def _decode(self, group: Any, depth: int, value: Any) -> Any:
         self._entries += 1
@@ -139,7 +171,9 @@ class Reader:
         check_limit(depth, DEEPEST, "levels of nesting or more")
         inner = functools.partial(self._decode, group, depth + 1)
         match value:
-            case {"numbers": list(numbers), "shape": list(shape), "dtype": dtype} if dtype in _DTYPES:
+            case {"numbers": list(numbers), "shape": list(shape), "dtype": dtype} if (
+                dtype in _DTYPES
+            ):
                 self._allowance.take("a small array", shape)
                 return np.array(numbers, dtype).reshape(shape)
             case {"variable": str(path), "dtype": dtype} if dtype in _DTYPES:
@@ -153,13 +187,20 @@ class Reader:
             case {"dict": dict(items)}:
                 return {name: inner(item) for name, item in items.items()}
             case {"group": str(name)}:
-                return self._decode(child := hdf5.member(group, name), depth + 1, self._stored(child))
-            case {"kind": kind, "class": str(name), "fields": dict(fields)} if kind in (*_KINDS, "value"):
+                return self._decode(
+                    child := hdf5.member(group, name), depth + 1, self._stored(child)
+                )
+            case {"kind": kind, "class": str(name), "fields": dict(fields)} if kind in (
+                *_KINDS,
+                "value",
+            ):
                 if (cls := self._classes.get((kind, name))) is None:
                     cls = self._classes[kind, name] = lookup(kind, name)
                 if cls not in _CONSTRUCTED:
                     return _rebuilt(cls, {key: inner(item) for key, item in fields.items()})
-                if (text := repr(value)) not in self._values:  # these are frozen, and most come many times
+                if (
+                    text := repr(value)
+                ) not in self._values:  # these are frozen, and most come many times
                     self._values[text] = cls(**{key: inner(item) for key, item in fields.items()})
                 return self._values[text]
         raise ModelFileError(f"it holds the entry {json.dumps(value):.100}, which no model has")
@@ -168,7 +209,9 @@ class Reader:
 def _rebuilt(cls: Any, stored: dict[str, Any]) -> Any:
     fields = attrs.fields_dict(cls)
     if unknown := [name for name in stored if name not in fields or not _is_saved(fields[name])]:
-        raise ModelFileError(f"it gives {cls.__name__} the field {unknown[0]}, which that class does not save")
+        raise ModelFileError(
+            f"it gives {cls.__name__} the field {unknown[0]}, which that class does not save"
+        )
     part = object.__new__(cls)
     for name, field in fields.items():
         default: Any = field.default

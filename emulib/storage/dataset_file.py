@@ -45,26 +45,35 @@ def open_dataset(path: PathLike) -> "xr.Dataset":
 def _was_sealed(content: bytes) -> bool:
     """Whether the file ends in a seal, or in just the room for one.
 
-    An attribute could not say so, since xarray copies attributes. HDF5 cuts the seal off a file that it opens for
-    editing, and a file that lost only its seal is whole.
+    An attribute could not say so, since xarray copies attributes. HDF5 cuts the seal off a file
+    that it opens for editing, and a file that lost only its seal is whole.
     """
-    return seal.is_present(content) or int.from_bytes(content[_HDF5_LENGTH], "little") == len(content) - seal.LENGTH
+    return (
+        seal.is_present(content)
+        or int.from_bytes(content[_HDF5_LENGTH], "little") == len(content) - seal.LENGTH
+    )
 
 
 def _count_values(file: Any, allowance: Allowance) -> None:
     for name, variable in file.variables.items():
         allowance.take(name, variable.shape)
         if variable.dtype is str:  # xarray pads each text to the longest, at four bytes a letter
-            allowance.take(name, variable.shape, 4 * max(map(len, np.ravel(variable[...])), default=0))
+            allowance.take(
+                name, variable.shape, 4 * max(map(len, np.ravel(variable[...])), default=0)
+            )
 
 
 def save_dataset(
-    dataset: "xr.Dataset", path: PathLike, *, overwrite: bool = False, precision: float | None = None
+    dataset: "xr.Dataset",
+    path: PathLike,
+    *,
+    overwrite: bool = False,
+    precision: float | None = None,
 ) -> None:
     """Write a dataset as compressed netCDF, sealed with its checksum.
 
-    With `precision`, logarithmic outputs are packed to that rms relative error. That takes about a tenth of
-    the space, and only `open_dataset` reads them back.
+    With `precision`, logarithmic outputs are packed to that rms relative error. That takes about a
+    tenth of the space, and only `open_dataset` reads them back.
     """
     import xarray as xr
 
@@ -73,7 +82,9 @@ def save_dataset(
     encoding = {}
     for name, variable in stored.variables.items():
         # netCDF's own quantisation leaves this behind, and then refuses to write it.
-        variable.attrs = {key: value for key, value in variable.attrs.items() if not key.startswith("_Quantize")}
+        variable.attrs = {
+            key: value for key, value in variable.attrs.items() if not key.startswith("_Quantize")
+        }
         if variable.ndim and variable.dtype.kind in "fiu":
             encoding[name] = {"zlib": True, "complevel": 6 if precision else 1, "fletcher32": True}
     with writing(path, overwrite) as temporary:

@@ -14,8 +14,8 @@ from typing import Any
 import h5py
 import numpy as np
 
-from emulib.arrays import Array
 from emulib.errors import EmulibError
+from emulib.numerics.arrays import Array
 from emulib.storage.limits import DEEPEST, Allowance, check_limit
 
 LOCK = threading.RLock()
@@ -24,7 +24,11 @@ os.register_at_fork(before=LOCK.acquire, after_in_parent=LOCK.release, after_in_
 
 _MOST_MEMBERS = 10_000
 _MOST_CHUNKS = 2_000_000
-_NOT_COMPRESSIONS = (h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_FLETCHER32, h5py.h5z.FILTER_SCALEOFFSET)
+_NOT_COMPRESSIONS = (
+    h5py.h5z.FILTER_SHUFFLE,
+    h5py.h5z.FILTER_FLETCHER32,
+    h5py.h5z.FILTER_SCALEOFFSET,
+)
 _HEAP = re.compile(b"GCOL\x01\0\0\0")
 
 
@@ -40,12 +44,16 @@ def opened(source: bytes | Path) -> Iterator[Any]:
 def _check_heaps(content: bytes) -> None:
     """Walk each global heap as HDF5 will. Heaps have no checksum, and an entry of no length hangs HDF5 for ever.
 
-    A heap and each of its entries begin with 16 bytes, of which the last 8 are a length. That of entry 0, the free
-    space, includes those 16; the others' don't, and are padded to a multiple of 8.
+    A heap and each of its entries begin with 16 bytes, of which the last 8 are a length. That of
+    entry 0, the free space, includes those 16; the others' don't, and are padded to a multiple of
+    8.
     """
     place = 0
     while heap := _HEAP.search(content, place):
-        place, end = heap.start() + 16, heap.start() + struct.unpack_from("<Q", content, heap.end())[0]
+        place, end = (
+            heap.start() + 16,
+            heap.start() + struct.unpack_from("<Q", content, heap.end())[0],
+        )
         while place + 16 <= end <= len(content):
             index, length = struct.unpack_from("<H6xQ", content, place)
             step = 16 + 8 * -(-length // 8) if index else length
@@ -73,7 +81,9 @@ def member(group: Any, path: str) -> Any:
             held = b", ".join(group).decode() if is_group(group) else "no such group"
             raise EmulibError(f"it has no array {path!r}; it has {held:.500}")
         if group.links.get_info(name).type != h5py.h5l.TYPE_HARD:
-            raise EmulibError(f"{name.decode()} is a link, and links are never followed; use what it points to")
+            raise EmulibError(
+                f"{name.decode()} is a link, and links are never followed; use what it points to"
+            )
         group = h5py.h5o.open(group, name)
     return group
 
@@ -87,14 +97,20 @@ def members(group: Any) -> dict[str, Any]:
 
 def _order(group: Any) -> int:
     """That in which the members were made, if the file has kept it: a table's columns are in this order."""
-    return h5py.h5.INDEX_CRT_ORDER if group.get_create_plist().get_link_creation_order() else h5py.h5.INDEX_NAME
+    return (
+        h5py.h5.INDEX_CRT_ORDER
+        if group.get_create_plist().get_link_creation_order()
+        else h5py.h5.INDEX_NAME
+    )
 
 
 def check_array(array: Any, name: str, allowance: Allowance) -> None:
     """Refuse an array whose values lie in other files, or that would cost too much to read."""
     storage = array.get_create_plist()
     if storage.get_layout() == h5py.h5d.VIRTUAL or storage.get_external_count():
-        raise EmulibError(f"{name} keeps its values in other files, which are never read; copy them into it")
+        raise EmulibError(
+            f"{name} keeps its values in other files, which are never read; copy them into it"
+        )
     shape = array.shape or ()
     if storage.get_layout() == h5py.h5d.CHUNKED:
         # Each chunk costs time and memory, and is inflated whole, however little of it is used.
@@ -102,7 +118,11 @@ def check_array(array: Any, name: str, allowance: Allowance) -> None:
         count = math.prod(-(-n // step) for n, step in zip(shape, chunk, strict=True))
         check_limit(count, _MOST_CHUNKS, f"chunks in {name}")
         filters = [storage.get_filter(i)[0] for i in range(storage.get_nfilters())]
-        check_limit(sum(code not in _NOT_COMPRESSIONS for code in filters), 1, f"compressions in a row in {name}")
+        check_limit(
+            sum(code not in _NOT_COMPRESSIONS for code in filters),
+            1,
+            f"compressions in a row in {name}",
+        )
         shape = max(shape, chunk, key=lambda sizes: math.prod(max(1, n) for n in sizes))
     allowance.take(name, shape, array.dtype.itemsize)
 
@@ -110,7 +130,9 @@ def check_array(array: Any, name: str, allowance: Allowance) -> None:
 def read_array(array: Any, name: str, allowance: Allowance) -> Array:
     check_array(array, name, allowance)
     # By its name, a type of number is in this machine's byte order.
-    values = np.zeros(array.shape or (), array.dtype.name if array.dtype.kind in "fiu" else array.dtype)
+    values = np.zeros(
+        array.shape or (), array.dtype.name if array.dtype.kind in "fiu" else array.dtype
+    )
     array.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
     return values
 
@@ -120,7 +142,11 @@ def read_arrays(path: Path, name: str, allowance: Allowance) -> Array | dict[str
     with opened(path) as root:
         if is_array(node := member(root, name)):
             return read_array(node, name, allowance)
-        return {key: read_array(array, key, allowance) for key, array in members(node).items() if is_array(array)}
+        return {
+            key: read_array(array, key, allowance)
+            for key, array in members(node).items()
+            if is_array(array)
+        }
 
 
 def check_whole(content: bytes) -> None:
@@ -131,7 +157,11 @@ def check_whole(content: bytes) -> None:
         while groups:
             group, depth = groups.pop()
             check_limit(depth, DEEPEST, "levels of groups or more")
-            check_limit(count := count + len(group), _MOST_MEMBERS, "variables, dimensions and groups or more")
+            check_limit(
+                count := count + len(group),
+                _MOST_MEMBERS,
+                "variables, dimensions and groups or more",
+            )
             for name, node in members(group).items():
                 if is_array(node):
                     check_array(node, name, allowance)

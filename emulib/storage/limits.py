@@ -41,10 +41,11 @@ class Allowance:
         self._most = min(MOST_VALUES, _VALUES_IN_ANY_FILE + _VALUES_PER_BYTE * size)
 
     def take(self, name: object, shape: Iterable[int], itemsize: int = 8) -> None:
-        # An empty array can still have a huge dimension, and a value wider than 8 bytes counts as several.
+        # An empty array can still have a huge dimension, and a value wider than 8 bytes counts as
+        # several.
         self._used += math.prod(max(1, n) for n in (*shape, -(-itemsize // 8)))
         if self._used > self._most:
             raise EmulibError(
-                f"with {name}, it declares {self._used:,} values, and the limit for a file of {self._size:,} bytes "
-                f"is {self._most:,}"
+                f"with {name}, it declares {self._used:,} values, and the limit for a file of "
+                f"{self._size:,} bytes is {self._most:,}"
             )

@@ -31,12 +31,15 @@ def read_model(path: PathLike, field: str | None = None) -> Any:
 def _decoded(content: bytes, field: str | None = None) -> Any:
     if not seal.is_present(content):
         raise ModelFileError(
-            "it is not an emulib model, or was cut short or rewritten; if it is a dataset, train on it first"
+            "it is not an emulib model, or was cut short or rewritten; if it is a dataset, train "
+            "on it first"
         )
     seal.check(content)
     with hdf5.opened(content) as root:
         if (version := hdf5.attribute(root, "emulib_model_format")) is None:
             raise ModelFileError("it is not an emulib model; if it is a dataset, train on it first")
         if version.item() != FORMAT:
-            raise ModelFileError(f"it has the format {version.item()}, and this emulib reads {FORMAT}; upgrade")
+            raise ModelFileError(
+                f"it has the format {version.item()}, and this emulib reads {FORMAT}; upgrade"
+            )
         return codec.Reader(root, Allowance(len(content))).read(field)

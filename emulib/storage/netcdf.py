@@ -10,7 +10,9 @@ from typing import Any
 from emulib.storage import hdf5, seal
 
 with warnings.catch_warnings():
-    warnings.filterwarnings("ignore", "numpy.ndarray size changed")  # harmless; NumPy filters it too
+    warnings.filterwarnings(
+        "ignore", "numpy.ndarray size changed"
+    )  # harmless; NumPy filters it too
     import netCDF4
 
 
@@ -31,6 +33,10 @@ def created(path: Path) -> Iterator[Any]:
         with hdf5.LOCK, netCDF4.Dataset(os.fspath(path), "w") as file:
             yield file
     except (OSError, RuntimeError) as error:
-        os.truncate(path, 0)  # HDF5 never closes a file that it failed to write, which would keep the disk full
-        raise OSError(f"is the disk full? netCDF says only: {getattr(error, 'strerror', error)}") from error
+        os.truncate(
+            path, 0
+        )  # HDF5 never closes a file that it failed to write, which would keep the disk full
+        raise OSError(
+            f"is the disk full? netCDF says only: {getattr(error, 'strerror', error)}"
+        ) from error
     seal.append(path)

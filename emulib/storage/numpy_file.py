@@ -5,13 +5,15 @@ from typing import IO
 
 from numpy.lib import format as npy
 
-from emulib.arrays import Array
 from emulib.errors import EmulibError
+from emulib.numerics.arrays import Array
 from emulib.storage.limits import Allowance
 
 
 def read_array(file: IO[bytes], allowance: Allowance, name: str = "its array") -> Array:
-    read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    read_header = (
+        npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    )
     shape, _, dtype = read_header(file)
     if dtype.hasobject:
         raise EmulibError("it is not plain arrays, and pickles are never loaded")
@@ -30,7 +32,9 @@ def read_archive(file: IO[bytes], allowance: Allowance, only: str = "") -> dict[
         for name in [only] if only else entries:
             # Python inflates the other methods without a bound.
             if entries[name].compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                raise EmulibError(f"{name} is not compressed as NumPy does it; save it with numpy.savez")
+                raise EmulibError(
+                    f"{name} is not compressed as NumPy does it; save it with numpy.savez"
+                )
             with archive.open(entries[name]) as stream:
                 arrays[name] = read_array(stream, allowance, name)
         return arrays

@@ -19,5 +19,8 @@ def is_present(content: bytes) -> bool:
 
 
 def check(content: bytes) -> None:
-    if content[-LENGTH:] != _MARKER + hashlib.sha256(memoryview(content)[:-LENGTH]).hexdigest().encode():
+    if (
+        content[-LENGTH:]
+        != _MARKER + hashlib.sha256(memoryview(content)[:-LENGTH]).hexdigest().encode()
+    ):
         raise EmulibError("it is damaged, as its checksum does not match; copy it or make it again")

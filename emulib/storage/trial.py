@@ -1,24 +1,29 @@
 """One prediction from a loaded model, so that parts that don't fit together are refused now and not in a chain."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 
-from emulib.card import Card
-from emulib.emulator import Emulator
+from emulib.data.outputs import shared_axes
 from emulib.errors import ModelFileError
-from emulib.outputs import shared_axes
+
+if TYPE_CHECKING:
+    pass
 
 _MOST_NODES = 32
 
 
-def try_card(card: object) -> None:
-    if not isinstance(card, Card):
+def try_card(card: Any) -> None:
+    if getattr(card, "name", None) != "card":
         raise ModelFileError("it has no model card")
     str(card)
 
 
-def try_model(model: object) -> None:
+def try_model(model: Any) -> None:
     """Use every output and its error bars at one point. A short axis may have a learner for each node."""
-    if not isinstance(model, Emulator):
+    if getattr(model, "kind", None) != "emulator":
         raise ModelFileError(f"it holds a {type(model).__name__}, not an emulator")
     if not model.outputs:
         raise ModelFileError("it has no outputs")
@@ -38,8 +43,14 @@ def try_model(model: object) -> None:
         with np.errstate(all="ignore"):
             found = [model.function(output, axes)(point)]
             if output.name in model.error_bars:
-                found.append(model.error_bars[output.name].sigma(model.space.to_unit(point), None, axes))
-        if any(values.shape != (1, *map(len, axes.values())) or not np.isfinite(values).all() for values in found):
+                found.append(
+                    model.error_bars[output.name].sigma(model.space.to_unit(point), None, axes)
+                )
+        if any(
+            values.shape != (1, *map(len, axes.values())) or not np.isfinite(values).all()
+            for values in found
+        ):
             raise ModelFileError(
-                f"it does not give finite numbers of the right shape for {output.name}; train it again"
+                f"it does not give finite numbers of the right shape for {output.name}; train it "
+                "again"
             )

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import numpy as np
 
-from emulib.arrays import Array
-from emulib.datasets import Data
+from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.emulators.multi_fidelity import MultiFidelity
 from emulib.errors import DatasetError, SettingError
-from emulib.parts import Part
+from emulib.numerics.arrays import Array
+from emulib.parts.part import Part
 from emulib.progress import track
+from emulib.storage.datasets import Data
 from emulib.studies.scoring import Scorer, learned
-from emulib.table import Table
 from emulib.training.held_out import comparable, count_runs, usable
 from emulib.training.splitting import testable_groups
 
@@ -43,14 +43,15 @@ def learning_curve(
 ) -> "xr.Dataset":
     """A `statistic` of the relative error of an emulator's settings, over `output` and the number of training `runs`.
 
-    A fifth of the runs is held out, and copies of the emulator learn nested subsets of the rest; a run is a whole
-    group. By default the `sizes` double up to all the rest, or to `most`. That is repeated for `folds` of the five
-    parts: by default, enough to test 100 runs, or one where fitting is slow. With a `test` set, nothing is held out
-    of `data`, and each fold draws other subsets. With two fidelities, `runs` counts the expensive ones, and every
-    fit has all the cheap runs that are not held out.
+    A fifth of the runs is held out, and copies of the emulator learn nested subsets of the rest; a
+    run is a whole group. By default the `sizes` double up to all the rest, or to `most`. That is
+    repeated for `folds` of the five parts: by default, enough to test 100 runs, or one where
+    fitting is slow. With a `test` set, nothing is held out of `data`, and each fold draws other
+    subsets. With two fidelities, `runs` counts the expensive ones, and every fit has all the cheap
+    runs that are not held out.
 
-    The variables are `in_sample` and `held_out`; `gain`, the share of the held-out error that went since the size
-    before; and `gain_error`, its standard error over the held-out runs.
+    The variables are `in_sample` and `held_out`; `gain`, the share of the held-out error that went
+    since the size before; and `gain_error`, its standard error over the held-out runs.
     """
     import xarray as xr
 
@@ -59,26 +60,40 @@ def learning_curve(
     scorer = Scorer.of(statistic, [table] if others is None else [table, others])
     groups, testable = testable_groups(table)
     if len(testable) < _FEWEST_RUNS:
-        raise DatasetError(f"a learning curve needs at least {_FEWEST_RUNS} distinct runs, not {len(testable)}")
+        raise DatasetError(
+            f"a learning curve needs at least {_FEWEST_RUNS} distinct runs, not {len(testable)}"
+        )
     rng = np.random.default_rng(seed)
     parts = np.array_split(rng.permutation(testable) if others is None else testable[:0], _PARTS)
     slow = len(table) > _MANY_ROWS or any(learner.slow for learner in emulator.learners())
     if most is not None and not most >= _SMALLEST_SIZE:
         raise SettingError(f"most={most!r} must be at least {_SMALLEST_SIZE}")
-    sizes = _sizes(sizes, int(min(len(testable) - len(parts[0]), most or math.inf)), 3 if slow else 4)
+    sizes = _sizes(
+        sizes, int(min(len(testable) - len(parts[0]), most or math.inf)), 3 if slow else 4
+    )
     if folds is None:
-        folds = 1 if slow or others is not None else min(_PARTS, math.ceil(_ENOUGH_HELD_OUT / len(parts[0])))
+        folds = (
+            1
+            if slow or others is not None
+            else min(_PARTS, math.ceil(_ENOUGH_HELD_OUT / len(parts[0])))
+        )
     if folds not in range(1, _PARTS + 1):
         raise SettingError(f"folds={folds!r} must be a whole number from 1 to {_PARTS}")
 
     best, inside, outside, notes = table.highest_fidelity(), [], [], list(failures)
     for held in track(parts[: int(folds)], "learning curve"):
         order, own, new = rng.permutation(np.setdiff1d(testable, held)), [], []
-        for size, model in zip(sizes, _models(emulator, table, groups, held, order, sizes), strict=True):
+        for size, model in zip(
+            sizes, _models(emulator, table, groups, held, order, sizes), strict=True
+        ):
             trained = table.take(best & np.isin(groups, order[: min(size, _MOST_IN_SAMPLE)]))
-            own.append(scorer.sums(model, comparable(model, trained, in_sample=True)[0]).sum(axis=-1))
+            own.append(
+                scorer.sums(model, comparable(model, trained, in_sample=True)[0]).sum(axis=-1)
+            )
             if others is None:
-                truth = comparable(model, table.take(best & np.isin(groups, held)), in_sample=True)[0]
+                truth = comparable(model, table.take(best & np.isin(groups, held)), in_sample=True)[
+                    0
+                ]
             else:
                 # Any run of `data` counts as seen, so that every size is tested on the same runs.
                 model.training_points, model.training_groups = table.points, groups
@@ -93,9 +108,17 @@ def learning_curve(
     gain, gain_error = np.full((2, *held_out.shape), np.nan)
     gain[:, 1:] = _gains(held_out)
     # The same runs are tested at every size, so a jackknife over them gives the error of a ratio.
-    gain_error[:, 1:] = _gains(scorer.value(by_run.sum(axis=-1, keepdims=True) - by_run)).std(-1) * (tested - 1) ** 0.5
+    gain_error[:, 1:] = (
+        _gains(scorer.value(by_run.sum(axis=-1, keepdims=True) - by_run)).std(-1)
+        * (tested - 1) ** 0.5
+    )
     in_sample = scorer.value(np.sum(inside, axis=0))
-    variables = {"in_sample": in_sample, "held_out": held_out, "gain": gain, "gain_error": gain_error}
+    variables = {
+        "in_sample": in_sample,
+        "held_out": held_out,
+        "gain": gain,
+        "gain_error": gain_error,
+    }
     method = f"on {tested} of {len(testable)} runs, each held out from the fits that it tests"
     return xr.Dataset(
         {name: (("output", "runs"), values) for name, values in variables.items()},
@@ -106,8 +129,16 @@ def learning_curve(
 
 def _sizes(given: Sequence[int] | None, most: int, count: int) -> list[int]:
     if given is None:
-        return [size for halvings in reversed(range(count)) if (size := round(most / 2**halvings)) >= _SMALLEST_SIZE]
-    if np.ndim(given) != 1 or not len(given) or any(size not in range(2, most + 1) for size in given):
+        return [
+            size
+            for halvings in reversed(range(count))
+            if (size := round(most / 2**halvings)) >= _SMALLEST_SIZE
+        ]
+    if (
+        np.ndim(given) != 1
+        or not len(given)
+        or any(size not in range(2, most + 1) for size in given)
+    ):
         raise SettingError(f"sizes={given!r} must list whole numbers from 2 to {most}")
     return sorted({int(size) for size in given})
 

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from emulib.datasets import Data
+from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.errors import SettingError
 from emulib.progress import track
+from emulib.storage.datasets import Data
 from emulib.studies.scoring import Scorer, at_most, learned
-from emulib.table import Table
 from emulib.training.held_out import comparable, count_runs, seen_runs, usable
 
 if TYPE_CHECKING:
@@ -28,11 +28,12 @@ def cross_matrix(
 ) -> "xr.Dataset":
     """A `statistic` of the relative error, over `output`, the dataset learned (`train`) and the one tested (`test`).
 
-    `tests` are by default the `datasets` themselves. `error` is over all the runs of a test set, as in figure 2 of
-    Mohammed and Verma (2015); `held_out` is over those that the training set lacks, and NaN if there are none; and
-    `in_sample` is over the training set itself. `runs` counts the runs tested, which leaves out those outside the
-    training set's space, and `shared` those of them that were in training. `most_tested` limits the runs of each
-    set that are predicted. The emulator is left as it is.
+    `tests` are by default the `datasets` themselves. `error` is over all the runs of a test set, as
+    in figure 2 of Mohammed and Verma (2015); `held_out` is over those that the training set lacks,
+    and NaN if there are none; and `in_sample` is over the training set itself. `runs` counts the
+    runs tested, which leaves out those outside the training set's space, and `shared` those of them
+    that were in training. `most_tested` limits the runs of each set that are predicted. The
+    emulator is left as it is.
     """
     import xarray as xr
 
@@ -61,7 +62,11 @@ def cross_matrix(
             notes += [f"{name} on {other}: {note}" for note in left_out]
 
     dims = ("output", "train", "test")
-    method = "on each test set" if most_tested is None else f"on at most {most_tested} runs of each test set"
+    method = (
+        "on each test set"
+        if most_tested is None
+        else f"on at most {most_tested} runs of each test set"
+    )
     return xr.Dataset(
         {
             "error": (dims, error),
@@ -75,10 +80,14 @@ def cross_matrix(
     )
 
 
-def _prepared(emulator: Emulator, datasets: Mapping[str, Data], notes: list[str]) -> dict[str, Table]:
+def _prepared(
+    emulator: Emulator, datasets: Mapping[str, Data], notes: list[str]
+) -> dict[str, Table]:
     # An xarray.Dataset is a mapping too, of its variables.
     if not isinstance(datasets, Mapping) or not datasets or hasattr(datasets, "coords"):
-        raise SettingError("the datasets must be given by name, as {'small': small, 'large': large}")
+        raise SettingError(
+            "the datasets must be given by name, as {'small': small, 'large': large}"
+        )
     tables = {}
     for name, data in datasets.items():
         tables[name], failures = usable(emulator, data)

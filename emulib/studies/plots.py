@@ -24,25 +24,50 @@ _PARTS = {
 
 
 def plot_curves(
-    results: "xr.Dataset | Mapping[str, xr.Dataset]", panel: Any = None, *, output: str | None = None
+    results: "xr.Dataset | Mapping[str, xr.Dataset]",
+    panel: Any = None,
+    *,
+    output: str | None = None,
 ) -> "Figure":
     """A sweep or a learning curve, or several by name: held-out errors as lines, and in-sample errors dashed."""
     named: Any = {"": results} if hasattr(results, "coords") else results
     curves = {name: _one_output(result, output, "held_out", 1) for name, result in named.items()}
     if any("variance" in curve for curve in curves.values()):
-        raise SettingError("this result holds mean squares, not relative errors; draw it with plot_bias_variance")
-    if len(kinds := {(curve.held_out.dims, curve.attrs.get("statistic")) for curve in curves.values()}) != 1:
-        raise SettingError(f"the results must share one dimension and one statistic, and have {kinds or 'none'}")
+        raise SettingError(
+            "this result holds mean squares, not relative errors; draw it with plot_bias_variance"
+        )
+    if (
+        len(
+            kinds := {
+                (curve.held_out.dims, curve.attrs.get("statistic")) for curve in curves.values()
+            }
+        )
+        != 1
+    ):
+        raise SettingError(
+            f"the results must share one dimension and one statistic, and have {kinds or 'none'}"
+        )
     ((dim,), statistic), panel = kinds.pop(), panel or new_figure()[1][0, 0]
     for name, curve in curves.items():
         x, curve = _places(curve, dim)
         (line,) = panel.plot(x, 100 * curve.held_out, "o-", markersize=4, label=_text(name) or None)
-        panel.plot(x, 100 * curve.in_sample, "o--", markersize=4, color=line.get_color(), markerfacecolor="none")
+        panel.plot(
+            x,
+            100 * curve.in_sample,
+            "o--",
+            markersize=4,
+            color=line.get_color(),
+            markerfacecolor="none",
+        )
     grey = "0.4" if len(curves) > 1 else line.get_color()
     panel.plot([], [], "o-", color=grey, markersize=4, label="held out")
     panel.plot([], [], "o--", color=grey, markersize=4, markerfacecolor="none", label="in sample")
     _horizontal(panel, curve[dim], np.concatenate([curve[dim].values for curve in curves.values()]))
-    _vertical(panel, 100 * np.concatenate([c[v].values for c in curves.values() for v in ("held_out", "in_sample")]))
+    _vertical(
+        panel,
+        100
+        * np.concatenate([c[v].values for c in curves.values() for v in ("held_out", "in_sample")]),
+    )
     panel.set_ylabel(f"{STATISTICS.get(statistic or '', 'error')} [%]")
     panel.legend(fontsize="small")
     return panel.figure
@@ -66,17 +91,34 @@ def plot_matrix(
     image = panel.imshow(np.maximum(values, low), norm=norm, cmap="viridis_r", aspect="auto")
     for (i, j), value in np.ndenumerate(values):
         if not np.isnan(value):
-            text = f"{value:.0f}" if value >= 9.95 else f"{value:.1f}" if value >= 0.995 else f"{value:.2g}"
+            text = (
+                f"{value:.0f}"
+                if value >= 9.95
+                else f"{value:.1f}"
+                if value >= 0.995
+                else f"{value:.2g}"
+            )
             text = "~0" if value < min(0.01, low / 2) else text
             colour = "w" if value > 0 and norm(value) > 0.5 else "k"
             panel.text(j, i, text, ha="center", va="center", color=colour, fontsize="x-small")
             if variable == "error" and result.shared.values[i, j]:
-                panel.add_patch(Rectangle((j - 0.46, i - 0.46), 0.92, 0.92, fill=False, edgecolor="C3", linewidth=1.1))
-    panel.set_xticks(range(columns), map(_text, result.test.values), rotation=45, ha="right", rotation_mode="anchor")
+                panel.add_patch(
+                    Rectangle(
+                        (j - 0.46, i - 0.46), 0.92, 0.92, fill=False, edgecolor="C3", linewidth=1.1
+                    )
+                )
+    panel.set_xticks(
+        range(columns),
+        map(_text, result.test.values),
+        rotation=45,
+        ha="right",
+        rotation_mode="anchor",
+    )
     panel.set_yticks(range(rows), map(_text, result.train.values))
     framed = variable == "error" and result.shared.any()
     panel.set(
-        xlabel="test set" + " (framed: it shares runs with the training set)" * bool(framed), ylabel="training set"
+        xlabel="test set" + " (framed: it shares runs with the training set)" * bool(framed),
+        ylabel="training set",
     )
     panel.grid(False)
     label = f"{STATISTICS.get(result.attrs.get('statistic', ''), 'error')} [%]"
@@ -84,17 +126,23 @@ def plot_matrix(
     return panel.figure
 
 
-def plot_bias_variance(result: "xr.Dataset", panel: Any = None, *, output: str | None = None) -> "Figure":
+def plot_bias_variance(
+    result: "xr.Dataset", panel: Any = None, *, output: str | None = None
+) -> "Figure":
     """The parts of the error: bars for one result, or along its one other dimension.
 
-    That is the `along` of `bias_variance`, or one along which results were joined with `xarray.concat`.
+    That is the `along` of `bias_variance`, or one along which results were joined with
+    `xarray.concat`.
     """
     result = _one_output(result, output, "bias_squared", 0, 1)
     panel = panel or new_figure()[1][0, 0]
     parts = {name: style for name, style in _PARTS.items() if name != "noise" or result.noise.any()}
     dim = result.bias_squared.dims[0] if result.bias_squared.ndim else None
     if dim is None or result[dim].dtype.kind not in "fiu":
-        groups, width = [""] if dim is None else list(map(_text, result[dim].values)), 0.8 / len(parts)
+        groups, width = (
+            [""] if dim is None else list(map(_text, result[dim].values)),
+            0.8 / len(parts),
+        )
         for i, (name, (label, colour, style)) in enumerate(parts.items()):
             x = np.arange(len(groups)) + (i + 0.5) * width - 0.4
             panel.bar(x, result[name], width, label=label, color="0.7" if "--" in style else colour)
@@ -117,15 +165,21 @@ def _text(value: Any) -> str:
     return str(value).replace("$", r"\$")
 
 
-def _one_output(result: "xr.Dataset", output: str | None, variable: str, *dimensions: int) -> "xr.Dataset":
+def _one_output(
+    result: "xr.Dataset", output: str | None, variable: str, *dimensions: int
+) -> "xr.Dataset":
     if variable not in result.data_vars:
-        raise SettingError(f"this plot needs a result with {variable}; this one has {', '.join(map(str, result))}")
+        raise SettingError(
+            f"this plot needs a result with {variable}; this one has {', '.join(map(str, result))}"
+        )
     if "output" in result.dims:
         if output not in (None, *(names := result.output.values.tolist())):
             raise SettingError(f"output={output!r} is not among the result's, {', '.join(names)}")
         result = result.sel(output=output or names[0])
     if result[variable].ndim not in dimensions:
-        raise SettingError(f"{variable} runs over {result[variable].dims}, and this plot shows {max(dimensions)}")
+        raise SettingError(
+            f"{variable} runs over {result[variable].dims}, and this plot shows {max(dimensions)}"
+        )
     return result
 
 
@@ -138,11 +192,18 @@ def _places(result: "xr.Dataset", dim: Any) -> tuple[Any, "xr.Dataset"]:
 
 
 def _horizontal(panel: Any, coordinate: "xr.DataArray", values: Any) -> None:
-    name, units = coordinate.attrs.get("long_name", coordinate.name), coordinate.attrs.get("units", "")
+    name, units = (
+        coordinate.attrs.get("long_name", coordinate.name),
+        coordinate.attrs.get("units", ""),
+    )
     panel.set_xlabel(_text(f"{name} [{units}]" if units else name))
     if coordinate.dtype.kind in "fiu":
         values = np.unique(values)
-        uneven = values[0] > 0 and values[-1] >= 8 * values[0] and np.ptp(np.diff(values)) > 1e-6 * values[-1]
+        uneven = (
+            values[0] > 0
+            and values[-1] >= 8 * values[0]
+            and np.ptp(np.diff(values)) > 1e-6 * values[-1]
+        )
         panel.set_xscale("log" if coordinate.attrs.get("log", uneven) else "linear")
         if len(values) <= _MOST_TICKS:
             panel.set_xticks(values, [f"{value:.4g}" for value in values])

@@ -6,15 +6,15 @@ from typing import Any
 import attrs
 import numpy as np
 
-from emulib.arrays import Array, numbers
-from emulib.datasets import Data
+from emulib.data.outputs import Output
+from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.errors import DatasetError, SettingError
 from emulib.learner import Learner
-from emulib.outputs import Output
+from emulib.numerics.arrays import Array, numbers
 from emulib.progress import track
+from emulib.storage.datasets import Data
 from emulib.studies.scoring import at_most, learned, predictions
-from emulib.table import Table
 from emulib.training.held_out import comparable, count_runs, usable
 from emulib.training.splitting import testable_groups
 
@@ -49,41 +49,61 @@ def _dealt(units: Array, sets: int | None, seed: int) -> list[Array]:
     """Parts of equal size that share nothing, so that they are independent; a remainder is left out."""
     sets = _SETS if sets is None else sets
     if not isinstance(sets, int | np.integer) or not 2 <= sets <= len(units) // 2:
-        raise SettingError(f"sets={sets!r} must be a whole number from 2 to half of the {len(units)} training runs")
-    return np.split(np.random.default_rng(seed).permutation(units)[: len(units) // sets * sets], sets)
+        raise SettingError(
+            f"sets={sets!r} must be a whole number from 2 to half of the {len(units)} training runs"
+        )
+    return np.split(
+        np.random.default_rng(seed).permutation(units)[: len(units) // sets * sets], sets
+    )
 
 
 def _several(training: Any, sets: int | None) -> bool:
     if not isinstance(training, list):
         return False
     if len(training) < 2 or sets not in (None, len(training)):
-        raise SettingError(f"the list has {len(training)} training sets; give at least 2, and leave `sets` out")
+        raise SettingError(
+            f"the list has {len(training)} training sets; give at least 2, and leave `sets` out"
+        )
     return True
 
 
 def _pair(pair: Any, what: str, like: tuple[Array, Array] | None = None) -> tuple[Array, Array]:
     if not isinstance(pair, tuple) or len(pair) != 2:
-        raise DatasetError(f"for a learner, {what} must be a tuple (x, y); several sets go in a list")
+        raise DatasetError(
+            f"for a learner, {what} must be a tuple (x, y); several sets go in a list"
+        )
     x, y = (numbers(what, array) for array in pair)
     x, y = (array[:, None] if array.ndim == 1 else array for array in (x, y))
     if x.ndim != 2 or y.ndim != 2 or not len(x) == len(y) > 0:
-        raise DatasetError(f"{what} has x shaped {x.shape} and y {y.shape}; both need a row for each example")
+        raise DatasetError(
+            f"{what} has x shaped {x.shape} and y {y.shape}; both need a row for each example"
+        )
     if like and (x.shape[1], y.shape[1]) != (widths := (like[0].shape[1], like[1].shape[1])):
-        raise DatasetError(f"{what} has {x.shape[1]} inputs and {y.shape[1]} outputs, and the test set {widths}")
+        raise DatasetError(
+            f"{what} has {x.shape[1]} inputs and {y.shape[1]} outputs, and the test set {widths}"
+        )
     if not (np.isfinite(x).all() and np.isfinite(y).all()):
         raise DatasetError(f"{what} holds NaN or infinity; drop those rows")
     return x, y
 
 
 def of_learner(
-    learner: Learner, training: Any, test: Any, truth: Any, sets: int | None, most: int | None, seed: int
+    learner: Learner,
+    training: Any,
+    test: Any,
+    truth: Any,
+    sets: int | None,
+    most: int | None,
+    seed: int,
 ) -> tuple[Targets, Iterator[Fit]]:
     x, y = test = _pair(test, "the test set")
     if _several(training, sets):
         pairs = [_pair(pair, "a training set", test) for pair in training]
     else:
         inputs, outputs = _pair(training, "the training set", test)
-        pairs = [(inputs[rows], outputs[rows]) for rows in _dealt(np.arange(len(inputs)), sets, seed)]
+        pairs = [
+            (inputs[rows], outputs[rows]) for rows in _dealt(np.arange(len(inputs)), sets, seed)
+        ]
     if any(np.array_equal(x, inputs) and np.array_equal(y, outputs) for inputs, outputs in pairs):
         raise DatasetError("the test set is one of the training sets; test on other examples")
     if most is not None:
@@ -92,16 +112,27 @@ def of_learner(
     def fits() -> Iterator[Fit]:
         for inputs, outputs in track(pairs, "training on each set"):
             fitted = learner.fitted_copy(inputs, outputs)
-            yield Fit(list(fitted.predict(x).T), list(np.mean((outputs - fitted.predict(inputs)) ** 2, axis=0)))
+            yield Fit(
+                list(fitted.predict(x).T),
+                list(np.mean((outputs - fitted.predict(inputs)) ** 2, axis=0)),
+            )
 
     exact = None if truth is None else list(_pair((x, truth), "the truth", test)[1].T)
     names = ["y"] if y.shape[1] == 1 else [f"y{i}" for i in range(y.shape[1])]
     sizes = [len(inputs) for inputs, _ in pairs]
-    return Targets(x, np.arange(len(x)), [Output(name) for name in names], list(y.T), exact, sizes), fits()
+    return Targets(
+        x, np.arange(len(x)), [Output(name) for name in names], list(y.T), exact, sizes
+    ), fits()
 
 
 def of_emulator(
-    emulator: Emulator, training: Any, test: Data, truth: Data | None, sets: int | None, most: int | None, seed: int
+    emulator: Emulator,
+    training: Any,
+    test: Data,
+    truth: Data | None,
+    sets: int | None,
+    most: int | None,
+    seed: int,
 ) -> tuple[Targets, Iterator[Fit]]:
     if _several(training, sets):
         tables = [usable(emulator, data)[0] for data in training]
@@ -118,39 +149,60 @@ def of_emulator(
     first = learned(emulator, tables[0])
     first.training_points = np.vstack([first.points_of(table) for table in tables])
     offsets = np.cumsum([0, *map(len, tables)])
-    first.training_groups = np.concatenate([t.groups() + start for t, start in zip(tables, offsets, strict=False)])
+    first.training_groups = np.concatenate(
+        [t.groups() + start for t, start in zip(tables, offsets, strict=False)]
+    )
     held, notes = comparable(first, held)
     if exact is not None:
         exact = comparable(first, exact)[0]
         if not (_alike(exact, held) and np.array_equal(exact.points, held.points)):
-            raise DatasetError("the truth must have the test set's runs, outputs and cells, in the same order")
+            raise DatasetError(
+                "the truth must have the test set's runs, outputs and cells, in the same order"
+            )
 
     def fits() -> Iterator[Fit]:
-        for i, (table, probe) in enumerate(track(list(zip(tables, probes, strict=True)), "training on each set")):
+        for i, (table, probe) in enumerate(
+            track(list(zip(tables, probes, strict=True)), "training on each set")
+        ):
             model = learned(emulator, table) if i else first
             same, left_out = comparable(model, held, in_sample=True)
             if not _alike(same, held):
                 raise DatasetError(
-                    f"training set {i} covers less of the {count_runs(held)} test runs than the first does "
-                    f"({'; '.join(left_out) or 'it lacks an output'}); give all the sets one space and one grid"
+                    f"training set {i} covers less of the {count_runs(held)} test runs than the "
+                    f"first does ({'; '.join(left_out) or 'it lacks an output'}); give all the "
+                    "sets one space and one grid"
                 )
-            own = comparable(model, probe.with_outputs([o for o in probe.outputs if o.name in held.values]), True)[0]
+            own = comparable(
+                model, probe.with_outputs([o for o in probe.outputs if o.name in held.values]), True
+            )[0]
             squares = {
-                out.name: np.nanmean((out.target(own.values[out.name]) - _targets(model, own, out)) ** 2)
+                out.name: np.nanmean(
+                    (out.target(own.values[out.name]) - _targets(model, own, out)) ** 2
+                )
                 for out in own.outputs
             }
-            yield Fit([_targets(model, held, out) for out in held.outputs], [squares[name] for name in held.values])
+            yield Fit(
+                [_targets(model, held, out) for out in held.outputs],
+                [squares[name] for name in held.values],
+            )
 
     values = [output.target(held.values[output.name]) for output in held.outputs]
-    noiseless = None if exact is None else [output.target(exact.values[output.name]) for output in held.outputs]
+    noiseless = (
+        None
+        if exact is None
+        else [output.target(exact.values[output.name]) for output in held.outputs]
+    )
     sizes = [len(testable_groups(table)[1]) for table in tables]
-    return Targets(held.points, held.ids, held.outputs, values, noiseless, sizes, [*failures, *notes]), fits()
+    return Targets(
+        held.points, held.ids, held.outputs, values, noiseless, sizes, [*failures, *notes]
+    ), fits()
 
 
 def _alike(a: Table, b: Table) -> bool:
     """Whether two tables have the same outputs, and values in the same cells."""
     return {o.name: o for o in a.outputs} == {o.name: o for o in b.outputs} and all(
-        np.array_equal(np.isnan(values), np.isnan(b.values[name])) for name, values in a.values.items()
+        np.array_equal(np.isnan(values), np.isnan(b.values[name]))
+        for name, values in a.values.items()
     )
 
 

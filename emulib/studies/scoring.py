@@ -6,14 +6,14 @@ from typing import Self
 import attrs
 import numpy as np
 
-from emulib.arrays import Array
+from emulib.data.outputs import Output
+from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.emulators.pointwise import Pointwise
 from emulib.errors import SettingError
-from emulib.outputs import Output
-from emulib.parts import check_whole_number
-from emulib.table import Table
-from emulib.validation import divisor
+from emulib.numerics.arrays import Array
+from emulib.parts.settings import check_whole_number
+from emulib.uncertainty.validation import divisor
 
 STATISTICS = {"mean_abs": "mean size of error", "rms": "rms error", "sigma": "σ of the error"}  # noqa: RUF001
 """Each has the meaning that it has in `Validation.summary`. The values label plots."""
@@ -31,14 +31,20 @@ def at_most(table: Table, most: int | None, seed: int) -> Table:
     if most is not None:
         check_whole_number("most_tested", most, 1)
     groups, best = table.groups(), table.highest_fidelity()
-    kept = best & np.isin(groups, np.random.default_rng(seed).permutation(np.unique(groups[best]))[:most])
+    kept = best & np.isin(
+        groups, np.random.default_rng(seed).permutation(np.unique(groups[best]))[:most]
+    )
     return table if kept.all() else table.take(kept)
 
 
 def _pays_by_the_cell(emulator: Emulator) -> bool:
     """Whether an emulator is a `Pointwise` or holds one, so that each cell asked for takes time."""
-    settings = [getattr(emulator, field.name) for field in attrs.fields(type(emulator)) if field.init]
-    return isinstance(emulator, Pointwise) or any(isinstance(s, Emulator) and _pays_by_the_cell(s) for s in settings)
+    settings = [
+        getattr(emulator, field.name) for field in attrs.fields(type(emulator)) if field.init
+    ]
+    return isinstance(emulator, Pointwise) or any(
+        isinstance(s, Emulator) and _pays_by_the_cell(s) for s in settings
+    )
 
 
 def predictions(model: Emulator, truth: Table, output: Output) -> Array:
@@ -51,7 +57,9 @@ def predictions(model: Emulator, truth: Table, output: Output) -> Array:
     for point, cells in zip(points, known, strict=True):
         nodes = [np.unique(indices) for indices in np.nonzero(cells)]
         axes = {axis.name: axis.values[used] for axis, used in zip(output.axes, nodes, strict=True)}
-        found.append(model.function(own, axes)(point[None])[0][cells[np.ix_(*nodes)]] if cells.any() else [])
+        found.append(
+            model.function(own, axes)(point[None])[0][cells[np.ix_(*nodes)]] if cells.any() else []
+        )
     return np.concatenate(found)
 
 
@@ -71,7 +79,9 @@ class Scorer:
             for name, values in table.values.items():
                 best = values[table.highest_fidelity()]
                 known.setdefault(name, []).append(best[~np.isnan(best)])
-        return cls(statistic, {name: divisor(np.concatenate(parts)) for name, parts in known.items()})
+        return cls(
+            statistic, {name: divisor(np.concatenate(parts)) for name, parts in known.items()}
+        )
 
     @property
     def outputs(self) -> list[str]:
@@ -84,7 +94,9 @@ class Scorer:
             values = truth.values[output.name].reshape(len(truth), -1)
             rows, cells = np.nonzero(~np.isnan(values))
             true = values[rows, cells]
-            errors = (true - predictions(model, truth, output)) / (self.divisors[output.name] or true)
+            errors = (true - predictions(model, truth, output)) / (
+                self.divisors[output.name] or true
+            )
             for i, weights in enumerate((None, errors, np.abs(errors), errors**2)):
                 sums[i, self.outputs.index(output.name)] = np.bincount(rows, weights, len(truth))
         return sums
@@ -98,5 +110,13 @@ class Scorer:
 
     def about(self, method: str, notes: Iterable[str]) -> dict[str, str]:
         """The attributes of a result. `notes` has a line for each thing that was left out."""
-        signed = [f"{name} reaches zero, so its errors are shares of its rms" for name, d in self.divisors.items() if d]
-        return {"statistic": self.statistic, "method": method, "notes": "\n".join(dict.fromkeys([*notes, *signed]))}
+        signed = [
+            f"{name} reaches zero, so its errors are shares of its rms"
+            for name, d in self.divisors.items()
+            if d
+        ]
+        return {
+            "statistic": self.statistic,
+            "method": method,
+            "notes": "\n".join(dict.fromkeys([*notes, *signed])),
+        }

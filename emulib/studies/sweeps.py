@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import numpy as np
 
-from emulib.datasets import Data, as_table
 from emulib.emulator import Emulator
 from emulib.errors import SettingError
-from emulib.parts import Part, build, setting_names
+from emulib.parts.part import Part
+from emulib.parts.settings import build, setting_names
 from emulib.progress import track
+from emulib.storage.datasets import Data, as_table
 from emulib.studies.scoring import Scorer, at_most, learned
 from emulib.training.held_out import comparable, count_runs, usable
 from emulib.training.splitting import split_table
@@ -34,24 +35,29 @@ def sweep(
 ) -> "xr.Dataset":
     """A `statistic` of the relative error, `in_sample` and `held_out`, over `output` and the values of a setting.
 
-    `setting` is a name at any depth of the emulator, such as "trees"; where two parts have it, put enough of the
-    path before it, as in "low.learner.degree". `values` may be a mapping from labels. `test` is a dataset of other
-    runs, or the share of `data` to hold out, `by` run or by cell as in `split`. Every value gets the same split.
-    `most_tested` limits the runs that are predicted on each side. The emulator is left as it is.
+    `setting` is a name at any depth of the emulator, such as "trees"; where two parts have it, put
+    enough of the path before it, as in "low.learner.degree". `values` may be a mapping from labels.
+    `test` is a dataset of other runs, or the share of `data` to hold out, `by` run or by cell as in
+    `split`. Every value gets the same split. `most_tested` limits the runs that are predicted on
+    each side. The emulator is left as it is.
     """
     import xarray as xr
 
     path, choices = _path(emulator, setting), _labelled(values)
     candidates = [_changed(emulator, path, value) for value in choices.values()]
     if by != "run" and not isinstance(test, Real):
-        raise SettingError(f"by={by!r} says how to split the data, so test must be a share, not a dataset")
+        raise SettingError(
+            f"by={by!r} says how to split the data, so test must be a share, not a dataset"
+        )
     tables = [as_table(data)] if isinstance(test, Real) else [as_table(data), as_table(test)]  # type: ignore[arg-type]
     scorer = Scorer.of(statistic, [usable(candidates[0], table)[0] for table in tables])
 
     errors, notes = [], []
     for candidate in track(candidates, f"sweeping {setting}"):
         prepared, failures = zip(*(usable(candidate, table) for table in tables), strict=True)
-        training, held = split_table(prepared[0], float(test), seed, by) if isinstance(test, Real) else prepared
+        training, held = (
+            split_table(prepared[0], float(test), seed, by) if isinstance(test, Real) else prepared
+        )
         own, held = at_most(training, most_tested, seed), at_most(held, most_tested, seed)
         model = learned(candidate, training)
         truth, left_out = comparable(model, held, in_sample=by == "cell")
@@ -62,7 +68,9 @@ def sweep(
     dims, (in_sample, held_out) = ("output", path[-1]), np.transpose(errors, (1, 2, 0))
     method = f"on {count_runs(truth)} held-out runs"
     if by == "cell":
-        method = f"on held-out cells of {count_runs(truth)} runs, whose other cells were in training"
+        method = (
+            f"on held-out cells of {count_runs(truth)} runs, whose other cells were in training"
+        )
     return xr.Dataset(
         {"in_sample": (dims, in_sample), "held_out": (dims, held_out)},
         {"output": scorer.outputs, path[-1]: list(choices)},
@@ -81,14 +89,21 @@ def _paths(part: Any) -> Iterator[tuple[str, ...]]:
 
 def _path(emulator: Emulator, setting: str) -> tuple[str, ...]:
     if not isinstance(emulator, Emulator):
-        raise SettingError(f"a sweep needs an emulator, such as ReducedBasis(learner), not {emulator!r:.60}")
+        raise SettingError(
+            f"a sweep needs an emulator, such as ReducedBasis(learner), not {emulator!r:.60}"
+        )
     paths, wanted = list(_paths(emulator)), tuple(str(setting).split("."))
-    found = [wanted] if wanted in paths else [path for path in paths if path[-len(wanted) :] == wanted]
+    found = (
+        [wanted] if wanted in paths else [path for path in paths if path[-len(wanted) :] == wanted]
+    )
     if not found:
         known = ", ".join(dict.fromkeys(path[-1] for path in paths))
         raise SettingError(f"the emulator has no setting {setting!r}; it has: {known}")
     if len(found) > 1:
-        raise SettingError(f"{setting!r} could be {' or '.join('.'.join(path) for path in found)}; give one of those")
+        raise SettingError(
+            f"{setting!r} could be {' or '.join('.'.join(path) for path in found)}; give one of "
+            "those"
+        )
     return found[0]
 
 
@@ -106,9 +121,13 @@ def _labelled(values: Iterable[Any]) -> dict[Any, Any]:
     if isinstance(values, Mapping):
         labels, values = list(values), list(values.values())
     else:
-        labels = values = [value.item() if isinstance(value, np.generic) else value for value in values]
+        labels = values = [
+            value.item() if isinstance(value, np.generic) else value for value in values
+        ]
     if not all(isinstance(label, Real) and not isinstance(label, bool) for label in labels):
         labels = [str(label) for label in labels]
     if not labels or len(set(labels)) < len(labels):
-        raise SettingError(f"values={labels!r:.80} must hold at least one value, and each only once")
+        raise SettingError(
+            f"values={labels!r:.80} must hold at least one value, and each only once"
+        )
     return dict(zip(labels, values, strict=True))

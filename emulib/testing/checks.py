@@ -12,19 +12,21 @@ import cloudpickle
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
-from emulib.arrays import Array, RowFunction
-from emulib.classifier import Classifier
-from emulib.datasets import Data, as_table
+from emulib.data.outputs import Axis, Output, shared_axes
+from emulib.data.space import Constraint, ParameterSpace
+from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.errors import DomainError
 from emulib.learner import Learner
-from emulib.outputs import Axis, Output, shared_axes
-from emulib.parts import describe, fresh, lookup
-from emulib.registry import load
+from emulib.numerics.arrays import Array, RowFunction
+from emulib.parts.description import describe
+from emulib.parts.lookup import lookup
+from emulib.parts.part import fresh
+from emulib.planning.classifier import Classifier
 from emulib.sampler import Sampler
 from emulib.simulator import Simulator
-from emulib.space import Constraint, ParameterSpace
-from emulib.table import Table
+from emulib.storage.datasets import Data, as_table
+from emulib.storage.registry import load
 
 
 def _require(condition: Any, contract: str) -> None:
@@ -41,7 +43,9 @@ def _refuses(call: Callable[..., Any], point: dict[str, Any], **change: float) -
 
 
 def _close(found: Array, expected: Array, contract: str) -> None:
-    assert_allclose(found, expected, rtol=1e-5, atol=1e-5 * np.abs(expected).max(), err_msg=contract)
+    assert_allclose(
+        found, expected, rtol=1e-5, atol=1e-5 * np.abs(expected).max(), err_msg=contract
+    )
 
 
 def _one_by_one(function: RowFunction, rows: Array) -> Array:
@@ -65,7 +69,9 @@ def check_sampler(sampler: Sampler, space: ParameterSpace | None = None, n: int 
         _require(each.contains(points).all(), "the points must lie in the space")
         _require(len(np.unique(points, axis=0)) > 1, "the points must not all be the same")
         for twin in (sampler, _sent(sampler)):
-            assert_array_equal(twin.points(each, n), points, err_msg="use only the generator that draw is given")
+            assert_array_equal(
+                twin.points(each, n), points, err_msg="use only the generator that draw is given"
+            )
         _require(sampler.sample(each, 1).sizes["sample"] == 1, "one point must work")
 
 
@@ -76,18 +82,31 @@ def check_simulator(simulator: Simulator, point: dict[str, float] | None = None)
     """
     space = simulator.space
     _require(isinstance(space, ParameterSpace), "space must be a ParameterSpace")
-    _require(simulator.outputs and all(isinstance(o, Output) for o in simulator.outputs), "outputs must be Outputs")
+    _require(
+        simulator.outputs and all(isinstance(o, Output) for o in simulator.outputs),
+        "outputs must be Outputs",
+    )
     _require(set(simulator.cheap) <= set(space.names), "each cheap parameter must have a range")
     if point is None:
-        point = dict(zip(space.names, lookup("sampler", "normal")().points(space, 1)[0].tolist(), strict=True))
+        point = dict(
+            zip(
+                space.names, lookup("sampler", "normal")().points(space, 1)[0].tolist(), strict=True
+            )
+        )
     first = simulator.simulate(**point)
     rows = np.repeat(space.stack(point, "the space", "the space")[0], 2, axis=0)
-    moved = np.where(np.isin(space.names, list(simulator.cheap)), 0.8 * rows[0] + 0.2 * space.high, rows[0])
+    moved = np.where(
+        np.isin(space.names, list(simulator.cheap)), 0.8 * rows[0] + 0.2 * space.high, rows[0]
+    )
     if space.contains(moved[None])[0]:
         rows[0] = moved
     again = _sent(simulator).compute(rows)
     for output in simulator.outputs:
-        _close(again[output.name][1], first[output.name].values, "a point must always give the same result")
+        _close(
+            again[output.name][1],
+            first[output.name].values,
+            "a point must always give the same result",
+        )
     name, (low, high) = next(iter(space.ranges.items()))
     for value in (np.nan, 2 * high - low):
         _refuses(simulator.simulate, point, **{name: value})
@@ -108,22 +127,49 @@ def check_learner(learner: Learner) -> None:
         model, settings, given = fresh(learner), describe(learner), copy.deepcopy((x, y, new))
         _require(model.fit(*given[:2]) is model, "fit must return the learner")
         found = model.predict(given[2])
-        _require(np.shape(found) == truth.shape, f"predict must return (rows, outputs), not {np.shape(found)}")
-        _require(all(map(np.array_equal, given, (x, y, new))), "fit and predict must not change their arguments")
+        _require(
+            np.shape(found) == truth.shape,
+            f"predict must return (rows, outputs), not {np.shape(found)}",
+        )
+        _require(
+            all(map(np.array_equal, given, (x, y, new))),
+            "fit and predict must not change their arguments",
+        )
         _require(describe(model) == settings, "fit must not change the settings")
-        _require(np.std(found - truth) < 0.7 * np.std(truth), "it must learn a nearly linear function")
-        _close(np.vstack([model.predict(row[None]) for row in new[:5]]), found[:5], "a batch must equal its rows")
-        _close(_one_by_one(model.row_function(), new[:5]), found[:5], "row_function must agree with predict")
+        _require(
+            np.std(found - truth) < 0.7 * np.std(truth), "it must learn a nearly linear function"
+        )
+        _close(
+            np.vstack([model.predict(row[None]) for row in new[:5]]),
+            found[:5],
+            "a batch must equal its rows",
+        )
+        _close(
+            _one_by_one(model.row_function(), new[:5]),
+            found[:5],
+            "row_function must agree with predict",
+        )
         if (std := model.std(new)) is not None:
-            _require(std.shape == found.shape and (std >= 0).all(), "std must be like predict, and not negative")
+            _require(
+                std.shape == found.shape and (std >= 0).all(),
+                "std must be like predict, and not negative",
+            )
         if model.smooth:
             step = 0.01 * np.eye(3)[0]
             slope = (model.predict(new + step) - model.predict(new - step)) / 0.02
             contract = "gradient must match predict; set smooth = False if there is none"
-            assert_allclose(model.gradient(new)[:, 0], slope, atol=0.01 * np.abs(slope).max(), err_msg=contract)
+            assert_allclose(
+                model.gradient(new)[:, 0], slope, atol=0.01 * np.abs(slope).max(), err_msg=contract
+            )
     for twin in _twins(model):
-        assert_array_equal(twin.predict(new), found, err_msg="saving and pickling must change no number")
-    _close(model.fit(x, -y).predict(new), fresh(learner).fit(x, -y).predict(new), "fit must start afresh")
+        assert_array_equal(
+            twin.predict(new), found, err_msg="saving and pickling must change no number"
+        )
+    _close(
+        model.fit(x, -y).predict(new),
+        fresh(learner).fit(x, -y).predict(new),
+        "fit must start afresh",
+    )
     return None
 
 
@@ -134,22 +180,43 @@ def check_classifier(classifier: Classifier) -> None:
     y, truth = x @ [2, -1] > rng.logistic(size=len(x)), new @ [2, -1]
 
     def fitted(weights: Array | None = None, cost: float = 1.0) -> Classifier:
-        return attrs.evolve(fresh(classifier), false_positive_cost=cost, false_negative_cost=1.0).fit(x, y, weights)
+        return attrs.evolve(
+            fresh(classifier), false_positive_cost=cost, false_negative_cost=1.0
+        ).fit(x, y, weights)
 
     model, settings, given = fresh(classifier), describe(classifier), copy.deepcopy((x, y, new))
     found = model.fit(*given[:2]).log_odds(given[2])
     _require(np.shape(found) == truth.shape, f"score must return (rows,), not {np.shape(found)}")
-    _require(all(map(np.array_equal, given, (x, y, new))), "learn and score must not change their arguments")
+    _require(
+        all(map(np.array_equal, given, (x, y, new))),
+        "learn and score must not change their arguments",
+    )
     _require(describe(model) == settings, "learn must not change the settings")
     plain = fitted()
     _require(np.mean(plain.predict(new) == (truth > 0)) > 0.8, "it must learn a straight boundary")
-    _close(np.hstack([model.log_odds(row[None]) for row in new[:5]]), found[:5], "a batch must equal its rows")
+    _close(
+        np.hstack([model.log_odds(row[None]) for row in new[:5]]),
+        found[:5],
+        "a batch must equal its rows",
+    )
     usual = plain.probability(new).mean()
-    _require(fitted(np.where(y, 5.0, 1.0)).probability(new).mean() > usual + 0.1, "learn must heed the weights")
-    _require(abs(fitted(cost=5).probability(new).mean() - usual) < 0.1, "score must not depend on the costs")
+    _require(
+        fitted(np.where(y, 5.0, 1.0)).probability(new).mean() > usual + 0.1,
+        "learn must heed the weights",
+    )
+    _require(
+        abs(fitted(cost=5).probability(new).mean() - usual) < 0.1,
+        "score must not depend on the costs",
+    )
     for twin in _twins(model):
-        assert_array_equal(twin.log_odds(new), found, err_msg="saving and pickling must change no number")
-    _close(model.fit(x, ~y).log_odds(new), fresh(classifier).fit(x, ~y).log_odds(new), "learn must start afresh")
+        assert_array_equal(
+            twin.log_odds(new), found, err_msg="saving and pickling must change no number"
+        )
+    _close(
+        model.fit(x, ~y).log_odds(new),
+        fresh(classifier).fit(x, ~y).log_odds(new),
+        "learn must start afresh",
+    )
 
 
 def _twins(learner: Learner) -> tuple[Any, Any]:
@@ -173,8 +240,9 @@ def _example() -> Table:
 def check_emulator(emulator: Emulator, data: Data | None = None) -> None:
     """An emulator fits `data` (by default, outputs with no axis, one and two), and its answers are consistent.
 
-    A batch equals its single calls, the order along an axis does not matter, `point_function` and `moving_function`
-    agree with `function`, bad input is refused, and saving and pickling change no number.
+    A batch equals its single calls, the order along an axis does not matter, `point_function` and
+    `moving_function` agree with `function`, bad input is refused, and saving and pickling change no
+    number.
     """
     table = _example() if data is None else as_table(data)
     model = fresh(emulator)
@@ -191,28 +259,48 @@ def check_emulator(emulator: Emulator, data: Data | None = None) -> None:
     single = model.predict(**one | {name: values[shuffle] for name, values in axes.items()})
     for output in model.outputs:
         values = found[output.name]
-        _require(values.dtype == float and np.isfinite(values).all(), "values must be finite float64")
+        _require(
+            values.dtype == float and np.isfinite(values).all(), "values must be finite float64"
+        )
         expected = values.isel({"sample": 0} | dict.fromkeys(output.dims, shuffle)).values
-        _close(single[output.name].values, expected, "a batch must equal its single calls, in any order of an axis")
+        _close(
+            single[output.name].values,
+            expected,
+            "a batch must equal its single calls, in any order of an axis",
+        )
         _check_fast_paths(model, output, points, {name: axes[name] for name in output.dims})
 
     name, (low, high) = next(iter(model.space.ranges.items()))
-    for change in ({name: np.nan}, {name: 2 * high - low}, *({dim: 2 * abs(v).max() + 1} for dim, v in axes.items())):
+    for change in (
+        {name: np.nan},
+        {name: 2 * high - low},
+        *({dim: 2 * abs(v).max() + 1} for dim, v in axes.items()),
+    ):
         _refuses(model.predict, one, **change)
     with tempfile.TemporaryDirectory() as folder:
         model.save(path := Path(folder) / "model.nc")
         for twin in (load(path), _sent(model)):
-            _require(twin.predict(**batch, **axes).identical(found), "saving and pickling must change no number")
+            _require(
+                twin.predict(**batch, **axes).identical(found),
+                "saving and pickling must change no number",
+            )
 
 
-def _check_fast_paths(model: Emulator, output: Output, points: Array, axes: dict[str, Array]) -> None:
+def _check_fast_paths(
+    model: Emulator, output: Output, points: Array, axes: dict[str, Array]
+) -> None:
     # One value of an axis can take a path of its own.
     for own in (axes, {name: values[-2:-1] for name, values in axes.items()}):
-        found, expected = _one_by_one(model.point_function(output, own), points), model.function(output, own)(points)
+        found, expected = (
+            _one_by_one(model.point_function(output, own), points),
+            model.function(output, own)(points),
+        )
         _close(found, expected.reshape(len(points), -1), "point_function must agree with function")
     if output.axes:
         *others, last = output.dims
         rows = np.array([np.roll(axes[last], i) for i in range(len(points))])
         found = model.moving_function(output, {name: axes[name] for name in others})(points, rows)
-        expected = np.array([np.roll(v, i, -1) for i, v in enumerate(model.function(output, axes)(points))])
+        expected = np.array(
+            [np.roll(v, i, -1) for i, v in enumerate(model.function(output, axes)(points))]
+        )
         _close(found, expected, "moving_function must agree with function")

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from hypothesis import strategies as st
 
-from emulib.arrays import Array
-from emulib.outputs import Axis, Output
-from emulib.space import Constraint, ParameterSpace
-from emulib.table import Table
+from emulib.data.outputs import Axis, Output
+from emulib.data.space import Constraint, ParameterSpace
+from emulib.data.table import Table
+from emulib.numerics.arrays import Array
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -33,15 +33,21 @@ def spaces(draw: st.DrawFn, most: int = 5, constrained: bool = True) -> Paramete
 def points(space: ParameterSpace) -> st.SearchStrategy[dict[str, float]]:
     """Points of a space, edges included, as keyword arguments."""
     unit = st.tuples(*[st.floats(0, 1)] * len(space))
-    inside = unit.map(lambda u: space.from_unit(np.array([u]))).filter(lambda x: space.contains(x)[0])
+    inside = unit.map(lambda u: space.from_unit(np.array([u]))).filter(
+        lambda x: space.contains(x)[0]
+    )
     return inside.map(lambda x: dict(zip(space.names, x[0].tolist(), strict=True)))
 
 
 def axis_values(axis: Axis, most: int = 6) -> st.SearchStrategy[Array]:
     """Values within an axis's span: unsorted, and perhaps repeated."""
     low, high = axis.values.min(), axis.values.max()
-    coordinates = st.lists(st.floats(*axis.coordinate(np.array([low, high]))), min_size=1, max_size=most)
-    return coordinates.map(lambda values: np.clip(axis.from_coordinate(np.array(values)), low, high))
+    coordinates = st.lists(
+        st.floats(*axis.coordinate(np.array([low, high]))), min_size=1, max_size=most
+    )
+    return coordinates.map(
+        lambda values: np.clip(axis.from_coordinate(np.array(values)), low, high)
+    )
 
 
 @st.composite

@@ -1,14 +1,19 @@
 """What a dataset leaves uncovered: refusals where a model would be wrong, and lines for its card."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from emulib.card import percent
-from emulib.emulator import Emulator
+from emulib.data.outputs import shared_axes
+from emulib.data.table import Table
 from emulib.errors import DatasetError
-from emulib.outputs import shared_axes
-from emulib.table import Table
+from emulib.uncertainty.validation import percent
+
+if TYPE_CHECKING:
+    from emulib.emulator import Emulator
 
 _LEAST_SPAN = 0.6
 _FEW_VALUES = 3
@@ -24,14 +29,18 @@ def check_no_hole(table: Table) -> None:
         for output in runs.outputs:
             absent = np.isnan(runs.values[output.name])
             expected = absent.reshape(len(runs), -1).mean(axis=1).prod() * absent[0].size
-            if len(hole := np.argwhere(absent.all(axis=0))) > min(3 * expected + 20, 100 * expected):
+            if len(hole := np.argwhere(absent.all(axis=0))) > min(
+                3 * expected + 20, 100 * expected
+            ):
                 spans = [
-                    (a.name, a.values[i.min()], a.values[i.max()]) for a, i in zip(output.axes, hole.T, strict=True)
+                    (a.name, a.values[i.min()], a.values[i.max()])
+                    for a, i in zip(output.axes, hole.T, strict=True)
                 ]
                 place = ", ".join(f"{name} {low:.6g} to {high:.6g}" for name, low, high in spans)
                 raise DatasetError(
-                    f"no run has {output.name} in {len(hole)} cells within {place}, so a model would be wrong there; "
-                    "cut the axes to what all outputs have, or train a model for each part"
+                    f"no run has {output.name} in {len(hole)} cells within {place}, so a model "
+                    "would be wrong there; cut the axes to what all outputs have, or train a "
+                    "model for each part"
                 )
 
 
@@ -72,7 +81,11 @@ def caveats(model: Emulator, table: Table) -> Iterator[str]:
     probes = probes[model.space.contains(probes)]
     for output in model.outputs:
         values = best.values[output.name]
-        if not output.log and np.nanmin(values) > 0 and np.nanmax(values) > 1000 * np.nanmin(values):
+        if (
+            not output.log
+            and np.nanmin(values) > 0
+            and np.nanmax(values) > 1000 * np.nanmin(values)
+        ):
             yield f"{output.name} is learned as it is, though it spans decades; its attribute log = 1 would suit it"
         if (bars := model.error_bars.get(output.name)) is None:
             continue
@@ -80,14 +93,14 @@ def caveats(model: Emulator, table: Table) -> Iterator[str]:
             scale = bars.scale(model.space.to_unit(probes), model.spread(output, probes))
             if (ratio := np.median(scale) / bars.typical_scale) > 3:
                 yield (
-                    f"the runs don't fill the domain: over it, the error bars of {output.name} are {ratio:.0f} times "
-                    "those of the runs"
+                    f"the runs don't fill the domain: over it, the error bars of {output.name} "
+                    f"are {ratio:.0f} times those of the runs"
                 )
         size = 1.0 if output.log else np.sqrt(np.nanmean(values**2)) or 1.0
         measured = bars.typical_scale * np.sqrt(np.mean(bars.profile**2))
         for name, middles in bars.between.middles.items() if bars.between else ():
             if (error := np.sqrt(np.mean(middles**2))) > 2 * measured and error > 1e-4 * size:
                 yield (
-                    f"between the nodes of {name}, {output.name} is off by roughly {percent(error / size)} more than "
-                    "measured; the error bars include that"
+                    f"between the nodes of {name}, {output.name} is off by roughly "
+                    f"{percent(error / size)} more than measured; the error bars include that"
                 )

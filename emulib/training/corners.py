@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 
-from emulib.arrays import Array
-from emulib.space import Constraint, ParameterSpace, logarithmic
+from emulib.data.space import Constraint, ParameterSpace, logarithmic
+from emulib.numerics.arrays import Array
 
 _ANGLES = np.radians(np.arange(10, 81, 5))
 _FALSE_ALARMS = 1e-3
@@ -20,15 +20,16 @@ _MOST_CUTS = 8
 def empty_corners(space: ParameterSpace, points: Array, n: int) -> list[Constraint]:
     """Bounds on weighted sums of two parameters that cut off what is too large to be empty by chance.
 
-    If n distinct runs fill a region evenly, a given share f of it is empty with probability (1 - f)^n. The region
-    here is the part of the space that the runs span, so a range declared wider on purpose is left alone.
+    If n distinct runs fill a region evenly, a given share f of it is empty with probability (1 -
+    f)^n. The region here is the part of the space that the runs span, so a range declared wider on
+    purpose is left alone.
     """
     low, width = points.min(axis=0), np.ptp(points, axis=0)
     pairs = list(itertools.combinations(np.flatnonzero(width).tolist(), 2))
     if not pairs:
         return []
-    # The least share that can't be empty by chance. Neighbouring directions see nearly the same corner, so each of a
-    # pair's four corners counts as about four trials.
+    # The least share that can't be empty by chance. Neighbouring directions see nearly the same
+    # corner, so each of a pair's four corners counts as about four trials.
     smallest = 1 - math.exp(math.log(_FALSE_ALARMS / (16 * len(pairs))) / n)
     probes = low + width * np.random.default_rng(0).random((_PROBES, len(space)))
     for i in np.flatnonzero(logarithmic(points)).tolist():
@@ -40,7 +41,9 @@ def empty_corners(space: ParameterSpace, points: Array, n: int) -> list[Constrai
         for i, j in pairs:
             # The last slope is that of the plain sum, such as w0 + wa, which wins a near tie.
             slopes = np.append(np.tan(_ANGLES) * width[i] / width[j], 1.0)
-            weights = np.array([(a, b * slope) for a in (1, -1) for b in (1, -1) for slope in slopes])
+            weights = np.array(
+                [(a, b * slope) for a in (1, -1) for b in (1, -1) for slope in slopes]
+            )
             last = (points[:, [i, j]] @ weights.T).max(axis=0)
             empty = (probes[:4096, [i, j]] @ weights.T > last).mean(axis=0)
             merit = np.where((empty > smallest) & (np.abs(weights[:, 1]) == 1), 1.2 * empty, empty)

@@ -1,21 +1,26 @@
 """Tests a model on runs that it has not seen: another dataset, or folds of its own."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import attrs
 import numpy as np
 
-from emulib.arrays import Array, slack
-from emulib.datasets import Data, as_table
-from emulib.emulator import Emulator, check_is_emulator
-from emulib.error_bars import ErrorBars
+from emulib.data.outputs import Output, shared_axes
+from emulib.data.table import Table, check_values
 from emulib.errors import DatasetError, ParameterError
-from emulib.outputs import Output, shared_axes
+from emulib.numerics.arrays import Array, slack
+from emulib.parts.settings import check_is_emulator
 from emulib.progress import track
-from emulib.table import Table, check_values
+from emulib.storage.datasets import Data, as_table
 from emulib.training.splitting import fold_masks, testable_groups
-from emulib.validation import Validation
+from emulib.uncertainty.error_bars import ErrorBars
+from emulib.uncertainty.validation import Validation
+
+if TYPE_CHECKING:
+    from emulib.emulator import Emulator
 
 _MOST_RUNS_FOR_EVERY_FOLD = 1000
 
@@ -33,7 +38,9 @@ class Trial:
     def of(cls, model: Emulator, truth: Table) -> Self:
         points = model.points_of(truth)
         own = {output.name: model.output(output.name) for output in truth.outputs}
-        predicted = {out.name: model.function(own[out.name], out.grid)(points) for out in truth.outputs}
+        predicted = {
+            out.name: model.function(own[out.name], out.grid)(points) for out in truth.outputs
+        }
         spread = {name: model.spread(output, points) for name, output in own.items()}
         return cls(truth, model.space.to_unit(points), predicted, spread)
 
@@ -43,7 +50,9 @@ class Trial:
         )
         spread = self.spread[output.name]
         spread = None if spread is None else spread[rows]
-        return ErrorBars.calibrate(output, self.unit[rows], spread, residuals, self.truth.groups()[rows])
+        return ErrorBars.calibrate(
+            output, self.unit[rows], spread, residuals, self.truth.groups()[rows]
+        )
 
     def validation(self, method: str, notes: Sequence[str] = ()) -> Validation:
         """With error bars for each part of the runs that were calibrated on the other parts alone."""
@@ -54,7 +63,9 @@ class Trial:
                 sigma, spread = np.empty_like(self.predicted[output.name]), self.spread[output.name]
                 for held in masks:
                     bars = self.error_bars(output, ~held)
-                    sigma[held] = bars.sigma(self.unit[held], None if spread is None else spread[held], output.grid)
+                    sigma[held] = bars.sigma(
+                        self.unit[held], None if spread is None else spread[held], output.grid
+                    )
                 sigmas[output.name] = sigma
         return Validation(self.truth, self.predicted, sigmas, method, tuple(notes))
 
@@ -84,14 +95,17 @@ def _points(model: Emulator, table: Table) -> Array:
         return model.points_of(table)
     except ParameterError as error:
         raise ParameterError(
-            f"the dataset's parameters don't suit the model: {error}. `emulib import` mends them with --fix "
-            "NAME=VALUE, --rename or --drop"
+            f"the dataset's parameters don't suit the model: {error}. `emulib import` mends them "
+            "with --fix NAME=VALUE, --rename or --drop"
         ) from None
 
 
 def seen_runs(model: Emulator, table: Table) -> Array:
     """Whether the model was trained on each run, or on another row of its group."""
-    points, trained = np.vstack([model.training_points, _points(model, table)]), len(model.training_points)
+    points, trained = (
+        np.vstack([model.training_points, _points(model, table)]),
+        len(model.training_points),
+    )
     labels = np.append(model.training_groups, trained + table.groups())
     groups = Table(model.space, points, model.outputs, labels={"group": labels}).groups()
     return np.isin(groups[trained:], groups[:trained])
@@ -105,21 +119,32 @@ def was_trained_on(model: Emulator, data: Data) -> bool:
 def comparable(model: Emulator, table: Table, in_sample: bool = False) -> tuple[Table, list[str]]:
     """The part of a prepared table on which a fitted model can be tested, and lines about the rest."""
     table, notes = table.take(table.highest_fidelity()).trimmed(), []
-    outputs = [output for output in table.outputs if output.name in [own.name for own in model.outputs]]
+    outputs = [
+        output for output in table.outputs if output.name in [own.name for own in model.outputs]
+    ]
     if not outputs:
         raise DatasetError(f"the dataset has none of the outputs of {model.label}")
     values, matched = {}, []
     for output in outputs:
         own, axes = model.output(output.name), {axis.name: axis for axis in output.axes}
-        units = [{out.name: out.units or "1"} | {a.name: a.units for a in out.axes} for out in (output, own)]
+        units = [
+            {out.name: out.units or "1"} | {a.name: a.units for a in out.axes}
+            for out in (output, own)
+        ]
         if units[0] != units[1]:
-            theirs, ours = (", ".join(f"{n} in {u}" if u else n for n, u in side.items()) for side in units)
-            raise DatasetError(
-                f"the dataset has {theirs}, and the model {ours}; convert the dataset. For power spectra, "
-                "emulib.cosmology.convert_units does that, and so does `emulib validate`"
+            theirs, ours = (
+                ", ".join(f"{n} in {u}" if u else n for n, u in side.items()) for side in units
             )
-        matched.append(attrs.evolve(own, axes=[attrs.evolve(a, values=axes[a.name].values) for a in own.axes]))
-        values[own.name] = table.values[own.name].transpose(0, *(1 + output.dims.index(d) for d in own.dims))
+            raise DatasetError(
+                f"the dataset has {theirs}, and the model {ours}; convert the dataset. For power "
+                "spectra, emulib.cosmology.convert_units does that, and so does `emulib validate`"
+            )
+        matched.append(
+            attrs.evolve(own, axes=[attrs.evolve(a, values=axes[a.name].values) for a in own.axes])
+        )
+        values[own.name] = table.values[own.name].transpose(
+            0, *(1 + output.dims.index(d) for d in own.dims)
+        )
     table = table.with_outputs(matched, values)
     for name, axis in shared_axes(table.outputs).items():
         own_axis = shared_axes(model.outputs)[name]
@@ -132,7 +157,10 @@ def comparable(model: Emulator, table: Table, in_sample: bool = False) -> tuple[
 
     outside = ~model.space.contains(_points(model, table))
     seen = np.zeros(len(table), bool) if in_sample else seen_runs(model, table)
-    for rows, why in ((outside, "outside the model's domain"), (seen, "that the model was trained on")):
+    for rows, why in (
+        (outside, "outside the model's domain"),
+        (seen, "that the model was trained on"),
+    ):
         if rows.any():
             notes.append(f"left out: {rows.sum()} runs {why} ({table.name_runs(rows)})")
     if (outside | seen).all():
@@ -148,8 +176,8 @@ def count_runs(table: Table) -> int:
 def validate(model: Emulator, data: Data, *, in_sample: bool = False) -> Validation:
     """A fitted model's error on a dataset.
 
-    Runs that the model was trained on are left out, unless `in_sample`; so is all that lies outside its
-    domain. The result's `notes` say so.
+    Runs that the model was trained on are left out, unless `in_sample`; so is all that lies outside
+    its domain. The result's `notes` say so.
     """
     check_is_emulator(model)
     model.check_fitted()
@@ -158,19 +186,30 @@ def validate(model: Emulator, data: Data, *, in_sample: bool = False) -> Validat
     points = model.points_of(truth)
     outputs = [(model.output(output.name), output.grid) for output in truth.outputs]
     predicted = {out.name: model.function(out, grid)(points) for out, grid in outputs}
-    sigmas = {out.name: model.sigma(out, points, grid) for out, grid in outputs if out.name in model.error_bars}
-    method = f"on {count_runs(truth)} {'runs, training runs included' if in_sample else 'held-out runs'}"
+    sigmas = {
+        out.name: model.sigma(out, points, grid)
+        for out, grid in outputs
+        if out.name in model.error_bars
+    }
+    method = (
+        f"on {count_runs(truth)} {'runs, training runs included' if in_sample else 'held-out runs'}"
+    )
     return Validation(truth, predicted, sigmas, method, (*failures, *notes))
 
 
-def cross_trial(emulator: Emulator, table: Table, folds: int | None, seed: int = 0) -> tuple[Trial, str]:
+def cross_trial(
+    emulator: Emulator, table: Table, folds: int | None, seed: int = 0
+) -> tuple[Trial, str]:
     """Each fold predicted by a model trained without it, and the method in words.
 
-    By default there are 5 folds, or 10 for a small set; where fitting is slow, only one of them is tried.
+    By default there are 5 folds, or 10 for a small set; where fitting is slow, only one of them is
+    tried.
     """
     runs = len(testable_groups(table)[1])
     if folds is None and runs < 3:
-        raise DatasetError(f"cross-validation needs at least 3 distinct runs, and the dataset has {runs}")
+        raise DatasetError(
+            f"cross-validation needs at least 3 distinct runs, and the dataset has {runs}"
+        )
     small = runs <= 50 and len(table) <= 200
     masks = fold_masks(table, min(runs, 10 if small else 5) if folds is None else folds, seed)
     method = f"by {len(masks)}-fold cross-validation over {runs} runs"
@@ -182,7 +221,9 @@ def cross_trial(emulator: Emulator, table: Table, folds: int | None, seed: int =
     tested = np.any(masks, axis=0) & table.highest_fidelity()
     truth = table.take(tested).trimmed()
     predicted = {output.name: np.empty((len(truth), *output.shape)) for output in truth.outputs}
-    spread: dict[str, Array | None] = {output.name: np.empty(len(truth)) for output in truth.outputs}
+    spread: dict[str, Array | None] = {
+        output.name: np.empty(len(truth)) for output in truth.outputs
+    }
     for held in track(masks, "cross-validating"):
         trial = Trial.of(emulator.fitted_copy(table.take(~held)), truth.take(held[tested]))
         for name, values in trial.predicted.items():
@@ -194,7 +235,9 @@ def cross_trial(emulator: Emulator, table: Table, folds: int | None, seed: int =
     return Trial(truth, table.space.to_unit(truth.points), predicted, spread), method
 
 
-def cross_validate(emulator: Emulator, data: Data, folds: int | None = None, *, seed: int = 0) -> Validation:
+def cross_validate(
+    emulator: Emulator, data: Data, folds: int | None = None, *, seed: int = 0
+) -> Validation:
     """The error of an emulator's settings, by k-fold cross-validation. The emulator is left as it is.
 
     A fold holds whole cosmologies: all the rows of a point or a `group`, at every fidelity.

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 import attrs
 import numpy as np
 
-from emulib.arrays import Array
-from emulib.datasets import Data, as_table
+from emulib.data.table import Table
 from emulib.errors import SettingError
-from emulib.table import Table
+from emulib.numerics.arrays import Array
+from emulib.storage.datasets import Data, as_table
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -24,17 +24,21 @@ def fold_masks(table: Table, folds: int, seed: int = 0) -> list[Array]:
     """For each fold, the rows to leave out. A group leaves every fidelity at once."""
     groups, testable = testable_groups(table)
     if not 2 <= folds <= len(testable):
-        raise SettingError(f"folds={folds} must lie between 2 and {len(testable)}, the number of distinct runs")
+        raise SettingError(
+            f"folds={folds} must lie between 2 and {len(testable)}, the number of distinct runs"
+        )
     order = np.random.default_rng(seed).permutation(testable)
     return [np.isin(groups, order[fold::folds]) for fold in range(folds)]
 
 
-def split(data: Data, test: float = 0.2, seed: int = 0, *, by: str = "run") -> tuple["xr.Dataset", "xr.Dataset"]:
+def split(
+    data: Data, test: float = 0.2, seed: int = 0, *, by: str = "run"
+) -> tuple["xr.Dataset", "xr.Dataset"]:
     """A training set and a test set with the share `test` of the runs. Both keep the whole space.
 
-    `by="cell"` deals out single values instead, as Mohammed and Verma (2015, section 4) did, and leaves NaN in the
-    other set. Every run is then in both sets, so the test says nothing about new runs. With one seed, a larger test
-    set contains a smaller one.
+    `by="cell"` deals out single values instead, as Mohammed and Verma (2015, section 4) did, and
+    leaves NaN in the other set. Every run is then in both sets, so the test says nothing about new
+    runs. With one seed, a larger test set contains a smaller one.
     """
     training, held = split_table(as_table(data), test, seed, by)
     return training.to_dataset(), held.to_dataset()
@@ -50,7 +54,9 @@ def split_table(table: Table, test: float, seed: int = 0, by: str = "run") -> tu
         return _split_cells(table, test, rng)
     groups, testable = testable_groups(table)
     if not 0 < (count := round(test * len(testable))) < len(testable):
-        raise SettingError(f"test={test} of {len(testable)} distinct runs would leave one set empty")
+        raise SettingError(
+            f"test={test} of {len(testable)} distinct runs would leave one set empty"
+        )
     held = np.isin(groups, rng.permutation(testable)[:count])
     return table.take(~held), table.take(held)
 
@@ -59,13 +65,20 @@ def _split_cells(table: Table, test: float, rng: np.random.Generator) -> tuple[T
     training, tested = {}, {}
     for output in table.outputs:
         if not output.axes:
-            raise SettingError(f"{output.name} has one value for each run, so it can't be split by cell; drop it")
+            raise SettingError(
+                f"{output.name} has one value for each run, so it can't be split by cell; drop it"
+            )
         values = table.values[output.name]
         cells = rng.permutation(np.flatnonzero(~np.isnan(values)))
         if not 0 < (count := round(test * len(cells))) < len(cells):
-            raise SettingError(f"test={test} of the {len(cells)} values of {output.name} would leave one set empty")
+            raise SettingError(
+                f"test={test} of the {len(cells)} values of {output.name} would leave one set empty"
+            )
         held = np.zeros(values.shape, bool)
         held.flat[cells[:count]] = True
-        training[output.name], tested[output.name] = np.where(held, np.nan, values), np.where(held, values, np.nan)
+        training[output.name], tested[output.name] = (
+            np.where(held, np.nan, values),
+            np.where(held, values, np.nan),
+        )
     first, second = attrs.evolve(table, values=training), attrs.evolve(table, values=tested)
     return first.take(~first.failed()), second.take(~second.failed())

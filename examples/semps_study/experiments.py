@@ -38,7 +38,11 @@ def saved(measure):
 
 def joined(results, dim):
     """Results by name, along a new dimension."""
-    return xr.concat(list(results.values()), xr.DataArray(list(results), dims=dim), combine_attrs="drop_conflicts")
+    return xr.concat(
+        list(results.values()),
+        xr.DataArray(list(results), dims=dim),
+        combine_attrs="drop_conflicts",
+    )
 
 
 def without_trend(values, degree):
@@ -56,22 +60,32 @@ class Study:
         recipe = RECIPES / f"{name}.toml"
         if name == CONTROL:
             return emulib.generate(RECIPES / "E38.toml", Sobol(seed=38), workers=1)
-        return emulib.generate(recipe, n=min(emulib.Recipe.read(recipe).samples, self.plan.most_runs), workers=1)
+        return emulib.generate(
+            recipe, n=min(emulib.Recipe.read(recipe).samples, self.plan.most_runs), workers=1
+        )
 
     def cosmologies(self, name, most=None):
-        return {parameter: self.dataset(name)[parameter].values[:most] for parameter in self.reference.space.names}
+        return {
+            parameter: self.dataset(name)[parameter].values[:most]
+            for parameter in self.reference.space.names
+        }
 
     def training(self, learner, name):
         """An unfitted emulator, and a dataset in the form that it learns from.
 
-        The default needs a full grid. It gets the same cosmologies, and as many values of each: 10 z by 100 k.
+        The default needs a full grid. It gets the same cosmologies, and as many values of each: 10
+        z by 100 k.
         """
         data = self.dataset(name)
         if learner != "default":
             return self.plan.emulator(learner), data
         z = np.geomspace(1, 5, 10) - 1
         power = self.reference.power(data.k.values, z, **self.cosmologies(name))
-        data = data.drop_dims("z").assign_coords(z=z).assign(power=(("sample", "z", "k"), power, data.power.attrs))
+        data = (
+            data.drop_dims("z")
+            .assign_coords(z=z)
+            .assign(power=(("sample", "z", "k"), power, data.power.attrs))
+        )
         return default_emulator(data), data
 
     def model(self, learner):
@@ -105,31 +119,50 @@ class Study:
         emulator, data = self.training(learner, "R1000-1")
         if by == "run":
             test = self.dataset("R100-2")
-            return emulib.learning_curve(emulator, data, self.plan.sizes, test=test, statistic="sigma")
+            return emulib.learning_curve(
+                emulator, data, self.plan.sizes, test=test, statistic="sigma"
+            )
         shares = {size: 1 - size / data.sizes["sample"] for size in self.plan.sizes}
         subsets = {size: emulib.split(data, share, by="cell")[0] for size, share in shares.items()}
         rest = {"rest": emulib.split(data, min(shares.values()), by="cell")[1]}
-        result = emulib.cross_matrix(emulator, subsets, rest, statistic="sigma", most_tested=self.plan.tested_runs)
-        result = result[["in_sample", "error"]].isel(test=0, drop=True).rename(train="runs", error="held_out")
-        return result.assign_attrs(method="on held-out cells of runs whose other cells were in training")
+        result = emulib.cross_matrix(
+            emulator, subsets, rest, statistic="sigma", most_tested=self.plan.tested_runs
+        )
+        result = (
+            result[["in_sample", "error"]]
+            .isel(test=0, drop=True)
+            .rename(train="runs", error="held_out")
+        )
+        return result.assign_attrs(
+            method="on held-out cells of runs whose other cells were in training"
+        )
 
     @saved
     def row(self, learner, name):
         """Section 5: one training set, tested on every set."""
         emulator, data = self.training(learner, name)
         tests = {other: self.dataset(other) for other in (*DATASETS, CONTROL)}
-        # Independent points, so the first 200 stand for all 1,000. ER1000 begins with E38, and stays whole.
-        tests |= {other: tests[other].isel(sample=slice(200)) for other in tests if other.startswith("R1000")}
+        # Independent points, so the first 200 stand for all 1,000. ER1000 begins with E38, and
+        # stays whole.
+        tests |= {
+            other: tests[other].isel(sample=slice(200))
+            for other in tests
+            if other.startswith("R1000")
+        }
         return emulib.cross_matrix(emulator, {name: data}, tests, statistic="sigma")
 
     def matrix(self, learner):
-        return xr.concat([self.row(learner, name) for name in DATASETS], "train", combine_attrs="drop_conflicts")
+        return xr.concat(
+            [self.row(learner, name) for name in DATASETS], "train", combine_attrs="drop_conflicts"
+        )
 
     @saved
     def on_r100(self, learner):
         """Trained on R100-1, and tested on R100-2."""
         emulator, data = self.training(learner, "R100-1")
-        return emulib.cross_matrix(emulator, {"R100-1": data}, {"R100-2": self.dataset("R100-2")}, statistic="sigma")
+        return emulib.cross_matrix(
+            emulator, {"R100-1": data}, {"R100-2": self.dataset("R100-2")}, statistic="sigma"
+        )
 
     @saved
     def on_source(self, learner):
@@ -142,7 +175,10 @@ class Study:
         """Section 6.1: CPU seconds, the least of 5 tries, for so many calls with a new cosmology in each."""
         lengths, columns = (10, 100, 1000), self.cosmologies("R1000-2")
         models = self.models() | {"coyote": self.reference}
-        points = [dict(zip(columns, map(float, row), strict=True)) for row in zip(*columns.values(), strict=True)]
+        points = [
+            dict(zip(columns, map(float, row), strict=True))
+            for row in zip(*columns.values(), strict=True)
+        ]
         seconds = np.empty((5, len(models), len(lengths), len(self.plan.queries)))
         for attempt, i, j, n in np.ndindex(seconds.shape):
             model, k = list(models.values())[i], np.geomspace(0.001, 8.5, lengths[j])
@@ -151,7 +187,11 @@ class Study:
             for point in points[: self.plan.queries[n]]:
                 model.power(k, 0.5, **point)
             seconds[attempt, i, j, n] = time.process_time() - start
-        coords = {"model": list(models), "length": list(lengths), "queries": list(self.plan.queries)}
+        coords = {
+            "model": list(models),
+            "length": list(lengths),
+            "queries": list(self.plan.queries),
+        }
         return xr.Dataset({"seconds": (tuple(coords), seconds.min(axis=0))}, coords)
 
     @saved
@@ -159,34 +199,51 @@ class Study:
         """Section 6.2: (true - predicted) / true for each cosmology of a set, at every k and three redshifts."""
         k, cosmologies = self.dataset(name).k, self.cosmologies(name)
         true = self.reference.predict(k=k, z=list(REDSHIFTS), **cosmologies).power
-        found = {n: 1 - model.power(k.values, REDSHIFTS, **cosmologies) / true for n, model in self.models().items()}
+        found = {
+            n: 1 - model.power(k.values, REDSHIFTS, **cosmologies) / true
+            for n, model in self.models().items()
+        }
         return joined(found, "model").drop_attrs().to_dataset(name="error")
 
     @saved
     def halofit(self):
         """Section 6.2: the same for CAMB's Halofit, on R100-1 at z = 0."""
-        k, points = self.dataset("R100-1").k.values, self.cosmologies("R100-1", self.plan.halofit_runs)
-        # Halofit changes by about 0.01% between this kmax and 100/Mpc, which takes five times as long.
+        k, points = (
+            self.dataset("R100-1").k.values,
+            self.cosmologies("R100-1", self.plan.halofit_runs),
+        )
+        # Halofit changes by about 0.01% between this kmax and 100/Mpc, which takes five times as
+        # long.
         camb = CAMB(self.reference.space, k=k, z=[0.0], nonlinear="halofit", kmax=10)
         given, path = Given(points), self.folder / "results" / "camb.nc"
         power = emulib.generate(camb, given, len(given), path=path, workers=1).power.values[:, 0]
-        return xr.Dataset({"error": (("sample", "k"), 1 - power / self.reference.power(k, 0.0, **points))}, {"k": k})
+        return xr.Dataset(
+            {"error": (("sample", "k"), 1 - power / self.reference.power(k, 0.0, **points))},
+            {"k": k},
+        )
 
     @saved
     def smoothing(self):
         """Section 7, on R100-1 at z = 0. `bins` is 0 for no smoothing.
 
-        The noise is what a cubic in ln k leaves of the error above 0.5/Mpc, where P has no wiggles. The wiggles are
-        what a quartic leaves of ln P from 0.03 to 0.3/Mpc, and `kept` is a model's projection on the true ones.
+        The noise is what a cubic in ln k leaves of the error above 0.5/Mpc, where P has no wiggles.
+        The wiggles are what a quartic leaves of ln P from 0.03 to 0.3/Mpc, and `kept` is a model's
+        projection on the true ones.
         """
-        k, points = np.geomspace(0.001, 8.569, 1000), self.cosmologies("R100-1", self.plan.smoothed_runs)
+        k, points = (
+            np.geomspace(0.001, 8.569, 1000),
+            self.cosmologies("R100-1", self.plan.smoothed_runs),
+        )
         smooth, wavy = k > 0.5, (k > 0.03) & (k < 0.3)
         true = self.reference.power(k, 0.0, **points)
         true_wiggles = without_trend(np.log(true[:, wavy]), 4)
 
         def smoothed(model, bins):
-            # model.smoothed(bins) takes 12 points in a bin, which beat against the steps at the parent grid's nodes.
-            return emulib.BinSmoothed(model.emulator, "k", bins, points_in_a_bin=48) if bins else model
+            # model.smoothed(bins) takes 12 points in a bin, which beat against the steps at the
+            # parent grid's nodes.
+            return (
+                emulib.BinSmoothed(model.emulator, "k", bins, points_in_a_bin=48) if bins else model
+            )
 
         def measure(model):
             power = model.predict(k=k, z=0.0, **points).power.values
@@ -197,7 +254,9 @@ class Study:
                 "mean_over_k": error.mean(axis=1).std(),
                 "kept": np.vdot(wiggles, true_wiggles) / np.vdot(true_wiggles, true_wiggles),
             }
-            return xr.Dataset(figures | {"first_error": ("k", error[0]), "first_wiggles": ("k_wavy", wiggles[0])})
+            return xr.Dataset(
+                figures | {"first_error": ("k", error[0]), "first_wiggles": ("k_wavy", wiggles[0])}
+            )
 
         results = {
             name: joined({bins: measure(smoothed(model, bins)) for bins in (0, *BINS)}, "bins")

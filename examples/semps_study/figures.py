@@ -46,8 +46,12 @@ def settings(study):
         panel.set(title=learner, ylabel=SIGMA if panel is top[0] else "")
         panel.tick_params(axis="x", labelsize="x-small")
         panel.get_legend().remove()
-    figure.legend(*top[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
-    emulib.plot_curves({learner: study.curve(learner, "run") for learner in (*LEARNERS, "default")}, whole)
+    figure.legend(
+        *top[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False
+    )
+    emulib.plot_curves(
+        {learner: study.curve(learner, "run") for learner in (*LEARNERS, "default")}, whole
+    )
     emulib.plot_curves({learner: study.curve(learner, "cell") for learner in LEARNERS}, rows)
     highest = max(panel.get_ylim()[1] for panel in (whole, rows))
     whole.set(title="split by cosmology", xlabel="training cosmologies", ylabel=SIGMA)
@@ -67,7 +71,9 @@ def matrix(study):
     figure, panels = new_figure("A;B", 10.5)
     for panel, learner in zip(panels, ("boosting", "default"), strict=True):
         emulib.plot_matrix(study.matrix(learner).sel(test=list(DATASETS)), panel)
-        panel.set_title({"boosting": "The paper's boosting", "default": "The default emulator"}[learner])
+        panel.set_title(
+            {"boosting": "The paper's boosting", "default": "The default emulator"}[learner]
+        )
     return figure
 
 
@@ -75,7 +81,10 @@ def er100(study):
     figure, (*pairs, spectra) = new_figure("AD;BD;CD", 5.6, width_ratios=(1, 1.7))
     points, k, names = study.cosmologies("ER100"), np.geomspace(0.001, 8.569, 400), list(PARAMETERS)
     power = study.reference.power(k, 0.0, **points)
-    for rows, colour, label in ((slice(38), "C0", "E38, the source's nodes"), (slice(38, None), "C1", "random")):
+    for rows, colour, label in (
+        (slice(38), "C0", "E38, the source's nodes"),
+        (slice(38, None), "C1", "random"),
+    ):
         for panel, x, y in zip(pairs, names[::2], names[1::2], strict=True):
             panel.plot(points[x][rows], points[y][rows], ".", color=colour)
             panel.set(xlabel=PARAMETERS[x], ylabel=PARAMETERS[y])
@@ -92,7 +101,14 @@ def prediction_time(study):
     for model in seconds.model.values:
         for length, style in zip(seconds.length.values, ("o:", "s--", "^-"), strict=True):
             line = seconds.sel(model=model, length=length)
-            panel.loglog(line.queries, line, style, color=COLOURS[model], markersize=4, label=f"{model}, {length} k")
+            panel.loglog(
+                line.queries,
+                line,
+                style,
+                color=COLOURS[model],
+                markersize=4,
+                label=f"{model}, {length} k",
+            )
     panel.plot(500, 1, "k*", markersize=11, label="the paper: 500 in 1 s")
     panel.set(xlabel="spectra, one call each", ylabel="CPU time [s]")
     figure.legend(loc="outside right upper", frameon=False)
@@ -101,14 +117,21 @@ def prediction_time(study):
 
 def redshifts(study):
     figure, panels = new_figure("AB;CD;EF", 6.5, sharex=True, sharey=True)
-    for panel, (z, name) in zip(panels, [(z, name) for z in REDSHIFTS for name in ("E38", "R100-1")], strict=True):
+    for panel, (z, name) in zip(
+        panels, [(z, name) for z in REDSHIFTS for name in ("E38", "R100-1")], strict=True
+    ):
         for model in ("SEMPS", "default"):
             band(panel, study.errors(name).error.sel(model=model, z=z), model)
         panel.set(xlabel=K, ylabel="error [%]")
-        panel.set_title(f"{name}, {'in training' if name == 'E38' else 'held out'}, z = {z:g}", fontsize="medium")
+        panel.set_title(
+            f"{name}, {'in training' if name == 'E38' else 'held out'}, z = {z:g}",
+            fontsize="medium",
+        )
         panel.label_outer()
     title = "(true - predicted) / true: the mean, with 1 and 2 standard deviations"
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=2, title=title)
+    figure.legend(
+        *panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=2, title=title
+    )
     return figure
 
 
@@ -132,19 +155,30 @@ def smoothing(study):
     result = study.smoothing()
     semps, binned = result.sel(model="SEMPS"), result.drop_sel(bins=0)
     wiggles.semilogx(result.k_wavy, 100 * result.true_wiggles, "k", linewidth=2, label="true")
-    for bins, colour, width in ((0, "C1", 0.7), (80, colormaps["viridis"](0.6), 1.2), (20, "C0", 1.5)):
+    for bins, colour, width in (
+        (0, "C1", 0.7),
+        (80, colormaps["viridis"](0.6), 1.2),
+        (20, "C0", 1.5),
+    ):
         line = dict(color=colour, linewidth=width, label=f"{bins} bins" if bins else "SEMPS")
         error.semilogx(result.k, 100 * semps.first_error.sel(bins=bins), **line)
         wiggles.semilogx(result.k_wavy, 100 * semps.first_wiggles.sel(bins=bins), **line)
     error.set(xlabel=K, ylabel="error [%]", title="One held-out cosmology, z = 0")
     wiggles.set(xlabel=K, ylabel="wiggle in P [%]", title="Its baryon wiggles")
     wiggles.set_xticks([0.03, 0.05, 0.1, 0.2, 0.3], ["0.03", "0.05", "0.1", "0.2", "0.3"])
-    figure.legend(*wiggles.get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
+    figure.legend(
+        *wiggles.get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False
+    )
 
-    lines = [(noise, "SEMPS", "sigma", "the whole error", "k"), (noise, "SEMPS", "noise", "noise above 0.5/Mpc", "C1")]
+    lines = [
+        (noise, "SEMPS", "sigma", "the whole error", "k"),
+        (noise, "SEMPS", "noise", "noise above 0.5/Mpc", "C1"),
+    ]
     lines += [(kept, model, "kept", model, COLOURS[model]) for model in ("SEMPS", "default")]
     for panel, model, name, label, colour in lines:
-        panel.semilogx(binned.bins, 100 * binned[name].sel(model=model), "o-", color=colour, label=label)
+        panel.semilogx(
+            binned.bins, 100 * binned[name].sel(model=model), "o-", color=colour, label=label
+        )
         panel.axhline(100 * result[name].sel(model=model, bins=0), color=colour, linestyle=":")
     noise.set(ylabel=SIGMA, title="The error of SEMPS", ylim=(0, None))
     kept.set(ylabel="amplitude kept [%]", title="The wiggles")

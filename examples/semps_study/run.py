@@ -29,23 +29,35 @@ def claim(folder, plan):
         found = "other files"
         for other in folder.glob(".semps-study-*"):
             name = other.name.split("-")[2]
-            found = f"a {name} study" + " with other settings, recipes or emulib" * (name == plan.name)
+            found = f"a {name} study" + " with other settings, recipes or emulib" * (
+                name == plan.name
+            )
         sys.exit(f"{folder} holds {found}; give the {plan.name} study a new or empty folder")
     marker.touch()
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="the study's own folder")
-    parser.add_argument("--quick", action="store_true", help="small sets and models: a minute, not half an hour")
-    parser.add_argument("--format", choices=("png", "svg", "pdf"), default="png", help="of the figures")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="DIR", help="the study's own folder"
+    )
+    parser.add_argument(
+        "--quick", action="store_true", help="small sets and models: a minute, not half an hour"
+    )
+    parser.add_argument(
+        "--format", choices=("png", "svg", "pdf"), default="png", help="of the figures"
+    )
     options = parser.parse_args()
     study = Study(QUICK if options.quick else FULL, options.output.expanduser())
     try:
         claim(study.folder, study.plan)
         with FileLock(study.folder / ".lock", timeout=0):
             for name, draw in FIGURES.items():
-                emulib.save_figure(draw(study), study.folder / f"{name}.{options.format}", overwrite=True)
+                emulib.save_figure(
+                    draw(study), study.folder / f"{name}.{options.format}", overwrite=True
+                )
             (study.folder / "summary.txt").write_text(text := summary(study))
     except Timeout:
         sys.exit(f"another process is at work in {study.folder}; wait for it to end")

@@ -3,8 +3,9 @@
     micromamba create -n pythia -c conda-forge pythia8
     micromamba run -n pythia python examples/top_quarks/generate.py -o DIR
 
-Protons collide at 7 TeV, as at the LHC when Calderon (2011) wrote. Cross-sections are Pythia's own, at leading order.
-There is no detector, no underlying event (it would take four times as long), and tau leptons do not decay.
+Protons collide at 7 TeV, as at the LHC when Calderon (2011) wrote. Cross-sections are Pythia's own,
+at leading order. There is no detector, no underlying event (it would take four times as long), and
+tau leptons do not decay.
 """
 
 import argparse
@@ -17,7 +18,13 @@ from pathlib import Path
 
 import pythia8
 
-COMMON = ["Beams:eCM = 7000", "PartonLevel:MPI = off", "15:mayDecay = off", "Print:quiet = on", "Random:setSeed = on"]
+COMMON = [
+    "Beams:eCM = 7000",
+    "PartonLevel:MPI = off",
+    "15:mayDecay = off",
+    "Print:quiet = on",
+    "Random:setSeed = on",
+]
 LEPTONS, NEUTRINOS = (11, 13, 15), (12, 14, 16)
 LEPTON_PT, JET_PT = 10.0, 30.0  # GeV
 ETA, JET_RADIUS = 2.5, 0.5
@@ -47,7 +54,9 @@ COLUMNS = ["sample", "electrons", "muons", "taus", "jets", "min_angle", "missing
 def features(event, finder):
     """The paper's features, in radians and GeV, or None unless there is exactly one lepton, isolated or not."""
     light = [p for p in event.particles() if 11 <= p.idAbs() <= 16 and p.isFinal()]
-    leptons = [p for p in light if p.idAbs() in LEPTONS and p.pT() > LEPTON_PT and abs(p.eta()) < ETA]
+    leptons = [
+        p for p in light if p.idAbs() in LEPTONS and p.pT() > LEPTON_PT and abs(p.eta()) < ETA
+    ]
     if len(leptons) != 1:
         return None
     (lepton,) = leptons
@@ -56,13 +65,20 @@ def features(event, finder):
     jets = [
         jet
         for jet in map(finder.p, range(finder.sizeJet()))
-        if abs(jet.eta()) < ETA and not (pythia8.RRapPhi(jet, lepton.p()) < JET_RADIUS and lepton.pT() > 0.8 * jet.pT())
+        if abs(jet.eta()) < ETA
+        and not (pythia8.RRapPhi(jet, lepton.p()) < JET_RADIUS and lepton.pT() > 0.8 * jet.pT())
     ]
     angle = min((pythia8.theta(a, b) for a, b in itertools.combinations(jets, 2)), default=math.pi)
     unseen = [p for p in light if p.idAbs() in NEUTRINOS]
     missing = math.hypot(sum(p.px() for p in unseen), sum(p.py() for p in unseen))
     counts = [int(lepton.idAbs() == code) for code in LEPTONS]
-    return [*counts, len(jets), f"{angle:.2f}", f"{missing:.1f}", f"{sum(jet.eT() for jet in jets):.1f}"]
+    return [
+        *counts,
+        len(jets),
+        f"{angle:.2f}",
+        f"{missing:.1f}",
+        f"{sum(jet.eT() for jet in jets):.1f}",
+    ]
 
 
 def simulate(settings, events, seed):
@@ -84,8 +100,16 @@ def simulate(settings, events, seed):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("-o", "--output", type=Path, required=True, help="a folder for events.csv.gz and samples.csv")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        help="a folder for events.csv.gz and samples.csv",
+    )
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the number of events")
     options = parser.parse_args()
     paths = [options.output / name for name in ("events.csv.gz", "samples.csv")]
@@ -101,7 +125,11 @@ def main():
         rows, cross_section = simulate(settings, count, seed)
         events += [[name, *row] for row in rows]
         samples.append([name, count, f"{cross_section:.4g}"])
-        print(f"{name}: {len(rows)} of {count} pass, {cross_section:.4g} pb, {time.process_time():.0f} s", flush=True)
+        print(
+            f"{name}: {len(rows)} of {count} pass, {cross_section:.4g} pb, "
+            f"{time.process_time():.0f} s",
+            flush=True,
+        )
     for opener, path, table in zip((gzip.open, open), paths, (events, samples), strict=True):
         with opener(path, "xt", newline="") as file:
             csv.writer(file, lineterminator="\n").writerows(table)

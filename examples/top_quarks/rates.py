@@ -88,7 +88,10 @@ class Rates:
     @property
     def measured(self):
         """Whether enough events pass, of both kinds, to give rates."""
-        return self.counts["top"] >= FEWEST_EVENTS and self.background > np.sqrt(FEWEST_EVENTS) * self.background_error
+        return (
+            self.counts["top"] >= FEWEST_EVENTS
+            and self.background > np.sqrt(FEWEST_EVENTS) * self.background_error
+        )
 
     @property
     def estimate(self):
@@ -97,7 +100,9 @@ class Rates:
 
     @property
     def error(self):
-        return self.estimate * np.hypot(self.background_error / self.background, 2 / np.sqrt(self.counts["top"]))
+        return self.estimate * np.hypot(
+            self.background_error / self.background, 2 / np.sqrt(self.counts["top"])
+        )
 
     @property
     def limit(self):

@@ -1,7 +1,7 @@
 """Chapter 2 of Calderon (2011): tunes logistic regression to find top-quark pairs among W and QCD events.
 
-It reads the tables beside it, which generate.py made with Pythia 8. Settings are chosen on the validation part, and
-rates are reported from the test part.
+It reads the tables beside it, which generate.py made with Pythia 8. Settings are chosen on the
+validation part, and rates are reported from the test part.
 """
 
 import argparse
@@ -35,7 +35,11 @@ class Trial:
     @property
     def merit(self):
         """The validation luminosity, with two standard errors added, so that a lucky handful of events can't win."""
-        return self.validation.estimate + 2 * self.validation.error if self.validation.measured else np.inf
+        return (
+            self.validation.estimate + 2 * self.validation.error
+            if self.validation.measured
+            else np.inf
+        )
 
 
 def trial(parts, degree, cost, ratio):
@@ -47,7 +51,9 @@ def trial(parts, degree, cost, ratio):
     weights = np.zeros(len(training.y))
     weights[background] = training.weights[background] / training.weights[background].mean()
     weights[top] = wanted / len(top)
-    classifier = LogisticRegression(degree, false_positive_cost=cost).fit(training.x, training.y, weights)
+    classifier = LogisticRegression(degree, false_positive_cost=cost).fit(
+        training.x, training.y, weights
+    )
     return Trial(degree, cost, ratio, *(part.rates(classifier.predict(part.x)) for part in others))
 
 
@@ -73,23 +79,49 @@ def print_rates(title, rows):
 def print_samples(rates):
     for name, count in rates.counts.items():
         unit = rates.unit[name]
-        rate = f"{count * unit:.3g} pb" if count >= FEWEST_EVENTS else f"under {poisson_limits(count)[1] * unit:.1f} pb"
+        rate = (
+            f"{count * unit:.3g} pb"
+            if count >= FEWEST_EVENTS
+            else f"under {poisson_limits(count)[1] * unit:.1f} pb"
+        )
         print(f"{name:14}{count:6} events  {rate}")
 
 
 def picture(sweeps, untrained):
     figure, panels = plots.new_figure(2, 2, (7.5, 5.6), sharex="col", sharey="row")
-    labels = {"cost": "cost of a false positive", "ratio": "background events for each top in training"}
+    labels = {
+        "cost": "cost of a false positive",
+        "ratio": "background events for each top in training",
+    }
     for (upper, lower), (setting, curves) in zip(panels.T, sweeps.items(), strict=True):
         for colour, trials in zip(("C0", "C1"), curves, strict=False):
             x, rates = [getattr(t, setting) for t in trials], [t.test for t in trials]
             name = f"degree {trials[0].degree}"
-            upper.plot(x, [100 * r.signal / untrained.signal for r in rates], "o-", color=colour, markersize=4)
+            upper.plot(
+                x,
+                [100 * r.signal / untrained.signal for r in rates],
+                "o-",
+                color=colour,
+                markersize=4,
+            )
             errors = [r.error if r.measured else np.nan for r in rates]
             lower.errorbar(
-                x, [r.estimate for r in rates], errors, fmt="o-", color=colour, markersize=4, label=f"{name}, seen"
+                x,
+                [r.estimate for r in rates],
+                errors,
+                fmt="o-",
+                color=colour,
+                markersize=4,
+                label=f"{name}, seen",
             )
-            lower.plot(x, [r.limit for r in rates], "v:", color=colour, fillstyle="none", label=f"{name}, upper limit")
+            lower.plot(
+                x,
+                [r.limit for r in rates],
+                "v:",
+                color=colour,
+                fillstyle="none",
+                label=f"{name}, upper limit",
+            )
         lower.axhline(untrained.estimate, color="grey", linestyle="--", label="trigger alone")
         lower.set(xscale="log", yscale="log", xlabel=labels[setting], ylim=(3, 3e5))
     panels[0, 0].set(ylabel="triggered top events kept [%]", ylim=(0, 103))
@@ -97,16 +129,24 @@ def picture(sweeps, untrained):
     lines, names = panels[1, 0].get_legend_handles_labels()
     order = np.argsort(names)
     figure.legend(
-        [lines[i] for i in order], [names[i] for i in order], loc="outside lower center", ncols=3, frameon=False
+        [lines[i] for i in order],
+        [names[i] for i in order],
+        loc="outside lower center",
+        ncols=3,
+        frameon=False,
     )
     return figure
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("-o", "--output", type=Path, default=Path("top_quarks.png"), help="the picture")
+    parser.add_argument(
+        "-o", "--output", type=Path, default=Path("top_quarks.png"), help="the picture"
+    )
     parser.add_argument("--overwrite", action="store_true", help="replace the picture if it exists")
-    parser.add_argument("--quick", action="store_true", help="degree 1 alone, and every other setting")
+    parser.add_argument(
+        "--quick", action="store_true", help="degree 1 alone, and every other setting"
+    )
     options = parser.parse_args()
     plots.check_picture(options.output, options.overwrite)
     degrees, step = (DEGREES[:1], 2) if options.quick else (DEGREES, 1)
@@ -114,13 +154,19 @@ def main():
     samples, parts = read()
     print_trigger(samples)
     print(
-        "\nThe background, and the luminosity from it, count only the samples of which a simulated event passes.\n"
-        "'at most' takes every sample at its 95% limit, and is mostly that of the softest QCD, of which none passes."
+        "\nThe background, and the luminosity from it, count only the samples of which a "
+        "simulated event passes.\n'at most' takes every sample at its 95% limit, and is mostly "
+        "that of the softest QCD, of which none passes."
     )
     untrained = parts[-1].rates(np.ones(len(parts[-1].y), bool))
     sweeps = {
-        "cost": [[trial(parts, degree, cost, RATIOS[0]) for cost in COSTS[::step]] for degree in degrees],
-        "ratio": [[trial(parts, degree, COSTS[0], ratio) for ratio in RATIOS[::step]] for degree in degrees],
+        "cost": [
+            [trial(parts, degree, cost, RATIOS[0]) for cost in COSTS[::step]] for degree in degrees
+        ],
+        "ratio": [
+            [trial(parts, degree, COSTS[0], ratio) for ratio in RATIOS[::step]]
+            for degree in degrees
+        ],
     }
     trials = {setting: [t for curve in curves for t in curve] for setting, curves in sweeps.items()}
     for setting, found in trials.items():

@@ -8,7 +8,7 @@ import pytest
 import xarray as xr
 
 import emulib
-from emulib.cosmology.simulator import DEFAULT_SPACE
+from emulib.cosmology.power.simulator import DEFAULT_SPACE
 from emulib.testing import check_simulator
 from emulib_backends.simulators import CAMB
 
@@ -55,7 +55,9 @@ def test_a_run_agrees_with_the_reference(reference_data):
     point = {name: float(reference[name]) for name in SPACE.names}
     # The reference's ommh2 counts CAMB's own neutrino density, which is 0.013% below mnu / 93.03.
     neutrinos = camb.set_params(H0=70, mnu=point["mnu"], num_massive_neutrinos=3).omnuh2
-    found = simulator.simulate(**point | {"ommh2": point["ommh2"] - neutrinos + point["mnu"] / 93.03})
+    found = simulator.simulate(
+        **point | {"ommh2": point["ommh2"] - neutrinos + point["mnu"] / 93.03}
+    )
     for name in ("power", "power_linear", "power_feedback", "As"):
         np.testing.assert_allclose(found[name], reference[name], rtol=1e-6)
 
@@ -64,7 +66,9 @@ def test_the_linear_spectrum_is_near_eisenstein_and_hus_fit_in_ccl(run):
     universe = pyccl.Cosmology(**in_ccl(transfer_function="eisenstein_hu"))
     k = K[K > 1e-3]
     fit = [universe.linear_matter_power(k, 1 / (1 + z)) for z in run["z"].values]
-    np.testing.assert_allclose(run["power_linear"].sel(k=k), fit, rtol=0.05)  # the fit's own accuracy
+    np.testing.assert_allclose(
+        run["power_linear"].sel(k=k), fit, rtol=0.05
+    )  # the fit's own accuracy
 
 
 def test_sigma8_and_its_growth_agree_with_ccl(run):
@@ -79,7 +83,9 @@ def test_halofit_and_sigma8_agree_with_ccls_on_the_same_linear_spectrum(halofit)
     linear = {"a": a, "k": K, "delta_matter:delta_matter": halofit["power_linear"].values}
     universe = pyccl.CosmologyCalculator(**in_ccl(pk_linear=linear, nonlinear_model="halofit"))
     assert universe.sigma8() == pytest.approx(POINT["sigma8"], rel=1e-3)
-    np.testing.assert_allclose(halofit["power"], [universe.nonlin_matter_power(K, x) for x in a], rtol=5e-3)
+    np.testing.assert_allclose(
+        halofit["power"], [universe.nonlin_matter_power(K, x) for x in a], rtol=5e-3
+    )
 
 
 def test_hmcode_is_within_its_stated_error_of_mira_titan(run):
@@ -91,7 +97,9 @@ def test_hmcode_is_within_its_stated_error_of_mira_titan(run):
 
 def test_the_spectra_meet_on_large_scales_and_part_on_small_ones(run):
     for name in ("power", "power_feedback"):
-        np.testing.assert_allclose(run[name].sel(k=0.005), run["power_linear"].sel(k=0.005), rtol=3e-3)
+        np.testing.assert_allclose(
+            run[name].sel(k=0.005), run["power_linear"].sel(k=0.005), rtol=3e-3
+        )
     today = run.sel(z=0, k=5)
     assert today["power"] > 10 * today["power_linear"]
     assert 0.7 < today["power_feedback"] / today["power"] < 0.9

@@ -21,7 +21,9 @@ POINT = {
 }
 GRID = {"k": np.geomspace(1e-3, 5, 40), "z": [2.02, 0, 0.434]}
 MASSLESS = CCL.MIRA_TITAN.narrowed({}, {"mnu": 0})
-WITH_AS = emulib.ParameterSpace({"As": (1e-9, 3e-9)}, fixed={"ommh2": 0.143, "ombh2": 0.0224, "h": 0.68, "ns": 0.965})
+WITH_AS = emulib.ParameterSpace(
+    {"As": (1e-9, 3e-9)}, fixed={"ommh2": 0.143, "ombh2": 0.0224, "h": 0.68, "ns": 0.965}
+)
 
 
 @pytest.mark.parametrize(
@@ -56,10 +58,14 @@ def test_mira_titan_gives_the_emulators_own_numbers_for_the_same_total_matter():
 
 
 def test_mira_titan_answers_on_every_edge_of_its_space():
-    simulator, space = CCL(CCL.MIRA_TITAN, [1e-3, 5], [0, 2.02], nonlinear="mira_titan_iv"), CCL.MIRA_TITAN
+    simulator, space = (
+        CCL(CCL.MIRA_TITAN, [1e-3, 5], [0, 2.02], nonlinear="mira_titan_iv"),
+        CCL.MIRA_TITAN,
+    )
     edges = [{name: end} for name, ends in space.ranges.items() if name != "wa" for end in ends]
     edges += [
-        {"w0": w0, "wa": total - w0} for w0, total in itertools.product(space.ranges["w0"], space.constraints[0].bounds)
+        {"w0": w0, "wa": total - w0}
+        for w0, total in itertools.product(space.ranges["w0"], space.constraints[0].bounds)
     ]
     for edge in edges:
         simulator.compute(np.array([[(POINT | edge)[name] for name in space.names]]))

@@ -9,7 +9,16 @@ from emulib_backends.simulators import CAMB, CLASS
 
 pytest.importorskip("classy")
 
-POINT = {"ommh2": 0.143, "ombh2": 0.0224, "h": 0.68, "ns": 0.965, "sigma8": 0.81, "w0": -1, "wa": 0, "mnu": 0}
+POINT = {
+    "ommh2": 0.143,
+    "ombh2": 0.0224,
+    "h": 0.68,
+    "ns": 0.965,
+    "sigma8": 0.81,
+    "w0": -1,
+    "wa": 0,
+    "mnu": 0,
+}
 GRID = {"k": np.geomspace(1e-4, 2, 60), "z": [1, 0, 0.5], "kmax": 2}
 
 
@@ -24,7 +33,11 @@ def test_it_keeps_the_contract():
 
 @pytest.mark.parametrize(
     ("nonlinear", "change"),
-    [("hmcode", {"w0": -0.7, "wa": -1}), ("halofit", {}), ("none", {"mnu": 0.6, "w0": -1.2, "wa": 0.5})],
+    [
+        ("hmcode", {"w0": -0.7, "wa": -1}),
+        ("halofit", {}),
+        ("none", {"mnu": 0.6, "w0": -1.2, "wa": 0.5}),
+    ],
 )
 def test_it_agrees_with_camb(nonlinear, change):
     settings = GRID | {"nonlinear": nonlinear} | ({} if nonlinear == "none" else {"kmax": 5})
@@ -32,8 +45,19 @@ def test_it_agrees_with_camb(nonlinear, change):
 
 
 def test_it_agrees_with_camb_given_as_running_extra_radiation_and_light_neutrinos():
-    fixed = {"Omega_m": 0.3, "Omega_b": 0.05, "H0": 70, "ns": 0.96, "nrun": 0.02, "nnu": 3.6, "mnu": 0.06}
-    settings = GRID | {"space": emulib.ParameterSpace({"As": (1e-9, 3e-9)}, fixed=fixed), "nonlinear": "none"}
+    fixed = {
+        "Omega_m": 0.3,
+        "Omega_b": 0.05,
+        "H0": 70,
+        "ns": 0.96,
+        "nrun": 0.02,
+        "nnu": 3.6,
+        "mnu": 0.06,
+    }
+    settings = GRID | {
+        "space": emulib.ParameterSpace({"As": (1e-9, 3e-9)}, fixed=fixed),
+        "nonlinear": "none",
+    }
     found = CLASS(**settings, fluid_neutrinos=True).simulate(As=2.1e-9)
     assert_agreement(found, CAMB(**settings).simulate(As=2.1e-9))
 

@@ -10,7 +10,13 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 import emulib
 from emulib.testing import check_learner
 from emulib_backends import learners
-from emulib_backends.learners import GaussianProcess, GradientBoosting, Polynomial, RandomForest, ScikitLearn
+from emulib_backends.learners import (
+    GaussianProcess,
+    GradientBoosting,
+    Polynomial,
+    RandomForest,
+    ScikitLearn,
+)
 from toys import swings
 
 RNG = np.random.default_rng(0)
@@ -58,8 +64,12 @@ def test_the_network_does_not_depend_on_the_units_of_its_inputs(scale, offset):
 
 
 def test_the_networks_chain_of_matrices_equals_its_layers():
-    network = next(iter(emulib.load("hmcode").inner.inner.bases.values())).weights.regression.learner
-    x = units = np.array([[-2, 0.022, -0.3, 0.96, -0.2, -1, 0.1, 0.06, 0.4], [-2.5, 0.02, -0.5, 1, 0, -2, 0, 0, 1.7]])
+    network = next(
+        iter(emulib.load("hmcode").inner.inner.bases.values())
+    ).weights.regression.learner
+    x = units = np.array(
+        [[-2, 0.022, -0.3, 0.96, -0.2, -1, 0.1, 0.06, 0.4], [-2.5, 0.02, -0.5, 1, 0, -2, 0, 0, 1.7]]
+    )
     for weights, bias in network.layers[:-1]:
         units = units @ weights + bias
         units = units / (1 + np.exp(units))
@@ -69,16 +79,25 @@ def test_the_networks_chain_of_matrices_equals_its_layers():
 
 
 def test_the_defaults_are_the_papers():
-    assert (RandomForest().trees, GradientBoosting().trees, learners.NearestNeighbours().neighbours) == (100, 1000, 5)
+    assert (
+        RandomForest().trees,
+        GradientBoosting().trees,
+        learners.NearestNeighbours().neighbours,
+    ) == (100, 1000, 5)
 
 
 def test_the_forest_and_the_neighbours_predict_what_scikit_learn_does():
     for ours, theirs in (
         (RandomForest(8), ensemble.RandomForestRegressor(8, random_state=0)),
-        (RandomForest(8, leaf=30), ensemble.RandomForestRegressor(8, min_samples_leaf=30, random_state=0)),
+        (
+            RandomForest(8, leaf=30),
+            ensemble.RandomForestRegressor(8, min_samples_leaf=30, random_state=0),
+        ),
         (learners.NearestNeighbours(), neighbors.KNeighborsRegressor()),
     ):
-        np.testing.assert_allclose(ours.fit(X, wave(X)).predict(NEW), theirs.fit(X, wave(X)).predict(NEW), atol=1e-12)
+        np.testing.assert_allclose(
+            ours.fit(X, wave(X)).predict(NEW), theirs.fit(X, wave(X)).predict(NEW), atol=1e-12
+        )
 
 
 def test_bit_masks_give_the_leaves_that_walking_the_trees_does():
@@ -105,7 +124,9 @@ def test_the_gaussian_process_agrees_with_scikit_learn_for_the_same_kernel():
     y = wave(X)[:, :1] + 0.05 * RNG.normal(size=(len(X), 1))
     ours = GaussianProcess().fit(X, y)
     (k,) = ours.tuned
-    kernel = kernels.RBF(k.lengths) + k.linear * kernels.DotProduct(1) + kernels.WhiteKernel(k.noise)
+    kernel = (
+        kernels.RBF(k.lengths) + k.linear * kernels.DotProduct(1) + kernels.WhiteKernel(k.noise)
+    )
     theirs = GaussianProcessRegressor(kernel, optimizer=None).fit(ours.scaling(X), y - y.mean())
     mean, std = theirs.predict(ours.scaling(NEW), return_std=True)
     np.testing.assert_allclose(ours.predict(NEW)[:, 0], mean + y.mean(), atol=1e-5)
@@ -119,12 +140,16 @@ def test_a_gaussian_process_on_few_centres_still_learns_from_every_row():
     few = GaussianProcess(kernels=1, centres=100)
     sparse = few.fitted_copy(x, y)
     assert len(sparse.points) == 100
-    errors = [np.std(gp.predict(NEW) - wave(NEW)) for gp in (sparse, few.fitted_copy(x[:100], y[:100]))]
+    errors = [
+        np.std(gp.predict(NEW) - wave(NEW)) for gp in (sparse, few.fitted_copy(x[:100], y[:100]))
+    ]
     assert errors[0] < errors[1] / 3
 
 
 def test_a_regressor_that_is_not_arrays_works_in_memory_and_refuses_to_be_saved(tmp_path):
-    model = emulib.ReducedBasis(ScikitLearn(svm.SVR(epsilon=0.001)), components=6).fit(swings(), folds=2)
+    model = emulib.ReducedBasis(ScikitLearn(svm.SVR(epsilon=0.001)), components=6).fit(
+        swings(), folds=2
+    )
     assert model.card.errors["x"]["rms"] < 0.1
     assert pickle.loads(pickle.dumps(model)).predict(omega=1.5, damping=0.2).x.shape == (40,)
     with pytest.raises(emulib.ModelFileError, match="holds a SVR, which can't be stored"):
@@ -199,7 +224,9 @@ def test_a_predict_that_comes_from_a_mixin_is_not_bypassed():
         pass
 
     learner = Mixed().fit(X[:40], wave(X[:40]))
-    np.testing.assert_allclose(learner.row_function()(NEW[0].tolist()), learner.predict(NEW)[0], atol=1e-6)
+    np.testing.assert_allclose(
+        learner.row_function()(NEW[0].tolist()), learner.predict(NEW)[0], atol=1e-6
+    )
     assert Unchanged.row_function is GaussianProcess.row_function
 
 

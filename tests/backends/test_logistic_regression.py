@@ -18,7 +18,9 @@ def disc(x):
     return np.hypot(*x.T) < 1.3
 
 
-@pytest.mark.parametrize("classifier", [LogisticRegression(), LogisticRegression(2, false_negative_cost=4)], ids=repr)
+@pytest.mark.parametrize(
+    "classifier", [LogisticRegression(), LogisticRegression(2, false_negative_cost=4)], ids=repr
+)
 def test_it_keeps_the_contract(classifier):
     check_classifier(classifier)
     check_learner(classifier)
@@ -31,7 +33,8 @@ def test_it_minimises_the_weighted_and_penalised_log_loss():
 
     def loss(theta):
         return (
-            stakes / stakes.mean() @ np.logaddexp(0, np.where(y, -1, 1) * (terms @ theta)) + 10 * theta[1:] @ theta[1:]
+            stakes / stakes.mean() @ np.logaddexp(0, np.where(y, -1, 1) * (terms @ theta))
+            + 10 * theta[1:] @ theta[1:]
         )
 
     expected = terms @ minimize(loss, np.zeros(3)).x + np.log(7)
@@ -43,19 +46,24 @@ def test_it_minimises_the_weighted_and_penalised_log_loss():
 def test_costs_move_the_boundary_to_where_both_answers_cost_alike_and_leave_the_probability(cost):
     rng = np.random.default_rng(1)
     x, line = rng.normal(0, 2, (20_000, 1)), np.linspace(-4, 4, 801)
-    model = LogisticRegression(1, false_positive_cost=cost).fit(x, rng.random(len(x)) < expit(x[:, 0]))
+    model = LogisticRegression(1, false_positive_cost=cost).fit(
+        x, rng.random(len(x)) < expit(x[:, 0])
+    )
     np.testing.assert_allclose(model.probability(line[:, None]), expit(line), atol=0.02)
     assert line[model.predict(line[:, None]).argmax()] == pytest.approx(np.log(cost), abs=0.1)
 
 
 @pytest.mark.parametrize(
-    ("rule", "degree"), [(lambda x: x[:, 0] > 1, 1), (disc, 2), (lambda x: x[:, 1] > x[:, 0] ** 3 - 2 * x[:, 0], 3)]
+    ("rule", "degree"),
+    [(lambda x: x[:, 0] > 1, 1), (disc, 2), (lambda x: x[:, 1] > x[:, 0] ** 3 - 2 * x[:, 0], 3)],
 )
 def test_it_chooses_the_degree_that_the_boundary_needs(rule, degree):
     model = LogisticRegression(most_degree=max(degree, 2)).fit(X, rule(X))
     assert model.chosen_degree == degree
     assert np.mean(model.predict(NEW) == rule(NEW)) > 0.97
-    np.testing.assert_array_equal(model.log_odds(NEW), LogisticRegression(degree).fit(X, rule(X)).log_odds(NEW))
+    np.testing.assert_array_equal(
+        model.log_odds(NEW), LogisticRegression(degree).fit(X, rule(X)).log_odds(NEW)
+    )
 
 
 def test_the_users_validation_set_chooses_with_its_weights_and_is_not_learned():
@@ -63,7 +71,9 @@ def test_the_users_validation_set_chooses_with_its_weights_and_is_not_learned():
     line, curve = (LogisticRegression(degree).fit(X, y) for degree in (1, 2))
     both = np.vstack([NEW, NEW]), np.append(line.predict(NEW), curve.predict(NEW))
     for weights, expected in (([5, 1], line), ([1, 5], curve)):
-        model = LogisticRegression(most_degree=2).fit(X, y, validation=(*both, np.repeat(weights, len(NEW))))
+        model = LogisticRegression(most_degree=2).fit(
+            X, y, validation=(*both, np.repeat(weights, len(NEW)))
+        )
         np.testing.assert_array_equal(model.log_odds(NEW), expected.log_odds(NEW))
 
 
@@ -89,7 +99,13 @@ def test_a_saved_classifier_predicts_with_numpy_alone(tmp_path):
 
 @pytest.mark.parametrize(
     "setting",
-    [{"degree": 0}, {"penalty": 0}, {"false_positive_cost": -1}, {"false_negative_cost": np.nan}, {"seed": 1.5}],
+    [
+        {"degree": 0},
+        {"penalty": 0},
+        {"false_positive_cost": -1},
+        {"false_negative_cost": np.nan},
+        {"seed": 1.5},
+    ],
 )
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(emulib.SettingError, match=next(iter(setting))):

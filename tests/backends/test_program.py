@@ -88,7 +88,10 @@ def test_a_time_out_ends_the_program_and_its_children_and_removes_its_folder(tmp
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("echo 0 1; echo .33333 2; echo diverged >&2; exit 2", "sh ended with exit status 2: diverged"),
+        (
+            "echo 0 1; echo .33333 2; echo diverged >&2; exit 2",
+            "sh ended with exit status 2: diverged",
+        ),
         ("kill -SEGV $$", "signal 11"),
         ("true", "has 0 rows"),
         ("echo 0 1", "has 1 rows of 2 numbers, and should have 2 rows of 2"),
@@ -125,4 +128,7 @@ def test_a_missing_program_is_reported_before_any_run(tmp_path):
 )
 def test_a_wrong_setting_is_refused(settings, message):
     with pytest.raises(emulib.SettingError, match=message):
-        Program(**{"command": ["echo", "{a}"], "space": SPACE, "outputs": Y, "read": TextColumns("y")} | settings)
+        Program(
+            **{"command": ["echo", "{a}"], "space": SPACE, "outputs": Y, "read": TextColumns("y")}
+            | settings
+        )

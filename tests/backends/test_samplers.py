@@ -10,7 +10,14 @@ from emulib import Constraint, ParameterSpace, parts
 from emulib.testing import check_sampler, strategies
 from emulib_backends.samplers import Edges, Given, Join, LatinHypercube, Normal, Sobol, Uniform
 
-RANDOM = [Uniform(), Normal(), LatinHypercube(), Sobol(), Edges(0.2), Join([Sobol(), Uniform()], [3])]
+RANDOM = [
+    Uniform(),
+    Normal(),
+    LatinHypercube(),
+    Sobol(),
+    Edges(0.2),
+    Join([Sobol(), Uniform()], [3]),
+]
 BOX = ParameterSpace({"a": (0, 1), "b": (10, 20)})
 
 

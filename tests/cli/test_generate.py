@@ -35,7 +35,14 @@ def test_a_plugins_simulator_runs_and_more_samples_extend_the_set(cli, tmp_path)
 
 def test_the_summary_and_the_exit_status_tell_of_failed_runs_until_they_are_retried(cli, tmp_path):
     simulator = Troubled(tmp_path)
-    command = ["generate", simulator.recipe_file(top="draws = 3"), "-o", tmp_path / "data.nc", "--workers", 1]
+    command = [
+        "generate",
+        simulator.recipe_file(top="draws = 3"),
+        "-o",
+        tmp_path / "data.nc",
+        "--workers",
+        1,
+    ]
     simulator.cause("raise", above=0.75)
     for _ in range(2):
         status, out, err = cli(*command)
@@ -60,7 +67,9 @@ def test_every_run_failing_still_gives_every_reason(cli, tmp_path, monkeypatch):
 def test_a_terminal_gets_a_bar_with_the_time_left(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
-    _, _, err = cli("generate", Troubled(tmp_path).recipe_file(2), "-o", tmp_path / "data.nc", "--workers", 1)
+    _, _, err = cli(
+        "generate", Troubled(tmp_path).recipe_file(2), "-o", tmp_path / "data.nc", "--workers", 1
+    )
     assert all(part in err for part in ("simulating", "-:--:--", "0/2"))
 
 

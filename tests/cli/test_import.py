@@ -21,7 +21,9 @@ def run(cli, tmp_path, monkeypatch):
 
 
 def test_the_summary_names_the_grid_the_ranges_and_unknown_parameters(run):
-    status, out, _ = run("sigma_8,A_SN1", "--rename", "sigma_8=sigma8", "--range", "sigma8=0.6:1", "--fix", "h=.7")
+    status, out, _ = run(
+        "sigma_8,A_SN1", "--rename", "sigma_8=sigma8", "--range", "sigma8=0.6:1", "--fix", "h=.7"
+    )
     assert status == 0
     for text in (
         "2 runs",

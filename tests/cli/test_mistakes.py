@@ -8,7 +8,7 @@ import pytest
 
 import emulib
 from emulib.importing import read_points
-from emulib.registry import locate
+from emulib.storage.registry import locate
 
 POINT = ("ommh2=0.14", "ombh2=0.0224", "h=0.68", "ns=0.96", "sigma8=0.8")
 
@@ -75,7 +75,9 @@ def test_predict_names_its_own_options_and_the_files_that_it_wrote(cli):
 
 
 def test_a_missing_recipe_is_called_so(cli):
-    assert cli("generate", "no.toml", "-o", "a.nc")[2].startswith("emulib: the recipe no.toml can't be read: No such")
+    assert cli("generate", "no.toml", "-o", "a.nc")[2].startswith(
+        "emulib: the recipe no.toml can't be read: No such"
+    )
 
 
 def test_the_version_is_shown(cli):
@@ -84,6 +86,8 @@ def test_the_version_is_shown(cli):
 
 def test_the_tutorials_script_run_again_gives_one_line_and_keeps_the_files(root, tmp_path):
     (tmp_path / "params.csv").write_text("mine")
-    done = subprocess.run([sys.executable, root / "examples/make_suite.py", "."], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, root / "examples/make_suite.py", "."], capture_output=True, text=True
+    )
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert (tmp_path / "params.csv").read_text() == "mine"

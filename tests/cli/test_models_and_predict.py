@@ -12,7 +12,10 @@ WORDS = [f"{name}={value}" for name, value in PLANCK.items()]
 
 
 def test_list_and_info_show_shipped_and_own_models(cli):
-    emulib.register(emulib.ReducedBasis(Polynomial()).fit(swings().assign_attrs(source="[red]a\x1b[2Jb")), "spring")
+    emulib.register(
+        emulib.ReducedBasis(Polynomial()).fit(swings().assign_attrs(source="[red]a\x1b[2Jb")),
+        "spring",
+    )
     rows = [line.split()[:2] for line in cli("list")[1].splitlines()]
     assert ["coyote@1", "shipped"] in rows
     assert ["spring@1", "yours"] in rows
@@ -33,23 +36,38 @@ def test_predict_writes_csv_netcdf_and_a_picture(cli, tmp_path):
     assert cli(*common, "-o", tmp_path / "p.csv", "--plot", tmp_path / "p.png")[0] == 0
     assert cli(*common, "-o", tmp_path / "p.nc")[0] == 0
     data = emulib.open_dataset(tmp_path / "p.nc")
-    assert_allclose(data.power, emulib.load("hmcode").power(data.k.values, [0, 1], mnu=0.06, logT_AGN=7.8, **PLANCK))
-    assert_allclose(pd.read_csv(tmp_path / "p.csv")["power_error [Mpc^3]"], data.power_error.values.ravel())
+    assert_allclose(
+        data.power,
+        emulib.load("hmcode").power(data.k.values, [0, 1], mnu=0.06, logT_AGN=7.8, **PLANCK),
+    )
+    assert_allclose(
+        pd.read_csv(tmp_path / "p.csv")["power_error [Mpc^3]"], data.power_error.values.ravel()
+    )
     assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.parametrize(
     ("only", "method"),
-    [("power_linear", lambda m, **c: m.linear_power(0.1, 1, **c)), ("fsigma8", lambda m, **c: m.fsigma8(1, **c))],
+    [
+        ("power_linear", lambda m, **c: m.linear_power(0.1, 1, **c)),
+        ("fsigma8", lambda m, **c: m.fsigma8(1, **c)),
+    ],
 )
 def test_predict_gives_the_other_outputs(cli, only, method):
     out = cli("predict", "hmcode", *WORDS, "mnu=0.06", "z=1", "k=0.1", "--only", only)[1]
-    assert float(out.split()[-1]) == pytest.approx(method(emulib.load("hmcode"), mnu=0.06, **PLANCK), rel=1e-5)
+    assert float(out.split()[-1]) == pytest.approx(
+        method(emulib.load("hmcode"), mnu=0.06, **PLANCK), rel=1e-5
+    )
 
 
 def test_predict_works_for_a_model_that_is_not_cosmology(cli, tmp_path):
     emulib.ReducedBasis(Polynomial()).fit(swings()).save(tmp_path / "m.nc")
-    assert cli("predict", tmp_path / "m.nc", "omega=1.5", "damping=0.2", "t=0")[1].split() == ["t[s]", "x[m]", "0", "3"]
+    assert cli("predict", tmp_path / "m.nc", "omega=1.5", "damping=0.2", "t=0")[1].split() == [
+        "t[s]",
+        "x[m]",
+        "0",
+        "3",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,15 @@ import pytest
 import emulib
 from emulib.importing import read_points
 
-READ = ("suite/runs/{sample}/Pk_z={z}.txt", "--k-units", "1/Mpc", "--units", "Mpc^3", "--fix", "ombh2=0.0224")
+READ = (
+    "suite/runs/{sample}/Pk_z={z}.txt",
+    "--k-units",
+    "1/Mpc",
+    "--units",
+    "Mpc^3",
+    "--fix",
+    "ombh2=0.0224",
+)
 QUICK = ("--learner", "polynomial", "--folds", "0")
 
 
@@ -55,12 +63,18 @@ def test_generate_runs_a_single_suggestion_and_it_joins_the_dataset(cli, root, t
     assert cli("generate", "next.toml", "-o", "new.nc", "--workers", 1)[::2] == (0, "")
     assert cli("train", old, "new.nc", "-o", "new_model.nc", *QUICK)[::2] == (0, "")
     model, point = emulib.load("new_model.nc"), read_points("next.csv")
-    np.testing.assert_allclose(model.training_points[-1], [point[name][0] for name in model.space.names], rtol=1e-12)
+    np.testing.assert_allclose(
+        model.training_points[-1], [point[name][0] for name in model.space.names], rtol=1e-12
+    )
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [(["-n", "0"], "at least 1"), (["-o", "mine.csv"], "mine.csv exists"), (["-o", "next.nc"], "must end in .csv")],
+    [
+        (["-n", "0"], "at least 1"),
+        (["-o", "mine.csv"], "mine.csv exists"),
+        (["-o", "next.nc"], "must end in .csv"),
+    ],
 )
 def test_a_mistake_gets_one_line_and_no_file_is_lost(cli, tmp_path, arguments, message):
     (tmp_path / "mine.csv").write_text("mine")
@@ -72,12 +86,19 @@ def test_a_mistake_gets_one_line_and_no_file_is_lost(cli, tmp_path, arguments, m
 
 def test_it_avoids_where_the_spectra_of_a_dataset_failed_unless_told_not_to(cli, root):
     data = emulib.open_dataset(root / "datasets/er100.nc")
-    emulib.save_dataset(data.assign(power=data.power.where(data.ommh2 < 0.145)).drop_vars("wa"), "runs.nc")
+    emulib.save_dataset(
+        data.assign(power=data.power.where(data.ommh2 < 0.145)).drop_vars("wa"), "runs.nc"
+    )
     status, _, err = cli("suggest", "coyote", "runs.nc", "-n", 20, "-o", "safe.csv")
     assert status == 0
     assert "a region in ommh2 that" in err
     assert "the suggestions avoid it" in err
     assert max(read_points("safe.csv")["ommh2"]) < 0.146
-    assert "avoid" not in cli("suggest", "coyote", "runs.nc", "-n", 20, "-o", "any.csv", "--no-avoid-failures")[2]
+    assert (
+        "avoid"
+        not in cli(
+            "suggest", "coyote", "runs.nc", "-n", 20, "-o", "any.csv", "--no-avoid-failures"
+        )[2]
+    )
     assert max(read_points("any.csv")["ommh2"]) > 0.15
     assert "a region in ommh2 that" in cli("validate", "coyote", "runs.nc")[1]

@@ -50,7 +50,9 @@ def test_auto_shows_the_table_and_keeps_the_best_learner(cli, data):
 
 def test_a_plugin_brings_in_a_learner_for_training_and_for_prediction(data, root):
     def run(*words):
-        return subprocess.run([sys.executable, "-m", "emulib", *map(str, words)], capture_output=True, text=True)
+        return subprocess.run(
+            [sys.executable, "-m", "emulib", *map(str, words)], capture_output=True, text=True
+        )
 
     plugin = ["--plugin", root / "examples/custom_learner.py"]
     assert run("train", data, "--learner", "rbf", "-o", "model.nc", *plugin).returncode == 0

@@ -20,7 +20,14 @@ def test_training_runs_are_cross_validated_and_reported(cli, tmp_path):
     assert status == 0
     assert "corrupt" not in out
     assert out.splitlines()[0] == "Relative error by 10-fold cross-validation over 20 runs"
-    for heading in ("Error against t", "each parameter", "worst runs", "Coverage", "Learning curve", "Model card"):
+    for heading in (
+        "Error against t",
+        "each parameter",
+        "worst runs",
+        "Coverage",
+        "Learning curve",
+        "Model card",
+    ):
         assert heading in page
 
 
@@ -54,7 +61,9 @@ def test_without_runs_the_report_says_that_nothing_was_tested(cli, tmp_path):
         (["test.nc", "--report", "test.nc", "--overwrite"], "must end in .html"),
     ],
 )
-def test_a_mistake_gets_one_line_before_any_work_and_no_file_is_lost(cli, tmp_path, arguments, message):
+def test_a_mistake_gets_one_line_before_any_work_and_no_file_is_lost(
+    cli, tmp_path, arguments, message
+):
     (tmp_path / "mine.html").write_text("mine")
     status, out, err = cli("validate", "model.nc", *arguments)
     assert (status, out, err.count("\n")) == (1, "", 1)

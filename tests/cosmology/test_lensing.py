@@ -9,12 +9,14 @@ from scipy.interpolate import CubicSpline
 
 import emulib
 from emulib.cosmology import ShearCorrelation, ShearSpectrum, convert
-from emulib.cosmology.background import distance_function
+from emulib.cosmology.theory.background import distance_function
 
 PLAIN = dict(Omega_m=0.3, ombh2=0.0224, h=0.68, ns=0.965, sigma8=0.81, mnu=0.0, w0=-1.0, wa=0.0)
 RICH = PLAIN | dict(Omega_m=0.25, mnu=0.5, w0=-0.8, wa=-0.9, logT_AGN=8.0)
 Z = np.linspace(0, 3, 601)
-NZ = np.array([Z**2 * np.exp(-0.5 * ((Z - mean) / width) ** 2) for mean, width in ((0.25, 0.05), (1.2, 0.4))])
+NZ = np.array(
+    [Z**2 * np.exp(-0.5 * ((Z - mean) / width) ** 2) for mean, width in ((0.25, 0.05), (1.2, 0.4))]
+)
 PAIRS = ((0, 0), (0, 1), (1, 1))
 
 
@@ -52,7 +54,9 @@ def camb_settings(c):
     )  # fmt: skip
 
 
-@pytest.mark.parametrize("cosmology", [PLAIN, RICH, PLAIN | {"mnu": 0.003}, RICH | {"Omega_m": 0.1}])
+@pytest.mark.parametrize(
+    "cosmology", [PLAIN, RICH, PLAIN | {"mnu": 0.003}, RICH | {"Omega_m": 0.1}]
+)
 def test_distances_are_those_of_camb(cosmology):
     c, z = convert(nnu=3.044, **cosmology), np.array([1e-4, 0.3, 5, 20, 1090])
     expected = camb.get_background(camb_settings(c), no_thermo=True).comoving_radial_distance(z)
@@ -72,17 +76,23 @@ def test_the_shear_spectrum_is_that_of_ccl(hmcode, cosmology):
 def test_xi_plus_and_minus_are_those_of_ccl(hmcode, cosmology):
     theta, ell = np.geomspace(1, 300, 12), np.geomspace(0.5, 1e7, 400)
     spectrum, own = in_ccl(hmcode, cosmology)
-    fade = np.exp(-((ell / 2e6) ** 2))  # CCL ends its transform abruptly, which rings where feedback keeps P level
+    fade = np.exp(
+        -((ell / 2e6) ** 2)
+    )  # CCL ends its transform abruptly, which rings where feedback keeps P level
     found = ShearCorrelation(hmcode, Z, NZ, theta, extrapolate=True)(**cosmology)
     for i, j in PAIRS:
         for xi, kind in zip(found, ("GG+", "GG-"), strict=True):
-            expected = pyccl.correlation(own, ell=ell, C_ell=spectrum(i, j, ell) * fade, theta=theta / 60, type=kind)
+            expected = pyccl.correlation(
+                own, ell=ell, C_ell=spectrum(i, j, ell) * fade, theta=theta / 60, type=kind
+            )
             np.testing.assert_allclose(xi[i, j], expected, rtol=2e-3)
 
 
 def test_a_model_without_neutrinos_needs_no_mnu():
     coyote, ell = emulib.load("coyote"), np.array([30, 300])
-    found = ShearSpectrum(coyote, Z, NZ[1], ell)(ommh2=0.3 * 0.68**2, ombh2=0.0224, H0=68, ns=0.965, S8=0.81)
+    found = ShearSpectrum(coyote, Z, NZ[1], ell)(
+        ommh2=0.3 * 0.68**2, ombh2=0.0224, H0=68, ns=0.965, S8=0.81
+    )
     np.testing.assert_allclose(found[0, 0], in_ccl(coyote, PLAIN)[0](1, 1, ell), rtol=1.5e-3)
 
 
@@ -94,21 +104,29 @@ def test_a_thin_plane_of_sources_does_not_depend_on_how_it_is_sampled(hmcode):
 
 def test_a_near_bin_does_not_depend_on_how_far_the_others_reach(hmcode):
     near = np.exp(-0.5 * ((Z - 0.02) / 0.004) ** 2)
-    alone, beside = (ShearSpectrum(hmcode, Z, nz, [10, 100])(**PLAIN)[0, 0] for nz in (near, [near, NZ[1]]))
+    alone, beside = (
+        ShearSpectrum(hmcode, Z, nz, [10, 100])(**PLAIN)[0, 0] for nz in (near, [near, NZ[1]])
+    )
     np.testing.assert_allclose(beside, alone, rtol=3e-4)
 
 
 def test_the_flat_sky_is_near_cambs_sum_over_the_sphere(hmcode):
     theta, ell, nodes = np.array([30, 100, 300]), np.arange(2, 20_000), np.geomspace(2, 20_000, 150)
-    spectrum = CubicSpline(nodes, ShearSpectrum(hmcode, Z, NZ[1], nodes, extrapolate=True)(**PLAIN)[0, 0])(ell)
+    spectrum = CubicSpline(
+        nodes, ShearSpectrum(hmcode, Z, NZ[1], nodes, extrapolate=True)(**PLAIN)[0, 0]
+    )(ell)
     table = np.zeros((20_000, 4))
     table[2:, 1] = ell * (ell + 1) / (2 * np.pi) * spectrum * np.exp(-((ell / 12_000) ** 8))
     expected = camb.correlations.cl2corr(table, np.cos(np.radians(theta / 60)))[:, 1:3].T
-    np.testing.assert_allclose(ShearCorrelation(hmcode, Z, NZ[1], theta)(**PLAIN)[:, 0, 0], expected, rtol=0.02)
+    np.testing.assert_allclose(
+        ShearCorrelation(hmcode, Z, NZ[1], theta)(**PLAIN)[:, 0, 0], expected, rtol=0.02
+    )
 
 
 def test_cosmologies_broadcast_and_ell_keeps_its_order(hmcode):
-    batch = ShearSpectrum(hmcode, Z, NZ, [300, 20, 300])(**PLAIN | {"sigma8": [[0.7], [0.8]], "h": [0.6, 0.68, 0.7]})
+    batch = ShearSpectrum(hmcode, Z, NZ, [300, 20, 300])(
+        **PLAIN | {"sigma8": [[0.7], [0.8]], "h": [0.6, 0.68, 0.7]}
+    )
     assert batch.shape == (2, 3, 2, 2, 3)
     single = ShearSpectrum(hmcode, Z, NZ, 20)(**PLAIN | {"sigma8": 0.8, "logT_AGN": None})
     np.testing.assert_allclose(batch[1, 1, :, :, 1], single)
@@ -129,18 +147,27 @@ def test_sources_past_the_models_last_redshift_are_refused(hmcode):
 
 def test_a_negligible_tail_of_sources_past_the_last_redshift_is_harmless(hmcode):
     def to_z_8(k, z, **cosmology):
-        return hmcode.power(k, np.minimum(z, 5), **cosmology) * np.minimum(6 / (1 + z), 1)[:, None] ** 2
+        return (
+            hmcode.power(k, np.minimum(z, 5), **cosmology)
+            * np.minimum(6 / (1 + z), 1)[:, None] ** 2
+        )
 
     z = np.linspace(0, 8, 801)
     nz = z * np.exp(-z / 0.52)
-    found, expected = (ShearSpectrum(m, z, nz, [10, 500])(**PLAIN) for m in (hmcode, SimpleNamespace(power=to_z_8)))
+    found, expected = (
+        ShearSpectrum(m, z, nz, [10, 500])(**PLAIN) for m in (hmcode, SimpleNamespace(power=to_z_8))
+    )
     np.testing.assert_allclose(found, expected, rtol=3e-4)
 
 
-@pytest.mark.parametrize(("kind", "safe", "unsafe"), [(ShearSpectrum, 300, 8000), (ShearCorrelation, 100, 2)])
+@pytest.mark.parametrize(
+    ("kind", "safe", "unsafe"), [(ShearSpectrum, 300, 8000), (ShearCorrelation, 100, 2)]
+)
 def test_a_result_that_leans_on_tails_is_refused_unless_asked_for(kind, safe, unsafe):
     kind("coyote", Z, NZ, safe)(**PLAIN)
-    with pytest.raises(emulib.DomainError, match=rf"={unsafe} the result leans on the tails.*extrapolate=True"):
+    with pytest.raises(
+        emulib.DomainError, match=rf"={unsafe} the result leans on the tails.*extrapolate=True"
+    ):
         kind("coyote", Z, NZ, [safe, unsafe])(**PLAIN)
     assert (kind("coyote", Z, NZ, unsafe, extrapolate=True)(**PLAIN) > 0).all()
 
@@ -153,7 +180,9 @@ def test_the_tail_error_is_the_change_that_wrong_tails_would_make(hmcode, cosmol
 
     models = hmcode, SimpleNamespace(power=raised)
     ours, other = (ShearSpectrum(model, Z, NZ, [1e4, 1e5], extrapolate=True) for model in models)
-    np.testing.assert_allclose(ours.tail_error(**cosmology), other(**cosmology) / ours(**cosmology) - 1, rtol=0.01)
+    np.testing.assert_allclose(
+        ours.tail_error(**cosmology), other(**cosmology) / ours(**cosmology) - 1, rtol=0.01
+    )
 
 
 def test_cambs_own_spectrum_can_be_the_source_if_it_has_tails(hmcode):
@@ -163,12 +192,16 @@ def test_cambs_own_spectrum_can_be_the_source_if_it_has_tails(hmcode):
     results = camb.get_results(settings)
 
     def source(**options):
-        spectrum = results.get_matter_power_interpolator(hubble_units=False, k_hunit=False, silent=True, **options)
+        spectrum = results.get_matter_power_interpolator(
+            hubble_units=False, k_hunit=False, silent=True, **options
+        )
         return SimpleNamespace(power=lambda k, z, **_: spectrum.P(z, k))
 
     tailed = source(extrap_kmax=1e4)
     found = ShearSpectrum(tailed, Z, NZ, [20, 200])(**PLAIN)
-    np.testing.assert_allclose(found[1, 1], in_ccl(sorted_z(tailed), PLAIN)[0](1, 1, [20, 200]), rtol=1.5e-3)
+    np.testing.assert_allclose(
+        found[1, 1], in_ccl(sorted_z(tailed), PLAIN)[0](1, 1, [20, 200]), rtol=1.5e-3
+    )
     with pytest.raises(emulib.DomainError, match="must keep falling"):
         ShearSpectrum(source(), Z, NZ, 200)(**PLAIN)
     with pytest.raises(emulib.ParameterError, match="needs: mnu"):

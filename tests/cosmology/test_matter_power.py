@@ -31,20 +31,33 @@ def model(request):
 def test_a_batch_equals_its_single_calls(data, name, h_units):
     model = load(name)
     points = data.draw(st.lists(strategies.points(model.space), min_size=1, max_size=4))
-    batch = model.power(K, Z, h_units=h_units, **{key: [point[key] for point in points] for key in points[0]})
-    assert_allclose(batch, [model.power(K, Z, h_units=h_units, **point) for point in points], rtol=1e-5)
+    batch = model.power(
+        K, Z, h_units=h_units, **{key: [point[key] for point in points] for key in points[0]}
+    )
+    assert_allclose(
+        batch, [model.power(K, Z, h_units=h_units, **point) for point in points], rtol=1e-5
+    )
 
 
 @given(st.data(), st.sampled_from(["coyote", "hmcode"]), st.floats(0, 4))
 def test_one_cosmology_at_one_redshift_equals_the_plain_formula(data, name, z):
     model = load(name)
-    point, basis = data.draw(strategies.points(model.space)), model.inner if name == "coyote" else model.inner.inner
+    point, basis = (
+        data.draw(strategies.points(model.space)),
+        model.inner if name == "coyote" else model.inner.inner,
+    )
     output = model.output("power_feedback" if "logT_AGN" in point else "power")
-    plain = basis.plain_function(output, {"z": np.array([z]), "k": K})(model.space.stack(point, "", "")[0])
+    plain = basis.plain_function(output, {"z": np.array([z]), "k": K})(
+        model.space.stack(point, "", "")[0]
+    )
     assert_allclose(model.power(K, z, **point), plain[0, 0], rtol=1e-5)
 
 
-@given(st.dictionaries(st.sampled_from(["Omega_m", "h", "S8", "w0", "wa", "nnu"]), st.floats(-3, 3.1) | st.floats()))
+@given(
+    st.dictionaries(
+        st.sampled_from(["Omega_m", "h", "S8", "w0", "wa", "nnu"]), st.floats(-3, 3.1) | st.floats()
+    )
+)
 def test_one_cosmology_is_refused_just_where_a_batch_is(changes):
     def outcome(cosmology):
         try:
@@ -53,7 +66,9 @@ def test_one_cosmology_is_refused_just_where_a_batch_is(changes):
             return np.zeros(len(K))
 
     cosmology = dict(Omega_m=0.3, ombh2=0.022, h=0.7, ns=0.96, S8=0.8, mnu=0.06) | changes
-    assert_allclose(outcome(cosmology), outcome({name: [value] for name, value in cosmology.items()}), rtol=1e-5)
+    assert_allclose(
+        outcome(cosmology), outcome({name: [value] for name, value in cosmology.items()}), rtol=1e-5
+    )
 
 
 @pytest.mark.parametrize("sigma8", [0.4, 1.3])
@@ -67,7 +82,9 @@ def test_an_edge_in_sigma8_stays_inside_when_given_as_As(sigma8):
 def test_the_order_and_type_of_the_keywords_do_not_matter(model):
     expected = model.power(K, 1.0, **PLANCK)
     assert np.array_equal(model.power(K, 1.0, **dict(reversed(PLANCK.items()))), expected)
-    assert np.array_equal(model.power(K, 1, **{name: np.float64(value) for name, value in PLANCK.items()}), expected)
+    assert np.array_equal(
+        model.power(K, 1, **{name: np.float64(value) for name, value in PLANCK.items()}), expected
+    )
 
 
 @given(st.data(), st.sampled_from(NAMES))
@@ -75,7 +92,11 @@ def test_the_order_of_k_and_z_does_not_matter(data, name):
     model = load(name)
     z, k = (data.draw(strategies.axis_values(axis)) for axis in model.output("power").axes)
     (zs, z_order), (ks, k_order) = (np.unique(values, return_inverse=True) for values in (z, k))
-    assert_allclose(model.power(k, z, **PLANCK), model.power(ks, zs, **PLANCK)[np.ix_(z_order, k_order)], rtol=1e-5)
+    assert_allclose(
+        model.power(k, z, **PLANCK),
+        model.power(ks, zs, **PLANCK)[np.ix_(z_order, k_order)],
+        rtol=1e-5,
+    )
 
 
 @given(st.data(), st.sampled_from(["coyote", "hmcode"]))
@@ -83,9 +104,13 @@ def test_h_units_and_spellings_round_trip(data, name):
     model = load(name)
     point = data.draw(strategies.points(model.space))
     h, every = point["h"], model.derived(**point)
-    other = {key: value for key, value in point.items() if key not in ("ommh2", "ombh2", "h", "sigma8")}
+    other = {
+        key: value for key, value in point.items() if key not in ("ommh2", "ombh2", "h", "sigma8")
+    }
     other |= {key: every[key] for key in ("omch2", "Omega_b", "H0", "S8")}
-    assert_allclose(model.power(K / h, Z, h_units=True, **other), model.power(K, Z, **point) * h**3, rtol=1e-5)
+    assert_allclose(
+        model.power(K / h, Z, h_units=True, **other), model.power(K, Z, **point) * h**3, rtol=1e-5
+    )
 
 
 def test_h_units(model):
@@ -104,7 +129,9 @@ def test_the_shape_is_that_of_the_parameters_then_z_then_k(model):
 def test_a_large_batch_is_worked_in_blocks_without_a_seam(model):
     ns = np.linspace(0.9, 1, 600)
     assert_allclose(
-        model.power(K[:3], 0, **without(ns=ns))[::299], model.power(K[:3], 0, **without(ns=ns[::299])), 1e-5
+        model.power(K[:3], 0, **without(ns=ns))[::299],
+        model.power(K[:3], 0, **without(ns=ns[::299])),
+        1e-5,
     )
 
 
@@ -115,8 +142,12 @@ def test_arrays_changed_in_place_give_the_right_answer(model):
         expected = first.copy()
         first[:] = 0
         k[:], z[:] = k[::-1].copy(), z[::-1].copy()
-        assert_allclose(model.power(k, z, h_units=h_units, **PLANCK), expected[::-1, ::-1], rtol=1e-5)
-        assert_allclose(model.power(k[::-1], z[::-1], h_units=h_units, **PLANCK), expected, rtol=1e-5)
+        assert_allclose(
+            model.power(k, z, h_units=h_units, **PLANCK), expected[::-1, ::-1], rtol=1e-5
+        )
+        assert_allclose(
+            model.power(k[::-1], z[::-1], h_units=h_units, **PLANCK), expected, rtol=1e-5
+        )
     k[0] = 1e3
     with pytest.raises(DomainError):
         model.power(k, z, **PLANCK)
@@ -135,7 +166,12 @@ def test_threads_and_pickles_give_the_same_numbers(model):
 @pytest.mark.parametrize(
     ("k", "z", "changes", "message"),
     [
-        (K, 0, {"sigma8": 1.2}, "sigma8=1.2 is outside 0.6 to 0.9, the range that 'coyote' was trained on"),
+        (
+            K,
+            0,
+            {"sigma8": 1.2},
+            "sigma8=1.2 is outside 0.6 to 0.9, the range that 'coyote' was trained on",
+        ),
         (K, 0, {"ns": np.nan}, "ns=nan"),
         (K, 0, {"ns": [0.96, np.inf]}, "ns=inf"),
         (K, 0, {"h": 0}, "h=0 is outside"),
@@ -203,7 +239,9 @@ def test_neutrinos_count_as_matter():
     model, rest = load("hmcode"), without("ommh2", mnu=0.3)
     ommh2 = 0.12 + 0.0224 + 0.3 / 93.03
     for spelling in ({"ommh2": ommh2}, {"Omega_m": ommh2 / 0.49}):
-        assert_allclose(model.power(K, Z, omch2=0.12, **rest), model.power(K, Z, **spelling, **rest), rtol=1e-5)
+        assert_allclose(
+            model.power(K, Z, omch2=0.12, **rest), model.power(K, Z, **spelling, **rest), rtol=1e-5
+        )
 
 
 def test_sigma8_and_the_matching_As_give_the_same_spectrum():
@@ -211,9 +249,13 @@ def test_sigma8_and_the_matching_As_give_the_same_spectrum():
     derived = model.derived(sigma8=np.array([0.75, 1.1]), **rest)
     for name in ("As", "logA"):
         assert_allclose(
-            model.power(K, Z, **{name: derived[name]}, **rest), model.power(K, Z, sigma8=[0.75, 1.1], **rest), 1e-5
+            model.power(K, Z, **{name: derived[name]}, **rest),
+            model.power(K, Z, sigma8=[0.75, 1.1], **rest),
+            1e-5,
         )
-        assert model.derived(**{name: derived[name][0]}, **rest)["sigma8"] == pytest.approx(0.75, rel=1e-5)
+        assert model.derived(**{name: derived[name][0]}, **rest)["sigma8"] == pytest.approx(
+            0.75, rel=1e-5
+        )
 
 
 def test_an_amplitude_that_follows_from_As_is_checked_and_other_faults_are_not_blamed_on_it():
@@ -242,27 +284,38 @@ def test_linear_and_non_linear_agree_on_large_scales_and_feedback_acts_on_small_
     model = load("hmcode")
     gravity = model.power([0.005, 5], 0, **PLANCK)
     assert gravity[0] / model.linear_power(0.005, 0, **PLANCK) == pytest.approx(1, abs=0.005)
-    assert_allclose(model.power([0.005, 5], 0, logT_AGN=7.8, **PLANCK) / gravity, [1, 0.83], atol=0.05)
+    assert_allclose(
+        model.power([0.005, 5], 0, logT_AGN=7.8, **PLANCK) / gravity, [1, 0.83], atol=0.05
+    )
 
 
 @pytest.mark.parametrize("name", ["coyote", "hmcode"])
 @pytest.mark.parametrize("options", [{}, {"h_units": True}, {"extrapolate": True}], ids=str)
 @pytest.mark.parametrize(
     "spelling",
-    [("ommh2", "ombh2", "h", "sigma8"), ("Omega_m", "Omega_b", "H0", "S8"), ("omch2", "ombh2", "h", "logA")],
+    [
+        ("ommh2", "ombh2", "h", "sigma8"),
+        ("Omega_m", "Omega_b", "H0", "S8"),
+        ("omch2", "ombh2", "h", "logA"),
+    ],
     ids=str,
 )
 def test_gradients_match_finite_differences_in_the_callers_spelling(name, options, spelling):
     model = load(name)
     extra = {"mnu": 0.1, "wa": 0.0, "logT_AGN": 7.8} if name == "hmcode" else {}
     every = model.derived(**PLANCK | extra)
-    point = {key if key in every else "S8": every.get(key, every["S8"]) for key in (*spelling, "ns", "w0", *extra)}
+    point = {
+        key if key in every else "S8": every.get(key, every["S8"])
+        for key in (*spelling, "ns", "w0", *extra)
+    }
     k = K * (30 if "extrapolate" in options else 1)
     gradient = model.power_gradient(k, Z, **options, **point)
     assert list(gradient) == list(point)
     for key, value in point.items():
         step = 0.002 * (abs(value) if abs(value) > 0.01 and key != "mnu" else 5)
-        ahead, behind = (model.power(k, Z, **options, **point | {key: value + s}) for s in (step, -step))
+        ahead, behind = (
+            model.power(k, Z, **options, **point | {key: value + s}) for s in (step, -step)
+        )
         expected = np.log(ahead / behind) / (2 * step)
         assert_allclose(
             gradient[key] / model.power(k, Z, **options, **point),
@@ -276,7 +329,9 @@ def test_gradients_broadcast_work_on_an_edge_and_skip_what_is_fixed():
     model = load("coyote")
     batch = model.power_gradient(K, Z, wa=0, **without(h=[0.55, 0.7]))
     assert set(batch) == set(PLANCK) - {"mnu"}
-    assert_allclose(batch["ns"][1], model.power_gradient(K, Z, **PLANCK)["ns"], rtol=1e-5, atol=1e-3)
+    assert_allclose(
+        batch["ns"][1], model.power_gradient(K, Z, **PLANCK)["ns"], rtol=1e-5, atol=1e-3
+    )
 
 
 def test_a_tree_model_says_that_it_has_no_gradient():

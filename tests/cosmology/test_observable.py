@@ -35,7 +35,9 @@ def test_a_dataset_can_be_generated_in_other_spellings():
     shear = cosmology.ShearSpectrum("coyote", *SETTINGS["ShearSpectrum"], space=space)
     data = emulib.generate(shear, Sobol(seed=0), 2, workers=1)
     assert data.shear.dims == ("sample", "i", "j", "ell")
-    np.testing.assert_allclose(data.shear, shear(Omega_m=data.Omega_m.values, S8=data.S8.values, **fixed))
+    np.testing.assert_allclose(
+        data.shear, shear(Omega_m=data.Omega_m.values, S8=data.S8.values, **fixed)
+    )
 
 
 def test_loading_a_spectrum_imports_no_observable():

@@ -42,4 +42,7 @@ def test_a_wrong_name_is_refused_with_the_spellings_that_work(given_names, messa
 
 
 def test_other_codes_names_are_recognised_and_unknown_ones_are_left_alone():
-    assert misspelled(["w0_fld", "OmegaM", "A_SN1", "h"]) == {"w0_fld": "write w0", "OmegaM": "write Omega_m"}
+    assert misspelled(["w0_fld", "OmegaM", "A_SN1", "h"]) == {
+        "w0_fld": "write w0",
+        "OmegaM": "write Omega_m",
+    }

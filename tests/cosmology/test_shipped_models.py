@@ -18,7 +18,9 @@ def reference(reference_data):
 
 
 def test_semps_is_as_good_as_the_paper_says(root):
-    assert emulib.validate(emulib.load("semps"), root / "datasets/r100.nc").summary()["sigma"] <= 0.06
+    assert (
+        emulib.validate(emulib.load("semps"), root / "datasets/r100.nc").summary()["sigma"] <= 0.06
+    )
 
 
 def test_coyote_is_within_a_tenth_of_a_per_cent(root):
@@ -41,8 +43,17 @@ def test_hmcode_matches_an_independent_set_of_camb_runs(reference):
 
 def test_hmcode_converts_between_As_and_sigma8_as_camb_does(reference):
     model = emulib.load("hmcode")
-    given = {name: reference[name].values for name in ("ommh2", "ombh2", "h", "ns", "As", "w0", "wa", "mnu")}
-    assert rms(model.power(reference.k.values, reference.z.values, **given) / reference.power.values - 1) <= 0.0015
+    given = {
+        name: reference[name].values
+        for name in ("ommh2", "ombh2", "h", "ns", "As", "w0", "wa", "mnu")
+    }
+    assert (
+        rms(
+            model.power(reference.k.values, reference.z.values, **given) / reference.power.values
+            - 1
+        )
+        <= 0.0015
+    )
     np.testing.assert_allclose(model.derived(**given)["sigma8"], reference.sigma8, rtol=0.001)
 
 
@@ -56,11 +67,20 @@ def test_the_card_of_hmcode_states_what_its_checks_give(root, check):
 
 
 def test_hmcode_gives_cambs_growth_and_cold_spectrum_through_its_methods(root):
-    model, data = emulib.load("hmcode"), emulib.open_dataset(root / "datasets/hmcode-checks/lcdm.nc")
+    model, data = (
+        emulib.load("hmcode"),
+        emulib.open_dataset(root / "datasets/hmcode-checks/lcdm.nc"),
+    )
     given, z = {name: data[name].values for name in model.space.names}, data.z.values
     np.testing.assert_allclose(model.sigma8(z, **given), data.sigma8_z, rtol=0.001)
     np.testing.assert_allclose(model.fsigma8(z, **given), data.fsigma8, rtol=0.001)
-    assert rms(model.linear_power(data.k.values, z, cold=True, **given) / data.power_linear_cold.values - 1) <= 0.001
+    assert (
+        rms(
+            model.linear_power(data.k.values, z, cold=True, **given) / data.power_linear_cold.values
+            - 1
+        )
+        <= 0.001
+    )
 
 
 def test_the_files_are_small(root):

@@ -23,7 +23,9 @@ load = functools.cache(emulib.load)
 def spectrum(name, method, changes):
     """P(k) with tails, and the ends of the trained range."""
     model = load(name)
-    function = functools.partial(getattr(model, method), z=Z, extrapolate=True, **COSMOLOGY | changes)
+    function = functools.partial(
+        getattr(model, method), z=Z, extrapolate=True, **COSMOLOGY | changes
+    )
     return function, model.output("power").axes[1].values[[0, -1]]
 
 
@@ -39,7 +41,9 @@ def test_the_high_tail_keeps_falling(which):
 
 @pytest.mark.parametrize("which", SPECTRA)
 def test_the_low_tail_reaches_the_primordial_slope(which):
-    np.testing.assert_allclose(slopes(spectrum(*which)[0], [1e-7, 1e-6]), COSMOLOGY["ns"], atol=0.002)
+    np.testing.assert_allclose(
+        slopes(spectrum(*which)[0], [1e-7, 1e-6]), COSMOLOGY["ns"], atol=0.002
+    )
 
 
 @pytest.mark.parametrize("which", SPECTRA[:-1])
@@ -52,7 +56,9 @@ def test_the_high_tail_joins_without_a_step_or_a_kink(which):
 def test_tails_leave_the_trained_range_alone_and_are_the_same_in_h_units():
     model, k = load("hmcode"), np.array([1e-6, 0.01, 3, 50, 2000])
     tailed = model.power(k, Z, extrapolate=True, logT_AGN=8, **COSMOLOGY)
-    np.testing.assert_allclose(tailed[:, 1:-1], model.power(k[1:-1], Z, logT_AGN=8, **COSMOLOGY), rtol=1e-5)
+    np.testing.assert_allclose(
+        tailed[:, 1:-1], model.power(k[1:-1], Z, logT_AGN=8, **COSMOLOGY), rtol=1e-5
+    )
     in_h_units = model.power(k / 0.68, Z, h_units=True, extrapolate=True, logT_AGN=8, **COSMOLOGY)
     np.testing.assert_allclose(in_h_units / 0.68**3, tailed, rtol=1e-3)
 
@@ -66,7 +72,9 @@ def test_tails_are_refused_unless_asked_for(k):
 def test_tails_follow_camb_within_their_stated_error_at_a_cosmology_they_were_not_tuned_on(root):
     benchmark, model = runpy.run_path(root / "benchmarks" / "tails.py"), load("hmcode")
     cosmology = {"H0": 71, "ombh2": 0.021, "omch2": 0.135, "mnu": 0, "w0": -0.9, "wa": 0}
-    errors = np.log(benchmark["from_model"](model, cosmology) / benchmark["from_camb"](cosmology, 300))
+    errors = np.log(
+        benchmark["from_model"](model, cosmology) / benchmark["from_camb"](cosmology, 300)
+    )
     k = benchmark["K"]
     assert np.nanmax(np.abs(errors[..., k < 1e-4])) < 0.01
     tail = (k > 60) & (k < 300)

@@ -4,8 +4,8 @@ import xarray as xr
 
 import emulib
 from emulib.cosmology import convert_units
-from emulib.cosmology.layout import spectrum_layout
-from emulib.datasets import as_table
+from emulib.cosmology.power.layout import spectrum_layout
+from emulib.storage.datasets import as_table
 
 K, Z = np.geomspace(0.02, 5, 150), [0.0, 1.0]
 HELD = {"ommh2": 0.14, "ombh2": 0.0224, "ns": 0.96}
@@ -45,7 +45,9 @@ def test_with_one_h_the_conversion_is_exact_and_h0_serves():
 
 def test_a_failed_run_stays_failed(runs):
     runs.power[3] = np.nan
-    assert np.isnan(convert_units(runs).power).any(["z", "k"]).values.tolist() == [i == 3 for i in range(12)]
+    assert np.isnan(convert_units(runs).power).any(["z", "k"]).values.tolist() == [
+        i == 3 for i in range(12)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -64,14 +66,18 @@ def test_what_cannot_be_converted_is_refused(runs, change, message):
 
 def test_the_command_converts_a_test_set_and_says_so_in_the_report_too(cli, runs, tmp_path):
     emulib.save_dataset(runs, tmp_path / "h.nc")
-    status, out, _ = cli("validate", "coyote", tmp_path / "h.nc", "--report", tmp_path / "r.html", "--no-curve")
+    status, out, _ = cli(
+        "validate", "coyote", tmp_path / "h.nc", "--report", tmp_path / "r.html", "--no-curve"
+    )
     assert status == 0
     assert "converted to 1/Mpc and Mpc^3" in out
     assert "interpolated in k" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 
 def test_python_names_the_function_that_converts(runs):
-    with pytest.raises(emulib.DatasetError, match=r"k in h/Mpc, and the model .* emulib\.cosmology\.convert_units"):
+    with pytest.raises(
+        emulib.DatasetError, match=r"k in h/Mpc, and the model .* emulib\.cosmology\.convert_units"
+    ):
         emulib.validate(emulib.load("coyote"), runs)
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import emulib
 from emulib import BinSmoothed, Pointwise, ReducedBasis
-from emulib.outputs import shared_axes
+from emulib.data.outputs import shared_axes
 from emulib.testing import check_emulator, strategies
 from emulib_backends.learners import GaussianProcess, GradientBoosting, Polynomial
 from toys import swing, swings
@@ -48,7 +48,9 @@ def test_a_subclass_needs_only_learn_and_function():
     assert Mean().fit(swings()).predict(omega=1.5, damping=0.2, error=True).x_error.max() > 0.1
 
 
-@pytest.mark.parametrize("base", [emulib.Sampler, emulib.Simulator, emulib.Learner, emulib.Emulator])
+@pytest.mark.parametrize(
+    "base", [emulib.Sampler, emulib.Simulator, emulib.Learner, emulib.Emulator]
+)
 def test_the_base_classes_are_abstract(base):
     with pytest.raises(TypeError, match="abstract"):
         base()
@@ -67,11 +69,18 @@ def test_saving_then_loading_changes_no_number(tmp_path, data, emulator, dataset
 def test_a_batch_equals_its_single_calls_at_any_values_of_the_axes(data, emulator, dataset):
     model = emulator.fit(dataset, folds=0)
     points = data.draw(st.lists(strategies.points(model.space), min_size=1, max_size=3))
-    axes = {name: data.draw(strategies.axis_values(axis)) for name, axis in shared_axes(model.outputs).items()}
-    batch = model.predict(**{name: [point[name] for point in points] for name in model.space.names}, **axes)
+    axes = {
+        name: data.draw(strategies.axis_values(axis))
+        for name, axis in shared_axes(model.outputs).items()
+    }
+    batch = model.predict(
+        **{name: [point[name] for point in points] for name in model.space.names}, **axes
+    )
     single = model.predict(**points[-1], **{name: values[-1] for name, values in axes.items()})
     for output in model.outputs:
-        assert batch[output.name].values.flat[-1] == pytest.approx(single[output.name].item(), rel=1e-5)
+        assert batch[output.name].values.flat[-1] == pytest.approx(
+            single[output.name].item(), rel=1e-5
+        )
 
 
 def test_predictions_are_labelled_and_parameters_broadcast():
@@ -79,7 +88,9 @@ def test_predictions_are_labelled_and_parameters_broadcast():
     found = model.predict(omega=[[1.2], [1.8]], damping=[0.2, 0.3, 0.4], t=[1.0, 0.5])
     assert found.x.dims == ("sample_0", "sample_1", "t")
     assert (found.x.units, found.t.units) == ("m", "s")
-    np.testing.assert_allclose(found.x[1, 2], swing(np.array([[1.8, 0.4]]), [1.0, 0.5])[0], atol=2e-3)
+    np.testing.assert_allclose(
+        found.x[1, 2], swing(np.array([[1.8, 0.4]]), [1.0, 0.5])[0], atol=2e-3
+    )
     assert model.predict(omega=[], damping=0.2).x.shape == (0, 40)
 
 
@@ -96,7 +107,10 @@ def test_a_failed_fit_leaves_the_model_as_it_was():
     before = model.predict(omega=1.5, damping=0.2)
     with pytest.raises(emulib.DatasetError):
         model.fit(
-            swings().where(swings().x < 2.9).assign(x=lambda d: d.x.assign_attrs(units="m")).where(lambda d: d.x > 1.5)
+            swings()
+            .where(swings().x < 2.9)
+            .assign(x=lambda d: d.x.assign_attrs(units="m"))
+            .where(lambda d: d.x > 1.5)
         )
     assert model.predict(omega=1.5, damping=0.2).identical(before)
 
@@ -121,7 +135,8 @@ def test_fitted_copies_share_no_mutable_setting_and_keep_those_of_a_plain_class(
             self.regressor = Ridge(alpha)
 
     data = swings().assign(
-        a=lambda d: d.omega.reset_coords(drop=True), b=lambda d: -100 * d.damping.reset_coords(drop=True)
+        a=lambda d: d.omega.reset_coords(drop=True),
+        b=lambda d: -100 * d.damping.reset_coords(drop=True),
     )
     for learner in (Wrapping(Ridge(1e-9)), Plain(1e-9)):
         found = ReducedBasis(learner).fit(data).predict(omega=1.2, damping=0.2)
@@ -150,8 +165,13 @@ def test_fitting_the_original_again_leaves_its_smoothed_form_alone():
 
 def test_a_student_learns_more_from_its_teacher_than_from_the_runs_alone():
     student, runs = ReducedBasis(Polynomial(7)), swings(30)
-    distilled = emulib.Distilled(ReducedBasis(GaussianProcess()), student, samples=400).fit(runs, folds=0)
-    errors = [emulib.validate(m, swings(seed=1)).summary()["rms"] for m in (distilled, student.fit(runs, folds=0))]
+    distilled = emulib.Distilled(ReducedBasis(GaussianProcess()), student, samples=400).fit(
+        runs, folds=0
+    )
+    errors = [
+        emulib.validate(m, swings(seed=1)).summary()["rms"]
+        for m in (distilled, student.fit(runs, folds=0))
+    ]
     assert errors[0] < errors[1] / 2
     assert distilled.card.runs == 30
 
@@ -184,11 +204,16 @@ def test_error_bars_with_a_last_axis_for_each_point_equal_those_of_each_alone(da
     model = ReducedBasis(Polynomial(2)).fit(dataset, folds=2)
     points = np.resize(model.training_points, (300, len(model.space)))
     for output in (output for output in model.outputs if output.axes):
-        axes, last = {axis.name: data.draw(strategies.axis_values(axis)) for axis in output.axes}, output.dims[-1]
+        axes, last = (
+            {axis.name: data.draw(strategies.axis_values(axis)) for axis in output.axes},
+            output.dims[-1],
+        )
         rows = np.random.default_rng(0).choice(axes[last], (len(points), 3))
         found = model.sigma(output, points, axes | {last: rows})
         for i in (0, 1, 299):
-            np.testing.assert_allclose(found[i], model.sigma(output, points[[i]], axes | {last: rows[i]})[0], 1e-10)
+            np.testing.assert_allclose(
+                found[i], model.sigma(output, points[[i]], axes | {last: rows[i]})[0], 1e-10
+            )
 
 
 @pytest.mark.parametrize("folds", [2.5, -1, "3"])

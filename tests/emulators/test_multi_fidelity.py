@@ -3,7 +3,7 @@ import pytest
 
 import emulib
 from emulib import Axis, MultiFidelity, ReducedBasis
-from emulib.datasets import as_table
+from emulib.storage.datasets import as_table
 from emulib.testing import check_emulator
 from emulib.training.splitting import fold_masks
 from emulib_backends.learners import GaussianProcess, Polynomial
@@ -37,7 +37,10 @@ def test_it_beats_either_set_alone_where_points_and_grids_differ():
 
 def test_any_emulator_can_be_the_low_one():
     model = MultiFidelity(emulib.Pointwise(Polynomial(7)), Polynomial(1))
-    assert model.fit(emulib.stack_fidelities(cheap(), swings(10, seed=1))).card.errors["x"]["rms"] < 0.01
+    assert (
+        model.fit(emulib.stack_fidelities(cheap(), swings(10, seed=1))).card.errors["x"]["rms"]
+        < 0.01
+    )
 
 
 def test_a_fold_leaves_a_point_out_of_both_fidelities_and_only_the_high_runs_are_scored():

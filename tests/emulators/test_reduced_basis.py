@@ -6,7 +6,7 @@ from scipy.interpolate import CubicSpline
 
 import emulib
 from emulib import ReducedBasis
-from emulib.splines import Spline
+from emulib.numerics.splines import Spline
 from emulib.testing import strategies
 from emulib_backends.learners import GaussianProcess, Polynomial
 from toys import swing, swings
@@ -21,11 +21,15 @@ def test_our_splines_are_scipys(data, unordered):
     coefficients = np.ascontiguousarray(spline.coefficients(values, 1))
     np.testing.assert_allclose(spline.evaluate(coefficients, 1, at), expected, atol=1e-9)
     polynomials = spline.polynomials(coefficients)
-    np.testing.assert_allclose(spline.evaluate_rows(polynomials, np.array([at, at])), expected, atol=1e-9)
+    np.testing.assert_allclose(
+        spline.evaluate_rows(polynomials, np.array([at, at])), expected, atol=1e-9
+    )
 
 
 @given(st.data(), strategies.datasets(), st.booleans(), st.booleans())
-def test_the_fast_paths_equal_the_plain_one_and_slopes_equal_differences(data, dataset, split, per_node):
+def test_the_fast_paths_equal_the_plain_one_and_slopes_equal_differences(
+    data, dataset, split, per_node
+):
     along = "t" if split and "t" in dataset.dims else None
     model = ReducedBasis(Polynomial(2), along=along, per_node=per_node).fit(dataset, folds=0)
     points = model.training_points[:3]
@@ -34,15 +38,21 @@ def test_the_fast_paths_equal_the_plain_one_and_slopes_equal_differences(data, d
         axes = {axis.name: data.draw(strategies.axis_values(axis)) for axis in output.axes}
         plain = model.plain_function(output, axes)(points)
         np.testing.assert_allclose(model.function(output, axes)(points), plain, 2e-6)
-        np.testing.assert_allclose(model.point_function(output, axes)(points[0].tolist()), plain[0].ravel(), 2e-6)
+        np.testing.assert_allclose(
+            model.point_function(output, axes)(points[0].tolist()), plain[0].ravel(), 2e-6
+        )
         differences = emulib.Emulator.slope_function(model, output, axes)(points, directions)
-        np.testing.assert_allclose(model.slope_function(output, axes)(points, directions), differences, atol=1e-3)
+        np.testing.assert_allclose(
+            model.slope_function(output, axes)(points, directions), differences, atol=1e-3
+        )
 
 
 def test_it_is_accurate_between_the_nodes():
     model, t = ReducedBasis(GaussianProcess()).fit(swings(64), folds=0), np.linspace(0, 5, 333)
     np.testing.assert_allclose(
-        model.predict(omega=1.37, damping=0.22, t=t).x, swing(np.array([[1.37, 0.22]]), t)[0], atol=1e-3
+        model.predict(omega=1.37, damping=0.22, t=t).x,
+        swing(np.array([[1.37, 0.22]]), t)[0],
+        atol=1e-3,
     )
 
 
@@ -56,7 +66,9 @@ def test_moving_axes_too_large_to_fold_give_the_same_numbers(root):
     model = ReducedBasis(Polynomial()).fit(root / "datasets/r100.nc", folds=0)
     output, points = model.outputs[0], model.training_points[:2]
     z, k = np.linspace(0, 4, 900), np.array([[0.1, 1], [0.2, 3]])
-    expected = [model.plain_function(output, {"z": z, "k": own})(points)[i] for i, own in enumerate(k)]
+    expected = [
+        model.plain_function(output, {"z": z, "k": own})(points)[i] for i, own in enumerate(k)
+    ]
     np.testing.assert_allclose(model.moving_function(output, {"z": z})(points, k), expected, 1e-9)
 
 
@@ -85,7 +97,9 @@ def test_an_output_that_never_changes_is_reproduced():
 def test_an_incomplete_run_is_left_out_and_many_name_the_way_out():
     data = swings()
     data.x[7, 3] = np.nan
-    assert "the runs 7 lack some values, and are left out" in str(ReducedBasis(Polynomial()).fit(data))
+    assert "the runs 7 lack some values, and are left out" in str(
+        ReducedBasis(Polynomial()).fit(data)
+    )
     data.x[8:30, 4] = np.nan
     with pytest.raises(emulib.DatasetError, match=r"runs 7, 8, .* use Pointwise"):
         ReducedBasis(Polynomial()).fit(data)

@@ -12,7 +12,9 @@ RECIPE = 'simulator = {name = "table", table = "data.nc"}\nsampler = {name = "gi
 @pytest.fixture(scope="session")
 def good_files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("good")
-    emulib.save_dataset(data := swings(16).assign_coords(sample=list("abcdefghijklmnop")), folder / "data.nc")
+    emulib.save_dataset(
+        data := swings(16).assign_coords(sample=list("abcdefghijklmnop")), folder / "data.nc"
+    )
     emulib.ReducedBasis(Polynomial(2)).fit(data, folds=2).save(folder / "model.nc")
     (folder / "recipe.toml").write_text(RECIPE)
     (folder / "table.csv").write_text("sample,a\n1,0.1\n2,0.2\n")

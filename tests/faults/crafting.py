@@ -42,7 +42,11 @@ def point_elsewhere(file, name, way, other):
         file.create_virtual_dataset(name, layout)
     else:
         file["outside"] = h5py.ExternalLink(other, "/")
-        file[name] = h5py.ExternalLink(other, "/values") if way == "link" else h5py.SoftLink("/outside/values")
+        file[name] = (
+            h5py.ExternalLink(other, "/values")
+            if way == "link"
+            else h5py.SoftLink("/outside/values")
+        )
 
 
 def predictions(path):

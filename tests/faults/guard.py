@@ -28,7 +28,9 @@ class Killed(Exception):
 def guarded(function, *arguments, room=None, kill=False):
     """What the call returns or raises. With `room`, a write past so many bytes fails, or with `kill` is fatal."""
     ours, theirs = _CONTEXT.Pipe()
-    child = _CONTEXT.Process(target=_call, args=(theirs, dict(os.environ), function, arguments, room, kill))
+    child = _CONTEXT.Process(
+        target=_call, args=(theirs, dict(os.environ), function, arguments, room, kill)
+    )
     child.start()
     theirs.close()
     try:
@@ -49,7 +51,10 @@ def _call(connection, environment, function, arguments, room, kill):
     # Python would leave a cut .pyc file where there is no room.
     os.environ.update(environment, PYTHONDONTWRITEBYTECODE="1")
     sys.dont_write_bytecode = True
-    limits = {resource.RLIMIT_AS: psutil.Process().memory_info().vms + _MORE_MEMORY, resource.RLIMIT_CORE: 0}
+    limits = {
+        resource.RLIMIT_AS: psutil.Process().memory_info().vms + _MORE_MEMORY,
+        resource.RLIMIT_CORE: 0,
+    }
     for name, limit in (limits | ({} if room is None else {resource.RLIMIT_FSIZE: room})).items():
         resource.setrlimit(name, (limit, limit))
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL if kill else signal.SIG_IGN)
@@ -61,5 +66,8 @@ def _call(connection, environment, function, arguments, room, kill):
 
 def command(*arguments):
     """The exit status and the error line of a command."""
-    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()) as errors:
+    with (
+        contextlib.redirect_stdout(io.StringIO()),
+        contextlib.redirect_stderr(io.StringIO()) as errors,
+    ):
         return main(list(map(str, arguments))), errors.getvalue()

@@ -14,7 +14,8 @@ from faults.guard import guarded
 COSMOLOGY = {"ommh2": 0.14, "ombh2": 0.0224, "h": 0.7, "ns": 0.96, "sigma8": 0.8, "mnu": 0.0}
 SHIPPED = ["hmcode", "coyote", "semps"]
 
-# In a new process, so that the threads also race for the first imports. More requests than a model keeps.
+# In a new process, so that the threads also race for the first imports. More requests than a model
+# keeps.
 RACE = f"""
 import multiprocessing, sys, threading
 from concurrent.futures import ThreadPoolExecutor
@@ -62,7 +63,9 @@ finally:
 
 
 def test_threads_and_workers_forked_beside_a_busy_thread_give_the_same_numbers():
-    ended = subprocess.run([sys.executable, "-c", RACE], capture_output=True, text=True, timeout=300)
+    ended = subprocess.run(
+        [sys.executable, "-c", RACE], capture_output=True, text=True, timeout=300
+    )
     assert ended.returncode == 0, ended.stderr
 
 

@@ -18,7 +18,11 @@ from toys import swings
 def damaged(path):
     """A flip and a cut at each byte of the header and the seal, and at 300 others."""
     content, rng = Path(path).read_bytes(), np.random.default_rng(0)
-    for place in [*range(48), *range(len(content) - seal.LENGTH, len(content)), *rng.integers(len(content), size=300)]:
+    for place in [
+        *range(48),
+        *range(len(content) - seal.LENGTH, len(content)),
+        *rng.integers(len(content), size=300),
+    ]:
         flipped = bytearray(content)
         flipped[place] ^= 1 << rng.integers(8)
         yield from (bytes(flipped), content[:place])
@@ -31,10 +35,16 @@ def test_a_damaged_model_is_always_refused():
 @pytest.mark.parametrize("precision", [None, 1e-4])
 def test_a_damaged_dataset_is_refused_unless_it_lost_only_its_seal(precision):
     data = emulib.open_dataset("data.nc").isel(t=slice(8))
-    emulib.save_dataset(data.assign(x=data.x.assign_attrs(log=1)), "data.nc", overwrite=True, precision=precision)
+    emulib.save_dataset(
+        data.assign(x=data.x.assign_attrs(log=1)), "data.nc", overwrite=True, precision=precision
+    )
     body, contents = Path("data.nc").read_bytes()[: -seal.LENGTH], list(damaged("data.nc"))
-    whole = [content.startswith(body) and len(content) < len(body) + seal.LENGTH for content in contents]
-    assert guarded(outcomes, emulib.open_dataset, "data.nc", contents) == ["same" if w else "refused" for w in whole]
+    whole = [
+        content.startswith(body) and len(content) < len(body) + seal.LENGTH for content in contents
+    ]
+    assert guarded(outcomes, emulib.open_dataset, "data.nc", contents) == [
+        "same" if w else "refused" for w in whole
+    ]
 
 
 def test_a_dataset_whose_last_block_was_zeroed_with_its_seal_is_refused():
@@ -94,10 +104,18 @@ def test_a_changed_digit_in_the_design_of_an_unfinished_generation_is_refused():
     [
         (lambda d: d.assign(fidelity=("q", [0, 1])), "fidelity must run along `sample`"),
         (lambda d: d.assign(fidelity=d.omega * np.nan), "fidelity must hold numbers"),
-        (lambda d: d.drop_vars("t").assign_coords(t=("q", [1.0, 2.0])), "t, which has no coordinate"),
+        (
+            lambda d: d.drop_vars("t").assign_coords(t=("q", [1.0, 2.0])),
+            "t, which has no coordinate",
+        ),
         (lambda d: d.assign_coords(t=d.t.assign_attrs(shift="one")), "can't be used"),
         (lambda d: d.assign_attrs(constraints="[" * 5000), "not a JSON list"),
-        (lambda d: d.assign_attrs(constraints='[{"terms": {"omega": 1}, "high": 1%s}]' % ("0" * 400)), "not a JSON"),
+        (
+            lambda d: d.assign_attrs(
+                constraints='[{"terms": {"omega": 1}, "high": 1%s}]' % ("0" * 400)
+            ),
+            "not a JSON",
+        ),
     ],
 )
 def test_an_odd_dataset_gets_our_error(change, message):
@@ -122,7 +140,9 @@ def test_odd_text_gets_our_error(name, text, message):
 
 
 @pytest.mark.parametrize("name", ["m.npy", "m.npz", "m.h5"])
-@pytest.mark.parametrize("content", [b"", b"\x93NUMPY\x01\x00\x02\x00{(", b"PK\x03\x04", b"\x89HDF\r\n\x1a\n"])
+@pytest.mark.parametrize(
+    "content", [b"", b"\x93NUMPY\x01\x00\x02\x00{(", b"PK\x03\x04", b"\x89HDF\r\n\x1a\n"]
+)
 def test_the_stump_of_a_binary_file_gets_our_error(name, content):
     Path(name).write_bytes(content)
     with pytest.raises(emulib.DatasetError, match="is damaged"):

@@ -67,7 +67,9 @@ def test_a_model_may_not_multiply_its_entries_by_using_a_group_again():
     with resealed("model.nc") as file:
         group = file
         for _ in range(10):
-            group.attrs["part"] = np.bytes_('{"list": [' + "0, " * 10_000 + ", ".join(['{"group": "g"}'] * 10) + "]}")
+            group.attrs["part"] = np.bytes_(
+                '{"list": [' + "0, " * 10_000 + ", ".join(['{"group": "g"}'] * 10) + "]}"
+            )
             group = group.create_group("g")
         group.attrs["part"] = np.bytes_("0")
     refused(emulib.load, "model.nc", match="entries or more, and the limit")
@@ -75,7 +77,9 @@ def test_a_model_may_not_multiply_its_entries_by_using_a_group_again():
 
 def test_a_model_may_not_multiply_its_values_by_using_an_array_again():
     with settings_of("model.nc") as part:
-        part["fields"]["training_points"] = {"list": [{"variable": "/blank", "dtype": "uint8"}] * 1000}
+        part["fields"]["training_points"] = {
+            "list": [{"variable": "/blank", "dtype": "uint8"}] * 1000
+        }
     with resealed("model.nc") as file:
         file.create_dataset("blank", (10**7,), np.uint8)
     refused(emulib.load, "model.nc")
@@ -96,7 +100,9 @@ def test_a_datasets_groups_may_not_form_a_cycle():
 
 def test_a_classic_dataset_may_not_declare_too_much():
     with netCDF4.Dataset("mine.nc", "w", format="NETCDF3_64BIT") as file:
-        file.createVariable("x", float, [file.createDimension("sample", None), file.createDimension("t", 100)])
+        file.createVariable(
+            "x", float, [file.createDimension("sample", None), file.createDimension("t", 100)]
+        )
     with Path("mine.nc").open("r+b") as file:
         file.write(b"CDF\x02" + (10**9).to_bytes(4))  # the number of records
         file.truncate(10_000)
@@ -112,7 +118,9 @@ def test_one_long_text_may_not_blow_up_many_short_ones():
 
 def test_a_packed_dataset_may_not_unpack_to_too_much():
     with netCDF4.Dataset("mine.nc", "w") as file:
-        runs, nodes, one = map(file.createDimension, ("sample", "t", "t__component"), (10**5, 10**5, 1))
+        runs, nodes, one = map(
+            file.createDimension, ("sample", "t", "t__component"), (10**5, 10**5, 1)
+        )
         file.createVariable("x", "i4", [one, runs]).packed_step = 1.0
         file.createVariable("x__basis", float, [one, nodes])
         file.createVariable("x__present", "i1", [runs])
@@ -132,7 +140,9 @@ def test_what_could_not_be_read_back_is_not_saved(monkeypatch):
 @pytest.mark.parametrize("shape", [(10**6, 10**6), (10**12, 0)])
 def test_a_numpy_file_may_not_declare_too_much(shape):
     with Path("m.npy").open("wb") as file:
-        np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": shape})
+        np.lib.format.write_array_header_1_0(
+            file, {"descr": "<f8", "fortran_order": False, "shape": shape}
+        )
     with zipfile.ZipFile("m.npz", "w") as archive:
         archive.write("m.npy")
     refused(import_matrix, "m.npy")

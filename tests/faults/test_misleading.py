@@ -11,15 +11,19 @@ import numpy as np
 import pytest
 
 import emulib
-from emulib import registry
 from emulib.generation.journal import Journal
-from emulib.storage import seal
+from emulib.storage import registry, seal
 from emulib_backends.learners import Polynomial, RandomForest
 from faults.crafting import import_matrix, point_elsewhere, predictions, resealed, settings_of
 from faults.guard import guarded
 from toys import swings
 
-WAYS = {"link": "is a link", "soft link": "is a link", "storage": "other files", "virtual": "other files"}
+WAYS = {
+    "link": "is a link",
+    "soft link": "is a link",
+    "storage": "other files",
+    "virtual": "other files",
+}
 
 
 class Payload:
@@ -106,7 +110,11 @@ def test_a_pickle_is_never_loaded():
     seal.append(Path("0.npz"))
     with pytest.raises(emulib.DatasetError, match="damaged"):
         list(Journal(Path()).results(1, {"y": (1,)}))
-    for name, read in {"p.npy": import_matrix, "p.nc": emulib.load, "q.nc": emulib.open_dataset}.items():
+    for name, read in {
+        "p.npy": import_matrix,
+        "p.nc": emulib.load,
+        "q.nc": emulib.open_dataset,
+    }.items():
         Path(name).write_bytes(pickle.dumps(Payload()))
         seal.append(Path(name))
         with pytest.raises(emulib.EmulibError):
@@ -125,7 +133,11 @@ def part(kind, name, /, **fields):
 @pytest.mark.parametrize(
     ("field", "value", "message"),
     [
-        ("learner", part("simulator", "program", command={"list": ["mkdir", "ran"]}), "which no model has"),
+        (
+            "learner",
+            part("simulator", "program", command={"list": ["mkdir", "ran"]}),
+            "which no model has",
+        ),
         ("learner", part("simulator", "table", table="trap"), "which no model has"),
         ("learner", part("learner", "antigravity"), "no learner called 'antigravity'"),
         ("learner", part("learner", "antigravity:fly"), "no learner called"),
@@ -137,7 +149,11 @@ def part(kind, name, /, **fields):
         ("components", -1, "at least 1"),
         ("outputs", {"tuple": []}, "no outputs"),
         ("outputs", {"tuple": [part("value", "Output", name="=1+1")]}, "can't be a name"),
-        ("space", part("part", "space", ranges={"dict": {"@a": {"tuple": [0, 1]}}}), "can't be a name"),
+        (
+            "space",
+            part("part", "space", ranges={"dict": {"@a": {"tuple": [0, 1]}}}),
+            "can't be a name",
+        ),
         ("space", part("part", "space", ranges={"dict": {"a": {"tuple": [1, 0]}}}), "low < high"),
         ("card", "text", "no model card"),
         ("bases", {"dict": {}}, "don't fit together"),
@@ -174,13 +190,22 @@ def test_a_sealed_model_with_a_huge_count_is_refused():
 
 @pytest.mark.parametrize(
     ("learner", "field", "value", "message"),
-    [(RandomForest(3), "right", 0, "children after it"), (Polynomial(5), "powers", 10**9, "can't have the power")],
+    [
+        (RandomForest(3), "right", 0, "children after it"),
+        (Polynomial(5), "powers", 10**9, "can't have the power"),
+    ],
     ids=["a cycle", "a huge power"],
 )
 def test_a_sealed_learner_that_would_never_finish_is_refused(learner, field, value, message):
     emulib.ReducedBasis(learner).fit(swings(32), folds=0).save("forged.nc")
     with resealed("forged.nc") as file:
-        [array] = [a for g in file.values() if isinstance(g, h5py.Group) for n, a in g.items() if n.startswith(field)]
+        [array] = [
+            a
+            for g in file.values()
+            if isinstance(g, h5py.Group)
+            for n, a in g.items()
+            if n.startswith(field)
+        ]
         array[...] = value
     with pytest.raises(emulib.ModelFileError, match=message):
         guarded(emulib.load, "forged.nc")
@@ -205,7 +230,9 @@ def test_a_link_in_a_journal_is_not_written_through(link):
     assert not list(Path("theirs").iterdir())
 
 
-@pytest.mark.parametrize("name", ["..", "../work", "a/../../b", "a\\..", "~", "a\0", "a" * 101, "\uff0e\uff0e"])
+@pytest.mark.parametrize(
+    "name", ["..", "../work", "a/../../b", "a\\..", "~", "a\0", "a" * 101, "\uff0e\uff0e"]
+)
 def test_a_name_cannot_leave_the_registry(name, tmp_path):
     before = set(tmp_path.rglob("*"))
     with pytest.raises(emulib.RegistryError):
@@ -216,9 +243,14 @@ def test_a_name_cannot_leave_the_registry(name, tmp_path):
         emulib.load(f"{name}@1")
 
 
-@pytest.mark.parametrize(("link", "target"), [("mine", "."), ("mine/1.nc", "model.nc"), ("mine/.lock", "table.csv")])
+@pytest.mark.parametrize(
+    ("link", "target"), [("mine", "."), ("mine/1.nc", "model.nc"), ("mine/.lock", "table.csv")]
+)
 def test_a_link_cannot_leave_the_registry(link, target, cli):
-    model, path = emulib.ReducedBasis(Polynomial(1)).fit(swings(8), folds=0), registry.user_folder() / link
+    model, path = (
+        emulib.ReducedBasis(Polynomial(1)).fit(swings(8), folds=0),
+        registry.user_folder() / link,
+    )
     Path("1.nc").write_bytes(Path("model.nc").read_bytes())
     path.parent.mkdir(parents=True)
     path.symlink_to(Path(target).absolute())

@@ -68,7 +68,9 @@ def test_the_terminal_gets_no_control_characters_and_a_plot_no_tex(cli):
         assert "\x1b" not in printed
 
 
-@pytest.mark.parametrize("line", ["predict noted.nc omega=1.5 damping=0.2 --error", "suggest noted.nc -n 3"])
+@pytest.mark.parametrize(
+    "line", ["predict noted.nc omega=1.5 damping=0.2 --error", "suggest noted.nc -n 3"]
+)
 def test_no_cell_of_a_csv_file_is_a_formula_whatever_the_spreadsheets_separator(cli, line):
     fitted(noted(FORMULAS)).save("noted.nc")
     assert cli(*line.split(), "-o", "out.csv")[0] == 0
@@ -93,12 +95,17 @@ def test_a_program_gets_each_argument_whole_and_no_shell_sees_it():
 
     def read(folder):
         found.extend(
-            [*json.loads((folder / "stdout.txt").read_text()), *sorted(path.name for path in folder.iterdir())]
+            [
+                *json.loads((folder / "stdout.txt").read_text()),
+                *sorted(path.name for path in folder.iterdir()),
+            ]
         )
         return {"y": np.float64(1)}
 
     space, arguments = emulib.ParameterSpace({"a": (-2, 2)}), ["{home}/x", "{a}", "`mkdir ran`"]
-    Program(["./code", "-c", script, *arguments], space, [emulib.Output("y")], read, home=home).simulate(a=-1)
+    Program(
+        ["./code", "-c", script, *arguments], space, [emulib.Output("y")], read, home=home
+    ).simulate(a=-1)
     assert found == [f"{home}/x", "-1.0", "`mkdir ran`", "stderr.txt", "stdout.txt"]
 
 

@@ -28,7 +28,11 @@ WRITES = [
 
 
 def files():
-    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file() and path.suffix != ".partial"}
+    return {
+        path: path.read_bytes()
+        for path in Path().rglob("*")
+        if path.is_file() and path.suffix != ".partial"
+    }
 
 
 @pytest.mark.parametrize(
@@ -89,11 +93,16 @@ def test_a_full_disk_or_a_kill_in_a_commands_write_leaves_the_old_file(line):
     assert files() == before
 
 
-@pytest.mark.parametrize("missing", [1, 80, 3000, 10**9], ids=["the seal's end", "the body's end", "some", "all"])
+@pytest.mark.parametrize(
+    "missing", [1, 80, 3000, 10**9], ids=["the seal's end", "the body's end", "some", "all"]
+)
 def test_a_full_disk_or_a_kill_at_any_stage_leaves_the_old_model_or_dataset(missing):
     model, data = emulib.load("model.nc"), emulib.open_dataset("data.nc")
     before = files()
-    for name, save in {"model.nc": model.save, "data.nc": partial(emulib.save_dataset, data)}.items():
+    for name, save in {
+        "model.nc": model.save,
+        "data.nc": partial(emulib.save_dataset, data),
+    }.items():
         save("whole.nc")
         room = max(0, Path("whole.nc").stat().st_size - missing)
         Path("whole.nc").unlink()
@@ -122,7 +131,10 @@ def test_a_full_disk_while_extending_a_dataset_loses_no_run_and_no_file_of_the_u
     assert len(list(Path("out.nc.runs").glob("*.npz"))) == 2
     Path("out.nc.runs/notes.txt").write_text("precious")
     assert command(*line, 4) == (0, "")
-    assert emulib.open_dataset("out.nc").x.values.tolist() == emulib.open_dataset("data.nc").x.values[:4].tolist()
+    assert (
+        emulib.open_dataset("out.nc").x.values.tolist()
+        == emulib.open_dataset("data.nc").x.values[:4].tolist()
+    )
     assert [path.name for path in Path("out.nc.runs").iterdir()] == ["notes.txt"]
 
 

@@ -61,7 +61,9 @@ def test_an_interruption_ends_the_runs_on_the_workers(cluster, simulator):
 def test_the_runs_of_a_killed_worker_are_done_by_another(cluster, simulator):
     simulator.cause("hang", above=0.75)
     with ThreadPoolExecutor(1) as background:
-        future = background.submit(emulib.generate, simulator, Sobol(), 4, scheduler=cluster.scheduler_address)
+        future = background.submit(
+            emulib.generate, simulator, Sobol(), 4, scheduler=cluster.scheduler_address
+        )
         [pid] = wait_for(simulator.hung)
         simulator.mend("hang")
         psutil.Process(pid).parent().kill()
@@ -73,7 +75,9 @@ def test_a_scheduler_that_does_not_answer_is_named(simulator, path, cli):
     with socket.socket() as silent, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
         silent.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
-        status, _, err = cli("generate", simulator.recipe_file(), "-o", path, "--scheduler", address)
+        status, _, err = cli(
+            "generate", simulator.recipe_file(), "-o", path, "--scheduler", address
+        )
     assert status == 1
     assert f"no Dask scheduler answers at {address}" in err
 

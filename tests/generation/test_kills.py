@@ -45,8 +45,11 @@ def start(simulator, path, *arguments):
         [sys.executable, *arguments],
         stderr=subprocess.PIPE,
         text=True,
-        env=os.environ | {"PYTHONPATH": troubled.__file__.removesuffix("troubled.py"), "TMPDIR": str(scratch)},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
+        env=os.environ
+        | {"PYTHONPATH": troubled.__file__.removesuffix("troubled.py"), "TMPDIR": str(scratch)},
+        preexec_fn=lambda: signal.signal(
+            signal.SIGINT, signal.SIG_DFL
+        ),  # a background job ignores it
     )
     wait_for(lambda: simulator.hung() or process.poll() is not None)
     assert process.poll() is None, process.stderr.read()
@@ -55,7 +58,9 @@ def start(simulator, path, *arguments):
 
 
 @pytest.mark.parametrize(("sent", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
-def test_an_ended_parent_leaves_nothing_running_and_the_command_resumes(hanging, path, sent, status):
+def test_an_ended_parent_leaves_nothing_running_and_the_command_resumes(
+    hanging, path, sent, status
+):
     recipe = hanging.recipe_file()
     command = ["generate", recipe, "-o", path, "--workers", "1", "--plugin", troubled.__file__]
     with start(hanging, path, "-m", "emulib", *command) as process:

@@ -42,7 +42,9 @@ def test_a_recipe_sets_the_space_the_grid_and_the_seed(read):
 def test_given_points_are_found_beside_the_recipe_and_set_the_number_of_runs(read, tmp_path):
     design = read(RECIPE)
     emulib.save_dataset(design.sampler.sample(design.space, 3), tmp_path / "points.nc")
-    recipe = read(RECIPE.replace("samples = 4", "").replace('"sobol"', '"given"\ntable = "points.nc"'))
+    recipe = read(
+        RECIPE.replace("samples = 4", "").replace('"sobol"', '"given"\ntable = "points.nc"')
+    )
     np.testing.assert_array_equal(recipe.design(), design.design()[:3])
 
 

@@ -37,7 +37,9 @@ def test_each_result_is_beside_its_parameters_and_each_run_is_reported(simulator
 def test_a_failed_run_is_recorded_with_its_reason_and_costs_no_other(simulator, trouble, reason):
     simulator.cause(trouble, above=0.75)
     with pytest.warns(FailedRunsWarning, match="1 of 4 runs failed"):
-        data = emulib.generate(simulator, Sobol(), 4, workers=1, timeout=2 if trouble == "hang" else None)
+        data = emulib.generate(
+            simulator, Sobol(), 4, workers=1, timeout=2 if trouble == "hang" else None
+        )
     bad = data["a"].values > 0.75
     assert [reason in text for text in data["failure"].values] == list(bad)
     assert np.isnan(data["y"][bad]).all()
@@ -75,13 +77,17 @@ def test_a_class_from_a_notebook_runs_with_the_threads_that_it_was_given():
 
 def test_the_dataset_states_what_the_simulator_fixes_when_the_space_does_not():
     class Held(emulib.Simulator):
-        space = emulib.ParameterSpace({"a": (0, 1)}, [emulib.Constraint({"a": 1}, high=0.5)], {"c": 7})
+        space = emulib.ParameterSpace(
+            {"a": (0, 1)}, [emulib.Constraint({"a": 1}, high=0.5)], {"c": 7}
+        )
         outputs = (emulib.Output("y"),)
 
         def run(self, a, c):
             return {"y": a + c}
 
-    data = emulib.generate(Held(), Sobol(), 4, space=emulib.ParameterSpace({"a": (0.2, 1)}), workers=1)
+    data = emulib.generate(
+        Held(), Sobol(), 4, space=emulib.ParameterSpace({"a": (0.2, 1)}), workers=1
+    )
     assert data["c"] == 7
     assert data["a"].max() <= 0.5
 
@@ -143,7 +149,10 @@ def test_a_clash_of_names_is_reported_before_any_run(tmp_path):
         ({"subset": {"t": 7}}, r"t \(6 nodes\)"),
         ({"seed": 1}, "no option 'seed'"),
         ({"space": emulib.ParameterSpace({"a": (0, 1)})}, "a range or a value for b"),
-        ({"space": emulib.ParameterSpace({"a": (0, 1)}, fixed={"b": 1}), "draws": 2}, "cheap parameters"),
+        (
+            {"space": emulib.ParameterSpace({"a": (0, 1)}, fixed={"b": 1}), "draws": 2},
+            "cheap parameters",
+        ),
     ],
 )
 def test_a_wrong_option_is_refused(simulator, options, message):

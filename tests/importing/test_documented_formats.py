@@ -34,7 +34,9 @@ def documented(root, cli, tmp_path, monkeypatch):
 
     def run(title):
         section = (root / "docs/importing.md").read_text().split(f"### {title}\n")[1]
-        for command in re.search(r"```sh\n(.*?)```", section, re.DOTALL)[1].replace("\\\n", "").splitlines():
+        for command in (
+            re.search(r"```sh\n(.*?)```", section, re.DOTALL)[1].replace("\\\n", "").splitlines()
+        ):
             words = shlex.split(command)[1:]
             status, _, err = cli(*words)
             assert status == 0, err
@@ -47,8 +49,16 @@ def test_camb_files_get_the_redshifts_of_their_suffixes(documented):
     write_params("a", "b")
     for run, name in enumerate("ab"):
         for suffix, z in (("", 1), ("_2", 0)):
-            write(f"{name}_matterpower{suffix}.dat", K, spectrum(run, z), fmt="%15.7E", header="   k/h    P")
-    assert_allclose(documented("CAMB").power.sel(sample="b"), [spectrum(1), spectrum(1, 1)], rtol=1e-6)
+            write(
+                f"{name}_matterpower{suffix}.dat",
+                K,
+                spectrum(run, z),
+                fmt="%15.7E",
+                header="   k/h    P",
+            )
+    assert_allclose(
+        documented("CAMB").power.sel(sample="b"), [spectrum(1), spectrum(1, 1)], rtol=1e-6
+    )
 
 
 def test_a_real_camb_file_is_read_whole(documented, reference_data):
@@ -68,7 +78,9 @@ def test_real_class_files_state_their_units_and_redshift(documented, reference_d
     data = documented("CLASS")
     assert (data.z.values.tolist(), data.k.units, data.power.units) == ([0], "h/Mpc", "(Mpc/h)^3")
     linear = np.log(np.loadtxt(folder / "model1_pk.dat"))
-    assert_allclose(data.power_linear[0, 0], np.exp(np.interp(np.log(data.k), *linear.T)), rtol=5e-3)
+    assert_allclose(
+        data.power_linear[0, 0], np.exp(np.interp(np.log(data.k), *linear.T)), rtol=5e-3
+    )
 
 
 def test_cosmicemu_keeps_the_redshift_as_a_parameter(documented):
@@ -107,10 +119,14 @@ def test_camels_keeps_its_feedback_parameters_and_not_its_seed(documented, refer
 def test_van_daalen_blocks_become_redshifts_in_old_and_new_files(documented):
     write_params("AGN", "REF_L400N1024")
     header = " z  k [h/Mpc]  P(k) [(Mpc/h)^3]  Delta^2(k)"
-    for run, (name, comment, order) in enumerate([("AGN", "%", (0, 1)), ("REF_L400N1024", "#", (1, 0))]):
+    for run, (name, comment, order) in enumerate(
+        [("AGN", "%", (0, 1)), ("REF_L400N1024", "#", (1, 0))]
+    ):
         k, power = np.tile(K, 2), np.concatenate([spectrum(run, z) - 99 * (K > 20) for z in order])
         columns = np.repeat(order, len(K)), k, power, k**3 * power / (2 * np.pi**2)
-        write(f"powtable_{name}.dat", *columns, header=header, comments=comment, delimiter=" \t"[run])
+        write(
+            f"powtable_{name}.dat", *columns, header=header, comments=comment, delimiter=" \t"[run]
+        )
     Path("powtable_DMONLY.dat").touch()
     expected = [[spectrum(run, z)[K <= 10] for z in (0, 1)] for run in (0, 1)]
     assert_allclose(documented("van Daalen").power, expected)
@@ -130,7 +146,9 @@ def test_cosmopower_archives_are_unlogged(documented):
     names = ["omega_b", "omega_cdm", "h", "n_s", "ln10^{10}A_s", "c_min", "eta_0", "z"]
     points = np.random.default_rng(0).uniform(size=(8, 5))
     np.savez("class_linear_params.npz", **dict(zip(names, points, strict=True)))
-    np.savez("class_linear_logpower.npz", modes=K, features=np.log10([spectrum(i) for i in range(5)]))
+    np.savez(
+        "class_linear_logpower.npz", modes=K, features=np.log10([spectrum(i) for i in range(5)])
+    )
     data = documented("CosmoPower")
     assert_allclose([data.logA, data.z], points[[4, 7]])
     assert_allclose(data.power_linear[3], spectrum(3))

@@ -9,7 +9,9 @@ def imported(tmp_path):
     def read(title, **options):
         (tmp_path / "params.csv").write_text("sample,a\n1,0.1\n2,0.2\n")
         for run in (1, 2):
-            (tmp_path / f"{run}.txt").write_text(f"# {title}\n0.1 30\n0.2 20\n0.4 10\n", encoding="utf-8")
+            (tmp_path / f"{run}.txt").write_text(
+                f"# {title}\n0.1 30\n0.2 20\n0.4 10\n", encoding="utf-8"
+            )
         return import_runs(tmp_path / "params.csv", f"{tmp_path}/{{sample}}.txt", **options)
 
     return read

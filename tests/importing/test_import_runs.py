@@ -75,10 +75,16 @@ def test_a_column_of_fractions_is_a_parameter_whatever_its_name():
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        ("sample,a\n1,0.1\n2,0.2\n01,0.3\n", "line 4: the identifier 1 is repeated, from table.csv, line 2"),
+        (
+            "sample,a\n1,0.1\n2,0.2\n01,0.3\n",
+            "line 4: the identifier 1 is repeated, from table.csv, line 2",
+        ),
         ("box,a\n10,0.1\n2,0.2\n1,0.3\n", "--id box"),
         ("a\n0.1\n0.2\n0.3\n", "run 10, but the rows of table.csv are numbered 0 to 2"),
-        ("sample,a\n1,0.1\n7,0.2\n", r"run 7 \(table.csv, line 3\).*no file runs/7/z0.txt.*--skip-missing"),
+        (
+            "sample,a\n1,0.1\n7,0.2\n",
+            r"run 7 \(table.csv, line 3\).*no file runs/7/z0.txt.*--skip-missing",
+        ),
         ("sample,a (eV)\n1,0.1\n", r"--rename 'a \(eV\)=NAME'"),
     ],
 )
@@ -180,7 +186,9 @@ def test_realisations_in_folders_are_averaged_under_the_name_of_their_row():
 
 def test_one_redshift_in_the_table_becomes_an_axis():
     write_table("sample,a,z\n10,0.1,0.5\n2,0.2,0.5\n1,0.3,0\n")
-    assert_allclose(files("runs/{sample}/z0.5.txt", fix={"z": 0.5}).power.sel(z=0.5), EXPECTED[:2, 1])
+    assert_allclose(
+        files("runs/{sample}/z0.5.txt", fix={"z": 0.5}).power.sel(z=0.5), EXPECTED[:2, 1]
+    )
 
 
 def test_a_signed_output_can_run_along_any_axis():
@@ -213,7 +221,9 @@ def test_identifiers_are_not_taken_for_the_first_values_of_a_matrix():
 @pytest.mark.parametrize("comment", ["", "# "])
 def test_a_text_matrix_can_carry_its_identifiers_and_its_k(comment):
     header = "sample," + ",".join(map(str, K))
-    np.savetxt("m.csv", np.c_[RUNS, EXPECTED[:, 0]][::-1], delimiter=",", header=header, comments=comment)
+    np.savetxt(
+        "m.csv", np.c_[RUNS, EXPECTED[:, 0]][::-1], delimiter=",", header=header, comments=comment
+    )
     assert_allclose(matrix("m.csv", k="header").power, EXPECTED[:, :1])
 
 

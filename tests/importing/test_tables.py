@@ -20,7 +20,9 @@ SAVED = {
     "title": "My suite of 2024,,\n,,\n" + CLEAN + ",,\n",
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "trailing commas": CLEAN.replace("\n", ",\n"),
-    "quoted": "".join(",".join(f'"{c}"' for c in line.split(",")) + "\n" for line in CLEAN.splitlines()),
+    "quoted": "".join(
+        ",".join(f'"{c}"' for c in line.split(",")) + "\n" for line in CLEAN.splitlines()
+    ),
     "fortran and a typeset minus": CLEAN.replace("e-9", "D-09").replace("-0.", "\u22120."),
     "pandas index": ",sample,h,As\n0,a,0.7,2.1e-9\n1,b,-0.65,2e-9\n2,c,0.6,1.9e-9\n",
     "remarks": CLEAN.replace(",", " ").replace("2e-9", "2e-9  # rerun, twice"),
@@ -30,7 +32,9 @@ SAVED = {
 @pytest.fixture
 def read(tmp_path):
     def run(content):
-        (path := tmp_path / "table.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+        (path := tmp_path / "table.csv").write_bytes(
+            content.encode() if isinstance(content, str) else content
+        )
         return {name: values.tolist() for name, values in read_points(path).items()}
 
     return run
@@ -68,7 +72,9 @@ def test_a_damaged_or_ambiguous_table_is_refused_with_its_cause(read, content, m
 
 
 @given(
-    st.lists(st.tuples(*[st.floats(allow_nan=False, allow_infinity=False)] * 3), min_size=1, max_size=6),
+    st.lists(
+        st.tuples(*[st.floats(allow_nan=False, allow_infinity=False)] * 3), min_size=1, max_size=6
+    ),
     st.sampled_from([",", ";", "\t", " ", " , ", "\t\t"]),
     st.sampled_from(["", "#", "# ", "% "]),
 )

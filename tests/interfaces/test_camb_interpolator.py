@@ -17,25 +17,48 @@ def hmcode():
 @pytest.fixture(scope="module")
 def results():
     redshifts = np.linspace(1, 0, 8)
-    settings = camb.set_params(**COSMOLOGY, WantCls=False, redshifts=redshifts, kmax=20, NonLinear="NonLinear_pk")
+    settings = camb.set_params(
+        **COSMOLOGY, WantCls=False, redshifts=redshifts, kmax=20, NonLinear="NonLinear_pk"
+    )
     return camb.get_results(settings)
 
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"nonlinear": False}, {"k_hunit": False}, {"hubble_units": False}, {"k_hunit": False, "hubble_units": False}],
+    [
+        {},
+        {"nonlinear": False},
+        {"k_hunit": False},
+        {"hubble_units": False},
+        {"k_hunit": False, "hubble_units": False},
+    ],
 )
 def test_values_and_shapes_are_cambs(hmcode, results, options):
-    ours, theirs = PowerInterpolator(hmcode, **options, **COSMOLOGY), results.get_matter_power_interpolator(**options)
-    for arguments in [(0.5, 0.1), (0.5, K), (Z, 0.1), (Z, K), (Z, K, False), (0.5, K, True), ([0.5], [0.1])]:
-        np.testing.assert_allclose(ours.P(*arguments), theirs.P(*arguments), rtol=0.005, strict=True)
+    ours, theirs = (
+        PowerInterpolator(hmcode, **options, **COSMOLOGY),
+        results.get_matter_power_interpolator(**options),
+    )
+    for arguments in [
+        (0.5, 0.1),
+        (0.5, K),
+        (Z, 0.1),
+        (Z, K),
+        (Z, K, False),
+        (0.5, K, True),
+        ([0.5], [0.1]),
+    ]:
+        np.testing.assert_allclose(
+            ours.P(*arguments), theirs.P(*arguments), rtol=0.005, strict=True
+        )
     np.testing.assert_allclose(ours(Z, np.log(K)), theirs(Z, np.log(K)), atol=0.005, strict=True)
 
 
 def test_redshifts_and_wavenumbers_may_come_in_any_order(hmcode):
     z, k = [4, 0, 1, 0], [1, 0.01, 30]
     expected = hmcode.power(k, z, h_units=True, logT_AGN=8, **COSMOLOGY)
-    np.testing.assert_allclose(PowerInterpolator(hmcode, logT_AGN=8, **COSMOLOGY).P(z, k), expected, rtol=3e-4)
+    np.testing.assert_allclose(
+        PowerInterpolator(hmcode, logT_AGN=8, **COSMOLOGY).P(z, k), expected, rtol=3e-4
+    )
 
 
 @pytest.mark.parametrize(("z", "k"), [(5.1, 1), (-0.1, 1), (0, 72), (0, 1e-5), (np.nan, 1), (0, 0)])

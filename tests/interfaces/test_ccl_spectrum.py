@@ -7,7 +7,15 @@ import pytest
 import emulib
 from emulib.interfaces.ccl import PowerSpectrum
 
-THEIRS = {"Omega_c": 0.26, "Omega_b": 0.048, "h": 0.68, "n_s": 0.965, "m_nu": 0.3, "mass_split": "equal", "w0": -0.9}
+THEIRS = {
+    "Omega_c": 0.26,
+    "Omega_b": 0.048,
+    "h": 0.68,
+    "n_s": 0.965,
+    "m_nu": 0.3,
+    "mass_split": "equal",
+    "w0": -0.9,
+}
 OURS = {"omch2": 0.26 * 0.68**2, "Omega_b": 0.048, "h": 0.68, "ns": 0.965, "mnu": 0.3, "w0": -0.9}
 K = np.geomspace(2e-5, 3000, 200)
 Z = np.array([0, 0.37, 4.2])
@@ -23,7 +31,9 @@ def cosmology(model, logT_AGN=None, **changes):
         "matter_power_spectrum": PowerSpectrum(model, logT_AGN=logT_AGN),
         "transfer_function": PowerSpectrum(model, linear=True),
     }
-    return pyccl.Cosmology(**THEIRS | spectra | ({} if "A_s" in changes else {"sigma8": 0.8}) | changes)
+    return pyccl.Cosmology(
+        **THEIRS | spectra | ({} if "A_s" in changes else {"sigma8": 0.8}) | changes
+    )
 
 
 @pytest.mark.parametrize("logT_AGN", [None, 8.0])
@@ -41,15 +51,21 @@ def test_ccl_integrates_the_linear_spectrum_to_the_sigma8_that_was_given(hmcode)
 
 def test_shear_agrees_with_ccls_own_run_of_camb(hmcode):
     z, ell = np.linspace(0, 2, 100), np.geomspace(20, 2000, 8)
-    settings = {"camb": {"halofit_version": "mead2020_feedback", "HMCode_logT_AGN": 7.9, "kmax": 25}}
+    settings = {
+        "camb": {"halofit_version": "mead2020_feedback", "HMCode_logT_AGN": 7.9, "kmax": 25}
+    }
     common = THEIRS | {"m_nu": 0, "A_s": 2e-9}
 
     def shear(cosmo):
         tracer = pyccl.WeakLensingTracer(cosmo, dndz=(z, z**2 * np.exp(-((z / 0.5) ** 1.5))))
         return cosmo.angular_cl(tracer, tracer, ell)
 
-    theirs = shear(pyccl.Cosmology(**common, matter_power_spectrum="camb", extra_parameters=settings))
-    ours = shear(pyccl.Cosmology(**common, matter_power_spectrum=PowerSpectrum(hmcode, logT_AGN=7.9)))
+    theirs = shear(
+        pyccl.Cosmology(**common, matter_power_spectrum="camb", extra_parameters=settings)
+    )
+    ours = shear(
+        pyccl.Cosmology(**common, matter_power_spectrum=PowerSpectrum(hmcode, logT_AGN=7.9))
+    )
     np.testing.assert_allclose(ours, theirs, rtol=0.005)
 
 
@@ -90,19 +106,25 @@ def test_the_two_spectra_cannot_be_swapped(hmcode):
     with pytest.raises(emulib.SettingError, match="linear=True"):
         cosmology(hmcode, transfer_function=PowerSpectrum(hmcode)).compute_linear_power()
     with pytest.raises(emulib.SettingError, match="linear=False"):
-        cosmology(hmcode, matter_power_spectrum=PowerSpectrum(hmcode, linear=True)).compute_nonlin_power()
+        cosmology(
+            hmcode, matter_power_spectrum=PowerSpectrum(hmcode, linear=True)
+        ).compute_nonlin_power()
 
 
 def test_the_user_may_accept_another_split_of_the_neutrinos(hmcode):
     spectrum = PowerSpectrum(hmcode, approximate_neutrinos=True)
     cosmo = cosmology(hmcode, mass_split="normal", Neff=3.046, matter_power_spectrum=spectrum)
-    assert cosmo.nonlin_matter_power(1.0, 1.0) == pytest.approx(hmcode.power(1.0, 0, sigma8=0.8, **OURS), rel=1e-4)
+    assert cosmo.nonlin_matter_power(1.0, 1.0) == pytest.approx(
+        hmcode.power(1.0, 0, sigma8=0.8, **OURS), rel=1e-4
+    )
 
 
 def test_a_smaller_model_serves_what_it_has_and_refuses_the_rest():
     common = THEIRS | {"sigma8": 0.8, "matter_power_spectrum": PowerSpectrum("coyote")}
     expected = emulib.load("coyote").power(1.0, 0, sigma8=0.8, **OURS | {"mnu": 0})
-    assert pyccl.Cosmology(**common | {"m_nu": 0}).nonlin_matter_power(1.0, 1.0) == pytest.approx(expected, rel=1e-3)
+    assert pyccl.Cosmology(**common | {"m_nu": 0}).nonlin_matter_power(1.0, 1.0) == pytest.approx(
+        expected, rel=1e-3
+    )
     with pytest.raises(emulib.UnsupportedError, match="set m_nu to 0"):
         pyccl.Cosmology(**common).compute_nonlin_power()
     with pytest.raises(emulib.UnsupportedError, match="no linear spectrum"):
@@ -111,4 +133,6 @@ def test_a_smaller_model_serves_what_it_has_and_refuses_the_rest():
 
 def test_a_cosmology_pickles_for_a_process_pool(hmcode):
     cosmo = cosmology(hmcode, 7.8)
-    assert pickle.loads(pickle.dumps(cosmo)).nonlin_matter_power(1.0, 1.0) == cosmo.nonlin_matter_power(1.0, 1.0)
+    assert pickle.loads(pickle.dumps(cosmo)).nonlin_matter_power(
+        1.0, 1.0
+    ) == cosmo.nonlin_matter_power(1.0, 1.0)

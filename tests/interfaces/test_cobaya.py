@@ -57,16 +57,31 @@ def test_spectra_come_from_emulib_and_camb_computes_only_the_background(hmcode):
 
 def test_every_product_agrees_with_cobayas_camb():
     fields = [("delta_tot", "delta_tot"), ("delta_nonu", "delta_nonu")]
-    needs = {"Pk_interpolator": {"z": [0, 0.3, 0.6, 1], "k_max": 2, "nonlinear": False, "vars_pairs": fields}}
+    needs = {
+        "Pk_interpolator": {
+            "z": [0, 0.3, 0.6, 1],
+            "k_max": 2,
+            "nonlinear": False,
+            "vars_pairs": fields,
+        }
+    }
     needs |= {"sigma8_z": {"z": Z}, "fsigma8": {"z": Z}, "sigma8": None}
-    info = description(needs, {"mnu": 0.3, "w": -0.9, "wa": -0.3}, THREE | {"dark_energy_model": "ppf"})
+    info = description(
+        needs, {"mnu": 0.3, "w": -0.9, "wa": -0.3}, THREE | {"dark_energy_model": "ppf"}
+    )
     ours, theirs = get_model(info), get_model(info | {"theory": {"camb": info["theory"]["camb"]}})
 
     def products(model):
         model.loglike({})
         provider, k = model.provider, np.geomspace(1e-3, 1, 30)
-        spectra = [provider.get_Pk_interpolator(pair, nonlinear=False).P(Z, k).ravel() for pair in fields]
-        amplitudes = [provider.get_sigma8_z(Z), provider.get_fsigma8(Z), [provider.get_param("sigma8")]]
+        spectra = [
+            provider.get_Pk_interpolator(pair, nonlinear=False).P(Z, k).ravel() for pair in fields
+        ]
+        amplitudes = [
+            provider.get_sigma8_z(Z),
+            provider.get_fsigma8(Z),
+            [provider.get_param("sigma8")],
+        ]
         return np.concatenate([*spectra, *amplitudes])
 
     np.testing.assert_allclose(products(ours), products(theirs), rtol=0.005)
@@ -76,18 +91,38 @@ def test_every_product_agrees_with_cobayas_camb():
     ("params", "extra", "feedback"),
     [
         ({"w": -0.8, "wa": -0.5, "HMCode_logT_AGN": 8.0}, {}, 8.0),
-        ({"mnu": None, "ns": None}, {"w": -0.8, "wa": -0.5, "mnu": 0.2, "ns": 0.9, "HMCode_logT_AGN": 7.6}, 7.6),
+        (
+            {"mnu": None, "ns": None},
+            {"w": -0.8, "wa": -0.5, "mnu": 0.2, "ns": 0.9, "HMCode_logT_AGN": 7.6},
+            7.6,
+        ),
         ({"H0": None}, {"H0": 72.0, "halofit_version": "mead2020_feedback"}, 7.8),
         ({"H0": None, "cosmomc_theta": 0.0104, "w": -1.1}, {}, None),
         ({"ombh2": None, "omegabh2": 0.021, "mnu": None, "nnu": 3.046, "omk": 0}, {}, None),
-        ({"omch2": "lambda om: om * 0.68**2 - 0.023", "om": {"value": 0.35, "drop": True}}, {}, None),
+        (
+            {"omch2": "lambda om: om * 0.68**2 - 0.023", "om": {"value": 0.35, "drop": True}},
+            {},
+            None,
+        ),
     ],
 )
 def test_distances_and_spectra_share_one_cosmology(hmcode, params, extra, feedback):
-    provider = evaluated(GRID | {"CAMBdata": None}, params, THREE | {"dark_energy_model": "ppf"} | extra)
+    provider = evaluated(
+        GRID | {"CAMBdata": None}, params, THREE | {"dark_energy_model": "ppf"} | extra
+    )
     used = provider.get_CAMBdata().Params
-    cosmology = {"H0": used.H0, "ombh2": used.ombh2, "Omega_m": used.omegam, "mnu": used.omnuh2 * 93.03}
-    cosmology |= {"w0": used.DarkEnergy.w, "wa": used.DarkEnergy.wa, "ns": used.InitPower.ns, "As": used.InitPower.As}
+    cosmology = {
+        "H0": used.H0,
+        "ombh2": used.ombh2,
+        "Omega_m": used.omegam,
+        "mnu": used.omnuh2 * 93.03,
+    }
+    cosmology |= {
+        "w0": used.DarkEnergy.w,
+        "wa": used.DarkEnergy.wa,
+        "ns": used.InitPower.ns,
+        "As": used.InitPower.As,
+    }
     k, z, power = provider.get_Pk_grid()
     np.testing.assert_allclose(power, hmcode.power(k, z, logT_AGN=feedback, **cosmology), rtol=1e-4)
 
@@ -117,7 +152,11 @@ def test_a_new_point_gives_a_new_spectrum_and_an_old_one_its_own(hmcode):
         ({}, THREE | {"neutrino_hierarchy": "normal"}, "approximate_neutrinos"),
         ({}, THREE | {"dark_energy_model": "AxionEffectiveFluid"}, "dark_energy_model"),
         ({}, THREE | {"scalar_initial_condition": "initial_iso_CDM"}, "scalar_initial_condition"),
-        ({"w0": -0.9, "other": {"derived": "lambda w0: w0"}, "wa": "lambda w0: w0 / 10"}, THREE, "call it w,"),
+        (
+            {"w0": -0.9, "other": {"derived": "lambda w0: w0"}, "wa": "lambda w0: w0 / 10"},
+            THREE,
+            "call it w,",
+        ),
         ({"w": -0.9}, THREE | {"w": -1.0}, "both a parameter and in CAMB's extra_args"),
         ({"S8": 0.8}, THREE, "set the same thing"),
         ({"ns": None}, THREE, "also needs: ns"),
@@ -149,12 +188,16 @@ def test_what_a_smaller_model_lacks_is_refused_at_start_up(needs, params, messag
 
 def test_a_smaller_model_serves_what_it_has_with_tails_on_request():
     cosmology = {"As": None, "S8": 0.8, "mnu": 0}
-    provider = evaluated({"Pk_grid": {"z": Z, "k_max": 15}}, cosmology, {}, model="coyote", extrapolate=True)
+    provider = evaluated(
+        {"Pk_grid": {"z": Z, "k_max": 15}}, cosmology, {}, model="coyote", extrapolate=True
+    )
     k, z, power = provider.get_Pk_grid()
     assert k[0] <= 1e-5
     assert k[-1] >= 15
     given = {name: value for name, value in (PARAMS | cosmology).items() if value is not None}
-    np.testing.assert_allclose(power, emulib.load("coyote").power(k, z, extrapolate=True, **given), rtol=1e-5)
+    np.testing.assert_allclose(
+        power, emulib.load("coyote").power(k, z, extrapolate=True, **given), rtol=1e-5
+    )
 
 
 def test_the_user_may_accept_another_split_of_the_neutrinos_or_an_unknown_setting():
@@ -178,7 +221,10 @@ def test_class_is_refused_as_it_would_not_share_the_cosmology():
 @pytest.mark.parametrize(
     ("amplitude", "ours"),
     [
-        ({"As": "lambda logA: 1e-10 * np.exp(logA)", "logA": {"value": 3.0, "drop": True}}, {"logA": 3.0}),
+        (
+            {"As": "lambda logA: 1e-10 * np.exp(logA)", "logA": {"value": 3.0, "drop": True}},
+            {"logA": 3.0},
+        ),
         ({"As": None, "S8": 0.78}, {"S8": 0.78}),
         ({"As": None, "sigma8_input": 0.75}, {"sigma8": 0.75}),
     ],
@@ -196,10 +242,19 @@ def test_any_amplitude_can_be_sampled_and_the_others_derived(hmcode, amplitude, 
 
 @pytest.mark.parametrize("z", [[4.0, 0.0, 1.0], [2.0]])
 def test_histories_follow_the_callers_redshifts_and_a_derived_sigma8_is_todays(hmcode, z):
-    needs = {"Pk_grid": {"z": z, "k_max": 1}, "sigma8_z": {"z": z}, "fsigma8": {"z": z}, "sigma8": None}
+    needs = {
+        "Pk_grid": {"z": z, "k_max": 1},
+        "sigma8_z": {"z": z},
+        "fsigma8": {"z": z},
+        "sigma8": None,
+    }
     provider = evaluated(needs)
-    np.testing.assert_allclose(provider.get_sigma8_z(z), [hmcode.sigma8(at, **PARAMS) for at in z], rtol=1e-5)
-    np.testing.assert_allclose(provider.get_fsigma8(z), [hmcode.fsigma8(at, **PARAMS) for at in z], rtol=1e-5)
+    np.testing.assert_allclose(
+        provider.get_sigma8_z(z), [hmcode.sigma8(at, **PARAMS) for at in z], rtol=1e-5
+    )
+    np.testing.assert_allclose(
+        provider.get_fsigma8(z), [hmcode.fsigma8(at, **PARAMS) for at in z], rtol=1e-5
+    )
     assert provider.get_param("sigma8") == pytest.approx(hmcode.sigma8(0, **PARAMS))
     k, nodes, power = provider.get_Pk_grid()
     assert nodes.tolist() == sorted(z)
@@ -210,19 +265,27 @@ def test_an_interpolator_for_one_redshift_works_without_camb_and_has_our_tails(h
     provider = evaluated({"Pk_interpolator": {"z": 0.2, "k_max": 1}}, camb=None)
     k = np.geomspace(1e-6, 3000, 300)
     interpolator = provider.get_Pk_interpolator(extrap_kmin=1e-6, extrap_kmax=3000)
-    np.testing.assert_allclose(interpolator.P(0.2, k), hmcode.power(k, 0.2, extrapolate=True, **PARAMS), rtol=3e-4)
+    np.testing.assert_allclose(
+        interpolator.P(0.2, k), hmcode.power(k, 0.2, extrapolate=True, **PARAMS), rtol=3e-4
+    )
     with pytest.raises(LoggedError, match="Not possible to extrapolate"):
         provider.get_Pk_interpolator().P(0.2, 100.0)
 
 
 def test_the_spectrum_does_not_depend_on_where_the_request_ends():
-    short, long = (evaluated({"Pk_interpolator": {"z": Z, "k_max": end}}, camb=None) for end in (1, 50))
+    short, long = (
+        evaluated({"Pk_interpolator": {"z": Z, "k_max": end}}, camb=None) for end in (1, 50)
+    )
     assert short.get_Pk_interpolator().P(0, 1.0) == long.get_Pk_interpolator().P(0, 1.0)
 
 
 def test_linear_and_non_linear_spectra_agree_on_large_scales():
-    provider = evaluated({"Pk_interpolator": {"z": Z, "k_max": 1, "nonlinear": (False, True)}}, camb=None)
-    linear, nonlinear = (provider.get_Pk_interpolator(nonlinear=kind).P(0, [0.005, 1]) for kind in (False, True))
+    provider = evaluated(
+        {"Pk_interpolator": {"z": Z, "k_max": 1, "nonlinear": (False, True)}}, camb=None
+    )
+    linear, nonlinear = (
+        provider.get_Pk_interpolator(nonlinear=kind).P(0, [0.005, 1]) for kind in (False, True)
+    )
     assert nonlinear[0] / linear[0] == pytest.approx(1, abs=0.01)
     assert nonlinear[1] / linear[1] > 3
 
@@ -242,12 +305,18 @@ def test_a_prior_inside_the_domain_gets_no_warning(caplog):
 
 def test_points_outside_the_domain_are_rejected_and_counted(caplog):
     with build(params={"ns": uniform(0.5, 1.5)}, stop_at_error=True) as model:
-        assert [model.loglike([ns], return_derived=False) for ns in (0.6, 0.96, 1.2)] == [-np.inf, 0, -np.inf]
+        assert [model.loglike([ns], return_derived=False) for ns in (0.6, 0.96, 1.2)] == [
+            -np.inf,
+            0,
+            -np.inf,
+        ]
     assert "rejected 2 of 3 points as outside the domain of 'hmcode': 2 for ns" in caplog.text
 
 
 def test_a_chain_stays_in_the_domain_reports_its_rejections_and_resumes(tmp_path, caplog):
-    info = description(params={"ns": uniform(1.0, 1.2, ref=1.05, proposal=0.05), "sigma8": {"derived": True}})
+    info = description(
+        params={"ns": uniform(1.0, 1.2, ref=1.05, proposal=0.05), "sigma8": {"derived": True}}
+    )
     info["likelihood"] = {"one": None}
     del info["theory"]["camb"]
     info |= {"sampler": {"mcmc": {"max_samples": 30, "seed": 1}}, "output": str(tmp_path / "chain")}

@@ -33,10 +33,18 @@ def browser():
 def explored(browser, *arguments):
     """The page of a running `emulib explore`, which must stay on this computer and raise no errors."""
     command = [sys.executable, "-m", "emulib", "explore", *map(str, arguments), "--no-browser"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as server:
         try:
-            address = next(word for word in server.stdout.readline().split() if word.startswith("http"))
-            listening = [c.laddr.ip for c in psutil.Process(server.pid).net_connections() if c.status == "LISTEN"]
+            address = next(
+                word for word in server.stdout.readline().split() if word.startswith("http")
+            )
+            listening = [
+                c.laddr.ip
+                for c in psutil.Process(server.pid).net_connections()
+                if c.status == "LISTEN"
+            ]
             assert listening == ["127.0.0.1"]
             page, fetched, errors = browser.new_page(), [], []
             page.set_default_timeout(60_000)
@@ -54,7 +62,9 @@ def explored(browser, *arguments):
 
 
 def slider(page, name):
-    return page.locator(".bk-Slider").filter(has=page.get_by_text(f"{name}:").and_(page.locator(".bk-slider-title")))
+    return page.locator(".bk-Slider").filter(
+        has=page.get_by_text(f"{name}:").and_(page.locator(".bk-slider-title"))
+    )
 
 
 def drag(page, name, share):
@@ -64,7 +74,9 @@ def drag(page, name, share):
     page.mouse.down()
     page.mouse.move(track["x"] + share * track["width"], track["y"], steps=4)
     page.mouse.up()
-    return page.evaluate("name => Bokeh.documents[0].get_model_by_name(`slider ${name}`).value", name)
+    return page.evaluate(
+        "name => Bokeh.documents[0].get_model_by_name(`slider ${name}`).value", name
+    )
 
 
 def expect_column(page, name, values):
@@ -109,13 +121,19 @@ def fitted(variables):
 
 
 def test_any_emulator_with_an_axis_works_and_its_text_stays_text(browser, tmp_path):
-    model = fitted(lambda data: data.assign(x=np.cos(data.rate * data.t).assign_attrs(units=MARKUP)))
+    model = fitted(
+        lambda data: data.assign(x=np.cos(data.rate * data.t).assign_attrs(units=MARKUP))
+    )
     model.save(path := tmp_path / f"{MARKUP}.nc")
     with explored(browser, path) as page:
         expect(page.get_by_text(MARKUP)).to_be_visible()
         expect(page.get_by_text("error was not measured")).to_be_visible()
         rate = drag(page, "rate", 0.9)
-        expect_column(page, "relative_line", model.predict(rate=rate).x.values - model.predict(rate=1.5).x.values)
+        expect_column(
+            page,
+            "relative_line",
+            model.predict(rate=rate).x.values - model.predict(rate=1.5).x.values,
+        )
         assert page.evaluate("window.ran") is None
 
 
@@ -136,7 +154,9 @@ def test_a_model_without_an_axis_is_refused(cli, tmp_path):
 
 def test_a_port_in_use_is_named(cli):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        status, _, err = cli("explore", "coyote", "--no-browser", "--port", port := taken.getsockname()[1])
+        status, _, err = cli(
+            "explore", "coyote", "--no-browser", "--port", port := taken.getsockname()[1]
+        )
     assert status == 1
     assert f"port {port} can't be used" in err
 
@@ -145,7 +165,9 @@ def test_an_interrupt_stops_the_server_quietly():
     # A test runner in the background may ignore SIGINT, and its children would too.
     code = "import signal, emulib.cli; signal.signal(2, signal.default_int_handler); exit(emulib.cli.main())"
     command = [sys.executable, "-c", code, "explore", "coyote", "--no-browser"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as server:
         server.stdout.readline()
         server.send_signal(signal.SIGINT)
         assert (server.communicate()[1], server.returncode) == ("", 130)

@@ -6,7 +6,9 @@ import emulib
 from toys import swings
 
 
-def test_packing_keeps_the_stated_precision_and_the_failed_runs_in_a_fraction_of_the_space(tmp_path):
+def test_packing_keeps_the_stated_precision_and_the_failed_runs_in_a_fraction_of_the_space(
+    tmp_path,
+):
     data = swings(3000)
     data.x.attrs["log"] = 1
     data.x[4] = np.nan

@@ -34,7 +34,9 @@ def test_a_model_is_plain_netcdf_with_a_readable_card(saved):
 
 def test_an_unknown_class_is_named_and_never_imported(saved):
     rewrite(saved, lambda file: file.setncattr("part", file.part.replace("reduced_basis", "this")))
-    with pytest.raises(emulib.BackendError, match="no emulator called 'this'; import the module that defines it"):
+    with pytest.raises(
+        emulib.BackendError, match="no emulator called 'this'; import the module that defines it"
+    ):
         emulib.load(saved)
     assert "this" not in sys.modules
     assert emulib.load_card(saved).runs == 48
@@ -70,10 +72,13 @@ def test_a_class_cannot_be_saved_under_the_name_of_another(tmp_path):
 def test_a_spectrum_needs_no_training_framework(name):
     cosmology = {"ommh2": 0.14, "ombh2": 0.0224, "h": 0.7, "ns": 0.96, "sigma8": 0.8, "mnu": 0}
     script = (
-        "import sys; sys.modules.update(dict.fromkeys(['scipy', 'sklearn', 'xarray', 'jax', 'pandas'])); import emulib;"
-        f"print(float(emulib.load({name!r}).power(0.1, 0.5, **{cosmology})))"
+        "import sys; sys.modules.update(dict.fromkeys(['scipy', 'sklearn', 'xarray', 'jax', "
+        f"'pandas'])); import emulib;print(float(emulib.load({name!r}).power(0.1, 0.5, "
+        f"**{cosmology})))"
     )
-    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    printed = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    ).stdout
     assert float(printed) == emulib.load(name).power(0.1, 0.5, **cosmology)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import emulib
-from emulib.datasets import as_table
+from emulib.storage.datasets import as_table
 
 FORMAT_1 = Path(__file__).parent / "format_1"
 EXPECTED = json.loads((FORMAT_1 / "expected.json").read_text())
@@ -33,7 +33,9 @@ def test_a_plain_dataset_of_format_1_gives_its_old_runs():
     table = as_table(FORMAT_1 / "plain.nc")
     constraint = emulib.Constraint({"a": 1, "b": 1}, high=2.75)
     assert table.space == emulib.ParameterSpace({"a": (0, 1), "b": (1, 2)}, [constraint], {"c": 3})
-    assert table.outputs == (emulib.Output("y", [emulib.Axis("t", [1, 2, 4], "s", log=True)], "m", log=True),)
+    assert table.outputs == (
+        emulib.Output("y", [emulib.Axis("t", [1, 2, 4], "s", log=True)], "m", log=True),
+    )
     np.testing.assert_array_equal(table.values["y"], np.outer([1, np.nan, 2.5, 2.25], [1, 2, 4]))
     assert {name: labels.tolist() for name, labels in table.labels.items()} == {
         "sample": ["one", "two", "three", "four"],

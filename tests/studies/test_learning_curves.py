@@ -37,7 +37,9 @@ def test_held_out_error_falls_with_runs_and_lies_above_in_sample_error():
     assert curve.runs.values.tolist() == [4, 8, 16, 32]
     assert (curve.held_out.diff("runs") < 0).all()
     assert (curve.in_sample < curve.held_out).sel(runs=[16, 32]).all()
-    assert curve.gain[-1] == pytest.approx(1 - curve.held_out.values[-1] / curve.held_out.values[-2])
+    assert curve.gain[-1] == pytest.approx(
+        1 - curve.held_out.values[-1] / curve.held_out.values[-2]
+    )
     assert emulator.space is None
 
 
@@ -54,7 +56,9 @@ def test_errors_equal_the_noise_where_the_learner_is_otherwise_exact():
 def test_a_test_set_frees_every_run_for_training_and_is_the_same_at_each_size():
     points = design(40)
     data, test = runs(points[:30]), runs(points[25:])
-    curve = emulib.learning_curve(polynomial(), data, [10, 30], test=test, statistic="sigma", folds=2).sel(output="x")
+    curve = emulib.learning_curve(
+        polynomial(), data, [10, 30], test=test, statistic="sigma", folds=2
+    ).sel(output="x")
     model = polynomial().fit(data, folds=0, empty_corners=True)
     assert curve.held_out[-1] == pytest.approx(emulib.validate(model, test).summary()["sigma"])
     assert curve.method == "on 10 held-out runs"
@@ -64,13 +68,20 @@ def test_the_error_of_a_gain_is_its_scatter_over_test_sets():
     data, rng = runs(design(16)), np.random.default_rng(0)
     tests = [runs(SPACE.from_unit(rng.random((60, 2)))) for _ in range(60)]
     emulator = emulib.ReducedBasis(Polynomial(1))
-    last = [emulib.learning_curve(emulator, data, [5, 16], test=test).isel(output=0, runs=-1) for test in tests]
-    assert np.mean([c.gain_error for c in last]) == pytest.approx(np.std([c.gain for c in last]), rel=0.25)
+    last = [
+        emulib.learning_curve(emulator, data, [5, 16], test=test).isel(output=0, runs=-1)
+        for test in tests
+    ]
+    assert np.mean([c.gain_error for c in last]) == pytest.approx(
+        np.std([c.gain for c in last]), rel=0.25
+    )
 
 
 def test_rows_of_one_group_are_never_on_both_sides():
     points = design(20)
-    twins = runs(np.vstack([points, 0.999 * points + 0.001 * points.mean(0)]), group=[*range(20)] * 2)
+    twins = runs(
+        np.vstack([points, 0.999 * points + 0.001 * points.mean(0)]), group=[*range(20)] * 2
+    )
     emulator = emulib.ReducedBasis(NearestNeighbours(1))
     curve, single = (emulib.learning_curve(emulator, table) for table in (twins, runs(points)))
     assert curve.runs.values.tolist() == [4, 8, 16]
@@ -86,7 +97,9 @@ def test_a_slow_learner_is_fitted_three_times(fits, monkeypatch):
 def test_two_fidelities_vary_the_expensive_runs_and_fit_the_cheap_ones_once_a_fold(fits):
     points = design(40)
     data = emulib.stack_fidelities(*two_fidelities(points, points[:10]))
-    emulator = emulib.BinSmoothed(emulib.MultiFidelity(emulib.ReducedBasis(Counted()), Polynomial()), "t")
+    emulator = emulib.BinSmoothed(
+        emulib.MultiFidelity(emulib.ReducedBasis(Counted()), Polynomial()), "t"
+    )
     curve = emulib.learning_curve(emulator, data, folds=2)
     assert curve.runs.values.tolist() == [4, 8]
     assert fits == [38, 38]

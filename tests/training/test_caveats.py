@@ -2,7 +2,7 @@ import numpy as np
 
 import emulib
 from emulib import Output, ParameterSpace, ReducedBasis, Table
-from emulib.training.defaults import default_emulator
+from emulib.emulators.defaults import default_emulator
 from emulib_backends.learners import GaussianProcess
 from emulib_backends.samplers import Sobol
 from toys import SPACE, swing, swings
@@ -26,7 +26,9 @@ def test_the_card_says_where_the_measured_error_does_not_reach():
 
 def test_the_card_gives_the_span_of_the_high_fidelity_runs():
     high = swings(points=Sobol(seed=1, within={"omega": (1.4, 1.5)}).points(SPACE, 8))
-    assert "the high-fidelity runs span only omega" in str(card(emulib.stack_fidelities(swings(), high)))
+    assert "the high-fidelity runs span only omega" in str(
+        card(emulib.stack_fidelities(swings(), high))
+    )
 
 
 def test_a_test_set_that_covers_little_is_marked_and_does_not_set_the_error_bars():
@@ -39,7 +41,9 @@ def test_a_test_set_that_covers_little_is_marked_and_does_not_set_the_error_bars
 def test_parameters_sampled_in_their_logarithm_are_learned_in_it_and_have_no_empty_corner():
     points = 10 ** np.random.default_rng(0).uniform(0, 2, (300, 2))
     space = ParameterSpace({"a": (1, 100), "b": (1, 100)})
-    found = card(Table(space, points, (Output("y", log=True),), {"y": points[:, 0] ** 2 / points[:, 1]}))
+    found = card(
+        Table(space, points, (Output("y", log=True),), {"y": points[:, 0] ** 2 / points[:, 1]})
+    )
     assert not found.space.constraints
     assert found.errors["y"]["rms"] < 1e-4
 
@@ -47,7 +51,9 @@ def test_parameters_sampled_in_their_logarithm_are_learned_in_it_and_have_no_emp
 def test_an_uneven_noisy_grid_gets_a_sane_error_between_its_nodes():
     t = emulib.Axis("t", np.append([0, 2, 2.7, 3], np.linspace(3.1, 5, 30)), units="s")
     data = swings(t=t)
-    data.x.values += 0.02 * np.random.default_rng(0).normal(size=len(t))  # the same in every run, like cosmic variance
+    data.x.values += 0.02 * np.random.default_rng(0).normal(
+        size=len(t)
+    )  # the same in every run, like cosmic variance
     model, between = ReducedBasis(GaussianProcess()).fit(data), np.array([1.0])
     found = model.predict(omega=1.5, damping=0.3, t=between, error=True)
     error = abs(found.x.item() - swing(np.array([[1.5, 0.3]]), between).item())

@@ -29,7 +29,12 @@ def test_a_cut_corner_is_found_a_little_past_the_true_edge():
 
 
 def test_ranges_declared_wider_than_the_runs_are_left_alone():
-    assert empty_corners(BOX, Uniform(within={"w0": (-1.1, -0.9), "wa": (-1, 0)}).points(BOX, 300), 300) == []
+    assert (
+        empty_corners(
+            BOX, Uniform(within={"w0": (-1.1, -0.9), "wa": (-1, 0)}).points(BOX, 300), 300
+        )
+        == []
+    )
 
 
 def test_a_model_refuses_the_empty_corner_and_its_card_says_why():

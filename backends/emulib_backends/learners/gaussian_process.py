@@ -8,11 +8,11 @@ import attrs
 import numpy as np
 
 from emulib import Learner
-from emulib.arrays import Array, RowFunction
-from emulib.blocks import one_blas_thread, row_blocks
-from emulib.features import Scaling
-from emulib.memo import Memo
-from emulib.parts import whole_number
+from emulib.emulators.features import Scaling
+from emulib.numerics.arrays import Array, RowFunction
+from emulib.numerics.blocks import one_blas_thread, row_blocks
+from emulib.numerics.memo import Memo
+from emulib.parts.settings import whole_number
 from emulib_backends.learners.kernel import Kernel, best_kernel
 
 _MOST_ROWS_TO_TUNE = 640
@@ -29,9 +29,9 @@ _BATCH_TOLERANCE = 1e-6
 class GaussianProcess(Learner):
     """A squared-exponential kernel with a length scale for each input, plus a linear trend and noise.
 
-    Outputs of like size share one of `kernels` kernels, each tuned by marginal likelihood. With more than
-    `centres` rows, it is built on that many of them and fitted to all (the subset of regressors), so that
-    time and memory grow only in proportion to the rows.
+    Outputs of like size share one of `kernels` kernels, each tuned by marginal likelihood. With
+    more than `centres` rows, it is built on that many of them and fitted to all (the subset of
+    regressors), so that time and memory grow only in proportion to the rows.
     """
 
     name = "gp"
@@ -63,8 +63,9 @@ class GaussianProcess(Learner):
         tuning = slice(_MOST_ROWS_TO_TUNE if len(x) <= self.centres else 2 * _MOST_ROWS_TO_TUNE)
         enough_rows = y.shape[1] * _ROWS_PER_OUTPUT_TO_SEPARATE <= len(x[tuning])
 
-        # Each kernel learns the columns y @ combination. Going from the small outputs to the large lets a
-        # large, smooth one hand its rough part to the kernels that have already learned that part.
+        # Each kernel learns the columns y @ combination. Going from the small outputs to the large
+        # lets a large, smooth one hand its rough part to the kernels that have already learned that
+        # part.
         combinations, fits, errors = np.empty((y.shape[1], 0)), [], np.empty((len(x[tuning]), 0))
         for columns in reversed(_groups(y.std(axis=0), self.kernels)):
             combination = np.eye(y.shape[1])[:, columns]
@@ -93,26 +94,40 @@ class GaussianProcess(Learner):
             for kernel in self.tuned:
                 rate = kernel.lengths**-2.0
                 squares = np.repeat(-0.5 * rate[:, None] * factor**2, len(self.points), axis=1)
-                blocks.append(np.vstack([squares, (self.points * rate).T * factor, -0.5 * self.points**2 @ rate]))
+                blocks.append(
+                    np.vstack(
+                        [squares, (self.points * rate).T * factor, -0.5 * self.points**2 @ rate]
+                    )
+                )
             matrix = self._tables.keep("exponents", np.array(blocks))
         return matrix
 
     def _terms(self, x: Array) -> tuple[Array, Array]:
         """For raw inputs: [scaled inputs, 1] for the trend, and [u^2, u, 1] for `_matrix`."""
         u, ones = x - self.scaling.mean, np.ones((len(x), 1))
-        return np.concatenate([u * self.scaling.factor, ones], 1), np.concatenate([u * u, u, ones], 1)
+        return np.concatenate([u * self.scaling.factor, ones], 1), np.concatenate(
+            [u * u, u, ones], 1
+        )
 
     def row_function(self) -> RowFunction:
-        return self._row_mean() if len(self.mixing) <= _MOST_OUTPUTS_FOR_ONE_PRODUCT else super().row_function()
+        return (
+            self._row_mean()
+            if len(self.mixing) <= _MOST_OUTPUTS_FOR_ONE_PRODUCT
+            else super().row_function()
+        )
 
     def _row_mean(self) -> RowFunction:
         """`_mean` in the fewest NumPy calls, since for one row each call costs more than its arithmetic."""
         if (tables := self._tables.get("row")) is None:
             ends = np.cumsum([weights.shape[1] for weights in self.weights])
-            mixed = np.vstack([w @ m for w, m in zip(self.weights, np.split(self.mixing, ends[:-1]), strict=True)])
+            mixed = np.vstack(
+                [w @ m for w, m in zip(self.weights, np.split(self.mixing, ends[:-1]), strict=True)]
+            )
             slopes = self.scaling.factor[:, None] * self.trend[:-1]
             trend = np.vstack([0 * slopes, slopes, self.trend[-1]])
-            tables = self._tables.keep("row", (np.hstack(list(self._matrix())), mixed.T.copy(), trend))
+            tables = self._tables.keep(
+                "row", (np.hstack(list(self._matrix())), mixed.T.copy(), trend)
+            )
         (matrix, weights, trend), mean = tables, self.scaling.mean.tolist()
 
         def evaluate(row: Sequence[float]) -> Array:
@@ -126,13 +141,20 @@ class GaussianProcess(Learner):
     def _batch_weights(self) -> list[Array]:
         """The weights, in float32 for each kernel that is well enough conditioned: its exp is 4 times as fast."""
         if (chosen := self._tables.get("batch")) is None:
-            chosen, correlations = [], [kernel.correlation(self.points[:128], self.points) for kernel in self.tuned]
-            exact = [block @ weights for block, weights in zip(correlations, self.weights, strict=True)]
+            chosen, correlations = (
+                [],
+                [kernel.correlation(self.points[:128], self.points) for kernel in self.tuned],
+            )
+            exact = [
+                block @ weights for block, weights in zip(correlations, self.weights, strict=True)
+            ]
             tolerance = _BATCH_TOLERANCE * np.std(np.hstack(exact) @ self.mixing, axis=0).max()
             for block, weights, values in zip(correlations, self.weights, exact, strict=True):
                 single = weights.astype(np.float32)
                 chosen.append(
-                    single if np.abs(block.astype(np.float32) @ single - values).max() < tolerance else weights
+                    single
+                    if np.abs(block.astype(np.float32) @ single - values).max() < tolerance
+                    else weights
                 )
             self._tables.keep("batch", chosen)
         return chosen
@@ -148,7 +170,9 @@ class GaussianProcess(Learner):
             for rows in blocks:
                 exponents = np.matmul(terms[rows], matrix, out=buffer[: len(part[rows])])
                 single = own.dtype == np.float32
-                part[rows] = (np.exp(exponents, dtype=np.float32) if single else np.exp(exponents, exponents)).dot(own)
+                part[rows] = (
+                    np.exp(exponents, dtype=np.float32) if single else np.exp(exponents, exponents)
+                ).dot(own)
         return np.concatenate(parts, axis=1).dot(self.mixing) + linear.dot(self.trend)
 
     def predict(self, x: Array) -> Array:
@@ -161,7 +185,9 @@ class GaussianProcess(Learner):
         towards = (self.points - linear[:, None, :-1]).transpose(0, 2, 1)
         parts = [
             (towards * block[:, None]) @ weights * kernel.lengths[:, None] ** -2.0
-            for block, weights, kernel in zip(np.exp(terms @ self._matrix()), self.weights, self.tuned, strict=True)
+            for block, weights, kernel in zip(
+                np.exp(terms @ self._matrix()), self.weights, self.tuned, strict=True
+            )
         ]
         slopes = np.concatenate(parts, axis=2) @ self.mixing + self.trend[:-1]
         return slopes * self.scaling.factor[:, None]
@@ -171,17 +197,23 @@ class GaussianProcess(Learner):
         if "whiteners" not in self._tables:
             self._tables.keep("whiteners", [kernel.whitener(self.points) for kernel in self.tuned])
         x, parts = self.scaling(x), []
-        for kernel, whitener, weights in zip(self.tuned, self._tables["whiteners"], self.weights, strict=True):
+        for kernel, whitener, weights in zip(
+            self.tuned, self._tables["whiteners"], self.weights, strict=True
+        ):
             explained = [
                 ((kernel.covariance(x[rows], self.points) @ whitener) ** 2).sum(axis=1)
                 for rows in row_blocks(len(x), len(self.points), 1 << 20)
             ]
-            variance = np.maximum(kernel.prior_variance(x) - np.concatenate(explained), 0) + kernel.noise
+            variance = (
+                np.maximum(kernel.prior_variance(x) - np.concatenate(explained), 0) + kernel.noise
+            )
             parts.append(np.repeat(np.sqrt(variance)[:, None], weights.shape[1], axis=1))
         return np.sqrt((np.hstack(parts) * self.amplitude) ** 2 @ self.mixing**2)
 
 
 def _groups(sizes: Array, count: int) -> list[Array]:
     """The outputs from largest to smallest, in groups that grow geometrically: the large ones matter most."""
-    ends = np.maximum(np.geomspace(1, len(sizes), count).round(), np.arange(1, count + 1)).astype(int)
+    ends = np.maximum(np.geomspace(1, len(sizes), count).round(), np.arange(1, count + 1)).astype(
+        int
+    )
     return [group for group in np.split(np.argsort(-sizes, kind="stable"), ends[:-1]) if len(group)]

@@ -6,8 +6,8 @@ import attrs
 import numpy as np
 
 from emulib import BackendError, Learner
-from emulib.arrays import Array
-from emulib.parts import whole_number
+from emulib.numerics.arrays import Array
+from emulib.parts.settings import whole_number
 from emulib_backends.learners.trees import Trees
 
 
@@ -20,7 +20,9 @@ class GradientBoosting(Learner):
     smooth = False
     trees: int = attrs.field(default=1000, validator=whole_number(1))
     depth: int = attrs.field(default=5, validator=whole_number(1))
-    learning_rate: float = attrs.field(default=0.1, converter=float, validator=attrs.validators.gt(0))
+    learning_rate: float = attrs.field(
+        default=0.1, converter=float, validator=attrs.validators.gt(0)
+    )
     seed: int = attrs.field(default=0, validator=whole_number(0))
     ensembles: list[Trees] = attrs.field(init=False, repr=False)
 
@@ -41,13 +43,20 @@ class GradientBoosting(Learner):
     def fit(self, x: Array, y: Array) -> Self:
         self.ensembles = []
         for column in y.T:
-            # scikit-learn keeps gradients in float32 and has absolute thresholds, so it gets numbers near 1.
+            # scikit-learn keeps gradients in float32 and has absolute thresholds, so it gets
+            # numbers near 1.
             scale = column.std() or 1.0
             regressor = self.regressor(len(x)).fit(x, column / scale)
             trees = Trees.from_boosting(regressor)
-            if not np.allclose(trees.predict(x[:64])[:, 0], regressor.predict(x[:64]), rtol=1e-9, atol=1e-9):
-                raise BackendError("this scikit-learn stores its trees in a new way; upgrade emulib")
-            self.ensembles.append(attrs.evolve(trees, value=trees.value * scale, offset=trees.offset * scale))
+            if not np.allclose(
+                trees.predict(x[:64])[:, 0], regressor.predict(x[:64]), rtol=1e-9, atol=1e-9
+            ):
+                raise BackendError(
+                    "this scikit-learn stores its trees in a new way; upgrade emulib"
+                )
+            self.ensembles.append(
+                attrs.evolve(trees, value=trees.value * scale, offset=trees.offset * scale)
+            )
         return self
 
     def predict(self, x: Array) -> Array:

@@ -3,9 +3,9 @@
 import attrs
 import numpy as np
 
-from emulib.arrays import Array
-from emulib.blocks import row_blocks
-from emulib.parts import Part
+from emulib.numerics.arrays import Array
+from emulib.numerics.blocks import row_blocks
+from emulib.parts.part import Part
 
 _LEAST_NOISE = 1e-10
 _LENGTH_PRIOR = (np.log(4.0), 1.5)
@@ -38,7 +38,9 @@ class Kernel(Part):
 
     def whitener(self, x: Array) -> Array:
         """W, such that W W^T is the inverse of the covariance of noisy rows at x."""
-        return np.linalg.inv(np.linalg.cholesky(self.covariance(x, x) + self.noise * np.eye(len(x)))).T
+        return np.linalg.inv(
+            np.linalg.cholesky(self.covariance(x, x) + self.noise * np.eye(len(x)))
+        ).T
 
     def leave_one_out(self, x: Array, y: Array) -> Array:
         """The error at each row when it is predicted from the others (Rasmussen and Williams, equation 5.12)."""
@@ -53,14 +55,18 @@ class Kernel(Part):
         if len(centres) == len(x):
             weights = cho_solve(cho_factor(self.covariance(x, x) + self.noise * identity), y)
         else:
-            root = cholesky(self.covariance(centres, centres) + 100 * _LEAST_NOISE * identity, lower=True)
+            root = cholesky(
+                self.covariance(centres, centres) + 100 * _LEAST_NOISE * identity, lower=True
+            )
             gram, moment = max(self.noise, 1e-12 * len(x) * (1 + self.linear)) * identity, 0.0
             for rows in row_blocks(len(x), len(centres), 1 << 23):
                 features = solve_triangular(root, self.covariance(centres, x[rows]), lower=True)
                 gram += features @ features.T
                 moment = moment + features @ y[rows]
             weights = solve_triangular(root.T, cho_solve(cho_factor(gram), moment))
-        return np.ascontiguousarray(weights), self.linear * np.vstack([centres.T @ weights, weights.sum(axis=0)])
+        return np.ascontiguousarray(weights), self.linear * np.vstack(
+            [centres.T @ weights, weights.sum(axis=0)]
+        )
 
 
 def _kernel(logs: Array) -> Kernel:
@@ -107,7 +113,8 @@ def best_kernel(x: Array, y: Array) -> tuple[Kernel, Array]:
     inputs, linear, size = x.shape[1], 1 + x @ x.T, np.where(y.std(axis=0) > 0, y.std(axis=0), 1.0)
     y = y / size
     bounds = np.log([(0.02, 300)] * inputs + [(1e-6, 100), (_LEAST_NOISE, 100)])
-    # Wiggly and smooth data have different optima, and a search from the wrong side ends at pure noise.
+    # Wiggly and smooth data have different optima, and a search from the wrong side ends at pure
+    # noise.
     starts = [
         np.log([length * np.sqrt(inputs)] * inputs + [0.1, noise])
         for length in (0.15, 0.5, 2)

@@ -6,10 +6,10 @@ import attrs
 import numpy as np
 
 from emulib import DatasetError, SettingError
-from emulib.arrays import Array
-from emulib.classifier import Classifier, Examples
-from emulib.features import Scaling
-from emulib.parts import positive_number, whole_number
+from emulib.emulators.features import Scaling
+from emulib.numerics.arrays import Array
+from emulib.parts.settings import positive_number, whole_number
+from emulib.planning.classifier import Classifier, Examples
 from emulib_backends.learners.polynomial import polynomial_values, term_powers, term_values
 
 _MOST_TERMS = 1000
@@ -22,15 +22,19 @@ _HELD_OUT = 0.25
 class LogisticRegression(Classifier):
     """The log odds are a polynomial in all the inputs, of total degree `degree`.
 
-    Without a degree, it takes the lowest, up to `most_degree`, whose mistakes cost least on a validation set: the
-    one given to `fit`, or else a quarter of each class, chosen by `seed`, after which it learns all the rows.
+    Without a degree, it takes the lowest, up to `most_degree`, whose mistakes cost least on a
+    validation set: the one given to `fit`, or else a quarter of each class, chosen by `seed`, after
+    which it learns all the rows.
 
-    It minimises the log loss, summed over rows with their `stakes`, plus `penalty` / 2 times the sum of the squared
-    coefficients of the standardised terms. Weighting by the costs makes the fit best near the boundary that they set.
+    It minimises the log loss, summed over rows with their `stakes`, plus `penalty` / 2 times the
+    sum of the squared coefficients of the standardised terms. Weighting by the costs makes the fit
+    best near the boundary that they set.
     """
 
     name = "logistic"
-    degree: int | None = attrs.field(default=None, validator=attrs.validators.optional(whole_number(1)))
+    degree: int | None = attrs.field(
+        default=None, validator=attrs.validators.optional(whole_number(1))
+    )
     penalty: float = attrs.field(default=0.1, validator=positive_number)
     most_degree: int = attrs.field(default=3, validator=whole_number(1))
     seed: int = attrs.field(default=0, validator=whole_number(0))
@@ -51,8 +55,8 @@ class LogisticRegression(Classifier):
         most_terms = min(_MOST_TERMS, _MOST_VALUES // rows)
         if (terms := math.comb(inputs + (degree := self.degree or 1), inputs)) > most_terms:
             raise SettingError(
-                f"degree {degree} in {inputs} inputs has {terms} terms, and the limit for {rows} rows is {most_terms}; "
-                "use a lower degree, or fewer inputs or rows"
+                f"degree {degree} in {inputs} inputs has {terms} terms, and the limit for {rows} "
+                f"rows is {most_terms}; use a lower degree, or fewer inputs or rows"
             )
         errors = []
         if self.degree is None:
@@ -61,7 +65,9 @@ class LogisticRegression(Classifier):
             part, held = self._split(training) if validation is None else (training, validation)
             for degree in degrees:
                 self._solve(part, degree)
-                errors.append(np.mean(self.stakes(held) * ((self.score(held.x) > self.threshold) != held.y)))
+                errors.append(
+                    np.mean(self.stakes(held) * ((self.score(held.x) > self.threshold) != held.y))
+                )
             degree = degrees[int(np.argmin(np.round(errors, 12)))]
         self.validation_errors = np.array(errors)
         self._solve(training, degree)
@@ -74,8 +80,8 @@ class LogisticRegression(Classifier):
         for label in (False, True):
             if len(rows := np.flatnonzero(examples.y == label)) < 2:
                 raise DatasetError(
-                    f"only one row is {'positive' if label else 'negative'}, so none can be held out to choose the "
-                    "degree; set `degree`, or pass a validation set"
+                    f"only one row is {'positive' if label else 'negative'}, so none can be held "
+                    "out to choose the degree; set `degree`, or pass a validation set"
                 )
             held[rng.permutation(rows)[: math.ceil(_HELD_OUT * len(rows))]] = True
         return examples.take(~held), examples.take(held)
@@ -91,4 +97,6 @@ class LogisticRegression(Classifier):
         solver.fit(standard(terms), examples.y, sample_weight=self.stakes(examples) / self.penalty)
         slopes = solver.coef_[0] * standard.factor
         # Weighting by the costs lowered the log odds by the threshold.
-        self.coefficients = np.append(solver.intercept_[0] - slopes @ standard.mean + self.threshold, slopes)
+        self.coefficients = np.append(
+            solver.intercept_[0] - slopes @ standard.mean + self.threshold, slopes
+        )

@@ -6,9 +6,9 @@ import attrs
 import numpy as np
 
 from emulib import Learner
-from emulib.arrays import Array
-from emulib.memo import Memo
-from emulib.parts import whole_number
+from emulib.numerics.arrays import Array
+from emulib.numerics.memo import Memo
+from emulib.parts.settings import whole_number
 
 
 @attrs.define(eq=False)

@@ -1,7 +1,7 @@
 """Trains `NeuralNetwork` in JAX, with SOAP (Vyas et al. 2024, arXiv:2409.11321).
 
-SOAP is Adam in the eigenbasis of each weight matrix's gradient covariances. On smooth regression it reaches
-about half of Adam's error in the same time.
+SOAP is Adam in the eigenbasis of each weight matrix's gradient covariances. On smooth regression it
+reaches about half of Adam's error in the same time.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from emulib.arrays import Array
+from emulib.numerics.arrays import Array
 from emulib.progress import track
 
 _MOMENTUM, _MEMORY = 0.95, 0.99
@@ -74,10 +74,19 @@ def initial_matrices(widths: Sequence[int], scale: float, rng: np.random.Generat
 
 
 def train(
-    matrices: Sequence[Array], x: Array, y: Array, steps: int, batch: int, rate: float, rng: np.random.Generator
+    matrices: Sequence[Array],
+    x: Array,
+    y: Array,
+    steps: int,
+    batch: int,
+    rate: float,
+    rng: np.random.Generator,
 ) -> list[Array]:
     """The matrices after `steps` steps, at a rate that falls linearly to zero."""
-    layers = [_Layer(m, 0 * m, 0 * m, *(np.zeros((size, size), np.float32) for size in m.shape)) for m in matrices]
+    layers = [
+        _Layer(m, 0 * m, 0 * m, *(np.zeros((size, size), np.float32) for size in m.shape))
+        for m in matrices
+    ]
     x, y = jnp.asarray(x, np.float32), jnp.asarray(y, np.float32)
     for start in track(range(0, steps, _STEPS_PER_BASIS), "training the network"):
         numbers = start + np.arange(1, _STEPS_PER_BASIS + 1, dtype=np.float32)

@@ -8,10 +8,11 @@ import attrs
 import numpy as np
 
 from emulib import Learner, SettingError
-from emulib.arrays import Array, RowFunction
-from emulib.features import Scaling
-from emulib.memo import Memo
-from emulib.parts import optional_import, whole_number
+from emulib.emulators.features import Scaling
+from emulib.numerics.arrays import Array, RowFunction
+from emulib.numerics.memo import Memo
+from emulib.parts.lookup import optional_import
+from emulib.parts.settings import whole_number
 
 _ONE = np.ones((), np.float32)
 _EXP = np.exp  # NumPy's module has a __getattr__, which makes each lookup slow
@@ -20,8 +21,12 @@ _TINY = 2.0**-40
 
 
 def _widths(widths: Iterable[int]) -> tuple[int, ...]:
-    if not (widths := tuple(widths)) or not all(isinstance(width, int) and width > 0 for width in widths):
-        raise SettingError(f"hidden needs a positive width for each of one or more layers, not {widths}")
+    if not (widths := tuple(widths)) or not all(
+        isinstance(width, int) and width > 0 for width in widths
+    ):
+        raise SettingError(
+            f"hidden needs a positive width for each of one or more layers, not {widths}"
+        )
     return widths
 
 
@@ -39,21 +44,29 @@ def _through(matrices: list[Array], units: Array) -> Array:
 class NeuralNetwork(Learner):
     """A linear least-squares fit, plus layers of `hidden` SiLU units that learn what it leaves.
 
-    The loss is the mean length of a row's error vector, which outliers sway less than its square. By default there
-    are three layers, from 16 to 128 wide as the data allow, and a step for every two rows, from 2,000 to 60,000.
-    An `initial_scale` above 1 starts the units more curved, which suits few layers and plenty of rows.
-    Training needs the extra `mlp`.
+    The loss is the mean length of a row's error vector, which outliers sway less than its square.
+    By default there are three layers, from 16 to 128 wide as the data allow, and a step for every
+    two rows, from 2,000 to 60,000. An `initial_scale` above 1 starts the units more curved, which
+    suits few layers and plenty of rows. Training needs the extra `mlp`.
     """
 
     name = "mlp"
     slow = True
     standardises = True
     reentrant = True
-    hidden: tuple[int, ...] | None = attrs.field(default=None, converter=attrs.converters.optional(_widths))
-    steps: int | None = attrs.field(default=None, validator=attrs.validators.optional(whole_number(1)))
+    hidden: tuple[int, ...] | None = attrs.field(
+        default=None, converter=attrs.converters.optional(_widths)
+    )
+    steps: int | None = attrs.field(
+        default=None, validator=attrs.validators.optional(whole_number(1))
+    )
     batch: int = attrs.field(default=512, validator=whole_number(1))
-    learning_rate: float = attrs.field(default=0.01, converter=float, validator=attrs.validators.gt(0))
-    initial_scale: float = attrs.field(default=1.0, converter=float, validator=attrs.validators.ge(1))
+    learning_rate: float = attrs.field(
+        default=0.01, converter=float, validator=attrs.validators.gt(0)
+    )
+    initial_scale: float = attrs.field(
+        default=1.0, converter=float, validator=attrs.validators.ge(1)
+    )
     seed: int = attrs.field(default=0, validator=whole_number(0))
     layers: list[tuple[Array, Array]] = attrs.field(init=False, repr=False)
     """Weights and biases. They give minus each unit's input and output, which saves a negation in SiLU."""
@@ -78,7 +91,13 @@ class NeuralNetwork(Learner):
         rng = np.random.default_rng(self.seed)
         start = initial_matrices([x.shape[1], *hidden, y.shape[1]], self.initial_scale, rng)
         first, *middle, last = train(
-            start, terms[:, :-1], rest / (size or 1), steps, min(self.batch, len(x)), self.learning_rate, rng
+            start,
+            terms[:, :-1],
+            rest / (size or 1),
+            steps,
+            min(self.batch, len(x)),
+            self.learning_rate,
+            rng,
         )
 
         def unscaled(matrix: Array) -> tuple[Array, Array]:
@@ -101,7 +120,8 @@ class NeuralNetwork(Learner):
     def _chain(self) -> list[Array]:
         """The network as bare matrices, for [x, 1]. That saves NumPy calls.
 
-        More units carry [x, 1] through each layer, scaled by `_TINY`, to where the biases and the linear fit need it.
+        More units carry [x, 1] through each layer, scaled by `_TINY`, to where the biases and the
+        linear fit need it.
         """
         if (chain := self._tables.get("chain")) is None:
             (first, bias), *middle, (last, last_bias) = self.layers
@@ -109,7 +129,9 @@ class NeuralNetwork(Learner):
             chain = [np.hstack([np.vstack([first, bias]), _TINY * carried])]
             for weights, bias in middle:
                 beside = np.zeros((len(weights), len(carried)))
-                chain.append(np.block([[weights, beside], [up * carried[:, -1:] * bias, 2 * carried]]))
+                chain.append(
+                    np.block([[weights, beside], [up * carried[:, -1:] * bias, 2 * carried]])
+                )
             chain.append(np.vstack([last, up * self.linear, up * last_bias]))
             chain = self._tables.keep("chain", [matrix.astype(np.float32) for matrix in chain])
         return chain

@@ -8,10 +8,10 @@ import attrs
 import numpy as np
 
 from emulib import Learner, SettingError
-from emulib.arrays import Array
-from emulib.blocks import row_blocks
-from emulib.features import Scaling
-from emulib.parts import whole_number
+from emulib.emulators.features import Scaling
+from emulib.numerics.arrays import Array
+from emulib.numerics.blocks import row_blocks
+from emulib.parts.settings import whole_number
 
 _MOST_TERMS = 5000
 
@@ -25,16 +25,26 @@ class Polynomial(Learner):
 
     name = "polynomial"
     standardises = True
-    degree: int | None = attrs.field(default=None, validator=attrs.validators.optional(whole_number(0)))
+    degree: int | None = attrs.field(
+        default=None, validator=attrs.validators.optional(whole_number(0))
+    )
     scaling: Scaling = attrs.field(init=False, repr=False)
     powers: Array = attrs.field(init=False, repr=False)
     weights: Array = attrs.field(init=False, repr=False)
 
     def fit(self, x: Array, y: Array) -> Self:
         self.scaling, inputs = Scaling.of(x), x.shape[1]
-        if self.degree is not None and (terms := math.comb(inputs + self.degree, inputs)) > _MOST_TERMS:
-            raise SettingError(f"degree={self.degree} in {inputs} inputs has {terms} terms; the limit is {_MOST_TERMS}")
-        most_terms = min(0.8 * len(x), 1000, 3e7 / len(x))  # to leave rows over, and to bound time and memory
+        if (
+            self.degree is not None
+            and (terms := math.comb(inputs + self.degree, inputs)) > _MOST_TERMS
+        ):
+            raise SettingError(
+                f"degree={self.degree} in {inputs} inputs has {terms} terms; the limit is "
+                f"{_MOST_TERMS}"
+            )
+        most_terms = min(
+            0.8 * len(x), 1000, 3e7 / len(x)
+        )  # to leave rows over, and to bound time and memory
         tried = [d for d in range(1, 9) if d == 1 or math.comb(inputs + d, d) <= most_terms]
         degrees = tried if self.degree is None else [self.degree]
         fits = (_least_squares(self.scaling(x), y, degree) for degree in degrees)
@@ -48,7 +58,9 @@ class Polynomial(Learner):
         scaled, slopes = self.scaling(x), []
         for column, one in enumerate(np.eye(x.shape[1], dtype=int)):
             lowered = np.maximum(self.powers - one, 0)
-            slopes.append(polynomial_values(scaled, lowered, self.powers[:, [column]] * self.weights))
+            slopes.append(
+                polynomial_values(scaled, lowered, self.powers[:, [column]] * self.weights)
+            )
         return np.stack(slopes, axis=1) * self.scaling.factor[:, None]
 
 
@@ -72,7 +84,9 @@ def term_powers(inputs: int, degree: int) -> Array:
 def term_values(x: Array, powers: Array) -> Array:
     """The value of each term in each row, (n, terms)."""
     if powers.max(initial=0) > len(powers):  # as only a forged file has it; the table would be huge
-        raise SettingError(f"a polynomial of {len(powers)} terms can't have the power {powers.max()}")
+        raise SettingError(
+            f"a polynomial of {len(powers)} terms can't have the power {powers.max()}"
+        )
     table = x[:, :, None] ** np.arange(powers.max(initial=0) + 1)
     terms = np.ones((len(x), len(powers)))
     for column, own in enumerate(powers.T):
@@ -82,4 +96,6 @@ def term_values(x: Array, powers: Array) -> Array:
 
 def polynomial_values(x: Array, powers: Array, weights: Array) -> Array:
     """The weighted sums of the terms, a few rows at a time."""
-    return np.concatenate([term_values(x[rows], powers) @ weights for rows in row_blocks(len(x), len(powers))])
+    return np.concatenate(
+        [term_values(x[rows], powers) @ weights for rows in row_blocks(len(x), len(powers))]
+    )

@@ -5,8 +5,8 @@ from typing import Self
 import attrs
 
 from emulib import Learner
-from emulib.arrays import Array
-from emulib.parts import whole_number
+from emulib.numerics.arrays import Array
+from emulib.parts.settings import whole_number
 from emulib_backends.learners.trees import Trees
 
 
@@ -25,8 +25,12 @@ class RandomForest(Learner):
     def fit(self, x: Array, y: Array) -> Self:
         from sklearn.ensemble import RandomForestRegressor
 
-        regressor = RandomForestRegressor(self.trees, min_samples_leaf=self.leaf, random_state=self.seed, n_jobs=-1)
-        self.forest = Trees.from_forest(regressor.fit(x, y[:, 0] if y.shape[1] == 1 else y).estimators_)
+        regressor = RandomForestRegressor(
+            self.trees, min_samples_leaf=self.leaf, random_state=self.seed, n_jobs=-1
+        )
+        self.forest = Trees.from_forest(
+            regressor.fit(x, y[:, 0] if y.shape[1] == 1 else y).estimators_
+        )
         return self
 
     def predict(self, x: Array) -> Array:

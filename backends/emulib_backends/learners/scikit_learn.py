@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 
 from emulib import Learner, SettingError
-from emulib.arrays import Array
-from emulib.parts import Part
+from emulib.numerics.arrays import Array
+from emulib.parts.part import Part
 from emulib_backends.learners.trees import Trees
 
 
@@ -28,8 +28,8 @@ class Affine(Part):
 class ScikitLearn(Learner):
     """Fits a copy of `regressor`, or one for each output if it takes only one.
 
-    Linear models, trees, forests and histogram boosting become arrays, and can be saved. Any other works in
-    memory, and saving it is an error.
+    Linear models, trees, forests and histogram boosting become arrays, and can be saved. Any other
+    works in memory, and saving it is an error.
     """
 
     name = "sklearn"
@@ -43,8 +43,8 @@ class ScikitLearn(Learner):
 
         if not hasattr(self.regressor, "get_params"):
             raise SettingError(
-                "ScikitLearn needs a scikit-learn regressor to fit, as in ScikitLearn(Ridge()); a saved model "
-                "does not keep it"
+                "ScikitLearn needs a scikit-learn regressor to fit, as in ScikitLearn(Ridge()); "
+                "a saved model does not keep it"
             )
         together = y.shape[1] > 1 and get_tags(self.regressor).target_tags.multi_output
         targets = [y] if together else list(y.T)
@@ -58,7 +58,9 @@ class ScikitLearn(Learner):
 def _as_arrays(regressor: Any, x: Array) -> Any:
     """The first form in arrays that predicts what the regressor does, or else the regressor itself."""
     rng = np.random.default_rng(0)
-    trial = np.vstack([x[:64], x.mean(axis=0) + 2 * x.std(axis=0) * rng.normal(size=(256, x.shape[1]))])
+    trial = np.vstack(
+        [x[:64], x.mean(axis=0) + 2 * x.std(axis=0) * rng.normal(size=(256, x.shape[1]))]
+    )
     expected = np.reshape(regressor.predict(trial), (len(trial), -1))
     for convert in (
         lambda: Affine(np.array(np.atleast_2d(regressor.coef_).T), np.ravel(regressor.intercept_)),
@@ -67,6 +69,9 @@ def _as_arrays(regressor: Any, x: Array) -> Any:
     ):
         with contextlib.suppress(AttributeError, ValueError):
             found = (arrays := convert()).predict(trial)
-            if found.shape == expected.shape and np.abs(found - expected).max() <= 1e-9 * np.abs(expected).max():
+            if (
+                found.shape == expected.shape
+                and np.abs(found - expected).max() <= 1e-9 * np.abs(expected).max()
+            ):
                 return arrays
     return regressor

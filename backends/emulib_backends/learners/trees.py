@@ -6,11 +6,11 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from emulib.arrays import Array
-from emulib.blocks import row_blocks
 from emulib.errors import SettingError
-from emulib.memo import Memo
-from emulib.parts import Part
+from emulib.numerics.arrays import Array
+from emulib.numerics.blocks import row_blocks
+from emulib.numerics.memo import Memo
+from emulib.parts.part import Part
 
 _LARGEST_MASK_TABLE = 1 << 24
 _STEPS_BETWEEN_CHECKS = 4
@@ -28,9 +28,9 @@ def _lead_to_leaves(trees: "Trees", _: Any, right: Array) -> None:
 class Trees(Part):
     """`offset` plus the sum of the leaves that a row reaches, one in each tree.
 
-    The nodes of all the trees are in one list, each tree's in depth-first order from `roots`. A row goes to
-    `left` if its `feature` is at most `threshold`; a leaf is its own child. With `single`, inputs are
-    rounded to float32 first, as scikit-learn's classic trees do.
+    The nodes of all the trees are in one list, each tree's in depth-first order from `roots`. A row
+    goes to `left` if its `feature` is at most `threshold`; a leaf is its own child. With `single`,
+    inputs are rounded to float32 first, as scikit-learn's classic trees do.
     """
 
     name = "trees"
@@ -48,9 +48,13 @@ class Trees(Part):
     def _joined(cls, trees: Sequence[tuple[Array, ...]], offset: Array, single: bool) -> Self:
         sizes = [len(tree[0]) for tree in trees]
         roots = np.cumsum([0, *sizes[:-1]])
-        leaf, feature, threshold, left, right, value = (np.concatenate(part) for part in zip(*trees, strict=True))
+        leaf, feature, threshold, left, right, value = (
+            np.concatenate(part) for part in zip(*trees, strict=True)
+        )
         own, start = np.arange(len(leaf)), np.repeat(roots, sizes)
-        left, right = (np.where(leaf, own, child + start).astype(np.int32) for child in (left, right))
+        left, right = (
+            np.where(leaf, own, child + start).astype(np.int32) for child in (left, right)
+        )
         feature = np.where(leaf, 0, feature).astype(np.int16)
         return cls(roots, feature, threshold, left, right, value * leaf[:, None], offset, single)
 
@@ -101,7 +105,9 @@ class Trees(Part):
         leaves, walking = np.empty_like(at), np.arange(len(at))
         while walking.size:
             for _ in range(_STEPS_BETWEEN_CHECKS):
-                to_left = columns.take(stride * self.feature.take(at) + rows) <= self.threshold.take(at)
+                to_left = columns.take(
+                    stride * self.feature.take(at) + rows
+                ) <= self.threshold.take(at)
                 at = np.where(to_left, self.left.take(at), self.right.take(at)).astype(np.intp)
             leaves[walking] = at
             on = np.flatnonzero(self.left.take(at) != at)
@@ -111,7 +117,8 @@ class Trees(Part):
     def _masks(self) -> tuple[list[tuple[Array, Array]], Array, Array] | None:
         """QuickScorer (Lucchese et al. 2015): for each feature and interval, the leaves still in reach, as bits.
 
-        A test that fails rules out the leaves to its left, and a row ends in the first leaf that is left.
+        A test that fails rules out the leaves to its left, and a row ends in the first leaf that is
+        left.
         """
         own = np.arange(len(self.left))
         leaf = self.left == own
@@ -122,7 +129,10 @@ class Trees(Part):
         if first.max() >= 32 or (self.left[inner] != inner + 1).any():
             return None
         ruled_out = (1 << first[self.right[inner]]) - (1 << first[inner])
-        cuts = [np.unique(self.threshold[inner[self.feature[inner] == f]]) for f in range(self.feature.max() + 1)]
+        cuts = [
+            np.unique(self.threshold[inner[self.feature[inner] == f]])
+            for f in range(self.feature.max() + 1)
+        ]
         if sum(map(len, cuts)) * len(self.roots) > _LARGEST_MASK_TABLE:
             return None
         tables = []
@@ -141,6 +151,8 @@ class Trees(Part):
         # Inputs that all the rows share come first, and are looked up once.
         for feature in sorted(range(len(tables)), key=lambda f: not constant[f]):
             thresholds, table = tables[feature]
-            masks = masks & table.take(thresholds.searchsorted(x[: 1 if constant[feature] else None, feature]), 0)
+            masks = masks & table.take(
+                thresholds.searchsorted(x[: 1 if constant[feature] else None, feature]), 0
+            )
         leaves = np.bitwise_count(~masks & (masks - 1)) + first_leaf
         return np.broadcast_to(values.take(leaves, axis=1).sum(axis=2).T, (len(x), len(values)))

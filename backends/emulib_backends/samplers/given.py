@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from emulib import ParameterSpace, Sampler, SettingError
-from emulib.arrays import Array, numbers
+from emulib.numerics.arrays import Array, numbers
 
 
 def _columns(table: Any) -> dict[str, Array]:
@@ -34,8 +34,8 @@ def _columns(table: Any) -> dict[str, Array]:
 class Given(Sampler):
     """Returns the rows of `table`, in order.
 
-    `table` is a mapping of names to columns, a dataset, or the path of a netCDF or text table. A row outside
-    the space is an error, never dropped.
+    `table` is a mapping of names to columns, a dataset, or the path of a netCDF or text table. A
+    row outside the space is an error, never dropped.
     """
 
     name = "given"

@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from emulib import ParameterSpace, Sampler, SettingError
-from emulib.arrays import Array
+from emulib.numerics.arrays import Array
 
 
 def _parts(parts: Iterable[Sampler]) -> tuple[Sampler, ...]:
@@ -30,7 +30,9 @@ class Join(Sampler):
 
     def __attrs_post_init__(self) -> None:
         if len(self.counts) != len(self.parts) - 1 or any(count < 1 for count in self.counts):
-            raise SettingError(f"counts needs a positive number for each part but the last, not {self.counts}")
+            raise SettingError(
+                f"counts needs a positive number for each part but the last, not {self.counts}"
+            )
 
     def draw(self, space: ParameterSpace, n: int, rng: np.random.Generator) -> Array:
         blocks = []

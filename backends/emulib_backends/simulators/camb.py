@@ -7,12 +7,16 @@ import attrs
 import numpy as np
 
 from emulib import ParameterError, SettingError
-from emulib.arrays import Array
-from emulib.cosmology.simulator import SpectrumSimulator
-from emulib.parts import optional_import
+from emulib.cosmology.power.simulator import SpectrumSimulator
+from emulib.numerics.arrays import Array
+from emulib.parts.lookup import optional_import
 
 _MODELS = {
-    "hmcode": ("mead2020", "HMcode-2020", "Mead, Brieden, Troester and Heymans 2021, MNRAS 502, 1401"),
+    "hmcode": (
+        "mead2020",
+        "HMcode-2020",
+        "Mead, Brieden, Troester and Heymans 2021, MNRAS 502, 1401",
+    ),
     "halofit": ("takahashi", "Halofit (Takahashi)", "Takahashi et al. 2012, ApJ 761, 152"),
     "hmcode2016": ("mead2016", "HMcode-2016", "Mead et al. 2016, MNRAS 459, 1468"),
 }
@@ -31,14 +35,15 @@ _TRIAL_AS = 2e-9
 class CAMB(SpectrumSimulator):
     """Linear and non-linear spectra in Mpc^3, at `k` in 1/Mpc and `z`; sigma8(z), f sigma8(z), and As or sigma8.
 
-    `space` may use any spelling of `MatterPower`. What it leaves out is fixed at w0 = -1, wa = 0, mnu = 0,
-    nnu = 3.044, nrun = 0, omk = 0 and mass_split = "equal".
+    `space` may use any spelling of `MatterPower`. What it leaves out is fixed at w0 = -1, wa = 0,
+    mnu = 0, nnu = 3.044, nrun = 0, omk = 0 and mass_split = "equal".
 
-    `nonlinear` is "hmcode", "halofit", "hmcode2016" or "none". With "all", `power` is HMcode-2020's, beside
-    `power_halofit`, `power_hmcode2016`, the linear spectrum of the Weyl potential, and `rdrag`. HMcode-2016 takes
-    `A_baryon` and `eta_baryon`. With `logT_AGN` in the space, HMcode-2020's feedback spectrum
-    is added. `kmax`, in 1/Mpc, is where the linear calculation ends, whatever k is asked for: HMcode
-    integrates over it, and is off by up to 1.5% with 50 and 0.1% with 100.
+    `nonlinear` is "hmcode", "halofit", "hmcode2016" or "none". With "all", `power` is
+    HMcode-2020's, beside `power_halofit`, `power_hmcode2016`, the linear spectrum of the Weyl
+    potential, and `rdrag`. HMcode-2016 takes `A_baryon` and `eta_baryon`. With `logT_AGN` in the
+    space, HMcode-2020's feedback spectrum is added. `kmax`, in 1/Mpc, is where the linear
+    calculation ends, whatever k is asked for: HMcode integrates over it, and is off by up to 1.5%
+    with 50 and 0.1% with 100.
     """
 
     name = "camb"
@@ -48,7 +53,10 @@ class CAMB(SpectrumSimulator):
 
     def __attrs_post_init__(self) -> None:
         if self.nonlinear not in (*_MODELS, "all", "none"):
-            raise SettingError(f"nonlinear must be hmcode2016, all, hmcode, halofit or none, not {self.nonlinear!r}")
+            raise SettingError(
+                "nonlinear must be hmcode2016, all, hmcode, halofit or none, not "
+                f"{self.nonlinear!r}"
+            )
         super().__attrs_post_init__()
         self.check_kmax(self.kmax)
 
@@ -80,7 +88,10 @@ class CAMB(SpectrumSimulator):
         names = ", ".join(name for _, name, _ in models) or "linear theory"
         flat = "" if "omk" in self.space else "flat, "
         neutrinos = "" if "mass_split" in self.space else "three degenerate neutrinos, "
-        citations = ["Lewis, Challinor and Lasenby 2000, ApJ 538, 473", *(paper for *_, paper in models)]
+        citations = [
+            "Lewis, Challinor and Lasenby 2000, ApJ 538, 473",
+            *(paper for *_, paper in models),
+        ]
         return {
             "source": f"CAMB {optional_import('camb', 'camb').__version__}, {names}; {flat}PPF dark energy, "
             f"{neutrinos}pivot 0.05/Mpc, linear kmax {self.kmax:g}/Mpc, default accuracy",
@@ -93,7 +104,9 @@ class CAMB(SpectrumSimulator):
     def run_draws(self, draws: Sequence[Mapping[str, float]]) -> Sequence[Mapping[str, Any]]:
         for name in set(self.space.names) - set(self.cheap):
             if len({draw[name] for draw in draws}) > 1:
-                raise ParameterError(f"the draws of one run differ in {name}, which needs a run of its own")
+                raise ParameterError(
+                    f"the draws of one run differ in {name}, which needs a run of its own"
+                )
         cosmologies = [self.cosmology(draw) for draw in draws]
         results = self._transfer_functions(cosmologies[0])
         return [self._spectra(results, cosmology) for cosmology in cosmologies]
@@ -166,7 +179,9 @@ class CAMB(SpectrumSimulator):
             results.Params.NonLinearModel.set_params(_MODELS[key][0], **baryons)
             found[name] = spectrum(nonlinear=True)
         if "power_feedback" in self.spectra():
-            results.Params.NonLinearModel.set_params("mead2020_feedback", HMCode_logT_AGN=c["logT_AGN"])
+            results.Params.NonLinearModel.set_params(
+                "mead2020_feedback", HMCode_logT_AGN=c["logT_AGN"]
+            )
             power = spectrum(nonlinear=True)
             overflowed = np.isnan(power) & (self.z[:, None] > _LAST_Z_OF_FEEDBACK)
             found["power_feedback"] = np.where(overflowed, found["power"], power)

@@ -11,8 +11,8 @@ import numpy as np
 
 from emulib import Constraint, DomainError, ParameterSpace, SettingError, SimulationError
 from emulib.cosmology.parameters import convert
-from emulib.cosmology.simulator import SpectrumSimulator
-from emulib.parts import optional_import
+from emulib.cosmology.power.simulator import SpectrumSimulator
+from emulib.parts.lookup import optional_import
 
 
 class _Model(NamedTuple):
@@ -26,20 +26,34 @@ class _Model(NamedTuple):
 
 _EISENSTEIN_HU = "Eisenstein and Hu 1998, ApJ 496, 605"
 _LINEAR = {
-    "camb": _Model("boltzmann_camb", "CAMB", "Lewis, Challinor and Lasenby 2000, ApJ 538, 473", (1e-4, 10)),
-    "class": _Model("boltzmann_class", "CLASS", "Blas, Lesgourgues and Tram 2011, JCAP 07, 034", (1e-4, 45)),
+    "camb": _Model(
+        "boltzmann_camb", "CAMB", "Lewis, Challinor and Lasenby 2000, ApJ 538, 473", (1e-4, 10)
+    ),
+    "class": _Model(
+        "boltzmann_class", "CLASS", "Blas, Lesgourgues and Tram 2011, JCAP 07, 034", (1e-4, 45)
+    ),
     "eisenstein_hu": _Model("eisenstein_hu", "Eisenstein and Hu's fit", _EISENSTEIN_HU),
-    "eisenstein_hu_nowiggles": _Model("eisenstein_hu_nowiggles", "Eisenstein and Hu's smooth fit", _EISENSTEIN_HU),
+    "eisenstein_hu_nowiggles": _Model(
+        "eisenstein_hu_nowiggles", "Eisenstein and Hu's smooth fit", _EISENSTEIN_HU
+    ),
     "bbks": _Model("bbks", "the BBKS fit", "Bardeen, Bond, Kaiser and Szalay 1986, ApJ 304, 15"),
 }
 _BOLTZMANN_PACKAGES = {"camb": "camb", "class": "classy"}
 _EMULATORS = {
-    "mira_titan_iv": _Model("CosmicemuMTIVPk", "Mira-Titan IV", "Moran et al. 2022, arXiv:2207.12345", (1e-3, 5), 2.02),
+    "mira_titan_iv": _Model(
+        "CosmicemuMTIVPk", "Mira-Titan IV", "Moran et al. 2022, arXiv:2207.12345", (1e-3, 5), 2.02
+    ),
     "mira_titan_ii": _Model(
-        "CosmicemuMTIIPk", "Mira-Titan II", "Lawrence et al. 2017, arXiv:1705.03388", (1e-3, 5), 2.02
+        "CosmicemuMTIIPk",
+        "Mira-Titan II",
+        "Lawrence et al. 2017, arXiv:1705.03388",
+        (1e-3, 5),
+        2.02,
     ),
 }
-_NONLINEAR = {"halofit": _Model("halofit", "Halofit (Takahashi)", "Takahashi et al. 2012, ApJ 761, 152")} | _EMULATORS
+_NONLINEAR = {
+    "halofit": _Model("halofit", "Halofit (Takahashi)", "Takahashi et al. 2012, ApJ 761, 152")
+} | _EMULATORS
 
 # The emulators bound (-w0 - wa)^(1/4) by 0.3 and 1.29, and Omega_nu h^2 by 0.01.
 _EARLY_W = Constraint({"w0": 1, "wa": 1}, -(1.29**4), -(0.3**4))
@@ -67,39 +81,52 @@ def _emulator(ccl_name: str) -> Any:
 class CCL(SpectrumSimulator):
     """Total-matter spectra from pyccl, in the units of `CAMB`. What a model would ignore or extrapolate is refused.
 
-    `nonlinear` is "halofit", "mira_titan_iv", "mira_titan_ii" or "none". `linear` is "camb", "class",
-    "eisenstein_hu", "eisenstein_hu_nowiggles", "bbks" or "none". It defaults to "camb", except beside a
-    Mira-Titan emulator, which needs no linear spectrum. `CCL.MIRA_TITAN` is those emulators' space.
+    `nonlinear` is "halofit", "mira_titan_iv", "mira_titan_ii" or "none". `linear` is "camb",
+    "class", "eisenstein_hu", "eisenstein_hu_nowiggles", "bbks" or "none". It defaults to "camb",
+    except beside a Mira-Titan emulator, which needs no linear spectrum. `CCL.MIRA_TITAN` is those
+    emulators' space.
     """
 
     name = "ccl"
     MIRA_TITAN: ClassVar = _MIRA_TITAN
     nonlinear: str = "halofit"
-    linear: str = attrs.Factory(lambda self: "none" if self.nonlinear in _EMULATORS else "camb", takes_self=True)
+    linear: str = attrs.Factory(
+        lambda self: "none" if self.nonlinear in _EMULATORS else "camb", takes_self=True
+    )
 
     def __attrs_post_init__(self) -> None:
         for setting, models in (("linear", _LINEAR), ("nonlinear", _NONLINEAR)):
             if (value := getattr(self, setting)) not in (*models, "none"):
                 raise SettingError(f"{setting} must be {', '.join(models)} or none, not {value!r}")
         if self.linear == "none" and self.nonlinear not in _EMULATORS:
-            raise SettingError(f"nonlinear={self.nonlinear!r} needs a linear model: {', '.join(_LINEAR)}")
+            raise SettingError(
+                f"nonlinear={self.nonlinear!r} needs a linear model: {', '.join(_LINEAR)}"
+            )
         super().__attrs_post_init__()
         self.check_standard(["nrun"], "CCL")
         for key, model in self._models.items():
             self.check_k(*model.k_range)
             if self.z.max() > model.z_max:
-                raise SettingError(f"z={self.z.max():g} is above {model.z_max:g}, where CCL's {model.title} ends")
+                raise SettingError(
+                    f"z={self.z.max():g} is above {model.z_max:g}, where CCL's {model.title} ends"
+                )
             if key in _BOLTZMANN_PACKAGES or key == "halofit":
                 continue
             self.check_standard(["nnu"] if key in _EMULATORS else ["mnu", "nnu"], model.title)
             if self.amplitude:
-                raise SettingError(f"{model.title} needs the amplitude as sigma8 or S8, not as As or logA")
+                raise SettingError(
+                    f"{model.title} needs the amplitude as sigma8 or S8, not as As or logA"
+                )
         if self.nonlinear in _EMULATORS:
             self._check_space()
 
     @property
     def _models(self) -> dict[str, _Model]:
-        return {key: (_LINEAR | _NONLINEAR)[key] for key in (self.nonlinear, self.linear) if key != "none"}
+        return {
+            key: (_LINEAR | _NONLINEAR)[key]
+            for key in (self.nonlinear, self.linear)
+            if key != "none"
+        }
 
     @property
     def amplitude(self) -> str | None:
@@ -107,7 +134,11 @@ class CCL(SpectrumSimulator):
         return "sigma8" if super().amplitude == "sigma8" else None
 
     def spectra(self) -> Sequence[str]:
-        return [name for name, key in (("power", self.nonlinear), ("power_linear", self.linear)) if key != "none"]
+        return [
+            name
+            for name, key in (("power", self.nonlinear), ("power_linear", self.linear))
+            if key != "none"
+        ]
 
     def provenance(self) -> dict[str, str]:
         optional_import("pyccl", "ccl")
@@ -115,7 +146,10 @@ class CCL(SpectrumSimulator):
         if package := _BOLTZMANN_PACKAGES.get(self.linear):
             optional_import(package, self.linear)
             titles[-1] += f" {version(package)}"
-        citations = ["Chisari et al. 2019, ApJS 242, 2", *(model.citation for model in self._models.values())]
+        citations = [
+            "Chisari et al. 2019, ApJS 242, 2",
+            *(model.citation for model in self._models.values()),
+        ]
         return {
             "source": f"CCL {version('pyccl')}, {' and '.join(titles)}; flat, three degenerate neutrinos",
             "citations": "\n".join(citations),
@@ -132,7 +166,9 @@ class CCL(SpectrumSimulator):
             if self.nonlinear != "none":
                 found["power"] = [universe.nonlin_matter_power(self.k, a) for a in scale_factors]
             if self.linear != "none":
-                found["power_linear"] = [universe.linear_matter_power(self.k, a) for a in scale_factors]
+                found["power_linear"] = [
+                    universe.linear_matter_power(self.k, a) for a in scale_factors
+                ]
             if self.amplitude:
                 found["sigma8"] = universe.sigma8()
         except (ccl.CCLError, ValueError) as error:
@@ -151,7 +187,8 @@ class CCL(SpectrumSimulator):
             "m_nu": c["mnu"],
             "mass_split": "equal",
         } | ({"sigma8": c["sigma8"]} if "sigma8" in c else {"A_s": c["As"]})
-        # CCL's neutrino density is 0.1% below ours; cold matter makes up for it, so that ommh2 holds.
+        # CCL's neutrino density is 0.1% below ours; cold matter makes up for it, so that ommh2
+        # holds.
         neutrinos = ccl.Cosmology(Omega_c=c["omch2"] / h2, **settings)["Omega_nu_mass"]
         if self.linear != "none":
             settings["transfer_function"] = _LINEAR[self.linear].ccl_name
@@ -159,7 +196,9 @@ class CCL(SpectrumSimulator):
             settings["matter_power_spectrum"] = _emulator(_EMULATORS[self.nonlinear].ccl_name)
         return ccl.Cosmology(
             Omega_c=(c["ommh2"] - c["ombh2"]) / h2 - neutrinos,
-            extra_parameters={"camb": {"dark_energy_model": "ppf", "kmax": _LINEAR["camb"].k_range[1]}},
+            extra_parameters={
+                "camb": {"dark_energy_model": "ppf", "kmax": _LINEAR["camb"].k_range[1]}
+            },
             **settings,
         )
 

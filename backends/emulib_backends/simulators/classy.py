@@ -8,10 +8,10 @@ import attrs
 import numpy as np
 
 from emulib import SettingError, SimulationError
-from emulib.arrays import Array
 from emulib.cosmology.parameters import STANDARD
-from emulib.cosmology.simulator import SpectrumSimulator
-from emulib.parts import optional_import
+from emulib.cosmology.power.simulator import SpectrumSimulator
+from emulib.numerics.arrays import Array
+from emulib.parts.lookup import optional_import
 
 _MODELS = {
     "hmcode": (
@@ -19,10 +19,15 @@ _MODELS = {
         "HMcode-2020",
         "Mead, Brieden, Troester and Heymans 2021, MNRAS 502, 1401",
     ),
-    "halofit": ({"non_linear": "halofit"}, "Halofit (Takahashi)", "Takahashi et al. 2012, ApJ 761, 152"),
+    "halofit": (
+        {"non_linear": "halofit"},
+        "Halofit (Takahashi)",
+        "Takahashi et al. 2012, ApJ 761, 152",
+    ),
     "none": ({}, "linear theory", ""),
 }
-# Three neutrinos at this share of the photons' temperature make up the standard nnu, as they do in CAMB.
+# Three neutrinos at this share of the photons' temperature make up the standard nnu, as they do in
+# CAMB.
 _NEUTRINO_TEMPERATURE = (4 / 11) ** (1 / 3) * (STANDARD["nnu"] / 3) ** (1 / 4)
 _FULL_NEUTRINO_HIERARCHY = {"ncdm_fluid_approximation": 3, "l_max_ncdm": 30}
 
@@ -31,9 +36,9 @@ _FULL_NEUTRINO_HIERARCHY = {"ncdm_fluid_approximation": 3, "l_max_ncdm": 30}
 class CLASS(SpectrumSimulator):
     """Linear and non-linear spectra, sigma8(z), and As or sigma8, with the physics and the units of `CAMB`.
 
-    `nonlinear` is "hmcode", "halofit" or "none". `kmax`, in 1/Mpc, is where the linear calculation ends,
-    whatever k is asked for. `fluid_neutrinos` restores CLASS's default treatment of massive neutrinos,
-    which is several times faster, and off by 0.9% at mnu = 0.6.
+    `nonlinear` is "hmcode", "halofit" or "none". `kmax`, in 1/Mpc, is where the linear calculation
+    ends, whatever k is asked for. `fluid_neutrinos` restores CLASS's default treatment of massive
+    neutrinos, which is several times faster, and off by 0.9% at mnu = 0.6.
     """
 
     name = "class"
@@ -102,7 +107,9 @@ class CLASS(SpectrumSimulator):
 
     def _spectra(self, code: Any, c: Mapping[str, float]) -> dict[str, Any]:
         def spectrum(nonlinear: bool = False, cold: bool = False, k: Array = self.k) -> Array:
-            return np.array([code.get_pk_all(k, z, nonlinear=nonlinear, cdmbar=cold) for z in self.z.tolist()])
+            return np.array(
+                [code.get_pk_all(k, z, nonlinear=nonlinear, cdmbar=cold) for z in self.z.tolist()]
+            )
 
         found = {
             "As": code.get_current_derived_parameters(["A_s"])["A_s"],
@@ -114,7 +121,9 @@ class CLASS(SpectrumSimulator):
         if self.nonlinear != "none":
             # Where the non-linear scale lies past kmax, CLASS answers with the linear spectrum.
             end = np.array([self.kmax])
-            linear = np.isclose(spectrum(nonlinear=True, k=end), spectrum(k=end), rtol=1e-6, atol=0).ravel()
+            linear = np.isclose(
+                spectrum(nonlinear=True, k=end), spectrum(k=end), rtol=1e-6, atol=0
+            ).ravel()
             if linear.any():
                 raise SimulationError(
                     f"CLASS finds no non-linear scale at z={self.z[linear].min():g} below "

@@ -7,8 +7,8 @@ import attrs
 
 import emulib
 from emulib import Emulator, Output, ParameterSpace, Simulator
-from emulib.arrays import Array
-from emulib.outputs import as_grids, regridded
+from emulib.data.outputs import as_grids, regridded
+from emulib.numerics.arrays import Array
 from emulib.storage.atomic import PathLike
 
 
@@ -22,7 +22,8 @@ def _fitted(model: Emulator | PathLike) -> Emulator:
 class Emulated(Simulator):
     """A fitted emulator as a simulator. `model` is the emulator, or what `emulib.load` takes.
 
-    `grid`, such as `{"z": [0, 1]}`, replaces the nodes of some axes, within their range and in their units.
+    `grid`, such as `{"z": [0, 1]}`, replaces the nodes of some axes, within their range and in
+    their units.
     """
 
     name = "emulated"

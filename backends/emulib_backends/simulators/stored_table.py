@@ -7,14 +7,14 @@ import attrs
 import numpy as np
 
 from emulib import DomainError, Output, ParameterSpace, Simulator, Table
-from emulib.arrays import Array
-from emulib.outputs import as_grids, regridded
+from emulib.data.outputs import as_grids, regridded
+from emulib.numerics.arrays import Array
 
 _WHERE = "the range of the stored table"
 
 
 def _table(data: Any) -> Table:
-    from emulib.datasets import as_table
+    from emulib.storage.datasets import as_table
 
     return as_table(data).trimmed()
 
@@ -23,7 +23,8 @@ def _table(data: Any) -> Table:
 class StoredTable(Simulator):
     """Looks a point up in `table`, a dataset or its path. A point that is not there is an error.
 
-    `grid` replaces the nodes of some axes, by linear interpolation (of logarithms, where the table has `log`).
+    `grid` replaces the nodes of some axes, by linear interpolation (of logarithms, where the table
+    has `log`).
     """
 
     name = "table"
@@ -45,9 +46,13 @@ class StoredTable(Simulator):
         from scipy.interpolate import make_interp_spline
 
         point, _ = self.space.stack(parameters, "the stored table", _WHERE)
-        distance = np.abs(self.space.to_unit(self.table.points) - self.space.to_unit(point)).max(axis=1)
+        distance = np.abs(self.space.to_unit(self.table.points) - self.space.to_unit(point)).max(
+            axis=1
+        )
         if distance[row := distance.argmin()] > 1e-6:
-            raise DomainError(f"the stored table has no run at {parameters}; take the points from it with Given")
+            raise DomainError(
+                f"the stored table has no run at {parameters}; take the points from it with Given"
+            )
         results = {}
         for output in self.table.outputs:
             values = self.table.values[output.name][row]
@@ -61,5 +66,7 @@ class StoredTable(Simulator):
 
     def provenance(self) -> dict[str, str]:
         return {"source": "a stored table"} | {
-            key: str(text) for key, text in self.table.notes.items() if key in ("source", "citations")
+            key: str(text)
+            for key, text in self.table.notes.items()
+            if key in ("source", "citations")
         }

@@ -9,8 +9,8 @@ import attrs
 import numpy as np
 
 from emulib import Output, SettingError, SimulationError
-from emulib.arrays import Array
-from emulib.outputs import as_names, shared_axes
+from emulib.data.outputs import as_names, shared_axes
+from emulib.numerics.arrays import Array
 
 STDOUT = "stdout.txt"
 """The file, in a run's folder, that holds what the program printed."""
@@ -20,8 +20,8 @@ STDOUT = "stdout.txt"
 class TextColumns:
     """A table in `file`, with a row for each node of the outputs' axes, the last axis changing fastest.
 
-    `columns` names each column: an output, an axis, or "-" for one to pass over. An axis's column is
-    checked against its nodes. Text after `#` and the first `skip` lines are ignored.
+    `columns` names each column: an output, an axis, or "-" for one to pass over. An axis's column
+    is checked against its nodes. Text after `#` and the first `skip` lines are ignored.
     """
 
     columns: tuple[str, ...] = attrs.field(converter=as_names)
@@ -33,14 +33,19 @@ class TextColumns:
         """Refuse outputs that one table with these columns can't hold."""
         if Path(self.file).is_absolute() or ".." in Path(self.file).parts:
             raise SettingError(
-                f"{self.file} is outside the run's own folder, where runs would share it; name one inside"
+                f"{self.file} is outside the run's own folder, where runs would share it; name "
+                "one inside"
             )
         if len({output.dims for output in outputs}) > 1:
-            raise SettingError("outputs read from one table need the same axes; otherwise, write a function")
+            raise SettingError(
+                "outputs read from one table need the same axes; otherwise, write a function"
+            )
         known = [*(output.name for output in outputs), *outputs[0].dims]
         for name in self.columns:
             if name != "-" and (name not in known or self.columns.count(name) > 1):
-                raise SettingError(f"columns can't have {name!r}: each is '-', or once one of {', '.join(known)}")
+                raise SettingError(
+                    f"columns can't have {name!r}: each is '-', or once one of {', '.join(known)}"
+                )
         if missing := [output.name for output in outputs if output.name not in self.columns]:
             raise SettingError(f"no column is named for the output {missing[0]}")
 
@@ -48,9 +53,15 @@ class TextColumns:
         shape = outputs[0].shape
         rows = math.prod(shape)
         try:
-            with warnings.catch_warnings(action="ignore"):  # of an empty file, which is refused below
+            with warnings.catch_warnings(
+                action="ignore"
+            ):  # of an empty file, which is refused below
                 table = np.loadtxt(
-                    folder / self.file, delimiter=self.delimiter, skiprows=self.skip, ndmin=2, max_rows=2 * rows
+                    folder / self.file,
+                    delimiter=self.delimiter,
+                    skiprows=self.skip,
+                    ndmin=2,
+                    max_rows=2 * rows,
                 )
         except FileNotFoundError:
             raise SimulationError(f"the program wrote no file {self.file}") from None
@@ -64,7 +75,9 @@ class TextColumns:
             )
         columns = dict(zip(self.columns, table.T, strict=True))
         axes = shared_axes(outputs).values()
-        for axis, nodes in zip(axes, np.meshgrid(*(a.values for a in axes), indexing="ij"), strict=True):
+        for axis, nodes in zip(
+            axes, np.meshgrid(*(a.values for a in axes), indexing="ij"), strict=True
+        ):
             if axis.name in columns:
                 self._check_nodes(axis.name, columns[axis.name], nodes.ravel())
         return {output.name: columns[output.name].reshape(shape) for output in outputs}
@@ -75,5 +88,6 @@ class TextColumns:
         if wrong.any():
             row = int(np.argmax(wrong))
             raise SimulationError(
-                f"row {row + 1} of {self.file} has {name}={found[row]:.6g}, and the grid has {nodes[row]:.6g}"
+                f"row {row + 1} of {self.file} has {name}={found[row]:.6g}, and the grid has "
+                f"{nodes[row]:.6g}"
             )

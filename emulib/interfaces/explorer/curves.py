@@ -4,22 +4,36 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from emulib.arrays import Array
 from emulib.cosmology import MatterPower, convert
+from emulib.data.outputs import Output
 from emulib.emulator import Emulator
 from emulib.errors import UnsupportedError
-from emulib.outputs import Output
+from emulib.numerics.arrays import Array
 
 _FAMILIAR = convert(
-    ommh2=0.143, ombh2=0.0224, h=0.68, ns=0.965, sigma8=0.81, w0=-1, wa=0, mnu=0.06, nnu=3.044, nrun=0, logT_AGN=7.8
+    ommh2=0.143,
+    ombh2=0.0224,
+    h=0.68,
+    ns=0.965,
+    sigma8=0.81,
+    w0=-1,
+    wa=0,
+    mnu=0.06,
+    nnu=3.044,
+    nrun=0,
+    logT_AGN=7.8,
 ) | convert(As=2.1e-9)
 
 
 def plottable(model: Emulator) -> list[Output]:
     """The outputs that make a curve."""
     model.check_fitted()
-    if not (outputs := [output for output in model.outputs if output.axes and len(output.axes[-1]) > 1]):
-        raise UnsupportedError(f"there is nothing to explore: no output of {model.label} runs along an axis")
+    if not (
+        outputs := [output for output in model.outputs if output.axes and len(output.axes[-1]) > 1]
+    ):
+        raise UnsupportedError(
+            f"there is nothing to explore: no output of {model.label} runs along an axis"
+        )
     return outputs
 
 
@@ -54,7 +68,10 @@ def curve(model: Emulator, output: Output, values: Mapping[str, float]) -> tuple
 def columns(output: Output, line: Array, error: Array, reference: Array) -> dict[str, Array]:
     """Both panels' data. The lower has the ratio to the reference, or the difference if the output may be zero."""
     upper = {"line": line, "low": line - error, "high": line + error}
-    lower = {f"relative_{name}": y / reference if output.log else y - reference for name, y in upper.items()}
+    lower = {
+        f"relative_{name}": y / reference if output.log else y - reference
+        for name, y in upper.items()
+    }
     return {"x": output.axes[-1].values, "reference": reference, **upper, **lower}
 
 
@@ -63,5 +80,7 @@ def limits(values: Array, log: bool = False) -> tuple[float, float]:
     values = np.log10(values[values > 0]) if log else values[~np.isnan(values)]
     span = np.ptp(values) or 0.1 * abs(values[0]) or 1.0
     step = min(2 ** np.round(np.log2(span / 3)), 1 if log else np.inf)
-    ends = step * np.array([np.floor(values.min() / step - 0.1), np.ceil(values.max() / step + 0.1)])
+    ends = step * np.array(
+        [np.floor(values.min() / step - 0.1), np.ceil(values.max() / step + 0.1)]
+    )
     return tuple((10**ends if log else ends).tolist())

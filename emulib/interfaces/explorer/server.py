@@ -28,15 +28,21 @@ def explore(model: Emulator, port: int = 0, ready: Callable[[str], Any] = print)
     try:
         sockets, port = bind_sockets(_LOOPBACK, port)
     except OSError as error:
-        raise SettingError(f"port {port} can't be used ({error.strerror}); choose another, or leave it out") from None
+        raise SettingError(
+            f"port {port} can't be used ({error.strerror}); choose another, or leave it out"
+        ) from None
     asyncio.run(_serve(model, sockets, port, ready))
 
 
-async def _serve(model: Emulator, sockets: list[socket], port: int, ready: Callable[[str], Any]) -> None:
+async def _serve(
+    model: Emulator, sockets: list[socket], port: int, ready: Callable[[str], Any]
+) -> None:
     def fill(document: Document) -> None:
         Page(model, document)
 
-    settings.resources = "server"  # whatever the user's own Bokeh settings are, nothing comes from the network
+    settings.resources = (
+        "server"  # whatever the user's own Bokeh settings are, nothing comes from the network
+    )
     origins = [f"{host}:{port}" for host in (_LOOPBACK, "localhost")]
     application = BokehTornado(Application(FunctionHandler(fill)), extra_websocket_origins=origins)
     application.initialize(IOLoop.current())

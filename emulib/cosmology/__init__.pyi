@@ -1,0 +1,10 @@
+from .observables.correlation import CorrelationFunction as CorrelationFunction
+from .observables.galaxies import GalaxyMultipoles as GalaxyMultipoles
+from .observables.galaxies import GalaxySpectrum as GalaxySpectrum
+from .observables.lensing import ShearCorrelation as ShearCorrelation
+from .observables.lensing import ShearSpectrum as ShearSpectrum
+from .parameters import convert as convert
+from .power.defaults import default_emulator as default_emulator
+from .power.features import PhysicalFeatures as PhysicalFeatures
+from .power.matter_power import MatterPower as MatterPower
+from .power.units import convert_units as convert_units

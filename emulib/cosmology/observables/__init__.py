@@ -1,0 +1,1 @@
+"""What surveys measure, computed from a power spectrum."""

@@ -1,0 +1,1 @@
+"""The matter power spectrum: `MatterPower`, and what it needs of a dataset."""

@@ -1,0 +1,178 @@
+"""What the simulators of the matter power spectrum share: our names, our units and checks on input."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+
+from emulib.cosmology.parameters import (
+    MASS_SPLITS,
+    STANDARD,
+    check_names,
+    convert,
+    derivations,
+    spellings,
+    unmentioned,
+)
+from emulib.data.outputs import Axis, Output, as_grid
+from emulib.data.space import Constraint, ParameterSpace
+from emulib.errors import DomainError, SettingError
+from emulib.numerics.arrays import Array
+from emulib.simulator import Simulator
+
+DEFAULT_SPACE = ParameterSpace(
+    {
+        "ommh2": (0.07, 0.29),
+        "ombh2": (0.017, 0.028),
+        "h": (0.55, 0.91),
+        "ns": (0.84, 1.1),
+        "sigma8": (0.4, 1.3),
+        "w0": (-2, 0.2),
+        "wa": (-3, 2),
+        "mnu": (0, 0.6),
+    },
+    [Constraint({"w0": 1, "wa": 1}, high=-0.3)],
+)
+_BEYOND_THE_USUAL = {"omk": 0.0, "mass_split": "equal"}
+_FEEDBACK = ("logT_AGN", "A_baryon", "eta_baryon")
+_SAME = attrs.cmp_using(np.array_equal)
+
+
+def _with_standard_values(space: ParameterSpace) -> ParameterSpace:
+    names = [*space.ranges, *space.fixed]
+    check_names(names)
+    return attrs.evolve(space, fixed=space.fixed | unmentioned(STANDARD, names))
+
+
+@attrs.frozen
+class SpectrumSimulator(Simulator):
+    """A code that computes P(k, z), in Mpc^3 at `k` in 1/Mpc.
+
+    The space may use any of our spellings. A parameter that it leaves out is fixed at its standard
+    value: w0 = -1, wa = 0, mnu = 0, nnu = 3.044, nrun = 0, omk = 0, and three equal neutrino
+    masses.
+    """
+
+    general: ClassVar[bool] = False
+    """Whether the code takes curvature, each `mass_split`, and massive neutrinos with any `nnu`."""
+
+    space: ParameterSpace = attrs.field(default=DEFAULT_SPACE, converter=_with_standard_values)
+    k: Array = attrs.field(
+        factory=lambda: np.geomspace(1e-3, 5, 200), converter=as_grid, eq=_SAME, hash=False
+    )
+    z: Array = attrs.field(
+        factory=lambda: np.linspace(0, 2, 9), converter=as_grid, eq=_SAME, hash=False
+    )
+
+    def __attrs_post_init__(self) -> None:
+        known = derivations([*self.space.ranges, *self.space.fixed])
+        for name in ("h", "ombh2", "ommh2", "ns", "sigma8"):
+            if not any(other in known for other in spellings(name)):
+                raise SettingError(
+                    f"the space needs a range or a value for {' or '.join(spellings(name))}"
+                )
+        for name in _FEEDBACK:
+            if name in self.space and not any(name in self.feedback(o) for o in self.spectra()):
+                raise SettingError(
+                    f"{self.name} has no feedback with these settings; take {name} out"
+                )
+        for name, usual in _BEYOND_THE_USUAL.items():
+            if name in self.space and not self.general and self.space.fixed.get(name) != usual:
+                raise SettingError(
+                    f"{self.name} takes only {name}={usual!r}; use the simulator camb"
+                )
+        splits = getattr(self.space.ranges.get("mass_split"), "options", None)
+        for split in splits or [self.space.fixed.get("mass_split", "equal")]:
+            if split not in MASS_SPLITS or ("mass_split" in self.space.ranges and not splits):
+                raise SettingError(f"mass_split must be among {', '.join(MASS_SPLITS)}")
+        if self.outputs[0].axes[0].values.min() < 0:
+            raise SettingError(f"z={self.z.min():g} is negative")
+
+    @abstractmethod
+    def spectra(self) -> Sequence[str]:
+        """The names of the outputs, a spectrum first."""
+
+    @abstractmethod
+    def solve(self, cosmology: Mapping[str, float]) -> Mapping[str, Any]:
+        """The outputs, and the `amplitude`, for a checked cosmology in all the spellings that follow."""
+
+    def feedback(self, output: str) -> Sequence[str]:
+        """The parameters of baryonic feedback that an output depends on."""
+        return ["logT_AGN"] if output == "power_feedback" else []
+
+    @property
+    def amplitude(self) -> str | None:
+        """The amplitude that is an output: whichever of As and sigma8 the space does not set."""
+        return "As" if "sigma8" in self.space or "S8" in self.space else "sigma8"
+
+    @property
+    def outputs(self) -> Sequence[Output]:
+        z, k = Axis("z", self.z, log=True, shift=1.0), Axis("k", self.k, units="1/Mpc", log=True)
+        outputs = []
+        for name in [*self.spectra(), *filter(None, [self.amplitude])]:
+            ignores = [
+                p for p in _FEEDBACK if p in self.space.ranges and p not in self.feedback(name)
+            ]
+            if name.startswith("power"):
+                axes, units = [z, k], "1/Mpc" if name.endswith("weyl") else "Mpc^3"
+            else:
+                axes, units = (
+                    [z] if name in ("sigma8_z", "fsigma8") else [],
+                    "Mpc" if name == "rdrag" else "1",
+                )
+            outputs.append(Output(name, axes, units, log=True, ignores=ignores))
+        return outputs
+
+    def run(self, **parameters: float) -> Mapping[str, Any]:
+        return self.solve(self.cosmology(parameters))
+
+    def cosmology(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
+        """All the spellings that follow from `parameters`, checked, since the codes take any nonsense."""
+        stated = _BEYOND_THE_USUAL | self.space.fixed | dict(parameters)
+        split = stated.pop("mass_split")
+        given = {name: np.float64(value) for name, value in stated.items()}
+        with np.errstate(all="ignore"):
+            converted = convert(**given, mass_split=split)
+        values: dict[str, Any] = {
+            name: float(v) for name, v in converted.items() if name != "mass_split"
+        }
+        for name, value in values.items():
+            if not np.isfinite(value):
+                raise DomainError(f"{name}={value} is not a finite number")
+            if name in ("h", "ombh2", "omch2", "sigma8", "As", "nnu") and value <= 0:
+                raise DomainError(f"{name}={value:.6g} must be positive")
+        if values["mnu"] < 0:
+            raise DomainError(f"mnu={values['mnu']:.6g} must not be negative")
+        if not self.general and values["mnu"] > 0 and values["nnu"] < STANDARD["nnu"] * (1 - 1e-6):
+            raise DomainError(
+                f"nnu={values['nnu']:.6g} is too low for three massive neutrinos, 3.044"
+            )
+        if values["w0"] + values["wa"] > 0:
+            raise DomainError(f"w0 + wa={values['w0'] + values['wa']:.6g} must not be positive")
+        return values | {"mass_split": split}
+
+    def check_standard(self, names: Sequence[str], model: str) -> None:
+        """Refuse a space in which parameters that `model` would ignore leave their standard values."""
+        for name in names:
+            if self.space.fixed.get(name) != STANDARD[name]:
+                raise SettingError(
+                    f"{model} would ignore {name}; leave it out, or fix it at {STANDARD[name]:g}"
+                )
+
+    def check_kmax(self, kmax: float) -> None:
+        """Refuse a linear calculation that ends too soon for sigma8's integral, or for the k asked for."""
+        if not 1 <= kmax < np.inf:
+            raise SettingError(
+                f"kmax must be at least 1/Mpc, for sigma8 to be right, and finite, not {kmax:g}"
+            )
+        self.check_k(1e-4, kmax)
+
+    def check_k(self, low: float, high: float) -> None:
+        """Refuse wavenumbers that the code would answer by extrapolating."""
+        if self.k.min() < low * (1 - 1e-9) or self.k.max() > high * (1 + 1e-9):
+            raise SettingError(
+                f"k runs from {self.k.min():g} to {self.k.max():g}, and {self.name} computes "
+                f"{low:g} to {high:g} /Mpc with these settings"
+            )

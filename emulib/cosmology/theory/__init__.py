@@ -1,0 +1,1 @@
+"""Closed forms: the background, linear theory, tails and transforms."""

@@ -1,0 +1,134 @@
+"""Continues a spectrum past the ends of its range in k. `benchmarks/tails.py` measures how well."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from emulib.cosmology.theory.linear_theory import cosmologies, has_linear_theory, log_no_wiggle
+from emulib.data.outputs import Output
+from emulib.data.space import ParameterSpace
+from emulib.errors import UnsupportedError
+from emulib.numerics.arrays import Array
+
+
+class _Template(NamedTuple):
+    slopes: tuple[float, ...]
+    """The mean d ln P / d ln k of CAMB with HMcode-2020 at `_NODES`, over a few cosmologies and z from 0 to 2."""
+    memory: float
+    """The e-folds in k over which a spectrum forgets how its own slope differed."""
+
+
+_NODES = (0.3, 1, 3, 10, 20, 40, 70, 120, 250, 450, 1000, 3000)
+"""In 1/Mpc. The pressure of baryons steepens every spectrum past about 200."""
+_LINEAR = _Template(
+    (-2.08, -2.38, -2.54, -2.65, -2.69, -2.74, -2.78, -2.86, -3.1, -3.26, -3.18, -3.03), 10.0
+)
+_GRAVITY = _Template(
+    (-1.41, -1.22, -1.66, -2.13, -2.3, -2.44, -2.53, -2.67, -2.97, -3.17, -3.15, -3.03), 1.5
+)
+# HMcode puts a halo's stars at its very centre, so their spectrum is level for good. Stars have a
+# size, and transforms of a level spectrum ring, so the last slope departs from HMcode's.
+_STARS = (0, 0, 0, 0, 0, 0, 0, -0.02, -0.18, -0.33, -0.29, -3.0)
+_STARS_SHOW_FROM = 20.0
+"""In 1/Mpc. A range that ends sooner can't tell how strong the stars are."""
+_BLEND = 1.3
+"""P^(1 / _BLEND) is the sum of the same for the stars and for the rest: 1 has no cross term, and 2 a full one."""
+_ERROR_BELOW, _ERROR_ABOVE = 0.02, 0.1
+"""The fractional error for each e-fold past the range."""
+_TYPICAL_H = 0.7
+_LEAST_STEEPNESS = 0.1
+_STEP = 0.005
+_PAST = np.append(np.arange(0, 12, _STEP), 1500.0)
+"""The e-folds past the range at which a tail is tabulated. No float lies beyond the last."""
+
+
+def _fall(slopes: tuple[float, ...], end: float, memory: float = np.inf) -> Array:
+    """The change in ln P over each of `_PAST` from ln k = `end`, with the slopes fading over `memory` e-folds."""
+    middles = (_PAST[1:] + _PAST[:-1]) / 2
+    steps = (
+        np.diff(_PAST)
+        * np.interp(end + middles, np.log(_NODES), slopes)
+        * np.exp(-middles / memory)
+    )
+    return np.append(0, np.cumsum(steps))
+
+
+class Tails:
+    """Below the range, the shape of linear theory. Above it, a template's slope times a factor.
+
+    The factor starts at the spectrum's own steepness relative to the template, so that the tail
+    joins smoothly, and relaxes to 1. It is positive, so the tail keeps falling. With feedback, a
+    slope shallower than the template's is put down to the stars, whose nearly level spectrum then
+    takes over.
+    """
+
+    def __init__(self, space: ParameterSpace, output: Output, smooth: bool) -> None:
+        self.space, self.axis = space, output.axes[1]
+        if len(self.axis) == 1:
+            raise UnsupportedError(
+                f"{output.name} has only one k, so no slope for a tail; leave extrapolate out"
+            )
+        template = _LINEAR if output.name.startswith("power_linear") else _GRAVITY
+        self.feedback = template is _GRAVITY and (
+            output.name == "power_feedback"
+            or ("logT_AGN" in space.ranges and "logT_AGN" not in output.ignores)
+        )
+        self.low, self.high = self.axis.values[[0, -1]]
+        # The slope of a staircase, or of a few noisy bins, is only meaningful over a longer
+        # stretch.
+        nodes = self.axis.values
+        self.before = max(
+            self.low, min(nodes[max(0, len(nodes) - 2)], self.high * (0.95 if smooth else 0.5))
+        )
+
+        end = np.log(self.high * (_TYPICAL_H if self.axis.units == "h/Mpc" else 1.0))
+        stretch = np.log(self.high / self.before)
+        self._last_fall = stretch * np.interp(end - stretch / 2, np.log(_NODES), template.slopes)
+        self._falls = _fall(template.slopes, end), _fall(template.slopes, end, template.memory)
+        self._stars = (
+            _fall(_STARS, end) if self.feedback and end >= np.log(_STARS_SHOW_FROM) else None
+        )
+
+    def inner(self, k: Array) -> Array:
+        """Where to ask the model: k held inside the range, then two more for the slope at its end."""
+        ends = np.broadcast_to([self.before, self.high], (*k.shape[:-1], 2))
+        return np.concatenate([np.clip(k, self.low, self.high), ends], axis=-1)
+
+    def extend(self, power: Array, k: Array, points: Array) -> Array:
+        """The spectrum at k, (m,) or (n, m), from `power` (n, z, m + 2) at `inner(k)`."""
+        k = np.atleast_2d(k)
+        past, steepness = (
+            np.log(k / self.high),
+            np.log(power[..., -1:] / power[..., -2:-1]) / self._last_fall,
+        )
+        usual, remembered = (np.interp(past, _PAST, fall)[:, None] for fall in self._falls)
+        change = (
+            usual
+            + (np.maximum(steepness, _LEAST_STEEPNESS if self._stars is None else 1) - 1)
+            * remembered
+        )
+        if self._stars is not None:
+            rise = -self._last_fall / _BLEND
+            rest = np.expm1(np.clip(steepness, _LEAST_STEEPNESS / 10, 1) * rise) / np.expm1(rise)
+            stars = np.interp(past, _PAST, self._stars)[:, None]
+            change = _BLEND * np.log(
+                rest * np.exp(change / _BLEND) + (1 - rest) * np.exp(stars / _BLEND) + 1e-200
+            )
+        if k.min() < self.low:
+            if not has_linear_theory(self.space):
+                raise UnsupportedError(
+                    "a tail at low k needs a model whose dataset states all of its cosmology"
+                )
+            c = cosmologies(self.space, points)
+            to_mpc = c["h"][:, None] if self.axis.units == "h/Mpc" else 1.0
+            below, edge = (
+                log_no_wiggle(c, to_mpc * at)
+                for at in (np.minimum(k, self.low), np.array([self.low]))
+            )
+            change = change + (below - edge)[:, None]
+        return power[..., :-2] * np.exp(change)
+
+    def error(self, k: Array) -> Array:
+        """An allowance for a tail's error, as a fraction. It covers the rms against CAMB for `hmcode`."""
+        below, above = np.log(np.maximum(self.low / k, 1)), np.log(np.maximum(k / self.high, 1))
+        return _ERROR_BELOW * np.minimum(below, 2) + _ERROR_ABOVE * (1 + self.feedback) * above

@@ -1,0 +1,1 @@
+"""Spaces, axes, outputs, tables and datasets."""

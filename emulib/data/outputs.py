@@ -1,0 +1,159 @@
+"""What a simulator computes and an emulator predicts: outputs, and the axes that they run along."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from emulib.data.space import check_name
+from emulib.errors import DomainError, SettingError
+from emulib.numerics.arrays import Array, numbers, show, slack
+
+
+def as_grid(values: Any) -> Array:
+    """A read-only copy of the nodes of an axis, so that what was worked out from them stays true."""
+    grid = np.array(numbers("an axis", values), ndmin=1)
+    grid.flags.writeable = False
+    return grid
+
+
+def _check_description(quantity: "Axis | Output") -> None:
+    check_name(quantity.name)
+    if not isinstance(quantity.units, str) or quantity.log not in (False, True):
+        raise SettingError(
+            f"{quantity.name} needs text for `units`, and true or false for `log`, not "
+            f"{quantity.units!r:.40} and {quantity.log!r:.40}"
+        )
+
+
+@attrs.frozen
+class Axis:
+    """A coordinate of an output, such as time or wavenumber, with its nodes.
+
+    With `log`, emulators work in ln(value + shift); a shift of 1 suits redshift.
+    """
+
+    name: str
+    values: Array = attrs.field(converter=as_grid, eq=attrs.cmp_using(np.array_equal), hash=False)
+    units: str = ""
+    log: bool = False
+    shift: float = 0.0
+
+    def __attrs_post_init__(self) -> None:
+        _check_description(self)
+        if self.values.ndim != 1 or not self.values.size or not np.isfinite(self.values).all():
+            raise SettingError(f"the axis {self.name} needs a flat list of finite numbers")
+        ordered = np.sort(self.values)
+        if (repeated := ordered[1:][np.diff(ordered) == 0]).size:
+            raise SettingError(
+                f"the axis {self.name} repeats the value {repeated[0]:.6g}; keep one of each"
+            )
+        if self.log and ordered[0] + self.shift <= 0:
+            raise SettingError(f"{self.name}={ordered[0]:.6g} is too low for a logarithmic axis")
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __str__(self) -> str:
+        return (
+            f"{self.name} {self.values.min():.6g} to {self.values.max():.6g} {self.units}".rstrip()
+        )
+
+    def coordinate(self, values: Array) -> Array:
+        """The coordinate in which emulators interpolate."""
+        return np.log(values + self.shift) if self.log else values
+
+    def from_coordinate(self, coordinate: Array) -> Array:
+        return np.exp(coordinate) - self.shift if self.log else coordinate
+
+    def check(self, values: Array, where: str) -> None:
+        """Raise `DomainError` if a value lies outside the nodes' span, which `where` describes."""
+        low, high = float(self.values.min()), float(self.values.max())
+        lowest, highest = slack(low, high)
+        outside = values[~((values >= lowest) & (values <= highest))]
+        if outside.size:
+            span = f"{low:.6g} to {high:.6g} {self.units}".rstrip()
+            raise DomainError(
+                f"{self.name}={show(outside[0], low, high)} is outside {span}, {where}"
+            )
+
+
+def _axes(axes: Iterable[Axis]) -> tuple[Axis, ...]:
+    return tuple(axes)
+
+
+def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+@attrs.frozen
+class Output:
+    """A quantity with no axis, one or several.
+
+    With `log` it is positive, and emulators learn its logarithm. `ignores` names parameters that it
+    does not depend on.
+    """
+
+    name: str
+    axes: tuple[Axis, ...] = attrs.field(default=(), converter=_axes)
+    units: str = ""
+    log: bool = False
+    ignores: tuple[str, ...] = attrs.field(default=(), converter=as_names)
+
+    def __attrs_post_init__(self) -> None:
+        _check_description(self)
+        if len({self.name, *self.dims}) != 1 + len(self.axes):
+            raise SettingError(
+                f"the output {self.name} and its axes {self.dims} need different names"
+            )
+
+    @property
+    def dims(self) -> tuple[str, ...]:
+        return tuple(axis.name for axis in self.axes)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(axis) for axis in self.axes)
+
+    @property
+    def grid(self) -> dict[str, Array]:
+        """The nodes of each axis, by name."""
+        return {axis.name: axis.values for axis in self.axes}
+
+    def target(self, values: Array) -> Array:
+        """What emulators learn: the values, or their logarithm."""
+        return np.log(values, dtype=float) if self.log else np.asarray(values, float)
+
+    def from_target(self, target: Array) -> Array:
+        return np.exp(target, dtype=float) if self.log else np.asarray(target, float)
+
+
+def shared_axes(outputs: Iterable[Output]) -> dict[str, Axis]:
+    """The axes of several outputs, by name. Outputs that share a name must share the axis."""
+    axes: dict[str, Axis] = {}
+    for output in outputs:
+        for axis in output.axes:
+            if axes.setdefault(axis.name, axis) != axis:
+                raise SettingError(
+                    f"two outputs have different axes called {axis.name}; rename one"
+                )
+    return axes
+
+
+def as_grids(grids: Mapping[str, Any]) -> dict[str, Array]:
+    return {name: as_grid(values) for name, values in grids.items()}
+
+
+def regridded(outputs: Iterable[Output], grid: Mapping[str, Array], where: str) -> list[Output]:
+    """The outputs with other nodes, within the old span, on the axes named in `grid`."""
+    outputs = list(outputs)
+    axes = shared_axes(outputs)
+    for name, values in grid.items():
+        if name not in axes:
+            raise SettingError(
+                f"the grid has {name}, which is not among the axes, {', '.join(axes)}"
+            )
+        axes[name].check(values, where)
+        axes[name] = attrs.evolve(axes[name], values=values)
+    return [attrs.evolve(output, axes=[axes[name] for name in output.dims]) for output in outputs]

@@ -1,0 +1,1 @@
+"""Arrays, their namespace, splines and compiled kernels."""

@@ -1,0 +1,50 @@
+"""Array types, and the conversion of what callers pass into arrays of numbers."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from emulib.errors import ParameterError
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+ArrayFunction: TypeAlias = Callable[[Array], Array]
+RowFunction: TypeAlias = Callable[[Sequence[float]], Array]
+"""From one row of Python floats to a flat array."""
+
+
+def numbers(name: str, value: Any) -> Array:
+    """`value` as a float64 array, refusing what NumPy would convert with a silent loss."""
+    if type(value) is np.ndarray and value.dtype == np.float64:
+        return value
+    if type(value) is not float:
+        if hasattr(value, "unit") or hasattr(value, "magnitude"):
+            raise ParameterError(
+                f"{name} carries a unit; pass plain numbers in the documented unit"
+            )
+        if hasattr(value, "mask") and isinstance(
+            value, np.ma.MaskedArray
+        ):  # importing np.ma takes 10 ms
+            value = np.ma.filled(value.astype(float), np.nan)
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ParameterError(f"{name} is not a regular array of numbers: {error}") from None
+    if array.dtype.kind not in "fiu":
+        raise ParameterError(f"{name} must be a real number or an array of them, not {value!r:.60}")
+    return array.astype(float, copy=False)
+
+
+def show(value: float, *beside: float) -> str:
+    """A short form of `value`, with enough digits to tell it from the numbers `beside` it."""
+    for digits in (6, 9, 12):
+        text = f"{value:.{digits}g}"
+        if all(other == value or f"{other:.{digits}g}" != text for other in beside):
+            return text
+    return repr(float(value))
+
+
+def slack(low: float, high: float) -> tuple[float, float]:
+    """A range widened by rounding, so that an edge stays inside after a conversion or float32 storage."""
+    width = 1e-12 * (high - low) if np.isfinite(high - low) else 0.0
+    return low - 1e-7 * abs(low) - width, high + 1e-7 * abs(high) + width

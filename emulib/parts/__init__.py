@@ -1,0 +1,1 @@
+"""Named parts: how they are found, copied, described and checked."""

@@ -1,0 +1,1 @@
+"""Where to run next, and where runs fail."""

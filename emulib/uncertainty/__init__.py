@@ -1,0 +1,1 @@
+"""Error bars, and the errors of held-out runs."""

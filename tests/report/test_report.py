@@ -1,0 +1,195 @@
+import html
+import re
+import shutil
+
+import attrs
+import numpy as np
+import pytest
+import xarray as xr
+
+import emulib
+from emulib.report import verdicts
+from emulib.report.review import Review
+from emulib_backends.learners import GaussianProcess, Polynomial
+from failing_suites import region, suite
+from toy_suites import SPACE, X, design, gp, polynomial, runs, two_fidelities
+
+MARKUP = "<script>alert(1)</script><b id=mine>$\\frac{$ & {{ 7 }}"
+
+
+@pytest.fixture
+def text_of(tmp_path):
+    """The words of a model's report."""
+
+    def write(model, data, **options):
+        emulib.write_report(model, data, tmp_path / "report.html", **options)
+        page = (tmp_path / "report.html").read_text(encoding="utf-8")
+        return " ".join(html.unescape(re.sub(r"<[^>]*>", "", page)).split())
+
+    return write
+
+
+def suspects(model, table):
+    return sorted(suspect.run for suspect in Review.of(model, table).suspects)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "expected"),
+    [
+        (lambda x: np.multiply.at(x, 7, 1.1), ["7"]),
+        (lambda x: np.multiply.at(x, (7, 5), 1.2), ["7"]),
+        (lambda x: x.__setitem__([7, 8], x[[8, 7]]), ["7", "8"]),
+        (lambda x: None, []),
+    ],
+    ids=["scaled", "one value", "swapped", "clean"],
+)
+@pytest.mark.parametrize("trained_on", [True, False])
+def test_corrupt_runs_are_named_and_no_others(spoil, expected, trained_on):
+    table = runs(design(40), noise=0.002)
+    spoil(table.values["x"])
+    model = gp().fit(
+        table if trained_on else runs(design(39, 1), noise=0.002), folds=0 if trained_on else 3
+    )
+    assert suspects(model, table) == expected
+
+
+def test_a_model_without_error_bars_still_finds_a_corrupt_test_run():
+    table = runs(design(30, 1), noise=0.002)
+    table.values["x"][4] *= 1.2
+    assert suspects(gp().fit(runs(design(31), noise=0.002), folds=0), table) == ["4"]
+
+
+def test_a_hard_corner_is_not_called_corrupt():
+    table = runs(design(60), noise=0.001)
+    table.values["x"] *= np.exp(np.prod(SPACE.to_unit(table.points), axis=1) ** 6)[:, None]
+    review = Review.of(gp().fit(table, folds=0), table)
+    errors = review.validation.along("sample").rms
+    assert errors.max() > 20 * errors.median()
+    assert review.suspects == []
+
+
+def test_outputs_with_no_axis_or_three_each_get_a_section(text_of):
+    table = runs(points := design(20))
+    axes = [emulib.Axis(name, [1, 2, 3]) for name in "abc"]
+    cube = np.multiply.outer(np.sin(3 * points[:, 0]), np.arange(27.0).reshape(3, 3, 3))
+    outputs = (emulib.Output("cube", axes), emulib.Output("constant"))
+    table = table.with_outputs(outputs, {"cube": cube, "constant": np.zeros(20)})
+    text = text_of(polynomial().fit(table), table)
+    assert "Error against c and b and a" in text
+    assert text.count("Error against each parameter") == text.count("Learning curve") == 2
+    assert "Would more runs help for constant? No." in text
+
+
+def test_a_small_test_set_does_not_pretend_to_know_whether_more_runs_would_help(text_of):
+    model, test = polynomial().fit(runs(design(100))), runs(design(12, 1))
+    text = text_of(model, test)
+    assert "Would more runs help? These runs can't tell." in text
+    assert f"{100 * emulib.validate(model, test).summary()['rms']:.3g}%" in text
+
+
+def test_a_large_test_set_gives_the_step_from_the_models_runs_to_twice_as_many():
+    curve = Review.of(polynomial().fit(runs(design(20))), runs(design(200, 1))).curve()
+    assert curve.runs.values[-2:].tolist() == [20, 40]
+
+
+def test_two_fidelities_are_cross_validated_together_and_tested_on_expensive_runs_alone(text_of):
+    low, high = two_fidelities(design(40), design(10, 1))
+    both = emulib.stack_fidelities(low, high)
+    model = emulib.MultiFidelity(polynomial(), Polynomial()).fit(both)
+    assert Review.of(model, both).curve().runs.values.tolist() == [4, 8]
+    text = text_of(model, two_fidelities(design(9, 2), design(9, 2))[1])
+    assert "on 9 held-out runs" in text
+    assert "Would more runs help? Not measured." in text
+    with pytest.raises(emulib.DatasetError, match=r"LOW\.nc --high HIGH\.nc"):
+        Review.of(model, high)
+
+
+def test_runs_that_each_lack_some_cells_get_a_report(text_of):
+    table = runs(design(20))
+    table.values["x"][np.random.default_rng(0).random((20, 16)) < 0.5] = np.nan
+    table.values["x"][:, -1] = np.nan
+    table.values["x"][3] = 3
+    assert "Run 3 looks corrupt" in text_of(
+        emulib.Pointwise(GaussianProcess()).fit(table, folds=0), table, curve=False
+    )
+
+
+@pytest.mark.parametrize("dimensions", [1, 2, 4])
+def test_a_region_where_runs_fail_gets_a_finding_and_a_picture(text_of, dimensions):
+    data = suite(dimensions, 100, fails=region("half-space", dimensions, 0.25))
+    text = text_of(polynomial().fit(data, folds=0), data, curve=False)
+    assert f"fail in one region? Yes. {data.failed().sum()} of the 100 runs given failed" in text
+    assert "Where runs fail" in text
+
+
+@pytest.mark.parametrize(("rate", "finding"), [(0.2, True), (0, False)])
+def test_scattered_failures_get_a_finding_but_no_picture(text_of, rate, finding):
+    text = text_of(polynomial().fit(data := suite(2, 50, rate=rate), folds=0), data, curve=False)
+    assert ("fail in one region? None was found." in text) == finding
+    assert "Where runs fail" not in text
+
+
+@pytest.mark.parametrize(
+    ("gain", "gain_error", "in_sample", "expected"),
+    [
+        (0.5, 0.1, 0.001, "Yes. From 40 to 80"),
+        (0.15, 0.1, 0.001, "Perhaps."),
+        (0.02, 0.02, 0.009, "Hardly.*noise in the runs, or the learner"),
+        (-0.1, 0.02, 0.001, "Hardly.*a rise of 10%"),
+    ],
+)
+def test_the_answer_on_more_runs_follows_the_last_gain_and_its_error(
+    gain, gain_error, in_sample, expected
+):
+    columns = {"held_out": 0.01, "in_sample": in_sample, "gain": gain, "gain_error": gain_error}
+    curve = xr.Dataset(
+        {name: ("runs", [value] * 2) for name, value in columns.items()}, {"runs": [40, 80]}
+    )
+    verdict = verdicts.more_runs(curve, 100)
+    assert re.match(expected, f"{verdict.answer} {verdict.reason}")
+
+
+@pytest.mark.parametrize(
+    ("one", "two", "warning"), [(0.7, 0.95, False), (0.4, 0.95, True), (0.7, 0.8, True)]
+)
+def test_error_bars_that_cover_too_little_get_a_warning(one, two, warning):
+    assert verdicts.coverage({"within_1_sigma": one, "within_2_sigma": two}, 50).warning == warning
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
+def test_a_browser_shows_every_picture_and_users_text_as_text_without_fetching_anything(tmp_path):
+    from playwright.sync_api import sync_playwright
+
+    points = np.vstack([design(30) * [0.8, 1] + [0.2, 0], design(10) * [0.1, 1] + [1.8, 0]])
+    table = runs(
+        points,
+        noise=0.002,
+        sample=[MARKUP, *map(str, range(1, 40))],
+        failure=[""] * 30 + [MARKUP] * 10,
+    )
+    table.values["x"][0] *= 2
+    table.values["x"][30:] = np.nan
+    output = attrs.evolve(X, units=MARKUP, axes=[attrs.evolve(X.axes[0], units=MARKUP)])
+    table = attrs.evolve(table, outputs=(output,), notes={"source": MARKUP})
+    emulib.write_report(polynomial().fit(table), table, path := tmp_path / "report.html")
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page, requests, complaints = (
+            browser.new_page(viewport={"width": 400, "height": 800}),
+            [],
+            [],
+        )
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("console", lambda message: complaints.append(message.text))
+        page.goto(path.as_uri())
+        assert (
+            page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 6
+        )
+        assert page.locator("script, #mine").count() == 0
+        assert f"Run {MARKUP} looks corrupt" in page.locator(".finding").first.inner_text()
+        assert MARKUP in page.locator("pre").inner_text()
+        assert page.evaluate("document.documentElement.scrollWidth") <= 400
+        browser.close()
+    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
+    assert complaints == []
