@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from emulib.errors import ModelFileError, RegistryError, reading
 from emulib.parts.settings import check_is_emulator
 from emulib.storage.atomic import PathLike, expanded
+from emulib.storage.locking import locked
 from emulib.storage.model_file import MISMATCH, read_model
 from emulib.storage.trial import try_card, try_model
 
@@ -122,13 +123,11 @@ def check_name(name: str) -> None:
         )
     if is_shipped(name.lower()):
         raise RegistryError(f"{name!r} is a model that comes with emulib; choose another name")
-    _inside(_inside(user_folder() / name) / ".lock")
+    _inside(_inside(user_folder() / name) / ".versions.lock")
 
 
 def register(model: Emulator, name: str) -> str:
     """Add a model to the user's registry as the next version of `name`, and return `name@version`."""
-    from filelock import FileLock
-
     check_is_emulator(model)
     check_name(name)
     folder = user_folder() / name
@@ -136,7 +135,7 @@ def register(model: Emulator, name: str) -> str:
     try:
         model.save(pending)
         pending.chmod(0o444)
-        with FileLock(folder / ".lock"):
+        with locked(folder / "versions"):
             version = max(_versions(folder), default=0) + 1
             pending.rename(folder / f"{version}.nc")
     finally:

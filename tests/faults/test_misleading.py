@@ -244,7 +244,8 @@ def test_a_name_cannot_leave_the_registry(name, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("link", "target"), [("mine", "."), ("mine/1.nc", "model.nc"), ("mine/.lock", "table.csv")]
+    ("link", "target"),
+    [("mine", "."), ("mine/1.nc", "model.nc"), ("mine/.versions.lock", "table.csv")],
 )
 def test_a_link_cannot_leave_the_registry(link, target, cli):
     model, path = (
@@ -258,7 +259,7 @@ def test_a_link_cannot_leave_the_registry(link, target, cli):
     if link != "mine/1.nc":
         with pytest.raises(emulib.RegistryError, match="leaves the registry"):
             emulib.register(model, "mine")
-    if link != "mine/.lock":
+    if link != "mine/.versions.lock":
         with pytest.raises(emulib.RegistryError, match="leaves the registry"):
             emulib.load("mine")
         assert "can't be read" in cli("list")[1].splitlines()[-1]
