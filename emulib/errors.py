@@ -24,6 +24,20 @@ class DatasetError(EmulibError, ValueError):
     """A dataset can't be read or trained on."""
 
 
+class UnitError(EmulibError, ValueError):
+    """The `text` of a unit can't be read."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self.text = text
+
+    def __str__(self) -> str:
+        return (
+            f"{self.text!r:.80} can't be read as a unit; write it as in 'km/s', 'h/Mpc' or "
+            "'(Mpc/h)^3', or '1' for a pure number"
+        )
+
+
 class ModelFileError(EmulibError, ValueError):
     """A model can't be saved, or its file is damaged or foreign."""
 
