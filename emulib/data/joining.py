@@ -1,11 +1,14 @@
 """Joins the runs of several tables, of one fidelity or of two."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import attrs
 import numpy as np
 
-from emulib.data.outputs import Axis, shared_axes
+from emulib.data.converting import in_form_of, with_parameter_units
+from emulib.data.outputs import Axis, Output, shared_axes
+from emulib.data.ranges import Choice, Integer, Log, Range, describe_range
 from emulib.data.space import Constraint, ParameterSpace
 from emulib.data.table import Table
 from emulib.errors import DatasetError
@@ -13,107 +16,168 @@ from emulib.numerics.arrays import Array, slack
 
 
 def join_tables(tables: Sequence[Table], *, as_fidelities: bool = False) -> Table:
-    """All the runs of `tables`, in a space that holds them all.
+    """All the runs of `tables`, in a space that holds them all, and in the units of the first.
 
     Runs of one kind must share their grids. Fidelities need not: each axis then has the nodes of
     all, with NaN where a run lacks one.
     """
+    if not tables:
+        raise DatasetError("there is no dataset to join")
     first = tables[0]
     for table in tables[1:]:
-        if differing := {*first.space.ranges, *first.space.fixed} ^ {
-            *table.space.ranges,
-            *table.space.fixed,
-        }:
-            raise DatasetError(
-                f"only one of the datasets has the parameter {', '.join(sorted(differing))}"
-            )
-        if differing := first.values.keys() ^ table.values.keys():
-            raise DatasetError(
-                f"only one of the datasets has the output {', '.join(sorted(differing))}"
-            )
+        _check_names(first, table, as_fidelities)
+    units = {name: text for table in reversed(tables) for name, text in table.units.items()}
+    tables = [with_parameter_units(in_form_of(table, first.outputs), units) for table in tables]
+    if as_fidelities:
+        _check_same_physics(tables)
     space = _joined_space(tables)
+    points = np.concatenate([_points_in(space, table) for table in tables])
+
     axes = {name: _joined_axis(tables, name, as_fidelities) for name in shared_axes(first.outputs)}
-    starts = np.cumsum([0, *map(len, tables)])
-    outputs, values = [], {}
-    for output in first.outputs:
-        outputs.append(joined := attrs.evolve(output, axes=[axes[dim] for dim in output.dims]))
-        values[output.name] = np.full((starts[-1], *joined.shape), np.nan)
-        for table, start in zip(tables, starts, strict=False):
-            own = next(other for other in table.outputs if other.name == output.name)
-            if own.units != output.units or set(own.dims) != set(output.dims):
-                raise DatasetError(
-                    f"{output.name} is in {output.units} over {output.dims} in one dataset, and "
-                    f"in {own.units} over {own.dims} in another; convert one"
-                )
-            nodes = [_nearest(axes[dim].values, own.grid[dim]) for dim in output.dims]
-            rows = table.values[own.name].transpose(
-                0, *(1 + own.dims.index(dim) for dim in output.dims)
+    outputs, values, noise = [], {}, {}
+    for own in first.outputs:
+        output = attrs.evolve(own, axes=[axes[dim] for dim in own.dims])
+        outputs.append(output)
+        values[own.name] = _joined_rows(tables, output, [t.values[own.name] for t in tables])
+        if any(own.name in table.noise for table in tables):
+            noise[own.name] = _joined_rows(
+                tables, output, [t.noise.get(own.name, 0) for t in tables]
             )
-            values[output.name][np.ix_(start + np.arange(len(table)), *nodes)] = rows
-    points = np.concatenate([
-        np.column_stack([np.broadcast_to(t.space.columns(t.points)[name], len(t)) for name in space.names])
-        for t in tables
-    ])  # fmt: skip
+
     notes = {}
     for key in ("source", "citations"):
-        if texts := list(
-            dict.fromkeys(str(table.notes[key]) for table in tables if key in table.notes)
-        ):
-            notes[key] = "\n".join(texts)
-    assumptions = dict.fromkeys(
-        a for t in tables for a in t.assumptions if a.split()[0] not in space.ranges
-    )
+        texts = [str(table.notes[key]) for table in tables if key in table.notes]
+        if texts:
+            notes[key] = "\n".join(dict.fromkeys(texts))
+    # A line about a parameter that never varied is no longer true if it now does.
+    lines = dict.fromkeys(line for table in tables for line in table.assumptions)
+    assumptions = tuple(line for line in lines if line.split()[0] not in space.ranges)
     labels = _joined_labels(tables, as_fidelities)
-    return Table(space, points, tuple(outputs), values, labels, notes, tuple(assumptions))
+    return Table(space, points, tuple(outputs), values, labels, notes, assumptions, noise, units)
+
+
+def _check_names(first: Table, other: Table, as_fidelities: bool) -> None:
+    parameters = [{*table.space.ranges, *table.space.fixed} for table in (first, other)]
+    differences = {
+        "parameter": parameters[0] ^ parameters[1],
+        "output": first.values.keys() ^ other.values.keys(),
+        # Among runs of one kind, those without a stated noise would be taken for exact.
+        "known noise of": set() if as_fidelities else first.noise.keys() ^ other.noise.keys(),
+    }
+    for what, names in differences.items():
+        if names:
+            raise DatasetError(
+                f"only one of the datasets has the {what} {', '.join(sorted(names))}; give it to "
+                "both, or drop it"
+            )
+
+
+def _check_same_physics(fidelities: Sequence[Table]) -> None:
+    """Refuse a parameter whose effect would be taken for that of the fidelity."""
+    joined = _joined_space(fidelities)
+    for name in joined.ranges:
+        # A single run holds everything fixed.
+        if any(name in table.space.fixed and len(table) > 1 for table in fidelities):
+            low, high = (_described(table.space, name) for table in fidelities)
+            raise DatasetError(
+                f"{name} is {low} in the cheap runs, and {high} in the others, so its effect "
+                "can't be told from that of the fidelity; use runs that agree in it, or drop it "
+                "from both if it only describes the fidelity"
+            )
+
+
+def _described(space: ParameterSpace, name: str) -> str:
+    if name in space.ranges:
+        return describe_range(space.ranges[name])
+    return f"fixed at {space.fixed[name]}"
 
 
 def _joined_space(tables: Sequence[Table]) -> ParameterSpace:
     ranges, fixed = {}, {}
     for name in (*tables[0].space.ranges, *tables[0].space.fixed):
-        ends = np.array([t.space.ranges.get(name) or (t.space.fixed[name],) * 2 for t in tables])
-        if ends.max() > slack(ends.min(), ends.min())[1]:
-            ranges[name] = (ends.min(), ends.max())
+        joined = _joined_range(name, [(t.space.ranges | t.space.fixed)[name] for t in tables])
+        if isinstance(joined, str | float):
+            fixed[name] = joined
         else:
-            fixed[name] = ends.min()
+            ranges[name] = joined
     if not ranges:
         raise DatasetError("no parameter varies among the runs")
+    stated = dict.fromkeys(c for table in tables for c in table.space.constraints)
+    constraints = [c for c in stated if all(_holds(c, table) for table in tables)]
+    return ParameterSpace(ranges, constraints, fixed)
 
-    def holds(constraint: Constraint, table: Table) -> bool:
-        with np.errstate(all="ignore"):
-            value = constraint.value(table.space.columns(table.points))
-        low, high = slack(*constraint.bounds)
-        return bool(np.all((value >= low) & (value <= high)))
 
-    constraints = dict.fromkeys(
-        constraint for table in tables for constraint in table.space.constraints
-    )
-    return ParameterSpace(
-        ranges, [c for c in constraints if all(holds(c, t) for t in tables)], fixed
-    )
+def _joined_range(name: str, parts: Sequence[Any]) -> Range | float | str:
+    """The range that holds these ranges and fixed values; or the one value that they all are."""
+    worded = [isinstance(part, Choice | str) for part in parts]
+    if all(worded):
+        options = [[part] if isinstance(part, str) else part.options for part in parts]
+        words = list(dict.fromkeys(word for some in options for word in some))
+        return Choice(words) if len(words) > 1 else words[0]
+    if any(worded):
+        raise DatasetError(f"{name} is text in one dataset, and a number in another; mend one")
+
+    values = [part for part in parts if isinstance(part, float)]
+    ranges = [part for part in parts if not isinstance(part, float)]
+    ends = [*values, *(end for part in ranges for end in part)]
+    low, high = min(ends), max(ends)
+    if high <= slack(low, low)[1]:
+        return low
+    if low > 0 and any(isinstance(part, Log) for part in ranges):
+        return Log(low, high)
+    whole = all(value.is_integer() for value in values)
+    if ranges and whole and all(isinstance(part, Integer) for part in ranges):
+        return Integer(low, high)
+    return low, high
+
+
+def _holds(constraint: Constraint, table: Table) -> bool:
+    with np.errstate(all="ignore"):
+        value = constraint.value(table.space.columns(table.points))
+    low, high = slack(*constraint.bounds)
+    return bool(np.all((value >= low) & (value <= high)))
+
+
+def _points_in(space: ParameterSpace, table: Table) -> Array:
+    """A table's points in a wider space, where its options may have other positions."""
+    stated = table.space.stated(table.points) | table.space.fixed
+    points = np.empty((len(table), len(space)))
+    for column, (name, allowed) in enumerate(space.ranges.items()):
+        if isinstance(allowed, Choice):
+            points[:, column] = allowed.positions(name, np.atleast_1d(stated[name]))
+        else:
+            points[:, column] = stated[name]
+    return points
 
 
 def _joined_axis(tables: Sequence[Table], name: str, may_differ: bool) -> Axis:
-    found = [shared_axes(table.outputs).get(name) for table in tables]
-    axes = [axis for axis in found if axis is not None]
-    if len(axes) < len(found) or len({axis.units for axis in axes}) > 1:
-        raise DatasetError(
-            f"the datasets differ in the axis {name} or in its units; convert one (power spectra, "
-            "with emulib.cosmology.convert_units)"
-        )
-    nodes = np.sort(axes[0].values)
-    for axis in axes[1:]:
+    first, *others = (shared_axes(table.outputs)[name] for table in tables)
+    nodes = np.sort(first.values)
+    for axis in others:
         new = ~np.isclose(nodes[_nearest(nodes, axis.values)], axis.values, rtol=1e-6, atol=0)
         if not may_differ and (new.any() or len(axis) != len(nodes)):
             raise DatasetError(
-                f"the datasets have different grids in {name} ({len(nodes)} nodes, {axes[0]}; and "
+                f"the datasets have different grids in {name} ({len(nodes)} nodes, {first}; and "
                 f"{len(axis)} nodes, {axis}); import them together, which brings them to one grid"
             )
         nodes = np.union1d(nodes, axis.values[new])
-    return attrs.evolve(axes[0], values=nodes)
+    return attrs.evolve(first, values=nodes)
 
 
 def _nearest(nodes: Array, values: Array) -> Array:
     return np.searchsorted((nodes[1:] + nodes[:-1]) / 2, values)
+
+
+def _joined_rows(tables: Sequence[Table], output: Output, parts: Sequence[Any]) -> Array:
+    """Each table's rows on the joined grid of `output`, with NaN at the nodes that it lacks."""
+    joined = np.full((sum(map(len, tables)), *output.shape), np.nan)
+    start = 0
+    for table, rows in zip(tables, parts, strict=True):
+        own = shared_axes(table.outputs)
+        nodes = [_nearest(axis.values, own[axis.name].values) for axis in output.axes]
+        joined[np.ix_(start + np.arange(len(table)), *nodes)] = rows
+        start += len(table)
+    return joined
 
 
 def _joined_labels(tables: Sequence[Table], as_fidelities: bool) -> dict[str, Array]:
@@ -126,15 +190,14 @@ def _joined_labels(tables: Sequence[Table], as_fidelities: bool) -> dict[str, Ar
         labels["sample"] = ids
     if "group" in present:
         keys = [
-            f"{i}:{g}"
-            for i, t in enumerate(tables)
-            for g in t.labels.get("group", np.arange(len(t)))
+            f"{i}:{group}"
+            for i, table in enumerate(tables)
+            for group in table.labels.get("group", np.arange(len(table)))
         ]
         labels["group"] = np.unique(keys, return_inverse=True)[1]
     if "failure" in present:
-        labels["failure"] = np.concatenate(
-            [t.labels.get("failure", np.full(len(t), "")) for t in tables]
-        )
+        failures = [table.labels.get("failure", np.full(len(table), "")) for table in tables]
+        labels["failure"] = np.concatenate(failures)
     if as_fidelities:
         labels["fidelity"] = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
     elif "fidelity" in present:

@@ -3,6 +3,7 @@
 import os
 from typing import TYPE_CHECKING, TypeAlias, Union
 
+from emulib.data.datasets import table_of
 from emulib.data.joining import join_tables
 from emulib.data.table import Table
 from emulib.errors import DatasetError, EmulibError
@@ -12,15 +13,27 @@ from emulib.storage.dataset_file import open_dataset
 if TYPE_CHECKING:
     import xarray as xr
 
-
-from emulib.data.datasets import table_of
-
 Data: TypeAlias = Union["xr.Dataset", Table, PathLike]
 """A dataset, or the path of one."""
 
 
 def as_table(data: Data) -> Table:
-    """The runs of a dataset, checked."""
+    """The runs of a dataset, checked.
+
+    Parameters
+    ----------
+    data : xarray.Dataset, Table or path
+        A dataset in the layout of docs/formats.md.
+
+    Returns
+    -------
+    Table
+
+    Raises
+    ------
+    DatasetError
+        If it can't be read, or breaks that layout.
+    """
     if isinstance(data, Table):
         return data
     import xarray as xr
@@ -42,10 +55,41 @@ def as_table(data: Data) -> Table:
 
 
 def concatenate(*datasets: Data) -> "xr.Dataset":
-    """One dataset with the runs of all. They need the same parameters, outputs and grids."""
+    """One dataset with the runs of all.
+
+    Ranges and choices widen to hold every run, so a parameter that the datasets fix at different
+    values comes to vary. It is a log parameter if any has it so, and an integer if all do.
+
+    Parameters
+    ----------
+    *datasets : xarray.Dataset, Table or path
+        They need the same parameters, outputs and grids. Units that differ by a factor are
+        converted to those of the first.
+
+    Returns
+    -------
+    xarray.Dataset
+
+    Examples
+    --------
+    >>> model = emulib.ReducedBasis().fit(concatenate("suite.nc", "next.nc"))
+    """
     return join_tables([as_table(data) for data in datasets]).to_dataset()
 
 
 def stack_fidelities(low: Data, high: Data) -> "xr.Dataset":
-    """One dataset for `MultiFidelity`, in which `fidelity` is 0 for the cheap runs and 1 for the others."""
+    """One dataset for `MultiFidelity`, from the runs of two resolutions.
+
+    Parameters
+    ----------
+    low, high : xarray.Dataset, Table or path
+        The cheap runs, and those that a model should reproduce. Their grids may differ. A
+        parameter that one holds fixed, the other must hold at the same value.
+
+    Returns
+    -------
+    xarray.Dataset
+        With a coordinate `fidelity`, 0 for `low` and 1 for `high`, and NaN at the nodes that a
+        run lacks.
+    """
     return join_tables([as_table(low), as_table(high)], as_fidelities=True).to_dataset()

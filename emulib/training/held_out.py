@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 import attrs
 import numpy as np
 
+from emulib.data.converting import in_form_of
 from emulib.data.outputs import Output, shared_axes
 from emulib.data.table import Table, check_values
 from emulib.errors import DatasetError, ParameterError
@@ -124,28 +125,13 @@ def comparable(model: Emulator, table: Table, in_sample: bool = False) -> tuple[
     ]
     if not outputs:
         raise DatasetError(f"the dataset has none of the outputs of {model.label}")
-    values, matched = {}, []
-    for output in outputs:
-        own, axes = model.output(output.name), {axis.name: axis for axis in output.axes}
-        units = [
-            {out.name: out.units or "1"} | {a.name: a.units for a in out.axes}
-            for out in (output, own)
-        ]
-        if units[0] != units[1]:
-            theirs, ours = (
-                ", ".join(f"{n} in {u}" if u else n for n, u in side.items()) for side in units
-            )
-            raise DatasetError(
-                f"the dataset has {theirs}, and the model {ours}; convert the dataset. For power "
-                "spectra, emulib.cosmology.convert_units does that, and so does `emulib validate`"
-            )
-        matched.append(
-            attrs.evolve(own, axes=[attrs.evolve(a, values=axes[a.name].values) for a in own.axes])
-        )
-        values[own.name] = table.values[own.name].transpose(
-            0, *(1 + output.dims.index(d) for d in own.dims)
-        )
-    table = table.with_outputs(matched, values)
+    table = in_form_of(table.with_outputs(outputs), model.outputs)
+    matched = []
+    for output in table.outputs:
+        own = model.output(output.name)
+        axes = [attrs.evolve(axis, values=output.grid[axis.name]) for axis in own.axes]
+        matched.append(attrs.evolve(own, axes=axes))
+    table = table.with_outputs(matched)
     for name, axis in shared_axes(table.outputs).items():
         own_axis = shared_axes(model.outputs)[name]
         low, high = slack(own_axis.values.min(), own_axis.values.max())

@@ -76,7 +76,7 @@ def test_the_command_converts_a_test_set_and_says_so_in_the_report_too(cli, runs
 
 def test_python_names_the_function_that_converts(runs):
     with pytest.raises(
-        emulib.DatasetError, match=r"k in h/Mpc, and the model .* emulib\.cosmology\.convert_units"
+        emulib.DatasetError, match=r"k is in h/Mpc, .* emulib\.cosmology\.convert_units"
     ):
         emulib.validate(emulib.load("coyote"), runs)
 

@@ -67,7 +67,7 @@ def test_validation_leaves_out_the_training_runs_and_says_so():
 
 def test_validation_refuses_other_units():
     model, other = ReducedBasis(Polynomial()).fit(swings(), folds=0), swings(seed=1)
-    other.t.attrs["units"] = "ms"
+    other.t.attrs["units"] = "kg"
     with pytest.raises(emulib.DatasetError, match="units"):
         emulib.validate(model, other)
 

@@ -83,7 +83,7 @@ def spectrum_layout(table: Table) -> Table:
         if "logT_AGN" in table.space.ranges and "power_feedback" in table.values
         else ()
     )
-    outputs, values = [], {}
+    outputs, values, noise = [], {}, {}
     for output in table.outputs:
         rows, dims = table.values[output.name], output.dims
         if output.name in SPECTRA:
@@ -108,7 +108,18 @@ def spectrum_layout(table: Table) -> Table:
             output = attrs.evolve(output, ignores=dict.fromkeys((*output.ignores, *feedback)))
         outputs.append(output)
         values[output.name] = rows
+        if output.name in table.noise:
+            own_noise = table.noise[output.name]
+            swapped = output.name in SPECTRA and dims != ("z", "k")
+            noise[output.name] = (own_noise.swapaxes(1, 2) if swapped else own_noise).reshape(
+                rows.shape
+            )
     space = attrs.evolve(table.space, fixed=fixed | assumed)
     return attrs.evolve(
-        table, space=space, outputs=tuple(outputs), values=values, assumptions=assumptions
+        table,
+        space=space,
+        outputs=tuple(outputs),
+        values=values,
+        noise=noise,
+        assumptions=assumptions,
     )

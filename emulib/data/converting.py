@@ -1,0 +1,105 @@
+"""Brings a table to other units, where a factor does that, and its axes to another order."""
+
+from collections.abc import Iterable, Mapping
+
+import attrs
+import numpy as np
+
+from emulib.data.outputs import Output, shared_axes
+from emulib.data.ranges import Choice, Log
+from emulib.data.space import Constraint, ParameterSpace
+from emulib.data.table import Table
+from emulib.data.units import factor
+from emulib.errors import DatasetError, UnitError
+
+
+def conversion(name: str, stated: str, wanted: str) -> float:
+    """The factor that takes the quantity `name` from one unit to another, or a `DatasetError`."""
+    try:
+        found = factor(stated, wanted)
+    except UnitError:
+        found = None
+    # Units that were left out can't be told from "1", so neither is scaled to per cent.
+    if found is None or (found != 1 and {stated, wanted} & {"", "1"}):
+        raise DatasetError(
+            f"{name} is in {stated or 'no stated units'}, which emulib can't convert to "
+            f"{wanted or 'no stated units'}; convert it, or mend its `units`. Between h units and "
+            "plain ones, emulib.cosmology.convert_units converts power spectra, and so does "
+            "`emulib validate`"
+        )
+    return found
+
+
+def in_form_of(table: Table, models: Iterable[Output]) -> Table:
+    """The table with the units, and the order of axes, of those `models` that it has by name.
+
+    It keeps its own nodes.
+    """
+    own = {output.name: output for output in table.outputs}
+    models = [model for model in models if model.name in own]
+    wanted_axes = shared_axes(models)
+    axes = shared_axes(table.outputs)
+    for name in axes.keys() & wanted_axes.keys():
+        axis, units = axes[name], wanted_axes[name].units
+        scale = conversion(name, axis.units, units)
+        axes[name] = attrs.evolve(
+            axis, values=axis.values * scale, shift=axis.shift * scale, units=units
+        )
+    table = table.with_outputs(
+        [attrs.evolve(output, axes=[axes[dim] for dim in output.dims]) for output in table.outputs]
+    )
+    for model in models:
+        output = own[model.name]
+        if set(output.dims) != set(model.dims):
+            raise DatasetError(
+                f"{output.name} runs along {output.dims}, where {model.dims} is needed"
+            )
+        new = attrs.evolve(output, axes=[axes[dim] for dim in model.dims], units=model.units)
+        table = _remade(table, output, new)
+    return table
+
+
+def _remade(table: Table, old: Output, new: Output) -> Table:
+    order = [0, *(1 + old.dims.index(dim) for dim in new.dims)]
+    table = table.remade(new, lambda rows: rows.transpose(order))
+    scale = conversion(old.name, old.units, new.units)
+    return table if scale == 1 else table.remade(new, lambda rows: scale * rows.astype(float))
+
+
+def with_parameter_units(table: Table, wanted: Mapping[str, str]) -> Table:
+    """The table with its parameters in the `wanted` units. One that states none is in them."""
+    wanted = {name: units for name, units in wanted.items() if name in table.space}
+    scales = {
+        name: conversion(name, table.units.get(name, units), units)
+        for name, units in wanted.items()
+    }
+    scales = {name: scale for name, scale in scales.items() if scale != 1}
+    table = attrs.evolve(table, units=table.units | wanted)
+    if not scales:
+        return table
+    points = table.points * np.array([scales.get(name, 1.0) for name in table.space.names])
+    return attrs.evolve(table, space=_scaled_space(table.space, scales), points=points)
+
+
+def _scaled_space(space: ParameterSpace, scales: Mapping[str, float]) -> ParameterSpace:
+    ranges, fixed = dict(space.ranges), dict(space.fixed)
+    for name, scale in scales.items():
+        if isinstance(ranges.get(name), Choice) or isinstance(fixed.get(name), str):
+            raise DatasetError(f"{name} is text, so it can't have units; remove them")
+        if name in fixed:
+            fixed[name] *= scale
+            continue
+        ends = (ranges[name][0] * scale, ranges[name][1] * scale)
+        ranges[name] = Log(*ends) if isinstance(ranges[name], Log) else ends
+    constraints = [_scaled_constraint(constraint, scales) for constraint in space.constraints]
+    return attrs.evolve(space, ranges=ranges, constraints=constraints, fixed=fixed)
+
+
+def _scaled_constraint(constraint: Constraint, scales: Mapping[str, float]) -> Constraint:
+    own = {name: scales.get(name, 1.0) for name in constraint.terms}
+    if constraint.form == "sum":
+        terms = {name: weight / own[name] for name, weight in constraint.terms.items()}
+        return attrs.evolve(constraint, terms=terms)
+    scale = constraint.value(own)
+    low, high = (end and end * scale for end in (constraint.low, constraint.high))
+    return attrs.evolve(constraint, low=low, high=high)
