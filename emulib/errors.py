@@ -3,9 +3,15 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from emulib.text import printable
+
 
 class EmulibError(Exception):
     """Base class of every error that emulib raises."""
+
+    def __str__(self) -> str:
+        # Messages quote names, units and files that may come from anyone.
+        return printable(super().__str__())
 
 
 class DomainError(EmulibError, ValueError):

@@ -14,6 +14,7 @@ from emulib.data.grouping import group_rows
 from emulib.data.table import Table
 from emulib.errors import SettingError
 from emulib.storage.atomic import expanded
+from emulib.text import one_line, printable
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace output files that exist.")]
 ModelName = Annotated[
@@ -89,13 +90,13 @@ def read_runs(paths: Sequence[Path], high: Sequence[Path] | None = None) -> Tabl
 
 
 def say(text: str, *, err: bool = False) -> None:
-    """Print text, without the control characters that could drive a terminal."""
-    typer.echo("".join(c if c.isprintable() or c == "\n" else " " for c in text), err=err)
+    """Print text, with any control character spelled out, as it could drive a terminal."""
+    typer.echo(printable(text), err=err)
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """Print aligned columns, never cut or wrapped."""
-    lines = [header, *rows]
+    lines = [[one_line(cell) for cell in line] for line in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         say("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())

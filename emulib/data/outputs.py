@@ -9,6 +9,7 @@ import numpy as np
 from emulib.data.space import check_name
 from emulib.errors import DomainError, SettingError
 from emulib.numerics.arrays import Array, numbers, show, slack
+from emulib.text import one_line
 
 
 def as_grid(values: Any) -> Array:
@@ -56,9 +57,8 @@ class Axis:
         return len(self.values)
 
     def __str__(self) -> str:
-        return (
-            f"{self.name} {self.values.min():.6g} to {self.values.max():.6g} {self.units}".rstrip()
-        )
+        span = f"{self.values.min():.6g} to {self.values.max():.6g}"
+        return f"{self.name} {span} {one_line(self.units)}".rstrip()
 
     def coordinate(self, values: Array) -> Array:
         """The coordinate in which emulators interpolate."""

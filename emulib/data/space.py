@@ -20,6 +20,7 @@ from emulib.data.ranges import (
 from emulib.errors import DomainError, ParameterError, SettingError
 from emulib.numerics.arrays import Array, ArrayFunction, numbers, show, slack
 from emulib.parts.part import Part
+from emulib.text import one_line
 
 RESERVED = ("sample", "group", "fidelity", "failure", "error")
 
@@ -96,7 +97,7 @@ class Constraint(Part):
     def quantity(self) -> str:
         """What is bounded, as text."""
         if self.label:
-            return self.label
+            return one_line(self.label)
         if self.form == "product":
             return " * ".join(name if p == 1 else f"{name}^{p:g}" for name, p in self.terms.items())
         text = " + ".join(name if w == 1 else f"{w:.4g} {name}" for name, w in self.terms.items())

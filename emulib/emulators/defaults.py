@@ -14,6 +14,7 @@ from emulib.emulators.pointwise import Pointwise
 from emulib.emulators.reduced_basis import ReducedBasis
 from emulib.learner import Learner
 from emulib.parts.lookup import lookup
+from emulib.parts.settings import refuse_classifier
 from emulib.storage.datasets import Data, as_table
 
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ def default_emulator(
     """
     table = as_table(data)
     pointwise = pointwise or only_subsets(table)
+    refuse_classifier(learner)
     learner = learner or lookup("learner", "gbm" if pointwise else "gp")()
     emulator = Pointwise(learner) if pointwise else basis(learner, table)
     if table.highest_fidelity().all():

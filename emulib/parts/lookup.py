@@ -39,8 +39,9 @@ def names(kind: str) -> list[str]:
 def lookup(kind: str, name: str) -> Any:
     """The class called `name`: an installed entry point, or else a class that is already defined.
 
-    `kind` is "sampler", "simulator", "learner", "emulator" or "features", as in `lookup("learner",
-    "gp")`. `name` is only ever compared, never imported, so it may come from an untrusted file.
+    `kind` is "sampler", "simulator", "learner", "classifier", "emulator" or "features", as in
+    `lookup("learner", "gp")`. `name` is only ever compared, never imported, so it may come from an
+    untrusted file.
     """
     if name in _installed(kind):
         return _installed(kind)[name].load()
@@ -52,6 +53,8 @@ def lookup(kind: str, name: str) -> Any:
         raise BackendError(
             f"{' and '.join(found)} are both called {name!r}; give one another `name`"
         )
+    if not found and kind == "learner" and name in names("classifier"):
+        return lookup("classifier", name)  # format 1 may store a classifier as a learner
     if not found:
         raise BackendError(
             f"there is no {kind} called {name!r}; import the module that defines it (on the "

@@ -48,11 +48,21 @@ def positive_number(_: Any, field: Any, value: Any) -> None:
         raise SettingError(f"{field.alias} must be a positive, finite number, not {value!r}")
 
 
+def refuse_classifier(value: object) -> None:
+    """Refuse a classifier in the place of a learner."""
+    if isinstance(value, Part) and value.kind == "classifier":
+        raise SettingError(
+            f"{type(value).__name__} is a classifier: it answers yes or no, and can't learn an "
+            "output's values; choose a regression learner, such as gp or polynomial"
+        )
+
+
 def of_kind(kind: str) -> Any:
     """An attrs validator for a setting that is a learner or an emulator."""
 
     def validate(owner: Any, field: Any, value: Any) -> None:
         if not isinstance(value, Part) or value.kind != kind:
+            refuse_classifier(value)
             hint = ""
             if isinstance(value, type):
                 hint = f"; call it, as {value.__name__}()"

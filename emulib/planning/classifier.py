@@ -1,28 +1,24 @@
-"""The abstract classifier: a learner that tells two classes apart."""
+"""The abstract classifier, which tells two classes apart."""
 
 import contextlib
 import math
-from abc import abstractmethod
-from typing import Any, NoReturn, Self
+from abc import ABC, abstractmethod
+from typing import Any, Self
 
 import attrs
 import numpy as np
 
-from emulib.errors import (
-    DatasetError,
-    NotFittedError,
-    ParameterError,
-    SettingError,
-    UnsupportedError,
-)
-from emulib.learner import Learner
+from emulib.errors import DatasetError, NotFittedError, ParameterError, SettingError
 from emulib.numerics.arrays import Array, numbers
+from emulib.parts.part import Part
 from emulib.parts.settings import positive_number
+from emulib.storage.atomic import PathLike
+from emulib.storage.model_file import read_model, write_model
 
 
 @attrs.frozen(eq=False)
 class Examples:
-    """Checked rows: inputs `x` (n, inputs), boolean labels `y` (n,), and positive `weights` (n,)."""
+    """Checked rows: inputs `x` (n, inputs), boolean labels `y` (n,) and positive `weights` (n,)."""
 
     x: Array
     y: Array
@@ -33,15 +29,17 @@ class Examples:
         """Rows of weight 0 are left out. `role` is what messages call the set."""
         x = _inputs(x, f"{role} x")
         y = _column(y, f"{role} y", len(x))
-        if (wrong := (y != 0) & (y != 1)).any():
+        wrong = (y != 0) & (y != 1)
+        if wrong.any():
             raise DatasetError(
                 f"{role} y is {y[wrong][0]:g} in row {wrong.argmax()}; a label must be 0 or 1, or "
                 "False or True"
             )
-        weights = (
-            np.ones(len(x)) if weights is None else _column(weights, f"{role} weights", len(x))
-        )
-        if (wrong := ~np.isfinite(weights) | (weights < 0)).any():
+        if weights is None:
+            weights = np.ones(len(x))
+        weights = _column(weights, f"{role} weights", len(x))
+        wrong = ~np.isfinite(weights) | (weights < 0)
+        if wrong.any():
             raise DatasetError(
                 f"{role} weight of row {wrong.argmax()} is {weights[wrong][0]:g}, and must be "
                 "finite and not negative"
@@ -55,39 +53,59 @@ class Examples:
         return examples
 
     def take(self, rows: Array) -> Self:
+        """Some of the rows."""
         return type(self)(self.x[rows], self.y[rows], self.weights[rows])
 
 
 @attrs.define(eq=False)
-class Classifier(Learner):
+class Classifier(Part, ABC):
     """Tells positive rows (1, True) from negative ones. A subclass writes `learn` and `score`.
 
-    Checks, costs and saving are handled here. Only the ratio of the two costs matters.
+    Checks, costs and saving are handled here. Settings are constructor fields, and what `learn`
+    finds goes in fields with `init=False`; both are saved.
+
+    Parameters
+    ----------
+    false_positive_cost, false_negative_cost : float
+        The cost of each kind of mistake. Only their ratio matters.
+
+    Examples
+    --------
+    >>> classifier = LogisticRegression(false_positive_cost=3).fit(x, y)
+    >>> classifier.predict([[0, 0], [1, 1]])
+    array([ True, False])
     """
 
-    smooth = False
-    standardises = True
+    kind = "classifier"
     false_positive_cost: float = attrs.field(default=1.0, kw_only=True, validator=positive_number)
     false_negative_cost: float = attrs.field(default=1.0, kw_only=True, validator=positive_number)
     inputs: int | None = attrs.field(init=False, default=None, repr=False)
 
     @abstractmethod
     def learn(self, training: Examples, validation: Examples | None) -> None:
-        """Learn from `training`. `validation` is the user's own set for choosing among fits, if there is one."""
+        """Learn from `training`. `validation`, if the user gave one, is for choosing among fits."""
 
     @abstractmethod
     def score(self, x: Array) -> Array:
-        """ln(p / (1 - p)) for checked rows, (n,), where p is the probability of a positive, whatever the costs."""
+        """The log odds of a positive, (n,), for checked rows x (n, inputs), whatever the costs."""
 
     def fit(
         self, x: Any, y: Any, weights: Any = None, *, validation: tuple[Any, ...] | None = None
     ) -> Self:
-        """Learn from x (n, inputs), labels y (n,) and weights (n,), and return self. Only ratios of weights matter.
+        """Learn from labelled rows, and return self.
 
-        `validation` is (x, y) or (x, y, weights) of other rows, which choose among fits and are not
-        learned.
+        Parameters
+        ----------
+        x : array_like, (n, inputs)
+        y : array_like, (n,)
+            Labels: 0 and 1, or False and True.
+        weights : array_like, (n,), optional
+            Only their ratios matter.
+        validation : tuple, optional
+            (x, y) or (x, y, weights) of other rows, which choose among fits and are not learned.
         """
-        training, held = Examples.checked(x, y, weights, role="the training"), None
+        training = Examples.checked(x, y, weights, role="the training")
+        held = None
         if validation is not None:
             if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
                 raise ParameterError("validation must be (x, y) or (x, y, weights)")
@@ -103,15 +121,17 @@ class Classifier(Learner):
         return self
 
     def check_fitted(self) -> None:
+        """Raise `NotFittedError` if `fit` has not been called."""
         if self.inputs is None:
             raise NotFittedError(
                 f"this {type(self).__name__} has not been fitted; call fit(x, y) first"
             )
 
     def log_odds(self, x: Any) -> Array:
-        """ln(p / (1 - p)) for each row of x, (n,). It keeps its digits where p is close to 0 or 1."""
+        """ln(p / (1 - p)), (n,), for x (n, inputs). It keeps its digits where p is near 0 or 1."""
         self.check_fitted()
-        if (x := _inputs(x, "x")).shape[1] != self.inputs:
+        x = _inputs(x, "x")
+        if x.shape[1] != self.inputs:
             raise ParameterError(
                 f"x has {x.shape[1]} columns, and the classifier was trained on {self.inputs}"
             )
@@ -125,11 +145,14 @@ class Classifier(Learner):
         return scores
 
     def probability(self, x: Any) -> Array:
-        """The probability that each row is positive, (n,), for classes as common as in the weighted training set."""
+        """The probability p, (n,), that each row of x (n, inputs) is positive.
+
+        The classes are taken to be as common as in the weighted training set.
+        """
         return np.exp(-np.logaddexp(0, -self.log_odds(x)))
 
     def predict(self, x: Any) -> Array:
-        """Whether to call each row positive, (n,): the answer with the lower expected cost."""
+        """Whether to call each row of x (n, inputs) positive: the answer expected to cost less."""
         return self.log_odds(x) > self.threshold
 
     @property
@@ -143,29 +166,31 @@ class Classifier(Learner):
         stakes = examples.weights / examples.weights.max() * (costs / costs.max())
         return stakes / stakes.mean()
 
-    def gradient(self, x: Array) -> NoReturn:
-        raise UnsupportedError(
-            f"{type(self).__name__} is a classifier, and its answers have no gradient"
-        )
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write a model file. An existing file is replaced only with `overwrite`."""
+        write_model(self, path, overwrite)
 
-    def fitted_copy(self, x: Array, y: Array) -> NoReturn:
-        """Always an error: emulators fit their learners through this, and need a regression."""
-        raise SettingError(
-            f"{type(self).__name__} is a classifier: it answers yes or no, and can't learn an "
-            "output's values; choose a regression learner, such as gp or polynomial"
-        )
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read a file that `save` wrote. It must hold a classifier of this class."""
+        stored = read_model(path)
+        if not isinstance(stored, cls):
+            raise SettingError(f"{path} holds a {type(stored).__name__}, not a {cls.__name__}")
+        return stored
 
 
 def _real(values: Any, name: str) -> Array:
     """Like `numbers`, but False and True count as 0 and 1."""
     with contextlib.suppress(ValueError):  # a ragged array, which `numbers` explains
-        if (array := np.ma.asanyarray(values)).dtype == bool:
+        array = np.ma.asanyarray(values)
+        if array.dtype == bool:
             values = array.astype(float)
     return numbers(name, values)
 
 
 def _inputs(x: Any, name: str) -> Array:
-    if (x := _real(x, name)).ndim != 2 or not x.shape[1]:
+    x = _real(x, name)
+    if x.ndim != 2 or not x.shape[1]:
         raise ParameterError(
             f"{name} must be shaped (rows, inputs), not {x.shape}; for one input, pass x[:, None]"
         )
@@ -178,7 +203,8 @@ def _inputs(x: Any, name: str) -> Array:
 
 
 def _column(values: Any, name: str, rows: int) -> Array:
-    if (values := _real(values, name)).shape not in ((rows,), (rows, 1)):
+    values = _real(values, name)
+    if values.shape not in ((rows,), (rows, 1)):
         raise ParameterError(
             f"{name} must have one value for each of the {rows} rows of x, not the shape "
             f"{values.shape}"

@@ -91,7 +91,7 @@ def best_settings(x: Array, failed: Array) -> tuple[int, dict[str, Any], Array]:
         settings, scores = {"degree": degree, "penalty": penalty}, np.empty(len(x))
         for fold, ranking in enumerate(rankings):
             inputs, held = x[:, ranking[:count]], folds == fold
-            classifier = lookup("learner", "logistic")(**settings).fit(inputs[~held], failed[~held])
+            classifier = lookup("classifier", "logistic")(**settings).fit(inputs[~held], failed[~held])
             scores[held] = classifier.log_odds(inputs[held])
         loss = np.logaddexp(0, np.where(failed, -scores, scores)).sum()
         trials.append((loss + _PRICE * count, count, settings, scores))

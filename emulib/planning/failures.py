@@ -156,7 +156,7 @@ def _learn_region(runs: Runs) -> FailureRegion | None:
     if (risk := background + _RISK * (1 - background)) >= 1:
         return None
     columns = ranked_columns(x[rows], y)[:count]
-    classifier = lookup("learner", "logistic")(
+    classifier = lookup("classifier", "logistic")(
         **settings, false_positive_cost=risk, false_negative_cost=1 - risk
     )
     classifier.fit(x[:, columns], runs.failed, weights)

@@ -168,7 +168,7 @@ def _section(
     return {
         "output": output,
         "summary": summary,
-        "coverage": verdicts.coverage(summary, count_runs(truth)),
+        "coverage": result.bars_verdict(name),
         "more_runs": more,
         "worst": worst,
         "pictures": pictures,

@@ -23,7 +23,7 @@ from emulib.storage import hdf5
 from emulib.storage.limits import DEEPEST, Allowance, check_limit
 
 _VALUES = {"Axis": Axis, "Output": Output}
-_WITH_A_GROUP = ("emulator", "learner")
+_WITH_A_GROUP = ("emulator", "learner", "classifier")
 _KINDS = (*_WITH_A_GROUP, "features", "part")
 _CONSTRUCTED = (Axis, Output, ParameterSpace, Constraint)
 _DTYPES = (

@@ -112,7 +112,7 @@ def check_simulator(simulator: Simulator, point: dict[str, float] | None = None)
         _refuses(simulator.simulate, point, **{name: value})
 
 
-def check_learner(learner: Learner) -> None:
+def check_learner(learner: Learner | Classifier) -> None:
     """A learner learns, keeps to the shapes, leaves its inputs alone, and survives saving and pickling.
 
     Its `row_function` and `gradient` agree with `predict`. A classifier gets `check_classifier`.

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import attrs
@@ -19,7 +17,7 @@ from emulib.storage.datasets import Data, as_table
 from emulib.training.card import Card
 from emulib.training.caveats import caveats, check_no_hole, partial_cover
 from emulib.training.corners import empty_corners
-from emulib.training.held_out import Trial, comparable, count_runs, cross_trial, usable
+from emulib.training.held_out import Trial, comparable, count_runs, cross_trial, named, usable
 from emulib.training.splitting import testable_groups
 from emulib.uncertainty.between_nodes import BetweenNodes
 from emulib.uncertainty.error_bars import ErrorBars
@@ -75,7 +73,7 @@ def trained(emulator: E, data: Data, folds: int | None, test: Any, keep_corners:
     trials = [_tested(model, *other) for other in tests]
     # Only a test set that stands for the whole domain can take the place of folds, and set the
     # error bars.
-    calibration = trials[0][0] if trials and _represents(model, trials[0][0].truth) else None
+    calibration = trials[0][0] if trials and _represents(model, trials[0][0]) else None
     if folds or (
         folds is None and calibration is None and len(testable) >= _FEWEST_RUNS_TO_HOLD_OUT
     ):
@@ -107,16 +105,16 @@ def _tested(
     truth, notes = comparable(model, test)
     if short := partial_cover(model, truth):
         notes.append(f"they cover only {', '.join(short)}")
-    name = f" ({Path(origin).name})" if isinstance(origin, str | os.PathLike) else ""
     return (
         Trial.of(model, truth),
-        f"on {count_runs(truth)} held-out runs{name}",
+        f"on {count_runs(truth)} held-out runs{named(origin)}",
         [*failures, *notes],
     )
 
 
-def _represents(model: Emulator, test: Table) -> bool:
-    return count_runs(test) >= _FEWEST_TEST_RUNS_FOR_ERROR_BARS and not partial_cover(model, test)
+def _represents(model: Emulator, test: Trial) -> bool:
+    enough = count_runs(test.truth) >= _FEWEST_TEST_RUNS_FOR_ERROR_BARS
+    return enough and test.cover.share > 0.5 and not partial_cover(model, test.truth)
 
 
 def _error_bars(model: Emulator, trial: Trial, tested: Output) -> ErrorBars:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import attrs
@@ -17,6 +19,7 @@ from emulib.parts.settings import check_is_emulator
 from emulib.progress import track
 from emulib.storage.datasets import Data, as_table
 from emulib.training.splitting import fold_masks, testable_groups
+from emulib.uncertainty.cover import Cover
 from emulib.uncertainty.error_bars import ErrorBars
 from emulib.uncertainty.validation import Validation
 
@@ -34,6 +37,7 @@ class Trial:
     unit: Array
     predicted: dict[str, Array]
     spread: dict[str, Array | None]
+    cover: Cover
 
     @classmethod
     def of(cls, model: Emulator, truth: Table) -> Self:
@@ -43,7 +47,8 @@ class Trial:
             out.name: model.function(own[out.name], out.grid)(points) for out in truth.outputs
         }
         spread = {name: model.spread(output, points) for name, output in own.items()}
-        return cls(truth, model.space.to_unit(points), predicted, spread)
+        cover = Cover(model.space, model.outputs, truth, points)
+        return cls(truth, model.space.to_unit(points), predicted, spread, cover)
 
     def error_bars(self, output: Output, rows: Array | slice = slice(None)) -> ErrorBars:
         residuals = output.target(self.truth.values[output.name][rows]) - output.target(
@@ -68,7 +73,7 @@ class Trial:
                         self.unit[held], None if spread is None else spread[held], output.grid
                     )
                 sigmas[output.name] = sigma
-        return Validation(self.truth, self.predicted, sigmas, method, tuple(notes))
+        return Validation(self.truth, self.predicted, sigmas, method, tuple(notes), self.cover)
 
 
 def usable(emulator: Emulator, data: Data) -> tuple[Table, tuple[str, ...]]:
@@ -148,11 +153,18 @@ def comparable(model: Emulator, table: Table, in_sample: bool = False) -> tuple[
         (seen, "that the model was trained on"),
     ):
         if rows.any():
-            notes.append(f"left out: {rows.sum()} runs {why} ({table.name_runs(rows)})")
+            count = count_runs(table.take(rows))
+            notes.append(f"left out: {count} runs {why} ({table.name_runs(rows)})")
     if (outside | seen).all():
         advice = "; use other runs, or cross-validate" if seen.any() else ""
         raise DatasetError(f"no run is left to test on; {'; '.join(notes)}{advice}")
     return table.take(~(outside | seen)), notes
+
+
+def named(*origins: object) -> str:
+    """The names of the files among `origins`, in brackets, to follow a method."""
+    names = [Path(origin).name for origin in origins if isinstance(origin, str | os.PathLike)]
+    return f" ({', '.join(names)})" if names else ""
 
 
 def count_runs(table: Table) -> int:
@@ -180,7 +192,8 @@ def validate(model: Emulator, data: Data, *, in_sample: bool = False) -> Validat
     method = (
         f"on {count_runs(truth)} {'runs, training runs included' if in_sample else 'held-out runs'}"
     )
-    return Validation(truth, predicted, sigmas, method, (*failures, *notes))
+    cover = Cover(model.space, model.outputs, truth, points)
+    return Validation(truth, predicted, sigmas, method + named(data), (*failures, *notes), cover)
 
 
 def cross_trial(
@@ -218,7 +231,8 @@ def cross_trial(
                 spread[name] = None
             else:
                 known[held[tested]] = trial.spread[name]
-    return Trial(truth, table.space.to_unit(truth.points), predicted, spread), method
+    cover = Cover(table.space, table.outputs, truth, truth.points, own=True)
+    return Trial(truth, table.space.to_unit(truth.points), predicted, spread, cover), method
 
 
 def cross_validate(
@@ -230,4 +244,4 @@ def cross_validate(
     """
     table, failures = usable(emulator, data)
     trial, method = cross_trial(emulator, table, folds, seed)
-    return trial.validation(method, failures)
+    return trial.validation(method + named(data), failures)

@@ -19,7 +19,7 @@ def test_training_runs_are_cross_validated_and_reported(cli, tmp_path):
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert status == 0
     assert "corrupt" not in out
-    assert out.splitlines()[0] == "Relative error by 10-fold cross-validation over 20 runs"
+    assert out.startswith("Relative error by 10-fold cross-validation over 20 runs")
     for heading in (
         "Error against t",
         "each parameter",

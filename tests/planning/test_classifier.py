@@ -109,6 +109,18 @@ def test_an_emulator_refuses_a_classifier(emulator):
         emulator(*parts, LogisticRegression()).fit(data)
 
 
+def test_a_classifier_is_a_part_of_its_own():
+    assert not isinstance(LogisticRegression(), emulib.Learner)
+    assert emulib.lookup("classifier", "logistic") is LogisticRegression
+
+
+def test_a_classifier_that_the_first_release_stored_as_a_learner_gives_its_old_numbers(root):
+    stored = emulib.Classifier.load(root / "tests/planning/disc-0.1.0.nc")
+    expected = [13.917889647122054, -0.22825054653379695]
+    np.testing.assert_allclose(stored.log_odds([[0, 0], [0.5, 0.5]]), expected, rtol=1e-12)
+    assert stored.false_positive_cost == 3
+
+
 def test_train_refuses_a_classifier_in_one_line(cli, tmp_path):
     emulib.save_dataset(runs(design(12)).to_dataset(), data := tmp_path / "data.nc")
     status, out, err = cli("train", data, "-o", tmp_path / "model.nc", "--learner", "logistic")

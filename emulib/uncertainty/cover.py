@@ -1,0 +1,188 @@
+"""How much of a model's domain a set of test runs speaks for."""
+
+import itertools
+import zlib
+from collections.abc import Sequence
+from functools import cached_property
+
+import attrs
+import numpy as np
+
+from emulib.data.outputs import Output, shared_axes
+from emulib.data.ranges import Choice
+from emulib.data.space import ParameterSpace
+from emulib.data.table import Table
+from emulib.numerics.arrays import Array
+
+_PROBES = 4096
+_MOST_DRAWS = 64
+_NEARLY_ALL = 0.9
+_CHANCE = 0.02
+"""A span counts as short if runs that fill the domain evenly span as little only this often."""
+_FEWEST_RUNS_FOR_CHANCE = 8
+"""Fewer runs are given no benefit of the doubt: they cover what they span."""
+_MOST_FAIR_RUNS = 500
+_HOLE = 1.25
+"""A hole is this many times as far from a run as nearly any point is from as many even runs."""
+
+
+def domain_points(space: ParameterSpace, count: int, seed: int = 0) -> Array:
+    """Random points that fill a space evenly; fewer than `count` if its constraints are tight."""
+    rng = np.random.default_rng(seed)
+    found = np.empty((0, len(space)))
+    for _ in range(_MOST_DRAWS):
+        points = space.from_unit(rng.random((count, len(space))))
+        found = np.vstack([found, points[space.contains(points)]])
+        if len(found) >= count:
+            break
+    return found[:count]
+
+
+def describe_share(share: float) -> str:
+    """A share of the domain, with no more digits than random points can measure."""
+    return "under 1%" if share < 0.01 else f"{share:.0%}"
+
+
+@attrs.frozen(eq=False)
+class Cover:
+    """Where tested runs lie in a model's domain.
+
+    Parameters
+    ----------
+    space : ParameterSpace
+        The model's domain.
+    outputs : sequence of Output
+        The model's outputs, with their whole axes.
+    truth : Table
+        The runs tested.
+    points : ndarray, (len(truth), len(space))
+        Their points in `space`.
+    own : bool
+        Whether they are the training runs, as in a cross-validation.
+    """
+
+    space: ParameterSpace
+    outputs: Sequence[Output]
+    truth: Table
+    points: Array
+    own: bool = False
+
+    @cached_property
+    def share(self) -> float:
+        """The share of the domain's volume that the runs cover.
+
+        A point is covered unless it lies beyond the runs' span along a parameter or a diagonal of
+        two, in a hole between them, or at an option that none has. Only gaps too large for chance
+        count, so an even design covers all.
+        """
+        columns = self._columns
+        runs = len(np.unique(self.truth.groups()))
+        tested = self.space.to_unit(self.points)[:, columns]
+        probes = self.space.to_unit(self._probes)[:, columns]
+        covered = ~_in_a_hole(probes, tested, runs)
+
+        ranges = list(self.space.ranges.values())
+        ordered = []
+        for i, column in enumerate(columns):
+            if isinstance(ranges[column], Choice):
+                covered &= np.isin(probes[:, i], tested[:, i])
+            else:
+                ordered.append(np.eye(len(columns))[i])
+        chance = _CHANCE if runs >= _FEWEST_RUNS_FOR_CHANCE else 1.0
+        for direction in ordered:
+            covered &= _spanned(probes @ direction, tested @ direction, runs, chance)
+        pairs = itertools.combinations(ordered, 2)
+        diagonals = [a + sign * b for a, b in pairs for sign in (1, -1)]
+        for direction in diagonals:
+            chance = _CHANCE / len(diagonals)
+            covered &= _spanned(probes @ direction, tested @ direction, runs, chance)
+        return float(covered.mean())
+
+    @property
+    def short_axes(self) -> list[str]:
+        """The tested part of each axis that the runs don't span."""
+        whole = shared_axes(self.outputs)
+        return [
+            str(axis)
+            for name, axis in shared_axes(self.truth.outputs).items()
+            if name in whole
+            and np.ptp(axis.coordinate(axis.values))
+            < _NEARLY_ALL * np.ptp(axis.coordinate(whole[name].values))
+        ]
+
+    @property
+    def partial(self) -> bool:
+        """Whether the runs leave so much untested that they can't vouch for the model."""
+        return self.share < _NEARLY_ALL or bool(self.short_axes)
+
+    @cached_property
+    def outer(self) -> Array:
+        """Whether each row lies in the tenth of the domain's volume nearest to its boundary."""
+        limit = np.quantile(self._depth(self._probes), 0.1)
+        depth = self._depth(self.points)
+        return (depth <= limit) & np.isfinite(depth)
+
+    def fingerprints(self) -> list[str]:
+        """A short digest of each row's point, by which a later test can recognise it."""
+        texts = (" ".join(f"{value:.4g}" for value in point) for point in self.points)
+        return [f"{zlib.crc32(text.encode()):08x}" for text in texts]
+
+    def __str__(self) -> str:
+        axes = "".join(f", and only {axis}" for axis in self.short_axes)
+        return f"{describe_share(self.share)} of the domain{axes}"
+
+    @cached_property
+    def _probes(self) -> Array:
+        probes = domain_points(self.space, _PROBES)
+        # Constraints may leave a sliver that random points miss, and that only the runs show.
+        return probes if len(probes) else self.points
+
+    @property
+    def _columns(self) -> list[int]:
+        """The parameters that some tested output depends on."""
+        used = [
+            column
+            for column, name in enumerate(self.space.names)
+            if not all(name in output.ignores for output in self.truth.outputs)
+        ]
+        return used or list(range(len(self.space)))
+
+    def _depth(self, points: Array) -> Array:
+        """How far each point is from the nearest face or constraint, as a share of the range."""
+        unit = self.space.to_unit(points)
+        ranges = list(self.space.ranges.values())
+        depths = [np.full(len(points), np.inf)]
+        for column in self._columns:
+            if not isinstance(ranges[column], Choice):
+                depths += [unit[:, column], 1 - unit[:, column]]
+        for constraint in self.space.constraints:
+            low, high = constraint.bounds
+            value = constraint.value(self.space.columns(points))
+            width = np.ptp(constraint.value(self.space.columns(self._probes)))
+            if width > 0:
+                depths += [(value - low) / width, (high - value) / width]
+        return np.min(depths, axis=0)
+
+
+def _spanned(probes: Array, tested: Array, runs: int, chance: float) -> Array:
+    """Whether each probe lies within the runs' span along one direction, or a spacing past it."""
+    ordered = np.sort(probes)
+    first = np.searchsorted(ordered, tested.min(), "left")
+    last = np.searchsorted(ordered, tested.max(), "right")
+    span = (last - first) / len(ordered)
+    # The distribution function of the range of so many uniform draws.
+    if runs * span ** (runs - 1) - (runs - 1) * span**runs > chance:
+        return np.ones(len(probes), bool)
+    margin = (last - first) / max(runs - 1, 1)
+    rank = (
+        np.searchsorted(ordered, probes, "left") + np.searchsorted(ordered, probes, "right")
+    ) / 2
+    return (rank >= first - margin) & (rank <= last + margin)
+
+
+def _in_a_hole(probes: Array, tested: Array, runs: int) -> Array:
+    from scipy.spatial import KDTree
+
+    even = probes[: min(runs, _MOST_FAIR_RUNS)]
+    usual = np.quantile(KDTree(even).query(probes)[0], 0.99)
+    return KDTree(tested).query(probes)[0] > _HOLE * usual
