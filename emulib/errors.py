@@ -17,6 +17,11 @@ class EmulibError(Exception):
 class DomainError(EmulibError, ValueError):
     """A value is NaN, or lies outside what a model was trained on or a simulator accepts."""
 
+    def __init__(self, message: str, name: str | None = None) -> None:
+        super().__init__(message)
+        self.name = name
+        """The parameter or axis at fault, where there is one."""
+
 
 class ParameterError(EmulibError, TypeError, ValueError):
     """The names or shapes in a call are unknown, missing, redundant or ambiguous."""

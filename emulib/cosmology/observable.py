@@ -10,7 +10,8 @@ import numpy as np
 
 from emulib.cosmology.parameters import NAMES, STANDARD, check_flat, convert, spellings, unmentioned
 from emulib.cosmology.power.matter_power import MatterPower
-from emulib.data.space import ParameterSpace, broadcast
+from emulib.data.arguments import broadcast
+from emulib.data.space import ParameterSpace
 from emulib.errors import DomainError, ParameterError, SettingError, UnsupportedError
 from emulib.numerics.arrays import Array, numbers, show
 from emulib.parts.settings import setting_names

@@ -9,6 +9,8 @@ import numpy as np
 from emulib.data.space import check_name
 from emulib.errors import DomainError, SettingError
 from emulib.numerics.arrays import Array, numbers, show, slack
+from emulib.numerics.guards import guard
+from emulib.numerics.namespace import as_double, xp
 from emulib.text import one_line
 
 
@@ -62,21 +64,21 @@ class Axis:
 
     def coordinate(self, values: Array) -> Array:
         """The coordinate in which emulators interpolate."""
-        return np.log(values + self.shift) if self.log else values
+        return xp.log(values + self.shift) if self.log else values
 
     def from_coordinate(self, coordinate: Array) -> Array:
         return np.exp(coordinate) - self.shift if self.log else coordinate
 
-    def check(self, values: Array, where: str) -> None:
-        """Raise `DomainError` if a value lies outside the nodes' span, which `where` describes."""
+    def check(self, values: Array, where: str) -> Array:
+        """The values, or `DomainError` for one outside the nodes' span, which `where` describes."""
         low, high = float(self.values.min()), float(self.values.max())
-        lowest, highest = slack(low, high)
-        outside = values[~((values >= lowest) & (values <= highest))]
-        if outside.size:
+
+        def refusal(values: Array, inside: Array) -> DomainError:
+            value = show(values[~inside][0], low, high)
             span = f"{low:.6g} to {high:.6g} {self.units}".rstrip()
-            raise DomainError(
-                f"{self.name}={show(outside[0], low, high)} is outside {span}, {where}"
-            )
+            return DomainError(f"{self.name}={value} is outside {span}, {where}", self.name)
+
+        return guard(values, *slack(low, high), refusal)
 
 
 def _axes(axes: Iterable[Axis]) -> tuple[Axis, ...]:
@@ -123,10 +125,10 @@ class Output:
 
     def target(self, values: Array) -> Array:
         """What emulators learn: the values, or their logarithm."""
-        return np.log(values, dtype=float) if self.log else np.asarray(values, float)
+        return xp.log(as_double(values)) if self.log else as_double(values)
 
     def from_target(self, target: Array) -> Array:
-        return np.exp(target, dtype=float) if self.log else np.asarray(target, float)
+        return xp.exp(as_double(target)) if self.log else as_double(target)
 
 
 def shared_axes(outputs: Iterable[Output]) -> dict[str, Axis]:

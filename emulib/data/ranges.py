@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 
 from emulib.errors import DomainError, SettingError
-from emulib.numerics.arrays import Array, numbers
+from emulib.numerics.arrays import Array, numbers, slack
 from emulib.parts.part import Part
 
 
@@ -105,14 +105,21 @@ class Choice(_Interval):
 
     def positions(self, name: str, words: Any) -> Array:
         """The position of each of `words`, which are values of the parameter `name`."""
-        words = np.asarray(words, object)
-        found = np.full(words.shape, np.nan)
-        for position, option in enumerate(self.options):
-            found[words == option] = position
+        found = positions(self.options, words)
         if np.isnan(found).any():
-            wrong = words[np.isnan(found)][0]
-            raise DomainError(f"{name}={wrong!r} is not among its choices, {describe_range(self)}")
+            wrong = np.asarray(words, object)[np.isnan(found)][0]
+            message = f"{name}={wrong!r} is not among its choices, {describe_range(self)}"
+            raise DomainError(message, name)
         return found
+
+
+def positions(options: Iterable[str], words: Any) -> Array:
+    """The position of each of `words` among `options`, or NaN for one that is not there."""
+    words = np.asarray(words, object)
+    found = np.full(words.shape, np.nan)
+    for position, option in enumerate(options):
+        found[words == option] = position
+    return found
 
 
 Range: TypeAlias = tuple[float, float] | Log | Integer | Choice
@@ -124,7 +131,7 @@ def as_range(name: str, given: Any) -> Range:
         return given
     if isinstance(given, Mapping):
         return _from_table(name, given)
-    if isinstance(given, list | tuple) and given and all(isinstance(o, str) for o in given):
+    if isinstance(given, list | tuple) and given and all(map(_is_word, given)):
         return Choice(given)
     ends = numbers(f"the range of {name}", given)
     if ends.shape != (2,) or not np.isfinite(ends).all() or not ends[0] < ends[1]:
@@ -132,6 +139,11 @@ def as_range(name: str, given: Any) -> Range:
             f"the range of {name} must be two finite numbers, low < high, not {given!r}"
         )
     return float(ends[0]), float(ends[1])
+
+
+def _is_word(value: Any) -> bool:
+    """Whether a value is text, and not just a number in quotes."""
+    return isinstance(value, str) and bool(value.strip("0123456789.+-eE"))
 
 
 def _from_table(name: str, table: Mapping[str, Any]) -> Range:
@@ -170,14 +182,41 @@ def from_unit(allowed: Range, unit: Array) -> Array:
     return np.clip(values, low, high)
 
 
-def to_unit(allowed: Range, values: Array) -> Array:
-    """The inverse of `from_unit`. A whole number or an option lies in the middle of its share."""
+def unit_ends(allowed: Range) -> tuple[float, float]:
+    """What `from_unit` makes of 0 and 1 before it rounds; for `Log`, their logarithms."""
     low, high = allowed
     if isinstance(allowed, Log):
-        return np.log(values / low) / np.log(high / low)
-    if is_discrete(allowed):
-        return (values - low + 0.5) / (high - low + 1)
-    return (values - low) / (high - low)
+        return np.log(low), np.log(high)
+    return (low - 0.5, high + 0.5) if is_discrete(allowed) else (low, high)
+
+
+def limits(allowed: Range) -> tuple[float, float]:
+    """The least and the greatest value that count as inside."""
+    low, high = allowed
+    if isinstance(allowed, Log):
+        return slack(low, low)[0], slack(high, high)[1]
+    return (low, high) if is_discrete(allowed) else slack(low, high)
+
+
+def check_within(name: str, part: Any, whole: Any) -> None:
+    """Refuse a range that reaches outside another. A fixed value comes as a pair of itself."""
+    part_words, whole_words = _words(part), _words(whole)
+    if part_words or whole_words:
+        if not part_words or not part_words <= whole_words:
+            taken = sorted(whole_words or whole)
+            raise SettingError(f"{name} can't be {sorted(part_words or part)}; it takes {taken}")
+        return
+    (low, high), (lowest, highest) = part, limits(whole)
+    if low < lowest or high > highest:
+        raise SettingError(
+            f"{name} {low:g} to {high:g} reaches outside {whole[0]:g} to {whole[1]:g}"
+        )
+    if is_discrete(whole) and (low % 1 or high % 1):
+        raise SettingError(f"{name} takes whole numbers, not {low:g} to {high:g}")
+
+
+def _words(allowed: Any) -> set[str]:
+    return {word for word in getattr(allowed, "options", allowed) if isinstance(word, str)}
 
 
 def as_stated(allowed: Range, column: Array) -> Array:

@@ -7,18 +7,25 @@ from typing import Any, Literal, Self
 import attrs
 import numpy as np
 
+from emulib.data.arguments import broadcast, check_paired
 from emulib.data.ranges import (
     Choice,
+    Integer,
+    Log,
     Range,
     as_range,
     as_stated,
+    check_within,
     describe_range,
     from_unit,
     is_discrete,
-    to_unit,
+    limits,
+    unit_ends,
 )
 from emulib.errors import DomainError, ParameterError, SettingError
 from emulib.numerics.arrays import Array, ArrayFunction, numbers, show, slack
+from emulib.numerics.guards import guard, spoiled
+from emulib.numerics.namespace import xp
 from emulib.parts.part import Part
 from emulib.text import one_line
 
@@ -46,13 +53,11 @@ def _values(values: Mapping[str, Any]) -> dict[str, float]:
 
 def _held(values: Mapping[str, Any]) -> dict[str, Any]:
     """Fixed values: numbers, or the word of a choice."""
-    words = {name: str(value) for name, value in dict(values).items() if isinstance(value, str)}
-    for name in words:
+    held: dict[str, Any] = {}
+    for name, value in dict(values).items():
         check_name(name)
-    return {
-        name: words.get(name) or _values({name: value})[name]
-        for name, value in dict(values).items()
-    }
+        held |= {name: str(value)} if isinstance(value, str) else _values({name: value})
+    return held
 
 
 def as_ranges(given: Mapping[str, Any]) -> dict[str, Range]:
@@ -66,8 +71,21 @@ def as_ranges(given: Mapping[str, Any]) -> dict[str, Range]:
 class Constraint(Part):
     """Bounds on a weighted sum of parameters, or on a product of their powers.
 
-    `Constraint({"w0": 1, "wa": 1}, high=-0.3)` is w0 + wa <= -0.3, and `Constraint({"ommh2": 1,
-    "h": -2}, 0.1, 0.7, form="product", label="Omega_m")` bounds ommh2 / h^2.
+    Parameters
+    ----------
+    terms : dict
+        Each parameter's weight in the sum, or its power in the product.
+    low, high : float, optional
+        The bounds. At least one is needed.
+    form : {"sum", "product"}
+        How the terms combine. A product needs positive parameters.
+    label : str, optional
+        What messages call the bounded quantity.
+
+    Examples
+    --------
+    >>> Constraint({"w0": 1, "wa": 1}, high=-0.3)
+    >>> Constraint({"ommh2": 1, "h": -2}, 0.1, 0.7, form="product", label="Omega_m")
     """
 
     name = "constraint"
@@ -88,6 +106,7 @@ class Constraint(Part):
 
     @property
     def bounds(self) -> tuple[float, float]:
+        """`low` and `high`, with infinity for one that is not set."""
         return (
             -math.inf if self.low is None else self.low,
             math.inf if self.high is None else self.high,
@@ -106,14 +125,8 @@ class Constraint(Part):
     def value(self, point: Mapping[str, Any]) -> Any:
         """The bounded quantity, for numbers or arrays by name."""
         if self.form == "sum":
-            total = 0.0
-            for name, weight in self.terms.items():
-                total = total + weight * point[name]
-            return total
-        total = 1.0
-        for name, power in self.terms.items():
-            total = total * point[name] ** power
-        return total
+            return sum(weight * point[name] for name, weight in self.terms.items())
+        return math.prod(point[name] ** power for name, power in self.terms.items())
 
     def __str__(self) -> str:
         low = "" if self.low is None else f"{self.low:.6g} <= "
@@ -128,23 +141,45 @@ def _constraints(constraints: Iterable[Constraint]) -> tuple[Constraint, ...]:
 class ParameterSpace(Part):
     """A box of named parameters, cut by constraints, beside parameters that are held fixed.
 
-    An array of points has a row for each point and a column for each name in `names`. Edges are
-    inside.
+    An array of points has a row for each point and a column for each name in `names`. There, a
+    choice is the position of its option. Edges are inside.
+
+    Parameters
+    ----------
+    ranges : dict
+        For each parameter that varies: `(low, high)`, or a `Log`, an `Integer` or a `Choice`.
+    constraints : sequence of Constraint, optional
+        What cuts the box.
+    fixed : dict, optional
+        The number or the word at which each other parameter is held.
+    units : dict, optional
+        The parameters' units, as far as they are known. A labelled argument is converted to them.
+
+    Examples
+    --------
+    >>> space = ParameterSpace({"omega": (1, 2), "mass": Log(1e4, 1e8)}, fixed={"g": 9.81})
+    >>> space.names
+    ('omega', 'mass')
     """
 
     name = "space"
     ranges: dict[str, Range] = attrs.field(converter=as_ranges, hash=False)
     constraints: tuple[Constraint, ...] = attrs.field(default=(), converter=_constraints)
     fixed: dict[str, Any] = attrs.field(factory=dict, converter=_held, hash=False)
+    units: dict[str, str] = attrs.field(
+        factory=dict, eq=False, repr=False, kw_only=True, metadata={"described": False}
+    )
 
     def __attrs_post_init__(self) -> None:
-        if both := self.ranges.keys() & self.fixed.keys():
-            raise SettingError(f"{', '.join(sorted(both))} can't both have a range and be fixed")
+        both = sorted(self.ranges.keys() & self.fixed.keys())
+        if both:
+            raise SettingError(f"{', '.join(both)} can't both have a range and be fixed")
         for constraint in self.constraints:
             for name in constraint.terms:
-                if name not in self:
+                if name not in self or self.options(name):
                     raise SettingError(
-                        f"the constraint {constraint} uses {name}, which is not a parameter"
+                        f"the constraint {constraint} uses {name}, which is not a parameter "
+                        "with numbers for values"
                     )
                 lowest = self.ranges[name][0] if name in self.ranges else self.fixed[name]
                 if constraint.form == "product" and lowest <= 0:
@@ -167,25 +202,33 @@ class ParameterSpace(Part):
 
     @property
     def low(self) -> Array:
+        """The lower end of each range."""
         return np.array([low for low, _ in self.ranges.values()])
 
     @property
     def high(self) -> Array:
+        """The upper end of each range."""
         return np.array([high for _, high in self.ranges.values()])
+
+    def options(self, name: str) -> tuple[str, ...]:
+        """The words that a parameter takes: none if it takes numbers, and one if it is fixed."""
+        held = self.fixed.get(name)
+        return (held,) if isinstance(held, str) else getattr(self.ranges.get(name), "options", ())
 
     def from_unit(self, unit: Array) -> Array:
         """Points of the box, from points of the unit cube."""
-        return self._by_column(from_unit, unit)
+        points = np.empty(np.shape(unit))
+        for column, allowed in enumerate(self.ranges.values()):
+            points[..., column] = from_unit(allowed, np.asarray(unit)[..., column])
+        return points
 
     def to_unit(self, points: Array) -> Array:
         """Points of the unit cube, from points of the box."""
-        return self._by_column(to_unit, points)
-
-    def _by_column(self, function: Any, points: Array) -> Array:
-        result = np.empty(np.shape(points))
-        for column, allowed in enumerate(self.ranges.values()):
-            result[..., column] = function(allowed, np.asarray(points)[..., column])
-        return result
+        logs = [isinstance(allowed, Log) for allowed in self.ranges.values()]
+        if any(logs):
+            points = xp.where(np.array(logs), xp.log(xp.where(np.array(logs), points, 1.0)), points)
+        low, high = np.reshape([unit_ends(each) for each in self.ranges.values()], (-1, 2)).T
+        return (points - low) / (high - low)
 
     def stated(self, points: Array) -> dict[str, Array]:
         """The columns of `points` by name, with words for a choice and integers for an integer."""
@@ -195,7 +238,7 @@ class ParameterSpace(Part):
     def difference(
         self, function: ArrayFunction, points: Array, directions: Array, step: float
     ) -> Array:
-        """Central differences at points (n, d) along directions (n, t, d), over a share `step` of the ranges."""
+        """Central differences."""
         reach = np.abs(directions / [high - low for low, high in self.ranges.values()]).max(
             axis=2, keepdims=True
         )
@@ -209,128 +252,136 @@ class ParameterSpace(Part):
         """The columns of `points` by name, with the fixed values."""
         return dict(zip(self.ranges, points.T, strict=True)) | self.fixed
 
-    def contains(self, points: Array) -> Array:
-        """Whether each point lies in the space."""
-        low, high = np.reshape([slack(*pair) for pair in self.ranges.values()], (-1, 2)).T
-        inside = ((points >= low) & (points <= high)).all(axis=1)
+    def _bounded(self, points: Array) -> tuple[Array, Array, Array]:
+        """All that the space bounds, (n, quantities), and the least and greatest value of each.
+
+        The quantities are the parameters, the constraints, and each whole number's fraction.
+        """
+        columns = self.columns(points)
+        ends = [limits(allowed) for allowed in self.ranges.values()]
+        ends += [slack(*constraint.bounds) for constraint in self.constraints]
         with np.errstate(all="ignore"):
-            for constraint in self.constraints:
-                value, (lowest, highest) = (
-                    constraint.value(self.columns(points)),
-                    slack(*constraint.bounds),
-                )
-                inside &= (value >= lowest) & (value <= highest)
-        return inside
+            others = [constraint.value(columns) for constraint in self.constraints]
+            others += [columns[name] - xp.floor(columns[name]) for name in self.discrete]
+        ends += [(0.0, 0.0)] * len(self.discrete)
+        beside = [xp.broadcast_to(other, (len(points),))[:, None] for other in others]
+        low, high = np.reshape(ends, (-1, 2)).T
+        return xp.concatenate([points, *beside], axis=1), low, high
 
-    def check(self, points: Array, where: str = "the parameter space") -> None:
-        """Raise `DomainError` for the first point outside the space, which `where` describes."""
-        inside = self.contains(points)
-        if inside.all():
-            return
-        index = int(np.argmin(inside))
-        point = self.columns(points[index])
-        place = f" (point {index} of {len(points)})" if len(points) > 1 else ""
-        for name, (low, high) in self.ranges.items():
-            lowest, highest = slack(low, high)
-            if not lowest <= point[name] <= highest:
-                value = show(point[name], low, high)
-                raise DomainError(
-                    f"{name}={value}{place} is outside {low:.6g} to {high:.6g}, {where}"
-                )
-        for constraint in self.constraints:
-            value, (lowest, highest) = constraint.value(point), slack(*constraint.bounds)
-            if not lowest <= value <= highest:
-                text = show(value, *constraint.bounds)
-                raise DomainError(
-                    f"{constraint.quantity}={text}{place} is outside {constraint}, {where}"
-                )
+    @property
+    def discrete(self) -> tuple[str, ...]:
+        """The parameters that are an `Integer` or a `Choice`."""
+        return tuple(name for name, allowed in self.ranges.items() if is_discrete(allowed))
 
-    def check_fixed(self, name: str, value: Any, owner: str, tolerance: float = 0.0) -> None:
-        """Raise `DomainError` unless `value` is what `name` is held at."""
-        held, values = self.fixed[name], np.ravel(value)
-        wrong = ~(np.abs(values - held) <= max(tolerance, 1e-6 * abs(held)))
-        if wrong.any():
-            raise DomainError(
-                f"{name}={show(values[wrong][0], held)} can't be used: {owner} holds {name} fixed "
-                f"at {held:.6g}; leave it out, or use a model that varies it"
+    def contains(self, points: Array) -> Array:
+        """Whether each of the points, (n, len(space)), lies in the space."""
+        values, low, high = self._bounded(points)
+        return ((values >= low) & (values <= high)).sum(axis=1) >= len(low)
+
+    def check(self, points: Array, where: str = "the parameter space") -> Array:
+        """The points, or `DomainError` for the first outside the space, which `where` describes."""
+        values, low, high = self._bounded(points)
+
+        def refusal(values: Array, inside: Array) -> DomainError:
+            row, column = np.argwhere(~inside)[0]
+            place = f" (point {row} of {len(points)})" if len(points) > 1 else ""
+            return self._refusal(self.columns(values[row, : len(self)]), column, place, where)
+
+        return spoiled(points, guard(values, low, high, refusal))
+
+    def _refusal(self, point: dict[str, Any], column: int, place: str, where: str) -> DomainError:
+        """The error for a point at which this column of `_bounded` is out of bounds."""
+        culprit = (*self.names, *self.constraints, *self.discrete)[column]
+        if isinstance(culprit, Constraint):
+            value = show(culprit.value(point), *culprit.bounds)
+            message = f"{culprit.quantity}={value}{place} is outside {culprit}, {where}"
+            return DomainError(message, culprit.quantity)
+        allowed = self.ranges[culprit]
+        value = show(point[culprit], *allowed, np.rint(point[culprit]))
+        message = f"{culprit}={value}{place} is outside {describe_range(allowed)}, {where}"
+        return DomainError(message, culprit)
+
+    def check_fixed(self, name: str, value: Any, owner: str, tolerance: float = 0.0) -> Any:
+        """`value`, or `DomainError` unless it is what `name` is held at."""
+        held = self.fixed[name]
+
+        def refusal(values: Array, inside: Array) -> DomainError:
+            wrong = values[~inside].item(0)
+            given, own = (repr(v) if isinstance(v, str) else show(v) for v in (wrong, held))
+            given = show(wrong, held) if given == own else given
+            return DomainError(
+                f"{name}={given} can't be used: {owner} holds {name} fixed at {own}; leave it out, "
+                "or use a model that varies it",
+                name,
             )
+
+        if isinstance(held, str) or np.dtype(getattr(value, "dtype", type(value))).kind in "SU":
+            same = np.asarray(np.asarray(value, object) == held)
+            if not same.all():
+                raise refusal(np.asarray(value, object), same)
+            return value
+        margin = max(tolerance, 1e-6 * abs(held))
+        return guard(value + np.float64(0), held - margin, held + margin, refusal)
 
     def stack(
         self, values: Mapping[str, Any], owner: str, where: str
     ) -> tuple[Array, tuple[int, ...]]:
         """Checked points from values by name, and the shape that the values broadcast to."""
-        if unknown := [name for name in values if name not in self]:
-            raise ParameterError(
-                f"{owner} has no parameter {unknown[0]!r}; it takes {', '.join(self.names)}"
-            )
-        if missing := [name for name in self.ranges if name not in values]:
-            raise ParameterError(f"{owner} needs a value for {', '.join(missing)}")
-        arrays = broadcast(values)
+        self.check_names(values, owner)
+        check_paired(values)
+        numeric = {}
+        for name, value in values.items():
+            allowed = self.ranges.get(name)
+            if isinstance(allowed, Choice):
+                numeric[name] = allowed.positions(name, value)
+            elif self.options(name):
+                self.check_fixed(name, value, owner)
+            else:
+                numeric[name] = value
+        arrays = broadcast(numeric, self.units)
         for name in self.fixed.keys() & arrays.keys():
             self.check_fixed(name, arrays[name], owner)
         shape = next(iter(arrays.values())).shape if arrays else ()
         points = np.empty((math.prod(shape), len(self)))
         for column, name in enumerate(self.ranges):
             points[:, column] = arrays[name].ravel()
-        self.check(points, where)
-        return points, shape
+        return self.check(points, where), shape
+
+    def check_names(self, given: Iterable[str], owner: str, unused: Iterable[str] = ()) -> None:
+        """Refuse an unknown name, and the lack of one that varies and is not among `unused`."""
+        for name in given:
+            if name not in self:
+                known = ", ".join(self.names)
+                raise ParameterError(f"{owner} has no parameter {name!r}; it takes {known}")
+        missing = [name for name in self.ranges if name not in (*given, *unused)]
+        if missing:
+            raise ParameterError(f"{owner} needs a value for {', '.join(missing)}")
 
     def narrowed(
         self,
         ranges: Mapping[str, Any],
-        fixed: Mapping[str, float] | None = None,
+        fixed: Mapping[str, Any] | None = None,
         constraints: Iterable[Constraint] = (),
     ) -> Self:
-        """A part of this space: some ranges made smaller, some parameters fixed, some constraints added."""
+        """A part of this space: with smaller ranges, more parameters fixed, or more constraints."""
         inner, held = as_ranges(ranges), _held(fixed or {})
-        for name, part in (inner | {name: (value, value) for name, value in held.items()}).items():
+        for name, part in (inner | {name: (v, v) for name, v in held.items()}).items():
             if name not in self:
                 raise SettingError(f"{name} is not among the parameters, {', '.join(self.names)}")
-            outer = self.ranges.get(name) or (self.fixed[name],) * 2
-            _check_within(name, part, outer)
-            if name in inner and type(part) is tuple and type(outer) is not tuple:
-                inner[name] = type(outer)(*part)  # type: ignore[call-arg]
-        kept = {name: pair for name, pair in self.ranges.items() if name not in held}
+            whole = self.ranges.get(name) or (self.fixed[name],) * 2
+            check_within(name, part, whole)
+            if name in inner and type(part) is tuple and isinstance(whole, Log | Integer):
+                inner[name] = type(whole)(*part)
+        kept = {name: allowed for name, allowed in self.ranges.items() if name not in held}
         added = [constraint for constraint in constraints if constraint not in self.constraints]
-        return type(self)(kept | inner, (*self.constraints, *added), self.fixed | held)
-
-
-def _check_within(name: str, part: Any, whole: Any) -> None:
-    """Refuse a range, or a fixed value given as a pair, that reaches outside another."""
-    part_words, whole_words = (
-        set(getattr(ends, "options", ends))
-        if isinstance(ends, Choice) or isinstance(ends[0], str)
-        else None
-        for ends in (part, whole)
-    )
-    if part_words or whole_words:
-        if not (part_words and whole_words and part_words <= whole_words):
-            raise SettingError(
-                f"{name} can't be {sorted(part_words or part)}; it takes "
-                f"{sorted(whole_words or whole)}"
-            )
-        return
-    lowest, highest = slack(*whole)
-    if part[0] < lowest or part[1] > highest:
-        raise SettingError(
-            f"{name} {part[0]:g} to {part[1]:g} reaches outside {whole[0]:g} to {whole[1]:g}"
+        constraints = (*self.constraints, *added)
+        return attrs.evolve(
+            self, ranges=kept | inner, constraints=constraints, fixed=self.fixed | held
         )
-    if is_discrete(whole) and (part[0] % 1 or part[1] % 1):
-        raise SettingError(f"{name} takes whole numbers, not {part[0]:g} to {part[1]:g}")
-
-
-def broadcast(values: Mapping[str, Any]) -> dict[str, Array]:
-    """The values as float arrays of one shape."""
-    arrays = {name: numbers(name, value) for name, value in values.items()}
-    try:
-        return dict(zip(arrays, np.broadcast_arrays(*arrays.values()), strict=True))
-    except ValueError:
-        shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items() if array.ndim)
-        raise ParameterError(f"the parameters' shapes don't broadcast together: {shapes}") from None
 
 
 def logarithmic(points: Array) -> Array:
-    """Whether each parameter spans over a factor of 3, and is spread evenly in its logarithm rather than itself."""
+    """Whether each parameter spans over a factor of 3, and is spread evenly in its logarithm."""
     low, high, median = points.min(axis=0), points.max(axis=0), np.median(points, axis=0)
     wide = (low > 0) & (high > 3 * low)
     # Three standard errors of a uniform sample's median.

@@ -10,7 +10,6 @@ from emulib.errors import ParameterError
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 ArrayFunction: TypeAlias = Callable[[Array], Array]
 RowFunction: TypeAlias = Callable[[Sequence[float]], Array]
-"""From one row of Python floats to a flat array."""
 
 
 def numbers(name: str, value: Any) -> Array:
@@ -18,21 +17,33 @@ def numbers(name: str, value: Any) -> Array:
     if type(value) is np.ndarray and value.dtype == np.float64:
         return value
     if type(value) is not float:
-        if hasattr(value, "unit") or hasattr(value, "magnitude"):
-            raise ParameterError(
-                f"{name} carries a unit; pass plain numbers in the documented unit"
-            )
-        if hasattr(value, "mask") and isinstance(
-            value, np.ma.MaskedArray
-        ):  # importing np.ma takes 10 ms
+        _refuse_quantity(name, value)
+        # Importing np.ma takes 10 ms, so first look for a mask.
+        if hasattr(value, "mask") and isinstance(value, np.ma.MaskedArray):
             value = np.ma.filled(value.astype(float), np.nan)
     try:
         array = np.asarray(value)
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
         raise ParameterError(f"{name} is not a regular array of numbers: {error}") from None
     if array.dtype.kind not in "fiu":
         raise ParameterError(f"{name} must be a real number or an array of them, not {value!r:.60}")
     return array.astype(float, copy=False)
+
+
+def _refuse_quantity(name: str, value: Any) -> None:
+    """Refuse numbers that are bound to a unit, as astropy's, Pint's and unyt's are."""
+    if isinstance(value, list | tuple):
+        for item in value:
+            if type(item) is not float:
+                _refuse_quantity(name, item)
+        return
+    held = value.data if hasattr(value, "dims") else value  # a DataArray may hold a quantity
+    for attribute in () if hasattr(held, "iloc") else ("unit", "units"):
+        unit = getattr(held, attribute, None)
+        if not isinstance(unit, str | None) and str(unit) not in ("", "dimensionless"):
+            raise ParameterError(
+                f"{name} carries a unit, {unit}; pass plain numbers in the documented unit"
+            )
 
 
 def show(value: float, *beside: float) -> str:
