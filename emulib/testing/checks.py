@@ -219,11 +219,11 @@ def check_classifier(classifier: Classifier) -> None:
     )
 
 
-def _twins(learner: Learner) -> tuple[Any, Any]:
+def _twins(learner: Learner | Classifier) -> tuple[Any, Any]:
     """A fitted learner after a trip through a file, and through a pickle."""
     with tempfile.TemporaryDirectory() as folder:
         learner.save(path := Path(folder) / "learner.nc")
-        return Learner.load(path), _sent(learner)
+        return type(learner).load(path), _sent(learner)
 
 
 def _example() -> Table:

@@ -91,7 +91,7 @@ def test_units_idle_columns_and_rows_of_no_weight_change_nothing():
 def test_a_saved_classifier_predicts_with_numpy_alone(tmp_path):
     LogisticRegression(false_positive_cost=3).fit(X, disc(X)).save(path := tmp_path / "disc.nc")
     code = (
-        "import sys, emulib; print(*emulib.Learner.load(sys.argv[1]).predict([[0, 0], [2, 2]]),"
+        "import sys, emulib; print(*emulib.Classifier.load(sys.argv[1]).predict([[0, 0], [2, 2]]),"
         "*{'scipy', 'sklearn', 'xarray'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code, path], text=True) == "True False\n"
