@@ -16,6 +16,7 @@ from emulib.numerics.arrays import Array
 from emulib.storage import numpy_file, seal
 from emulib.storage.atomic import writing
 from emulib.storage.limits import Allowance, read_file
+from emulib.storage.locking import locked
 
 Result = dict[str, Array] | str
 """The outputs of a run, a row for each draw, or the reason that it failed."""
@@ -93,8 +94,6 @@ class Journal:
 @contextlib.contextmanager
 def journal_for(dataset: Path) -> Iterator[Journal]:
     """The journal of `dataset`, for one process at a time. It is removed if the block ends without error."""
-    from filelock import FileLock, Timeout
-
     folder = dataset.with_name(dataset.name + ".runs")
     if folder.is_symlink() or folder.is_file():
         raise OverwriteError(
@@ -111,14 +110,8 @@ def journal_for(dataset: Path) -> Iterator[Journal]:
         )
     if link := next((path for path in folder.iterdir() if path.is_symlink()), None):
         raise OverwriteError(f"{link} is a link, which a generation never makes; remove it")
-    try:
-        lock = FileLock(folder / "lock").acquire(blocking=False)
-    except Timeout:
-        raise OverwriteError(
-            f"another process is generating {dataset}; wait for it to end"
-        ) from None
     journal = Journal(folder)
-    with lock:
+    with locked(dataset, wait=False):
         journal.plan()  # before anything is removed: a file of that name may be the user's
         try:
             yield journal

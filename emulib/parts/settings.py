@@ -82,3 +82,9 @@ def check_is_emulator(model: object) -> None:
             f"an emulator is needed here, not a {type(model).__name__}; emulib.load gives one "
             "from a name or a path"
         )
+
+
+def check_precision(precision: Any) -> None:
+    """Refuse a precision that packing can't keep, or that would leave little of the values."""
+    if not isinstance(precision, Real) or not 1e-12 <= float(precision) <= 0.1:
+        raise SettingError(f"precision is a relative error, from 1e-12 to 0.1, not {precision!r}")

@@ -1,45 +1,81 @@
 """Datasets on disk: plain netCDF, with a seal after those that emulib writes."""
 
+import json
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from emulib.errors import DatasetError, reading
-from emulib.storage import netcdf, packing, seal
+from emulib.parts.settings import check_precision
+from emulib.storage import hdf5, netcdf, packing, seal
 from emulib.storage.atomic import PathLike, writing
-from emulib.storage.limits import Allowance, read_file
+from emulib.storage.limits import Allowance, check_format, least_size, read_file
 
 if TYPE_CHECKING:
     import xarray as xr
 
-FORMAT = 1
+FORMAT = 2
+_PADDING = "emulib_padding"
 _UNWRITTEN = 9.969209968386869e36
-_HDF5_LENGTH = slice(28, 36)
-"""Where the header of a file that netCDF-4 wrote states its length."""
 
 
 def open_dataset(path: PathLike) -> "xr.Dataset":
-    """Read a whole netCDF dataset into memory. A packed one is unpacked."""
+    """Read a whole netCDF dataset into memory. A packed one is unpacked.
+
+    Parameters
+    ----------
+    path : str or path
+        The file. It is never taken as a URL.
+
+    Returns
+    -------
+    xarray.Dataset
+
+    Raises
+    ------
+    DatasetError
+        If the file is damaged, or past a limit of docs/formats.md.
+
+    Examples
+    --------
+    >>> data = emulib.open_dataset("datasets/er100.nc")
+    """
+    with reading(path, DatasetError, "is not a netCDF file, or is damaged or cut short"):
+        return _decoded(read_file(path))
+
+
+def _decoded(content: bytes) -> "xr.Dataset":
     import xarray as xr
 
-    with reading(path, DatasetError, "is not a netCDF file, or is damaged or cut short"):
-        content = read_file(path)
-        if _was_sealed(content):
-            seal.check(content)
-        allowance = Allowance(len(content))
-        with netcdf.opened(content) as file:
-            if "emulib_model_format" in file.ncattrs():
-                raise DatasetError("it is a model, not a dataset")
-            _count_values(file, allowance)
-            store = xr.backends.NetCDF4DataStore(file)
-            dataset = xr.open_dataset(store, decode_times=False, decode_timedelta=False).load()
-        dataset.set_close(None)
-        if dataset.attrs.pop("emulib_dataset_format", FORMAT) != FORMAT:
-            raise DatasetError("it was written by a newer emulib; upgrade")
-        for variable in dataset.variables.values():
-            if variable.dtype.kind == "f" and (unwritten := variable.values == _UNWRITTEN).any():
-                variable.values[unwritten] = np.nan
-        return packing.unpack(dataset.drop_encoding(), Allowance(len(content)))
+    if _was_sealed(content):
+        seal.check(content)
+    with netcdf.opened(content) as file:
+        if "emulib_model_format" in file.ncattrs():
+            raise DatasetError("it is a model, not a dataset")
+        _count_values(file, Allowance(len(content)))
+        store = xr.backends.NetCDF4DataStore(file)
+        dataset = xr.open_dataset(store, decode_times=False, decode_timedelta=False).load()
+    dataset.set_close(None)
+    check_format(dataset.attrs.pop("emulib_dataset_format", FORMAT), FORMAT)
+    if netcdf.ORDER in dataset.attrs:
+        dataset = _in_order(dataset, json.loads(dataset.attrs.pop(netcdf.ORDER)))
+    for variable in dataset.variables.values():
+        if variable.dtype.kind == "f" and (variable.values == _UNWRITTEN).any():
+            variable.values[variable.values == _UNWRITTEN] = np.nan
+    dataset = dataset.drop_vars(_PADDING, errors="ignore").drop_encoding()
+    return packing.unpack(dataset, Allowance(len(content)))
+
+
+def _in_order(dataset: "xr.Dataset", order: list[str]) -> "xr.Dataset":
+    names = [
+        name for name in dict.fromkeys([*order, *dataset.variables]) if name in dataset.variables
+    ]
+    return type(dataset)(
+        {name: dataset.variables[name] for name in names if name in dataset.data_vars},
+        {name: dataset.variables[name] for name in names if name in dataset.coords},
+        dataset.attrs,
+    )
 
 
 def _was_sealed(content: bytes) -> bool:
@@ -48,19 +84,15 @@ def _was_sealed(content: bytes) -> bool:
     An attribute could not say so, since xarray copies attributes. HDF5 cuts the seal off a file
     that it opens for editing, and a file that lost only its seal is whole.
     """
-    return (
-        seal.is_present(content)
-        or int.from_bytes(content[_HDF5_LENGTH], "little") == len(content) - seal.LENGTH
-    )
+    return seal.is_present(content) or hdf5.stated_length(content) == len(content) - seal.LENGTH
 
 
 def _count_values(file: Any, allowance: Allowance) -> None:
     for name, variable in file.variables.items():
         allowance.take(name, variable.shape)
         if variable.dtype is str:  # xarray pads each text to the longest, at four bytes a letter
-            allowance.take(
-                name, variable.shape, 4 * max(map(len, np.ravel(variable[...])), default=0)
-            )
+            longest = max(map(len, np.ravel(variable[...])), default=0)
+            allowance.take(name, variable.shape, 4 * longest)
 
 
 def save_dataset(
@@ -72,26 +104,58 @@ def save_dataset(
 ) -> None:
     """Write a dataset as compressed netCDF, sealed with its checksum.
 
-    With `precision`, logarithmic outputs are packed to that rms relative error. That takes about a
-    tenth of the space, and only `open_dataset` reads them back.
+    Parameters
+    ----------
+    dataset : xarray.Dataset
+        What to store.
+    path : str or path
+        The file, which appears only once it is whole.
+    overwrite : bool
+        Whether an existing file may be replaced.
+    precision : float, optional
+        Pack each logarithmic output to this rms relative error, from 1e-12 to 0.1. Smooth outputs
+        then take a small share of the space, and only `open_dataset` reads them back.
+
+    Examples
+    --------
+    >>> emulib.save_dataset(data, "small.nc", precision=1e-4)
     """
+    stored = dataset
+    if precision is not None:
+        check_precision(precision)
+        stored = packing.pack(dataset, precision)
+    with writing(path, overwrite) as temporary:
+        _write(stored, temporary)
+        if precision is not None:
+            _pad(stored, temporary, sum(variable.size for variable in dataset.values()))
+        with reading(f"{path} was not saved, as it", DatasetError):
+            content = read_file(temporary)
+            with netcdf.opened(content) as file:
+                _count_values(file, Allowance(len(content)))
+            if precision is not None:
+                _decoded(content)
+
+
+def _pad(stored: "xr.Dataset", path: Path, values: int) -> None:
+    """Lengthen a file that has packed too well for a reader to trust it with so many values."""
+    lacking = least_size(2 * values) - path.stat().st_size  # the code's own bytes count too
+    if lacking > 0:
+        padding = np.zeros(lacking, np.uint8)
+        _write(stored.assign({_PADDING: (f"{_PADDING}__byte", padding)}), path)
+
+
+def _write(dataset: "xr.Dataset", path: Path) -> None:
     import xarray as xr
 
-    stored = dataset if precision is None else packing.pack(dataset, precision)
-    stored = stored.drop_encoding().assign_attrs(emulib_dataset_format=FORMAT)
+    dataset = dataset.drop_encoding().assign_attrs(emulib_dataset_format=FORMAT)
     encoding = {}
-    for name, variable in stored.variables.items():
+    for name, variable in dataset.variables.items():
         # netCDF's own quantisation leaves this behind, and then refuses to write it.
         variable.attrs = {
             key: value for key, value in variable.attrs.items() if not key.startswith("_Quantize")
         }
-        if variable.ndim and variable.dtype.kind in "fiu":
-            encoding[name] = {"zlib": True, "complevel": 6 if precision else 1, "fletcher32": True}
-    with writing(path, overwrite) as temporary:
-        with netcdf.created(temporary) as file:
-            stored.dump_to_store(xr.backends.NetCDF4DataStore(file), encoding=encoding)
-        with (
-            reading(f"{path} was not saved, as it", DatasetError),
-            netcdf.opened(content := read_file(temporary)) as file,
-        ):
-            _count_values(file, Allowance(len(content)))
+        is_compressed = any(str(dim).endswith("__byte") for dim in variable.dims)
+        if variable.ndim and variable.dtype.kind in "fiu" and not is_compressed:
+            encoding[name] = {"zlib": True, "complevel": 1, "fletcher32": True}
+    with netcdf.created(path) as file:
+        dataset.dump_to_store(xr.backends.NetCDF4DataStore(file), encoding=encoding)

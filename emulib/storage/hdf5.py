@@ -19,7 +19,7 @@ from emulib.numerics.arrays import Array
 from emulib.storage.limits import DEEPEST, Allowance, check_limit
 
 LOCK = threading.RLock()
-"""Held around all use of h5py and netCDF4. They may share one HDF5, which crashes when threads use it at once."""
+"""Held around all use of h5py and netCDF4, whose HDF5 crashes when threads use it at once."""
 os.register_at_fork(before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release)
 
 _MOST_MEMBERS = 10_000
@@ -34,15 +34,22 @@ _HEAP = re.compile(b"GCOL\x01\0\0\0")
 
 @contextmanager
 def opened(source: bytes | Path) -> Iterator[Any]:
-    """The root group, as one of h5py's low-level objects, which take a third of the time of its high-level ones."""
+    """The root group, as one of h5py's low-level objects, which take a third of the time."""
     if isinstance(source, bytes):
         _check_heaps(source)
-    with LOCK, h5py.File(io.BytesIO(source) if isinstance(source, bytes) else source, "r") as file:
+    # Given a path, HDF5 would call flock, which some file systems refuse.
+    stream = io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
+    with stream, LOCK, h5py.File(stream, "r") as file:
         yield h5py.h5g.open(file.id, b"/")
 
 
+def stated_length(content: bytes) -> int:
+    """The length that the header states, in a file that netCDF-4 wrote."""
+    return int.from_bytes(content[28:36], "little")
+
+
 def _check_heaps(content: bytes) -> None:
-    """Walk each global heap as HDF5 will. Heaps have no checksum, and an entry of no length hangs HDF5 for ever.
+    """Walk each global heap as HDF5 will. It has no checksum, and an empty entry hangs HDF5.
 
     A heap and each of its entries begin with 16 bytes, of which the last 8 are a length. That of
     entry 0, the free space, includes those 16; the others' don't, and are padded to a multiple of
@@ -50,13 +57,11 @@ def _check_heaps(content: bytes) -> None:
     """
     place = 0
     while heap := _HEAP.search(content, place):
-        place, end = (
-            heap.start() + 16,
-            heap.start() + struct.unpack_from("<Q", content, heap.end())[0],
-        )
+        place = heap.start() + 16
+        end = heap.start() + struct.unpack_from("<Q", content, heap.end())[0]
         while place + 16 <= end <= len(content):
             index, length = struct.unpack_from("<H6xQ", content, place)
-            step = 16 + 8 * -(-length // 8) if index else length
+            step = 16 + 8 * math.ceil(length / 8) if index else length
             if not 0 < step <= end - place:
                 raise EmulibError("it is damaged; copy it or make it again")
             place += step
@@ -75,7 +80,7 @@ def attribute(group: Any, name: str) -> Any:
 
 
 def member(group: Any, path: str) -> Any:
-    """The group or array at `path`. Only plain members are followed, since a link can lead out of the file."""
+    """The group or array at `path`. Links are refused, since they can lead out of the file."""
     for name in filter(None, path.encode().split(b"/")):
         if not is_group(group) or not group.links.exists(name):
             held = b", ".join(group).decode() if is_group(group) else "no such group"
@@ -89,6 +94,7 @@ def member(group: Any, path: str) -> Any:
 
 
 def members(group: Any) -> dict[str, Any]:
+    """The groups and arrays in a group, by name."""
     check_limit(len(group), _MOST_MEMBERS, "members in one group")
     names: list[bytes] = []
     group.links.iterate(names.append, idx_type=_order(group))
@@ -96,12 +102,10 @@ def members(group: Any) -> dict[str, Any]:
 
 
 def _order(group: Any) -> int:
-    """That in which the members were made, if the file has kept it: a table's columns are in this order."""
-    return (
-        h5py.h5.INDEX_CRT_ORDER
-        if group.get_create_plist().get_link_creation_order()
-        else h5py.h5.INDEX_NAME
-    )
+    """The order in which the members were made, if the file has kept it: a table's columns'."""
+    if group.get_create_plist().get_link_creation_order():
+        return h5py.h5.INDEX_CRT_ORDER
+    return h5py.h5.INDEX_NAME
 
 
 def check_array(array: Any, name: str, allowance: Allowance) -> None:
@@ -115,24 +119,21 @@ def check_array(array: Any, name: str, allowance: Allowance) -> None:
     if storage.get_layout() == h5py.h5d.CHUNKED:
         # Each chunk costs time and memory, and is inflated whole, however little of it is used.
         chunk = storage.get_chunk()
-        count = math.prod(-(-n // step) for n, step in zip(shape, chunk, strict=True))
+        count = math.prod(math.ceil(n / step) for n, step in zip(shape, chunk, strict=True))
         check_limit(count, _MOST_CHUNKS, f"chunks in {name}")
         filters = [storage.get_filter(i)[0] for i in range(storage.get_nfilters())]
-        check_limit(
-            sum(code not in _NOT_COMPRESSIONS for code in filters),
-            1,
-            f"compressions in a row in {name}",
-        )
+        compressions = sum(code not in _NOT_COMPRESSIONS for code in filters)
+        check_limit(compressions, 1, f"compressions in a row in {name}")
         shape = max(shape, chunk, key=lambda sizes: math.prod(max(1, n) for n in sizes))
     allowance.take(name, shape, array.dtype.itemsize)
 
 
 def read_array(array: Any, name: str, allowance: Allowance) -> Array:
+    """The values of an array that passes `check_array`."""
     check_array(array, name, allowance)
     # By its name, a type of number is in this machine's byte order.
-    values = np.zeros(
-        array.shape or (), array.dtype.name if array.dtype.kind in "fiu" else array.dtype
-    )
+    dtype = array.dtype.name if array.dtype.kind in "fiu" else array.dtype
+    values = np.zeros(array.shape or (), dtype)
     array.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
     return values
 
@@ -140,7 +141,8 @@ def read_array(array: Any, name: str, allowance: Allowance) -> Array:
 def read_arrays(path: Path, name: str, allowance: Allowance) -> Array | dict[str, Array]:
     """The array called `name`; or if that is a group, its arrays."""
     with opened(path) as root:
-        if is_array(node := member(root, name)):
+        node = member(root, name)
+        if is_array(node):
             return read_array(node, name, allowance)
         return {
             key: read_array(array, key, allowance)
@@ -150,18 +152,15 @@ def read_arrays(path: Path, name: str, allowance: Allowance) -> Array | dict[str
 
 
 def check_whole(content: bytes) -> None:
-    """Check every member of a file, for netCDF, which would follow its links and its cycles on opening it."""
+    """Check every member of a file, before netCDF follows its links and its cycles."""
     allowance, count = Allowance(len(content)), 0
     with opened(content) as root:
         groups = [(root, 1)]
         while groups:
             group, depth = groups.pop()
             check_limit(depth, DEEPEST, "levels of groups or more")
-            check_limit(
-                count := count + len(group),
-                _MOST_MEMBERS,
-                "variables, dimensions and groups or more",
-            )
+            count += len(group)
+            check_limit(count, _MOST_MEMBERS, "variables, dimensions and groups or more")
             for name, node in members(group).items():
                 if is_array(node):
                     check_array(node, name, allowance)

@@ -1,34 +1,53 @@
-"""The model file: sealed netCDF. h5py reads it, because netCDF can't tell whether a file points at others."""
+"""The model file: sealed netCDF. h5py reads it, as netCDF would follow links to other files."""
 
+import json
 from typing import Any
 
 from emulib.errors import ModelFileError, reading
-from emulib.storage import codec, hdf5, seal
+from emulib.storage import codec, hdf5, seal, trial
 from emulib.storage.atomic import PathLike, writing
-from emulib.storage.limits import Allowance, read_file
+from emulib.storage.limits import Allowance, check_format, read_file
 
-FORMAT = 1
-MISMATCH = "can't be read: its parts don't fit together; train it again"
+FORMAT = 2
+_MISMATCH = "can't be read: its parts don't fit together; train it again"
 
 
 def write_model(model: Any, path: PathLike, overwrite: bool) -> None:
+    """Store an emulator or a learner, and prove that the file can be read."""
     from emulib.storage import netcdf
 
     with writing(path, overwrite) as temporary:
         with netcdf.created(temporary) as file:
-            file.setncatts({"emulib_model_format": FORMAT, "card": str(getattr(model, "card", ""))})
+            file.setncattr("emulib_model_format", FORMAT)
+            file.setncattr("card", str(getattr(model, "card", "")))
             codec.Writer().write(file, model)
-        with reading(f"{path} was not saved, as it", ModelFileError, MISMATCH):
+            if model.kind == "emulator":
+                file.setncattr("predictions", json.dumps(trial.predictions_to_keep(model)))
+        with reading(f"{path} was not saved, as it", ModelFileError, _MISMATCH):
             _decoded(read_file(temporary))
 
 
-def read_model(path: PathLike, field: str | None = None) -> Any:
-    """The model in a file, or one of its fields, which needs none of the model's other classes."""
-    with reading(path, ModelFileError, MISMATCH):
-        return _decoded(read_file(path), field)
+def read_model(path: PathLike, *, tried: bool = False) -> Any:
+    """The emulator or learner in a file. With `tried`, it must be an emulator that works."""
+    with reading(path, ModelFileError, _MISMATCH):
+        model, kept = _decoded(read_file(path))
+        if tried:
+            trial.try_model(model)
+        if tried and kept is not None:
+            trial.check_unchanged(model, json.loads(kept))
+        return model
 
 
-def _decoded(content: bytes, field: str | None = None) -> Any:
+def read_card(path: PathLike) -> Any:
+    """The card of the model in a file, which needs none of the model's other classes."""
+    with reading(path, ModelFileError, _MISMATCH):
+        card, _ = _decoded(read_file(path), "card")
+        trial.try_card(card)
+        return card
+
+
+def _decoded(content: bytes, field: str | None = None) -> tuple[Any, Any]:
+    """The stored object, or one of its fields, and the JSON of its kept predictions, if any."""
     if not seal.is_present(content):
         raise ModelFileError(
             "it is not an emulib model, or was cut short or rewritten; if it is a dataset, train "
@@ -36,10 +55,9 @@ def _decoded(content: bytes, field: str | None = None) -> Any:
         )
     seal.check(content)
     with hdf5.opened(content) as root:
-        if (version := hdf5.attribute(root, "emulib_model_format")) is None:
+        version = hdf5.attribute(root, "emulib_model_format")
+        if version is None:
             raise ModelFileError("it is not an emulib model; if it is a dataset, train on it first")
-        if version.item() != FORMAT:
-            raise ModelFileError(
-                f"it has the format {version.item()}, and this emulib reads {FORMAT}; upgrade"
-            )
-        return codec.Reader(root, Allowance(len(content))).read(field)
+        check_format(version.item(), FORMAT)
+        stored = codec.Reader(root, Allowance(len(content))).read(field)
+        return stored, hdf5.attribute(root, "predictions")

@@ -11,10 +11,11 @@ from emulib.storage.limits import Allowance
 
 
 def read_array(file: IO[bytes], allowance: Allowance, name: str = "its array") -> Array:
-    read_header = (
-        npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-    )
-    shape, _, dtype = read_header(file)
+    """The array in a .npy file, which messages call `name`."""
+    if npy.read_magic(file) == (1, 0):
+        shape, _, dtype = npy.read_array_header_1_0(file)
+    else:
+        shape, _, dtype = npy.read_array_header_2_0(file)
     if dtype.hasobject:
         raise EmulibError("it is not plain arrays, and pickles are never loaded")
     allowance.take(name, shape, dtype.itemsize)

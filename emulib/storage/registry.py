@@ -11,12 +11,11 @@ import uuid
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from emulib.errors import ModelFileError, RegistryError, reading
+from emulib.errors import RegistryError
 from emulib.parts.settings import check_is_emulator
 from emulib.storage.atomic import PathLike, expanded
 from emulib.storage.locking import locked
-from emulib.storage.model_file import MISMATCH, read_model
-from emulib.storage.trial import try_card, try_model
+from emulib.storage.model_file import read_card, read_model
 
 if TYPE_CHECKING:
     from emulib.emulator import Emulator
@@ -27,6 +26,7 @@ _REFERENCE = re.compile(rf"({_NAME.pattern})(?:@([0-9]{{1,255}}))?")
 
 
 def shipped_folder() -> Path:
+    """The registry of the models that come with emulib."""
     package = Path(__file__).parent.parent
     # An editable install has no copy of the models inside the package.
     return package / "_models" if (package / "_models").is_dir() else package.parent / "registry"
@@ -34,20 +34,20 @@ def shipped_folder() -> Path:
 
 def user_folder() -> Path:
     """EMULIB_REGISTRY, or else the platform's folder for a user's data."""
-    if chosen := os.environ.get("EMULIB_REGISTRY"):
-        return expanded(chosen)
+    if os.environ.get("EMULIB_REGISTRY"):
+        return expanded(os.environ["EMULIB_REGISTRY"])
     from platformdirs import user_data_path
 
     return user_data_path("emulib") / "registry"
 
 
 def _versions(folder: Path) -> list[int]:
-    return sorted(
-        int(path.stem) for path in folder.glob("*.nc") if re.fullmatch("[1-9][0-9]*", path.stem)
-    )
+    stems = [path.stem for path in folder.glob("*.nc")]
+    return sorted(int(stem) for stem in stems if re.fullmatch("[1-9][0-9]*", stem))
 
 
 def is_shipped(name: str) -> bool:
+    """Whether a model of this name comes with emulib."""
     return bool(_versions(shipped_folder() / name))
 
 
@@ -60,10 +60,9 @@ def _real(path: Path) -> Path:
 
 
 def _inside(path: Path) -> Path:
-    """Refuse a link that leaves the user's registry. The shipped one is exempt, as installers link files."""
-    if not path.is_relative_to(shipped_folder()) and not _real(path).is_relative_to(
-        _real(user_folder())
-    ):
+    """Refuse a link that leaves the user's registry. Installers may link the shipped files."""
+    is_users = _real(path).is_relative_to(_real(user_folder()))
+    if not is_users and not path.is_relative_to(shipped_folder()):
         raise RegistryError(
             f"{path} is a link that leaves the registry; remove it, or give the model's own path"
         )
@@ -71,20 +70,27 @@ def _inside(path: Path) -> Path:
 
 
 def list_models() -> list[str]:
-    """Every model as `name@version`, the shipped ones first."""
-    names = [
-        path.name for root in (shipped_folder(), user_folder()) for path in sorted(root.glob("*"))
-    ]
-    names = [name for name in dict.fromkeys(names) if _NAME.fullmatch(name)]
+    """Every model that `load` knows by name.
+
+    Returns
+    -------
+    list of str
+        Each as `name@version`, the shipped ones first.
+    """
+    folders = [*sorted(shipped_folder().glob("*")), *sorted(user_folder().glob("*"))]
+    names = dict.fromkeys(folder.name for folder in folders if _NAME.fullmatch(folder.name))
     return [f"{name}@{version}" for name in names for version in _versions(_folder(name))]
 
 
 def locate(model: PathLike) -> Path:
     """The file of a name, a `name@version` or a path. A bare name means its latest version."""
-    if not isinstance(model, str) or not (match := _REFERENCE.fullmatch(model)):
+    match = _REFERENCE.fullmatch(model) if isinstance(model, str) else None
+    if match is None:
         return Path(model)
     name, version = match.groups()
-    if not (versions := _versions(folder := _folder(name))):
+    folder = _folder(name)
+    versions = _versions(folder)
+    if not versions:
         if Path(model).is_file():
             return Path(model)
         known = ", ".join(dict.fromkeys(reference.split("@")[0] for reference in list_models()))
@@ -97,21 +103,48 @@ def locate(model: PathLike) -> Path:
 
 
 def load(model: PathLike) -> Emulator:
-    """The model with this name (`"coyote"`), name and version (`"mine@3"`) or path."""
-    emulator = read_model(path := locate(model))
-    if path.parent.parent != shipped_folder():  # the tests have tried those, and it takes 5 ms
-        with reading(path, ModelFileError, MISMATCH):
-            try_model(emulator)
+    """Load a fitted model.
+
+    Parameters
+    ----------
+    model : str or path
+        A name (`"hmcode"`, for its latest version), a name and version (`"mine@3"`), or a file.
+
+    Returns
+    -------
+    Emulator
+
+    Raises
+    ------
+    RegistryError
+        If there is no such name or version.
+    ModelFileError
+        If the file is damaged, or the model no longer predicts what it did when it was saved.
+
+    Examples
+    --------
+    >>> model = emulib.load("hmcode")
+    """
+    path = locate(model)
+    # The tests have tried the shipped ones, and a trial takes milliseconds.
+    emulator = read_model(path, tried=path.parent.parent != shipped_folder())
     emulator.label = repr(Path(model).name)
     return emulator
 
 
 def load_card(model: PathLike) -> Card:
-    """The card of a model, even one whose classes have not been imported."""
-    card = read_model(path := locate(model), "card")
-    with reading(path, ModelFileError, MISMATCH):
-        try_card(card)
-    return card
+    """The card of a model, even one whose classes have not been imported.
+
+    Parameters
+    ----------
+    model : str or path
+        As for `load`.
+
+    Returns
+    -------
+    Card
+    """
+    return read_card(locate(model))
 
 
 def check_name(name: str) -> None:
@@ -127,7 +160,25 @@ def check_name(name: str) -> None:
 
 
 def register(model: Emulator, name: str) -> str:
-    """Add a model to the user's registry as the next version of `name`, and return `name@version`."""
+    """Add a model to the user's registry, as the next version of a name.
+
+    Parameters
+    ----------
+    model : Emulator
+        A fitted model.
+    name : str
+        Up to 100 letters, digits, `-`, `_` and `.`. The names of the shipped models are reserved.
+
+    Returns
+    -------
+    str
+        `name@version`, which `load` takes.
+
+    Examples
+    --------
+    >>> emulib.register(model, "spring")
+    'spring@1'
+    """
     check_is_emulator(model)
     check_name(name)
     folder = user_folder() / name

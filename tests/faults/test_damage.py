@@ -71,14 +71,14 @@ def test_a_dataset_that_was_edited_in_place_opens_with_the_edit():
     assert emulib.open_dataset("data.nc").x[0, 0] == 7
 
 
-def test_a_packed_dataset_that_xarray_cut_and_turned_opens_and_one_without_its_basis_is_refused():
+def test_a_packed_dataset_that_xarray_cut_opens_and_one_without_a_part_is_refused():
     data = swings(64)
     emulib.save_dataset(data.assign(x=data.x.assign_attrs(log=1)), "packed.nc", precision=1e-6)
     packed, part = xr.load_dataset("packed.nc"), {"sample": [5, 2], "t": [0, 7, 9]}
     packed.isel(part).transpose().to_netcdf("turned.nc")
     np.testing.assert_allclose(emulib.open_dataset("turned.nc").x, data.x.isel(part), rtol=1e-5)
-    packed.drop_vars("x__basis").to_netcdf("lacking.nc")
-    with pytest.raises(emulib.DatasetError, match="needs the whole of x__basis"):
+    packed.drop_vars("t__position").to_netcdf("lacking.nc")
+    with pytest.raises(emulib.DatasetError, match="needs the whole of t__position"):
         emulib.open_dataset("lacking.nc")
 
 

@@ -129,6 +129,6 @@ def test_a_damaged_journal_is_named_and_never_used(simulator, path):
 def test_two_generations_cannot_share_an_output(simulator, path):
     with (
         journal_for(path),
-        pytest.raises(emulib.OverwriteError, match="another process is generating"),
+        pytest.raises(emulib.OverwriteError, match="another process is writing"),
     ):
         emulib.generate(simulator, Sobol(), 2, path=path)

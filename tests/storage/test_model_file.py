@@ -4,6 +4,7 @@ import sys
 
 import attrs
 import netCDF4
+import numpy as np
 import pytest
 
 import emulib
@@ -28,7 +29,7 @@ def rewrite(path, change):
 
 def test_a_model_is_plain_netcdf_with_a_readable_card(saved):
     with netCDF4.Dataset(saved) as file:
-        assert file.emulib_model_format == 1
+        assert file.emulib_model_format == 2
         assert "omega 1 to 2" in file.card
 
 
@@ -43,8 +44,8 @@ def test_an_unknown_class_is_named_and_never_imported(saved):
 
 
 def test_a_newer_format_is_refused(saved):
-    rewrite(saved, lambda file: file.setncattr("emulib_model_format", 2))
-    with pytest.raises(emulib.ModelFileError, match="format 2"):
+    rewrite(saved, lambda file: file.setncattr("emulib_model_format", 3))
+    with pytest.raises(emulib.ModelFileError, match=r"format 3.*upgrade"):
         emulib.load(saved)
 
 
@@ -86,3 +87,33 @@ def test_a_spectrum_needs_no_training_framework(name):
 def test_a_shipped_model_passes_the_trial_that_other_files_get(name, tmp_path):
     emulib.load(name).save(tmp_path / "copy.nc")
     assert str(emulib.load(tmp_path / "copy.nc")) == str(emulib.load_card(name))
+
+
+@attrs.define(eq=False)
+class Plane(emulib.Learner):
+    name = "plane_to_edit"
+    weights: np.ndarray = attrs.field(init=False)
+
+    def fit(self, x, y):
+        self.weights = np.linalg.lstsq(x, y)[0]
+        return self
+
+    def predict(self, x):
+        return x @ self.weights
+
+
+@pytest.mark.parametrize("keeps_predictions", [True, False])
+def test_loading_notices_an_edited_plugin_if_the_file_kept_predictions(
+    tmp_path, monkeypatch, keeps_predictions
+):
+    path = tmp_path / "model.nc"
+    emulib.ReducedBasis(Plane()).fit(swings(), folds=0).save(path)
+    monkeypatch.setattr(Plane, "predict", lambda self, x: np.float32(x @ self.weights))
+    assert emulib.load(path).card.runs == 48  # the last digits may differ
+    monkeypatch.setattr(Plane, "predict", lambda self, x: 1.001 * x @ self.weights)
+    if keeps_predictions:
+        with pytest.raises(emulib.ModelFileError, match="not what it was when it was saved"):
+            emulib.load(path)
+    else:
+        rewrite(path, lambda file: file.delncattr("predictions"))
+        assert emulib.load(path).card.runs == 48
