@@ -1,14 +1,17 @@
 """`emulib import`."""
 
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from emulib.cli.shell import Overwrite, check_apart, say
 from emulib.errors import ParameterError, SettingError
+
+if TYPE_CHECKING:
+    from emulib.data.table import Table
 
 TABLE, RESULTS, CHANGES = "The parameter table", "The results", "What to do with them"
 
@@ -59,6 +62,15 @@ def import_runs(
     ranges: Annotated[
         Text, _option(TABLE, "FILE", "The box, as a row of low and high for each column.")
     ] = None,
+    log: Annotated[
+        Several, _option(TABLE, "NAME,...", "Parameters to learn in their logarithm.", "--log")
+    ] = None,
+    integer: Annotated[
+        Several, _option(TABLE, "NAME,...", "Parameters that take only whole numbers.")
+    ] = None,
+    choice: Annotated[
+        Several, _option(TABLE, "NAME,...", "Parameters whose values are words, with no order.")
+    ] = None,
     exclude: Annotated[Several, _option(TABLE, "RUN,...", "Runs to leave out.")] = None,
     prefix: Annotated[
         str, _option(TABLE, "TEXT", "Put before each run's name in the dataset.")
@@ -76,10 +88,13 @@ def import_runs(
         Text, _option(RESULTS, "linear|log10|ln", "The same for k; linear by default.")
     ] = None,
     columns: Annotated[
-        Text, _option(RESULTS, "z,k,power,-", "The columns of a run's file; - skips one.")
+        Text, _option(RESULTS, "z,k,power,error,-", "A run's columns; - skips one.")
+    ] = None,
+    skip_lines: Annotated[
+        int | None, _option(RESULTS, "N", "Pass over the first N lines of each file.")
     ] = None,
     k: Annotated[
-        Text, _option(RESULTS, "FILE", "The k of a matrix's columns: FILE, :ARRAY or header.")
+        Text, _option(RESULTS, "FILE", "The k of files without: FILE, :ARRAY or header.")
     ] = None,
     z: Annotated[
         Text, _option(RESULTS, "Z,...", "Redshifts; LABEL=Z,... for {z}; or FILE or :ARRAY.")
@@ -111,33 +126,28 @@ def import_runs(
 ) -> None:
     """Make a dataset from a parameter table and your own files of results."""
     from emulib import importing
-    from emulib.cosmology.parameters import NAMES
     from emulib.importing.sources import Source
     from emulib.storage.atomic import check_target
     from emulib.storage.dataset_file import save_dataset
     from emulib.storage.datasets import as_table
+    from emulib.storage.locking import locked
 
     if append and overwrite:
         raise SettingError("--append adds to the dataset and --overwrite replaces it; give one")
     check_target(output, overwrite or append)
-    check_apart(
-        [output],
-        [Source.parse(text).path for text in (table, results, names, ranges, k, z) if text],
-    )
-    data = importing.import_runs(
-        table,
-        results,
-        append_to=output if append else None,
-        check_names=_check_spellings if axis == "k" else None,
+    sources = [text for text in (table, results, names, ranges, k, z) if text]
+    check_apart([output], [Source.parse(text).path for text in sources])
+    options: dict[str, Any] = dict(
         names=names if names is None or ":" in names else _items([names]),
         id=id,
         first_row=first_row,
         rename=_pairs("--rename OLD=NEW", rename, str),
         drop=_items(drop),
-        fix=_pairs("--fix NAME=VALUE", fix, float),
-        range=_pairs(
-            "--range NAME=LOW:HIGH", range, lambda ends: [float(end) for end in ends.split(":")]
-        ),
+        fix=_pairs("--fix NAME=VALUE", fix, str),
+        range=_pairs("--range NAME=LOW:HIGH", range, _ends),
+        log=_items(log),
+        integer=_items(integer),
+        choice=_items(choice),
         ranges=ranges,
         exclude=_items(exclude),
         prefix=prefix,
@@ -146,6 +156,7 @@ def import_runs(
         scale=scale,
         k_scale=k_scale,
         columns=None if columns is None else _items([columns]),
+        skip_lines=skip_lines,
         k=k,
         z=None if z is None else _redshifts(z),
         row_ids=row_ids,
@@ -159,27 +170,43 @@ def import_runs(
         average=average,
         skip_missing=skip_missing,
     )
-    runs = as_table(data)
-    save_dataset(data, output, overwrite=overwrite or append)
+    # From reading the dataset to replacing it, so that two appends can't lose each other's runs.
+    with locked(output) if append else nullcontext():
+        data = importing.import_runs(
+            table,
+            results,
+            append_to=output if append else None,
+            check_names=_check_spellings if axis == "k" else None,
+            **options,
+        )
+        runs = as_table(data)
+        save_dataset(data, output, overwrite=overwrite or append)
     say(f"{output}: {len(runs)} runs")
-    for each in runs.outputs:
-        say(
-            f"  {each.name} in {each.units}: "
-            + "; ".join(f"{a} ({len(a)} nodes)" for a in each.axes)
-        )
-    say(f"  parameters: {runs.space if len(runs.space) else 'none varies'}")
-    if runs.space.fixed:
-        say(
-            "  fixed: "
-            + ", ".join(f"{held}={value:.6g}" for held, value in runs.space.fixed.items())
-        )
-    known = {"z", *NAMES}
-    if axis == "k" and (
-        own := [n for n in (*runs.space.names, *runs.space.fixed) if n not in known]
-    ):
-        say(f"  not among emulib's cosmological parameters, so used as they are: {', '.join(own)}")
-    for note in data.attrs["import_summary"].splitlines():
-        say(f"  {note}")
+    for line in (*_summary(runs, axis), *data.attrs["import_summary"].splitlines()):
+        say(f"  {line}")
+
+
+def _summary(runs: "Table", axis: str) -> Iterator[str]:
+    from emulib.cosmology.parameters import NAMES
+    from emulib.importing.design import shown
+
+    for output in runs.outputs:
+        noise = ", with its noise" if output.name in runs.noise else ""
+        axes = "; ".join(f"{own} ({len(own)} nodes)" for own in output.axes)
+        yield f"{output.name} in {output.units}{noise}: {axes}"
+    space = runs.space
+    yield f"parameters: {space if len(space) else 'none varies'}"
+    if space.fixed:
+        yield "fixed: " + ", ".join(f"{name}={shown(v)}" for name, v in space.fixed.items())
+    if runs.units:
+        yield "units: " + ", ".join(f"{name} in {units}" for name, units in runs.units.items())
+    own = [name for name in (*space.names, *space.fixed) if name not in ("z", *NAMES)]
+    if own and axis == "k":
+        yield f"not among emulib's cosmological parameters, so used as they are: {', '.join(own)}"
+
+
+def _ends(text: str) -> list[float]:
+    return [float(end) for end in text.split(":")]
 
 
 def _items(texts: Several) -> list[str]:
@@ -209,19 +236,20 @@ def _redshifts(text: str) -> Any:
 
 
 def _check_spellings(columns: Mapping[str, str]) -> None:
-    """Refuse other codes' names for our parameters, which a model would otherwise take for unknown ones."""
+    """Refuse other codes' names for our parameters, which a model would take for unknown ones."""
+    from emulib.cosmology.other_names import renaming
     from emulib.cosmology.parameters import check_names, misspelled
 
     wrong = misspelled(columns)
     if wrong:
-        mends, choices = [], []
-        for name, hint in wrong.items():
-            if meant := re.fullmatch(r"write (\w+)", hint):
-                mends.append(f"{columns[name]}={meant[1]}")
-            else:
-                choices.append(f"for {name}, {hint} (--rename {columns[name]}=NAME)")
-        ways = [f"add --rename {','.join(mends)}"] * bool(mends) + choices
-        raise ParameterError(f"emulib has its own names for {', '.join(wrong)}: {'; '.join(ways)}")
+        sure = [f"{columns[name]}={renaming(name)}" for name in wrong if renaming(name)]
+        ways = [f"add --rename {','.join(sure)}"] if sure else []
+        for name in (name for name in wrong if not renaming(name)):
+            ways.append(f"for {name}, {wrong[name]} (--rename {columns[name]}=NAME)")
+        raise ParameterError(
+            f"emulib has its own names for {', '.join(wrong)}: {'; '.join(ways)}. If a column is "
+            "another quantity, give it another name"
+        )
     try:
         check_names(columns, others=columns)
     except ParameterError as error:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from emulib.cosmology.other_names import advice, may_set
 from emulib.data.space import ParameterSpace
 from emulib.errors import ParameterError, UnsupportedError
 
@@ -33,48 +34,6 @@ MASS_SPLITS = ("equal", "single", "normal")
 
 LIGHTEST_HIERARCHY = 0.0601
 """In eV. Up to this sum, CAMB takes the normal hierarchy as one massive neutrino."""
-
-_AMBIGUOUS = {
-    "omegam": "it is ambiguous: write Omega_m for the fraction, or ommh2 for Omega_m h^2",
-    "omegab": "it is ambiguous: write Omega_b for the fraction, or ombh2 for Omega_b h^2",
-    "omegac": "it is ambiguous: write omch2 for Omega_c h^2, or Omega_m for the fraction in all matter",
-}
-_FOREIGN = {
-    "omegacdm": "omch2",
-    "omega0": "Omega_m",
-    "omegamh2": "ommh2",
-    "omegabh2": "ombh2",
-    "omegach2": "omch2",
-    "hubble": "h or H0",
-    "scalaramp": "As",
-    "ln10^{10}as": "logA",
-    "w": "w0",
-    "w0fld": "w0",
-    "wafld": "wa",
-    "mncdm": "mnu",
-    "neff": "nnu",
-    "alphas": "nrun",
-    "hmcodelogtagn": "logT_AGN",
-}
-"""Other codes' names, in lower case and without underscores."""
-
-
-def plain_name(name: str) -> str:
-    """A name without the case and the underscores in which codes differ."""
-    return name.lower().replace("_", "")
-
-
-def _advice(name: str) -> str | None:
-    """What to write in place of a name that is another spelling of one of ours."""
-    plain = plain_name(name)
-    ours = {plain_name(other): other for other in _GROUP} | _FOREIGN | {"h0": "h or H0"}
-    if name in _GROUP or plain not in (*ours, *_AMBIGUOUS):
-        return None
-    is_a_fraction = name[0] == "O" and plain in ours  # OmegaM is, and omega_m may not be
-    return (
-        _AMBIGUOUS[plain] if plain in _AMBIGUOUS and not is_a_fraction else f"write {ours[plain]}"
-    )
-
 
 class Rule(NamedTuple):
     """`target = formula(*inputs)`, for numbers and arrays alike."""
@@ -155,7 +114,7 @@ def check_names(names: Collection[str], others: Collection[str] = ()) -> None:
         if name not in _GROUP and name not in others:
             known = "; ".join(" or ".join(group) for group in SPELLINGS)
             extra = "".join(f"; {other}" for other in others if other not in _GROUP)
-            hint = _advice(name) or f"the names are {known}{extra}"
+            hint = advice(name) or f"the names are {known}{extra}"
             raise ParameterError(f"{name!r} is not a parameter; {hint}")
         if len(given := [other for other in spellings(name) if other in names]) > 1:
             raise ParameterError(f"{' and '.join(given)} set the same thing; give only one of them")
@@ -169,15 +128,16 @@ def own_names(space: ParameterSpace) -> list[str]:
 def check_flat(space: ParameterSpace, owner: str) -> None:
     """Refuse a model of curved universes where distances or another code's cosmology would take it for flat."""
     for name in (*space.ranges, *space.fixed):
-        if plain_name(name) in ("omk", "omegak", "omkh2") and space.fixed.get(name) != 0:
+        if "omk" in may_set(name) and space.fixed.get(name) != 0:
             raise UnsupportedError(
                 f"{owner} has curvature, {name}, and this works only in a flat universe"
             )
 
 
 def misspelled(names: Iterable[str]) -> dict[str, str]:
-    """Those of `names` that are other codes' spellings of our parameters, each with what to write."""
-    return {name: advice for name in names if (advice := _advice(name))}
+    """Those of `names` that are other codes' spellings of ours, each with what to write."""
+    hints = {name: advice(name) for name in names if name not in _GROUP}
+    return {name: hint for name, hint in hints.items() if hint}
 
 
 def derivations(given: Iterable[str], rules: Iterable[Rule] = RULES) -> dict[str, list[Rule]]:

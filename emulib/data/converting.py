@@ -9,25 +9,25 @@ from emulib.data.outputs import Output, shared_axes
 from emulib.data.ranges import Choice, Log
 from emulib.data.space import Constraint, ParameterSpace
 from emulib.data.table import Table
-from emulib.data.units import factor
-from emulib.errors import DatasetError, UnitError
+from emulib.data.units import match
+from emulib.errors import DatasetError
 
 
 def conversion(name: str, stated: str, wanted: str) -> float:
     """The factor that takes the quantity `name` from one unit to another, or a `DatasetError`."""
-    try:
-        found = factor(stated, wanted)
-    except UnitError:
-        found = None
+    found = match(stated, [wanted])
     # Units that were left out can't be told from "1", so neither is scaled to per cent.
-    if found is None or (found != 1 and {stated, wanted} & {"", "1"}):
+    if found is None or (found[1] != 1 and {stated, wanted} & {"", "1"}):
+        spectra = (
+            ". Between h units and plain ones, emulib.cosmology.convert_units converts power "
+            "spectra, and so does `emulib validate`"
+        )
         raise DatasetError(
             f"{name} is in {stated or 'no stated units'}, which emulib can't convert to "
-            f"{wanted or 'no stated units'}; convert it, or mend its `units`. Between h units and "
-            "plain ones, emulib.cosmology.convert_units converts power spectra, and so does "
-            "`emulib validate`"
+            f"{wanted or 'no stated units'}; convert it, or mend its `units`"
+            + (spectra if "Mpc" in wanted else "")
         )
-    return found
+    return found[1]
 
 
 def in_form_of(table: Table, models: Iterable[Output]) -> Table:

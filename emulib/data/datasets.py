@@ -10,7 +10,7 @@ from emulib.data.outputs import Axis, Output
 from emulib.data.ranges import Choice, Range
 from emulib.data.space import Constraint, ParameterSpace
 from emulib.data.table import Table, check_values
-from emulib.data.units import factor
+from emulib.data.units import is_same
 from emulib.errors import DatasetError, DomainError
 from emulib.numerics.arrays import Array, slack
 
@@ -228,7 +228,7 @@ def _noise(dataset: "xr.Dataset", output: Output) -> Array:
             "along some of them; mend it, or rename it"
         )
     units = _units(error.variable) or output.units
-    if factor(units, output.units) != 1:
+    if not is_same(units, output.units):
         raise DatasetError(
             f"{name} is in {units}, and {output.name} in {output.units}; give the noise as one "
             "sigma in the output's units"

@@ -1,4 +1,4 @@
-"""Which rows are one cosmology, so that no split separates them and no test counts them as unseen."""
+"""Which rows are one run, so that no split separates them and no test counts them as unseen."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ _NEIGHBOURS = 5
 
 
 def group_rows(points: Array, labels: Array | None) -> Array:
-    """A number for each row, shared by rows with one label and by rows at one point, up to rounding.
+    """A number for each row, shared by rows with one label, and by rows at one rounded point.
 
     Where the rows of a label differ in some parameters, those are draws, and the others alone make
     the point.
@@ -30,11 +30,13 @@ def group_rows(points: Array, labels: Array | None) -> Array:
             points = shared
     if not points.size:
         return np.zeros(len(rows), int)
-    links.append((rows, leader := _leaders(points)))
+    leader = _leaders(points)
+    links.append((rows, leader))
     distinct = np.unique(leader)
     links.append(tuple(distinct[ends] for ends in _rounded_copies(points[distinct])))
     a, b = np.concatenate(links, axis=1)
-    return connected_components(coo_array((np.ones(len(a)), (a, b)), shape=(len(rows),) * 2))[1]
+    graph = coo_array((np.ones(len(a)), (a, b)), shape=(len(rows), len(rows)))
+    return connected_components(graph)[1]
 
 
 def _leaders(rows: Array) -> Array:

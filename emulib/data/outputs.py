@@ -15,7 +15,7 @@ from emulib.text import one_line
 
 
 def as_grid(values: Any) -> Array:
-    """A read-only copy of the nodes of an axis, so that what was worked out from them stays true."""
+    """A read-only copy of an axis's nodes, so that what was worked out from them stays true."""
     grid = np.array(numbers("an axis", values), ndmin=1)
     grid.flags.writeable = False
     return grid

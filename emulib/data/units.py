@@ -11,19 +11,26 @@ from emulib.errors import UnitError
 
 _LONGEST = 200
 _SUPERSCRIPTS = re.compile("[\u207a\u207b]?[\u2070\xb9\xb2\xb3\u2074-\u2079]+")
-_SPELLINGS = (
-    # TeX
+_TYPESETTING = (
     (r"\\(?:rm|it|left|right|math[a-z]+|text[a-z]*|mbox)(?![a-z])|\$|\\!", ""),
     (r"\\frac\s*(\{(?:[^{}]|\{[^{}]*\})*\})\s*(\{(?:[^{}]|\{[^{}]*\})*\})", r"(\1/\2)"),
-    (r"\\[,;: ]|~|\\cdot|\\times|[\xb7\u22c5\xd7]|(?<=[A-Za-z])\.(?=[A-Za-z])", " "),
-    (r"\\mu\s*", "u"),
+    (r"\\[,;: ]|~|\\cdot|\\times|[\xb7\u22c5\xd7]", " "),
     (r"\\odot|[\u2299\u2609]", "sun"),
+    (r"\\mu\s*", "u"),
+    (r"(?<=_)\{\s*(\w+)\s*\}", r"\1"),
     (r"\{\s*([A-Za-z]+)\s*\}", r" \1"),
-    (r"M_?\s*(?:sun|sol|solar)(?![a-z])", "Msun"),
-    (r"[\[{]", "("),
-    (r"[\]}]", ")"),
+    (r"\{", "("),
+    (r"\}", ")"),
     (r"\u2212", "-"),
     (r"\*\*", "^"),
+    (" +", " "),
+)
+_SPELLINGS = (
+    (r"(?i)^\s*(?:none|unitless|redshift|-)\s*$", "1"),
+    (r"(?<=[A-Za-z])\.(?=[A-Za-z])", " "),
+    (r"M\s*_?\s*(?:sun|sol|solar)(?![a-z])", "Msun"),
+    (r"\[", "("),
+    (r"\]", ")"),
     # Lengths are comoving already, and Pint would read the c and the h as prefixes.
     ("MPC", "Mpc"),
     (r"(?<![A-Za-z])(h?)c?([kMG]pc)(h?)(?![A-Za-z])", r"\1 \2 \3"),
@@ -79,15 +86,37 @@ def factor(stated: str, wanted: str) -> float | None:
 
 
 def match(stated: str, known: Iterable[str]) -> tuple[str, float] | None:
-    """The first of the `known` units that `stated` converts to, with the factor; or None."""
+    """The first of the `known` units that `stated` converts to, with the factor; or None.
+
+    Text that is no unit converts to none.
+    """
     known = list(known)
     if stated in known:
         return stated, 1.0
     for unit in known:
-        found = factor(stated, unit)
+        try:
+            found = factor(stated, unit)
+        except UnitError:
+            return None
         if found is not None:
             return unit, found
     return None
+
+
+def is_same(stated: str, other: str) -> bool:
+    """Whether two texts are one unit. Text that is no unit is the same only as itself."""
+    try:
+        return factor(stated, other) == 1
+    except UnitError:
+        return False
+
+
+def untypeset(text: str) -> str:
+    """Text without TeX and superscripts, such as ``h Mpc^(-1)``."""
+    text = unicodedata.normalize("NFKC", _SUPERSCRIPTS.sub(r"^\g<0>", text))
+    for pattern, replacement in _TYPESETTING:
+        text = re.sub(pattern, replacement, text)
+    return text
 
 
 @functools.cache
@@ -120,8 +149,7 @@ def _respelled(text: str) -> str:
     """The text in the spelling that Pint reads."""
     if len(text) > _LONGEST:
         raise ValueError("too long")
-    text = _SUPERSCRIPTS.sub(r"^\g<0>", text)
-    text = unicodedata.normalize("NFKC", text)
+    text = untypeset(text)
     for pattern, replacement in _SPELLINGS:
         text = re.sub(pattern, replacement, text)
     # Pint skips what it doesn't know, and mpc is more often a slip than a milliparsec.

@@ -7,18 +7,22 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import numpy as np
 
+from emulib.data.converting import conversion, in_form_of
 from emulib.data.outputs import Axis, Output, shared_axes
 from emulib.data.table import Table
-from emulib.errors import DatasetError, listed
+from emulib.data.units import match
+from emulib.errors import DatasetError, SettingError, listed
 from emulib.importing import appending, gridding
 from emulib.importing.completeness import complete_runs, drop_redshifts, redshifts_of
 from emulib.importing.corrections import correct, merge_realisations
-from emulib.importing.curves import stated_redshifts
-from emulib.importing.design import read_design
+from emulib.importing.curves import Run, stated_redshifts
+from emulib.importing.design import Design, read_design
+from emulib.importing.identifiers import identifier
 from emulib.importing.matrices import read_matrices
 from emulib.importing.options import Options
 from emulib.importing.run_files import read_run_files
 from emulib.importing.sources import Source
+from emulib.numerics.arrays import Array
 from emulib.storage.atomic import PathLike
 from emulib.storage.datasets import Data
 from emulib.storage.limits import MOST_VALUES
@@ -35,84 +39,157 @@ def import_runs(
     check_names: Callable[[Mapping[str, str]], None] | None = None,
     **stated: Any,
 ) -> "xr.Dataset":
-    """A dataset from a parameter table, and a pattern of files or a matrix with a row for each run.
+    """A dataset from a parameter table and files of results.
 
-    The other keywords are the fields of `Options`. With `append_to`, the result also has that
-    dataset's runs, and its grid. `check_names` may refuse the parameters' names, before any result
-    is read; it gets each with its column's name. The attribute `import_summary` says what was left
-    out, interpolated or averaged.
+    Parameters
+    ----------
+    table : path
+        The parameters, a row for each run: `FILE` or `FILE:ARRAY`.
+    results : path
+        A pattern of files with `{sample}` in it, or a matrix with a row for each run.
+    append_to : xarray.Dataset or path, optional
+        A dataset whose runs, grid and units the result also has. Its file is not changed.
+    check_names : callable, optional
+        May refuse the parameters' names, before any result is read. It gets a mapping of each to
+        the name of its column.
+    **stated
+        The fields of `Options`.
+
+    Returns
+    -------
+    xarray.Dataset
+        Its attribute `import_summary` says what was left out, converted, interpolated or averaged.
+
+    Examples
+    --------
+    >>> data = import_runs("params.csv", "runs/{sample}.txt", name="x", axis="t", signed=True)
     """
+    for keyword in stated.keys() - attrs.fields_dict(Options).keys():
+        raise SettingError(
+            f"{keyword!r} is not an option; they are {', '.join(attrs.fields_dict(Options))}"
+        )
     options, notes = Options(**stated), list[str]()
     old = None if append_to is None else appending.whole_table(append_to)
-    design = read_design(Source.parse(os.fspath(table)), options, notes)
+    old_axes = {} if old is None else shared_axes(old.outputs)
+    joins = None if old is None else old.space
+    design = read_design(Source.parse(os.fspath(table)), options, notes, joins)
     if check_names is not None:
         columns = {new: column for column, new in options.rename.items()}
         check_names({name: columns.get(name, name) for name in design.values})
 
     source = Source.parse(os.fspath(results), design.source)
-    if "{sample}" not in str(source):
-        runs, (k_units, units) = read_matrices(source, design, options, notes)
-    elif source.is_text:
-        known = () if old is None else old.ids
-        runs, (k_units, units) = read_run_files(source.path, design, known, options, notes)
-    else:
-        raise DatasetError(
-            f"a file for each run must be text; stack {source} into a matrix with a row a run"
-        )
-
-    old_axes = {} if old is None else shared_axes(old.outputs)
-    if "z" in old_axes:
-        wanted = old_axes["z"].values.tolist()
-        notes.append(f"only the dataset's redshifts were taken: {listed(f'{z:g}' for z in wanted)}")
-    else:
-        wanted = stated_redshifts(options, None if "{" in str(source) else source) if runs else []
-    if "z" in design.values:
-        drop_redshifts(runs, design)
-        wanted = []
-        if np.ptp(z := design.values["z"]) == 0 and (old is None or "z" in old_axes):
-            # One redshift for all is an axis with one node, which is what a spectrum's emulator
-            # looks for.
-            del design.values["z"]
-            runs = [attrs.evolve(run, curves={float(z[0]): run.curves[None]}) for run in runs]
-            wanted = old_axes["z"].values.tolist() if old_axes else []
-    redshifts = redshifts_of(runs, wanted, options.is_spectrum and "z" not in design.values)
+    known = set() if old is None else {identifier(str(run)) for run in old.ids}
+    read = read_run_files if "{sample}" in str(source) else read_matrices
+    runs, units = read(source, design, known, options, notes)
+    runs, redshifts = _at_redshifts(runs, design, old, options, notes)
     runs = complete_runs(runs, redshifts, str(source), design, options, notes)
     position = {name: row for row, name in enumerate(design.ids)}
     rows = np.array([position[run.name] for run in runs])
     correct(runs, rows, design, options, notes)
 
-    # A dataset's grid stands for --kmin and --kmax, since reaching its ends can take the nodes past
-    # them.
-    limits = (
-        (np.finfo(float).tiny if options.log_axis else -np.inf, np.inf)
-        if options.axis in old_axes
-        else options.limits
-    )
-    curves = [
-        (run.label, gridding.cut(run.curves[z], limits, options)) for run in runs for z in redshifts
-    ]
-    if options.axis in old_axes:
-        grid = np.sort(old_axes[options.axis].values)
-    else:
-        grid = gridding.common_grid([curve for _, curve in curves], options, notes)
-    if (count := len(curves) * len(grid)) > MOST_VALUES:
-        raise DatasetError(
-            f"the dataset would have {count:,} values, and the limit is {MOST_VALUES:,}"
-        )
-    axes = [] if redshifts == [None] else [Axis("z", redshifts, log=True, shift=1)]
-    axes.append(Axis(options.axis, grid, k_units, log=options.log_axis))
-    output = Output(options.name, axes, units, log=not options.signed)
-    if old is not None:
-        output = appending.matching_output(old, output, options)
-    values = np.array([gridding.on_grid(curve, grid, label, options) for label, curve in curves])
-
+    output, values = _gridded(runs, redshifts, units, old_axes.get(options.axis), options, notes)
     space, points = design.space(rows)
-    labels = {"sample": np.array([options.prefix + run.label for run in runs])}
     result = Table(
-        space, points, (output,), {output.name: values.reshape(-1, *output.shape)}, labels
+        space,
+        points,
+        (output,),
+        {output.name: values[0]},
+        labels={"sample": np.array([options.prefix + run.label for run in runs])},
+        noise={output.name: values[1]} if len(values) > 1 else {},
+        units={name: text for name, text in design.units.items() if name in space},
     )
+    options.conventions.check(result)
+    result = _in_known_units(result, options, notes)
     result = merge_realisations(result, [options.prefix + run.name for run in runs], options, notes)
     if old is not None:
         result = appending.append(old, result, notes)
     summary = "\n".join(dict.fromkeys(notes))
     return attrs.evolve(result, notes=result.notes | {"import_summary": summary}).to_dataset()
+
+
+def _at_redshifts(
+    runs: list[Run],
+    design: Design,
+    old: Table | None,
+    options: Options,
+    notes: list[str],
+) -> tuple[list[Run], list[float | None]]:
+    """The runs, and the nodes of their z axis: [None] if there is none, or z is a parameter."""
+    old_axis = None if old is None else shared_axes(old.outputs).get("z")
+    wanted = []
+    if old_axis is not None:
+        wanted = old_axis.values.tolist()
+        notes.append(f"only the dataset's redshifts were taken: {listed(f'{z:g}' for z in wanted)}")
+    elif runs and not (isinstance(options.z, str) and options.k is not None):
+        wanted = stated_redshifts(options)
+
+    if "z" in design.values:
+        drop_redshifts(runs, design)
+        z = design.values["z"]
+        if np.ptp(z) or (old is not None and old_axis is None):
+            return runs, redshifts_of(runs, [], needed=False)
+        # One redshift for all is an axis with one node, which a spectrum's emulator looks for.
+        del design.values["z"]
+        runs = [attrs.evolve(run, curves={float(z[0]): run.curves[None]}) for run in runs]
+        wanted = [] if old_axis is None else wanted
+    return runs, redshifts_of(runs, wanted, options.conventions.needs_z)
+
+
+def _gridded(
+    runs: list[Run],
+    redshifts: list[float | None],
+    units: tuple[str, str],
+    old_axis: Axis | None,
+    options: Options,
+    notes: list[str],
+) -> tuple[Output, Array]:
+    """The output in the files' units; and its values and any errors, (1 or 2, runs, *shape)."""
+    limits = options.limits
+    if old_axis is not None:
+        # The dataset's grid stands for --kmin and --kmax: reaching its ends can take nodes past.
+        limits = (np.finfo(float).tiny if options.log_axis else -np.inf, np.inf)
+    labels = [run.label for run in runs for _ in redshifts]
+    curves = [gridding.cut(run.curves[z], limits, options) for run in runs for z in redshifts]
+    if old_axis is None:
+        grid = gridding.common_grid(curves, options, notes)
+    else:
+        grid = np.sort(old_axis.values) / conversion(options.axis, units[0], old_axis.units)
+    count = len(curves) * len(grid)
+    if count > MOST_VALUES:
+        raise DatasetError(
+            f"the dataset would have {count:,} values, and the limit is {MOST_VALUES:,}"
+        )
+    bare = [curve.origin for curve in curves if curve.errors is None]
+    if 0 < len(bare) < len(curves):
+        raise DatasetError(
+            f"{bare[0]} has no column of errors, and other files do; give it one, or remove theirs"
+        )
+
+    axes = [] if redshifts == [None] else [Axis("z", redshifts, log=True, shift=1)]
+    axes.append(Axis(options.axis, grid, units[0], log=options.log_axis))
+    output = Output(options.name, axes, units[1], log=not options.signed)
+    pairs = zip(curves, labels, strict=True)
+    values = np.stack([gridding.on_grid(c, grid, label, options) for c, label in pairs], axis=1)
+    short = dict.fromkeys(np.array(labels)[np.isnan(values[0]).any(axis=1)])
+    if short:
+        notes.append(
+            f"these {len(short)} runs lack some nodes of {options.axis}, and have NaN there: "
+            f"{listed(short)}"
+        )
+    return output, values.reshape(len(values), -1, *output.shape)
+
+
+def _in_known_units(table: Table, options: Options, notes: list[str]) -> Table:
+    """The table in the units that its conventions have for a dataset, if they have any."""
+
+    def known(stated: str, choices: tuple[str, ...]) -> str:
+        units, factor = match(stated, choices) or (stated, 1)
+        if factor != 1:
+            notes.append(f"converted from {stated} to {units}")
+        return units
+
+    [output], conventions = table.outputs, options.conventions
+    *others, axis = output.axes
+    axis = attrs.evolve(axis, units=known(axis.units, conventions.axis_units))
+    units = known(output.units, conventions.units)
+    return in_form_of(table, [attrs.evolve(output, axes=[*others, axis], units=units)])

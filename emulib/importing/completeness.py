@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from emulib.errors import DatasetError, listed
-from emulib.importing.curves import ROUNDED_Z, Run, at, check_redshift_count
+from emulib.importing.curves import ROUNDED_Z, Curve, Run, at, check_redshift_count
 from emulib.importing.design import Design
 from emulib.importing.identifiers import identifier
 from emulib.importing.options import Options
@@ -27,7 +27,7 @@ def drop_redshifts(runs: list[Run], design: Design) -> None:
 
 
 def redshifts_of(runs: list[Run], wanted: Sequence[float], needed: bool) -> list[float | None]:
-    """The nodes of the z axis: those wanted, or all that any run has. [None] where there is no such axis."""
+    """The nodes of the z axis: those wanted, or all that any run has; or [None] for no axis."""
     found = {z for run in runs for z in run.curves}
     check_redshift_count(len(wanted or found), "the import")
     if None in found and (len(found) > 1 or wanted or needed):
@@ -46,31 +46,29 @@ def complete_runs(
     options: Options,
     notes: list[str],
 ) -> list[Run]:
-    """The runs, each with a curve for just the `redshifts`. One that lacks any is refused, or left out."""
+    """The runs with curves at just the `redshifts`. One that lacks any is refused, or left out."""
     realisations = defaultdict(list)
     for run in runs:
         realisations[run.name].append(run)
     excluded = set(map(identifier, options.exclude))
-    if unknown := excluded - {run.label for run in runs} - design.rows.keys():
+    unknown = excluded - {run.label for run in runs} - design.rows.keys()
+    if unknown:
         notes.append(f"--exclude names what is not in the table: {listed(sorted(unknown))}")
     complete, lacking = [], {}
     for name in design.ids:
-        for run in (run for run in realisations[name] or [Run(name)] if run.label not in excluded):
-            curves = {z: run.curves.get(z) or run.curves.get(_nearly(z, run)) for z in redshifts}
-            gaps = [
-                z for z, curve in curves.items() if curve is None or np.isnan(curve.values).all()
-            ]
+        for run in realisations[name] or [Run(name)]:
+            if run.label in excluded:
+                continue
+            curves = _usable_curves(run, redshifts)
+            gaps = [z for z in redshifts if z not in curves]
             if gaps:
                 lacking[run.label] = _gap(run, gaps[0], pattern, design, options)
             else:
-                complete.append(
-                    Run(name, run.realisation, {z: c for z, c in curves.items() if c is not None})
-                )
+                complete.append(Run(name, run.realisation, curves))
     if lacking and not (options.skip_missing and complete):
         label, gap = next(iter(lacking.items()))
-        more = (
-            f" ({len(lacking)} runs are incomplete: {listed(lacking)})" if len(lacking) > 1 else ""
-        )
+        count = len(lacking)
+        more = f" ({count} runs are incomplete: {listed(lacking)})" if count > 1 else ""
         choose = ", or choose redshifts with --z" if len(redshifts) > 1 else ""
         raise DatasetError(
             f"{gap}{more}; supply it, or use --exclude {label} or --skip-missing{choose}"
@@ -82,6 +80,11 @@ def complete_runs(
             f"left out, because results are missing for these {len(lacking)}: {listed(lacking)}"
         )
     return complete
+
+
+def _usable_curves(run: Run, redshifts: list[float | None]) -> dict[float | None, Curve]:
+    curves = {z: run.curves.get(z) or run.curves.get(_nearly(z, run)) for z in redshifts}
+    return {z: c for z, c in curves.items() if c is not None and not np.isnan(c.values).all()}
 
 
 def _nearly(z: float | None, run: Run) -> float | None:
@@ -99,9 +102,8 @@ def _gap(run: Run, z: float | None, pattern: str, design: Design, options: Optio
         return f"{start}: {run.curves[z].origin} holds only NaN"
     if "{sample}" not in pattern or (run.curves and "{z}" not in pattern):
         return f"{start}: {next((c.origin for c in run.curves.values()), pattern)} does not have it"
-    labels = (
-        {value: label for label, value in options.z.items()} if isinstance(options.z, dict) else {}
-    )
+    meanings = options.z if isinstance(options.z, dict) else {}
+    labels = {value: label for label, value in meanings.items()}
     fields = {
         "sample": run.name,
         "realisation": run.realisation or "*",

@@ -19,7 +19,7 @@ from emulib.numerics.arrays import Array
 def correct(
     runs: list[Run], rows: Array, design: Design, options: Options, notes: list[str]
 ) -> None:
-    """Replace each value by `factor * value - shot_noise`. `rows` are the runs' positions in the design."""
+    """Replace each value by `factor * value - shot_noise`. `rows` place the runs in the design."""
     if options.factor is None and options.shot_noise is None:
         return
     factors, noises = np.ones(len(runs)), np.zeros(len(runs))
@@ -30,9 +30,9 @@ def correct(
         noises = _for_each_run("--shot-noise", options.shot_noise, runs, rows, design)
         notes.append(f"subtracted a shot noise of {_span(noises)}")
     for run, factor, noise in zip(runs, factors, noises, strict=True):
-        run.curves = {
-            z: attrs.evolve(c, values=factor * c.values - noise) for z, c in run.curves.items()
-        }
+        for z, curve in run.curves.items():
+            errors = None if curve.errors is None else factor * curve.errors
+            run.curves[z] = attrs.evolve(curve, values=factor * curve.values - noise, errors=errors)
 
 
 def _span(values: Array) -> str:
@@ -48,33 +48,38 @@ def _for_each_run(
     elif re.fullmatch(NUMBER, str(given)):
         values = np.full(len(runs), float(given))
     elif "{sample}" in str(given):
-        files = find_files(Source.parse(str(given)).path, Options(), [])
-        paths = {(found.sample, found.realisation): found.path for found in files}
-        values = np.empty(len(runs))
-        for i, run in enumerate(runs):
-            path = paths.get((run.name, run.realisation), paths.get((run.name, "")))
-            if (
-                path is None
-                or len(paths) < len(files)
-                or (held := Source(path).numbers()).size != 1
-            ):
-                raise DatasetError(
-                    f"{flag} {given} must fit one file with one number for run {run.label}"
-                )
-            values[i] = held.item()
+        values = _from_files(flag, str(given), runs)
     else:
         raise DatasetError(
             f"{flag} {given} is not a number, a column of {design.source}, or a pattern of files"
         )
-    if (wrong := ~(values >= 0)).any():
+    wrong = ~(values >= 0)
+    if wrong.any():
         raise DatasetError(
             f"{flag} is {values[wrong][0]:g} for run {runs[wrong.argmax()].label}, and must be >= 0"
         )
     return values
 
 
+def _from_files(flag: str, pattern: str, runs: list[Run]) -> Array:
+    source = Source.parse(pattern)
+    files = find_files(source.path, Options(), [])
+    paths = {(found.sample, found.realisation): found.path for found in files}
+    values = []
+    for run in runs:
+        path = paths.get((run.name, run.realisation), paths.get((run.name, "")))
+        is_unique = len(paths) == len(files)
+        held = source._replace(path=path).numbers() if path and is_unique else np.empty(0)
+        if held.size != 1:
+            raise DatasetError(
+                f"{flag} {pattern} must fit one file with one number for run {run.label}"
+            )
+        values.append(held.item())
+    return np.array(values)
+
+
 def merge_realisations(table: Table, names: list[str], options: Options, notes: list[str]) -> Table:
-    """Give runs with the same parameters one `group`, or average them under the first one's name."""
+    """Give runs with the same parameters one `group`, or average them under the first's name."""
     _, first, same = np.unique(table.points, axis=0, return_index=True, return_inverse=True)
     if len(first) == len(table):
         if options.average:
@@ -87,7 +92,18 @@ def merge_realisations(table: Table, names: list[str], options: Options, notes: 
         return attrs.evolve(table, labels=table.labels | {"group": group})
     notes.append(f"{count}, and were averaged")
     values = table.values[options.name]
-    sums = np.zeros((len(first), *values.shape[1:]))
-    np.add.at(sums, group, values)
-    means = {options.name: (sums.T / np.bincount(group)).T}
-    return attrs.evolve(table.take(first), values=means, labels={"sample": np.array(names)[first]})
+    present = ~np.isnan(values)
+
+    def summed(rows: Array) -> Array:
+        sums = np.zeros((len(first), *values.shape[1:]))
+        np.add.at(sums, group, np.where(present, rows, 0))
+        return sums
+
+    counts = summed(present)
+    counts[counts == 0] = np.nan
+    return attrs.evolve(
+        table.take(first),
+        values={options.name: summed(values) / counts},
+        noise={name: np.sqrt(summed(noise**2)) / counts for name, noise in table.noise.items()},
+        labels={"sample": np.array(names)[first]},
+    )

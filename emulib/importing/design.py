@@ -1,146 +1,255 @@
 """The runs that a parameter table describes, once its columns are renamed, dropped and fixed."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 import attrs
 import numpy as np
 
+from emulib.data.columns import Kind, range_of, text_names_runs
+from emulib.data.ranges import Choice, Integer, Range, as_range
 from emulib.data.space import ParameterSpace, as_ranges, check_name
 from emulib.errors import DatasetError, SettingError, listed
-from emulib.importing.identifiers import identifier, identifier_column, positions
+from emulib.importing.identifiers import Numbering, identifier, identifier_column, positions
 from emulib.importing.options import Options
-from emulib.importing.parameter_table import Cells, read_cells
+from emulib.importing.parameter_table import Cells, read_cells, split_units
 from emulib.importing.sources import Source
+from emulib.importing.text import is_numeric
 from emulib.numerics.arrays import Array, slack
 
-_NOT_PARAMETERS = re.compile(r"(\w+_)?seed|reali[sz]ation|", re.IGNORECASE)
+_RANDOM = r"(random|rand|rng|ics?|i|init|initial|phases?|noise|sim|run)"
+_NOT_PARAMETERS = re.compile(rf"{_RANDOM}?_?seed_?({_RANDOM}|\d+)?|reali[sz]ation", re.IGNORECASE)
+_A_MASS = re.compile(r"^(log\w*|m)_?seed|mass|bh|halo|seed_?m$", re.IGNORECASE)
 
 
 @attrs.frozen
 class Design:
-    """`rows` gives the table's row for each identifier; the runs to import are `ids`, in the table's order.
+    """The runs to import.
 
-    `values` holds the parameters of `ids`, and `extras` the columns that are corrections to their
-    results.
+    Attributes
+    ----------
+    rows : dict of str to int
+        The table's row for each identifier, and `places` where each row stands in the file.
+    ids : list of str
+        The runs to import, in the table's order.
+    values : dict of str to array
+        Their parameters, as numbers or words, with the `ranges`, `kinds` and `units` stated.
+    extras : dict of str to array
+        The columns that are corrections to their results.
     """
 
     source: Source
     rows: dict[str, int]
     places: list[str]
-    numbered: bool
+    numbering: Numbering
     ids: list[str]
     values: dict[str, Array]
     extras: dict[str, Array]
-    ranges: dict[str, tuple[float, float]]
+    ranges: dict[str, Range]
+    kinds: dict[str, Kind]
+    units: dict[str, str]
 
     def place(self, run: str) -> str:
+        """Where a run stands in the table's file."""
         return self.places[self.rows[run]]
 
     def space(self, runs: Array) -> tuple[ParameterSpace, Array]:
         """The space of some of the runs (positions in `ids`), and their points in it."""
-        ranges, fixed = {}, {}
+        ranges: dict[str, Range] = {}
+        fixed, columns = {}, []
         for name, column in self.values.items():
             values = column[runs]
-            low, high = self.ranges.get(name, (values.min(), values.max()))
-            lowest, highest = slack(low, high)
-            if (outside := runs[(values < lowest) | (values > highest)]).size:
-                run = self.ids[outside[0]]
-                raise DatasetError(
-                    f"{self.place(run)}: {name}={column[outside[0]]:.8g} is outside its stated "
-                    f"range, {low:.8g} to {high:.8g}; widen the range, or leave the run out with "
-                    f"--exclude {run}"
-                )
-            if values.max() > slack(values.min(), values.min())[1]:
-                ranges[name] = (low, high)
+            if values.dtype.kind == "U":
+                if len(set(values)) > 1:
+                    ranges[name] = choice = Choice(sorted(set(values)))
+                    columns.append(choice.positions(name, values))
             else:
-                fixed[name] = values[0]
-        points = np.array([self.values[name][runs] for name in ranges]).reshape(
-            len(ranges), len(runs)
-        )
-        return ParameterSpace(ranges, fixed=fixed), points.T
+                ends = self.ranges.get(name, (values.min(), values.max()))
+                self._check_within(name, runs, ends)
+                if values.max() > slack(values.min(), values.min())[1]:
+                    kind = self.kinds.get(name)
+                    ranges[name] = range_of(name, ends, kind) if kind else as_range(name, ends)
+                    columns.append(values)
+            if name not in ranges:
+                fixed[name] = values[0].item()
+        points = np.reshape(columns, (len(ranges), len(runs))).T
+        return ParameterSpace(ranges, fixed=fixed), points
+
+    def _check_within(self, name: str, runs: Array, ends: Range) -> None:
+        low, high = ends
+        lowest, highest = slack(low, high)
+        whole = self.kinds.get(name) == "integer" or isinstance(ends, Integer)
+        for position in runs:
+            run, value = self.ids[position], self.values[name][position]
+            if not lowest <= value <= highest:
+                problem = f"is outside its stated range, {low:.8g} to {high:.8g}; widen the range"
+            elif whole and value % 1:
+                problem = "is not a whole number; mend it"
+            else:
+                continue
+            raise DatasetError(
+                f"{self.place(run)}: {name}={value:.8g} {problem}, or leave the run out with "
+                f"--exclude {run}"
+            )
 
 
-def read_design(source: Source, options: Options, notes: list[str]) -> Design:
+def read_design(
+    source: Source, options: Options, notes: list[str], joins: ParameterSpace | None = None
+) -> Design:
+    """The design in a table. Its parameters take the kinds that they have in the space it joins."""
     given = options.names
-    cells = read_cells(
-        source, Source.parse(given, source).words() if isinstance(given, str) else given
-    )
+    names = Source.parse(given, source).words() if isinstance(given, str) else given
+    cells = read_cells(source, names)
     corrections = [name for name in cells.columns if name in (options.factor, options.shot_noise)]
-    _check_known(source, "--rename", options.rename, cells.columns)
-    _check_known(source, "--drop", options.drop, cells.columns)
-    new_names = {
-        old: options.rename.get(old, old)
-        for old in cells.columns
-        if old not in (*options.drop, *corrections)
-    }
-    for old, new in list(new_names.items()):
-        if old and _NOT_PARAMETERS.fullmatch(new) and old != options.id:
-            notes.append(f"the column {old} is not a parameter, and was left out")
-            del new_names[old]
-    id_column = _id_column(source, cells, new_names, options)
-    if id_column is None:
-        first = options.first_row or 0
-        rows = {str(first + row): row for row in range(len(cells.places))}
-        notes.append(
-            f"no column names the runs, so each is called by the number of its row, from {first}"
-        )
-    else:
-        rows = positions(map(identifier, cells.columns[id_column]), cells.places.__getitem__)
+    new_names = _new_names(source, cells, corrections, options, notes)
+    rows, numbering = _identified(source, cells, new_names, options, notes)
+    old_names = _old_names(source, new_names, numbering.column)
 
+    had = {} if joins is None else joins.ranges | joins.fixed
+    choices = {*options.choice, *(n for n, v in had.items() if isinstance(v, Choice | str))}
+    worded = {new for new, old in old_names.items() if new in choices or cells.holds_words(old)}
+    kept = _kept_runs(cells, rows, old_names, worded, options, notes)
+    values = _values(cells, kept.values(), old_names, worded)
+    for name in _naming_columns(values, worded - choices - options.fix.keys()):
+        notes.append(
+            f"the column {name} only names the runs, and was left out; --choice {name} keeps it"
+        )
+        del values[name], old_names[name]
+    values |= {name: np.full(len(kept), _fixed(name, v)) for name, v in options.fix.items()}
+
+    numeric = [name for name, column in values.items() if column.dtype.kind != "U"]
+    if "z" in values and "z" not in numeric:
+        raise DatasetError(f"{source}: z must hold numbers; mend it, or rename it")
+    _check_known(source, "--choice", options.choice, values)
+    for flag in ("range", "log", "integer"):
+        _check_known(source, f"--{flag}", getattr(options, flag), numeric, "numeric parameters")
+    kinds: dict[str, Kind] = {
+        name: "integer"
+        for name in numeric
+        if isinstance(had.get(name), Integer) and not np.any(values[name] % 1)
+    }
+    kinds |= dict.fromkeys(options.log, "log")
+    kinds |= dict.fromkeys(options.integer, "integer")
+
+    ranged = {new: old for new, old in old_names.items() if new in numeric}
+    ranges = _stated_ranges(source, cells, numbering.column, ranged, options)
+    return Design(
+        source,
+        rows,
+        cells.places,
+        numbering,
+        list(kept),
+        values,
+        extras={name: cells.numbers(name, kept.values()) for name in corrections},
+        ranges=ranges | as_ranges(options.range),
+        kinds=kinds,
+        units={new: cells.units[old] for new, old in old_names.items() if old in cells.units},
+    )
+
+
+def _check_known(
+    source: Source, flag: str, names: Iterable[str], known: Collection[str], what: str = "columns"
+) -> None:
+    for name in names:
+        if name not in known:
+            raise DatasetError(
+                f"{flag} names {name!r}, which {source} lacks; its {what} are {', '.join(known)}"
+            )
+
+
+def _stated_parameters(options: Options) -> set[str]:
+    """The names that some option shows to be parameters."""
+    return {*options.fix, *options.range, *options.log, *options.integer, *options.choice}
+
+
+def _new_names(
+    source: Source, cells: Cells, corrections: list[str], options: Options, notes: list[str]
+) -> dict[str, str]:
+    """The new name of each column that is a parameter, or may name the runs."""
+    rename = {split_units(old)[0]: new for old, new in options.rename.items()}
+    drop = [split_units(old)[0] for old in options.drop]
+    _check_known(source, "--rename", rename, cells.columns)
+    _check_known(source, "--drop", drop, cells.columns)
+    names = {old: rename.get(old, old) for old in cells.columns if old not in (*drop, *corrections)}
+    for old, new in list(names.items()):
+        is_stated = old == options.id or old in cells.units or new in _stated_parameters(options)
+        if not is_stated and _is_random_seed(source, new, cells.columns[old], old in rename):
+            notes.append(f"the column {old} is not a parameter, and was left out")
+            del names[old]
+    return names
+
+
+def _is_random_seed(source: Source, name: str, cells: list[str], renamed: bool) -> bool:
+    """Whether a column only tells realisations apart. The seed of a black hole is a mass."""
+    if any(is_numeric(cell) and not identifier(cell.lstrip("-")).isdigit() for cell in cells):
+        return False
+    if _NOT_PARAMETERS.fullmatch(name):
+        return True
+    if "seed" in name.lower() and not (renamed or _A_MASS.search(name)) and len(set(cells)) > 1:
+        raise DatasetError(
+            f"{source}: {name} may be a random seed or a parameter; leave it out with --drop "
+            f"{name}, or keep it with --rename {name}={name}"
+        )
+    return False
+
+
+def _identified(
+    source: Source, cells: Cells, new_names: dict[str, str], options: Options, notes: list[str]
+) -> tuple[dict[str, int], Numbering]:
+    """The row of each run, by its name, and where those names come from."""
+    column = options.id
+    if column is not None and options.first_row is not None:
+        raise SettingError("--id and --first-row both say what the runs are called; give one")
+    is_stated = column is not None or options.first_row is not None
+    if column is not None:
+        _check_known(source, "--id", [column], cells.columns)
+    if not is_stated:
+        parameters = _stated_parameters(options)
+        candidates = {new: old for old, new in new_names.items() if new not in parameters}
+        found = identifier_column({n: cells.columns[o] for n, o in candidates.items()}, str(source))
+        column = None if found is None else candidates[found]
+    if column is not None:
+        rows = positions(map(identifier, cells.columns[column]), cells.places.__getitem__)
+        return rows, Numbering(column, is_stated)
+    first = options.first_row or 0
+    notes.append(
+        f"no column names the runs, so each is called by the number of its row, from {first}"
+    )
+    return {str(first + row): row for row in range(len(cells.places))}, Numbering(None, is_stated)
+
+
+def _old_names(source: Source, new_names: dict[str, str], id_column: str | None) -> dict[str, str]:
+    """The column of each parameter."""
     old_names: dict[str, str] = {}
     for old, new in new_names.items():
-        if old not in (id_column, ""):
-            try:
-                check_name(new)
-            except SettingError as error:
-                raise DatasetError(
-                    f"{source}: {error}; use --rename '{old}=NAME', or --drop '{old}'"
-                ) from None
-            if old_names.setdefault(new, old) != old:
-                raise DatasetError(
-                    f"{source}: both {old_names[new]} and {old} would be called {new}"
-                )
-
-    kept = _kept_runs(cells, rows, old_names, options, notes)
-    values = {
-        new: cells.numbers(old, kept.values(), f"mend it, or use --drop '{old}' or --exclude RUN")
-        for new, old in old_names.items()
-    }
-    values |= {name: np.full(len(kept), float(value)) for name, value in options.fix.items()}
-    extras = {name: cells.numbers(name, kept.values()) for name in corrections}
-    _check_known(source, "--range", options.range, values)
-    ranges = _stated_ranges(source, cells, id_column, old_names, options) | as_ranges(options.range)
-    return Design(source, rows, cells.places, id_column is None, list(kept), values, extras, ranges)
+        if old in (id_column, ""):
+            continue
+        try:
+            check_name(new)
+        except SettingError as error:
+            raise DatasetError(
+                f"{source}: {error}; use --rename '{old}=NAME', or --drop '{old}'"
+            ) from None
+        if old_names.setdefault(new, old) != old:
+            raise DatasetError(f"{source}: both {old_names[new]} and {old} would be called {new}")
+    return old_names
 
 
-def _check_known(source: Source, flag: str, names: Iterable[str], known: Iterable[str]) -> None:
-    if unknown := [name for name in names if name not in known]:
-        raise DatasetError(
-            f"{flag} names {unknown[0]!r}, which {source} lacks; it has {', '.join(known)}"
-        )
-
-
-def _id_column(
-    source: Source, cells: Cells, new_names: dict[str, str], options: Options
-) -> str | None:
-    if options.id is not None:
-        if options.first_row is not None:
-            raise SettingError("--id and --first-row both say what the runs are called; give one")
-        _check_known(source, "--id", [options.id], cells.columns)
-        return options.id
-    if options.first_row is not None:
-        return None
-    found = identifier_column(
-        {new: cells.columns[old] for old, new in new_names.items()}, str(source)
-    )
-    return next((old for old, new in new_names.items() if new == found), None)
+def _fixed(name: str, value: float | str) -> float | str:
+    """A value of `fix`: a number, or a word that can't be a slip for one."""
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        if isinstance(value, str) and value[:1].isalpha():
+            return value
+        raise SettingError(f"--fix {name} is one number or a word, not {value!r}") from None
 
 
 def _kept_runs(
     cells: Cells,
     rows: dict[str, int],
     old_names: dict[str, str],
+    worded: set[str],
     options: Options,
     notes: list[str],
 ) -> dict[str, int]:
@@ -150,13 +259,17 @@ def _kept_runs(
     if len(kept) < len(rows):
         notes.append(f"excluded: {listed(run for run in rows if run in excluded)}")
     for name in (name for name in options.fix if name in old_names):
-        value = options.fix[name]
-        same = np.isclose(cells.numbers(old_names[name], kept.values()), value, rtol=1e-6, atol=0)
-        if others := [run for run, matches in zip(kept, same, strict=True) if not matches]:
-            notes.append(f"left out, because {name} is not {value:g}: {listed(others)}")
-            kept = {
-                run: row for (run, row), matches in zip(kept.items(), same, strict=True) if matches
-            }
+        value = _fixed(name, options.fix[name])
+        if name in worded or isinstance(value, str):
+            same = np.array([cells.columns[old_names[name]][row] == value for row in kept.values()])
+        else:
+            column = cells.numbers(old_names[name], kept.values())
+            same = np.isclose(column, value, rtol=1e-6, atol=0)
+        others = [run for run, matches in zip(kept, same, strict=True) if not matches]
+        if others:
+            notes.append(f"left out, because {name} is not {shown(value)}: {listed(others)}")
+        for run in others:
+            del kept[run]
     if not kept:
         raise DatasetError(
             "--fix and --exclude leave no run; --fix keeps the rows that have its value"
@@ -164,18 +277,49 @@ def _kept_runs(
     return kept
 
 
+def shown(value: float | str) -> str:
+    """A parameter's value, for a message."""
+    return value if isinstance(value, str) else f"{value:.6g}"
+
+
+def _values(
+    cells: Cells, rows: Collection[int], old_names: dict[str, str], worded: set[str]
+) -> dict[str, Array]:
+    values = {}
+    for new, old in old_names.items():
+        if new in worded:
+            values[new] = np.array([cells.columns[old][row] for row in rows])
+        else:
+            way_out = f"mend it, or use --drop '{old}', --exclude RUN, or for words --choice {new}"
+            values[new] = cells.numbers(old, rows, way_out)
+    return values
+
+
+def _naming_columns(values: Mapping[str, Array], candidates: set[str]) -> list[str]:
+    """Those of the columns of words that only name the runs."""
+    numeric = [column for column in values.values() if column.dtype.kind != "U"]
+    names = []
+    for name in (name for name in values if name in candidates):
+        words = values[name]
+        cases = np.column_stack([np.zeros(len(words)), *numeric])
+        try:
+            if len(set(words)) > 1 and text_names_runs(name, words, cases):
+                names.append(name)
+        except DatasetError as error:
+            raise DatasetError(f"{error} with --drop {name}, or keep it with --choice") from None
+    return names
+
+
 def _stated_ranges(
     source: Source, cells: Cells, id_column: str | None, old_names: dict[str, str], options: Options
-) -> dict[str, tuple[float, float]]:
-    """A file's (low, high) rows: one for each column of the table, or one for each parameter that is kept."""
+) -> dict[str, Range]:
+    """A file's rows of low and high: one for each column, or for each parameter that is kept."""
     if options.ranges is None:
         return {}
     file = Source.parse(str(options.ranges), source)
     ends = file.numbers()
-    for names in (
-        list(old_names.values()),
-        [name for name in cells.columns if name not in (id_column, "")],
-    ):
+    all_columns = [name for name in cells.columns if name not in (id_column, "")]
+    for names in (list(old_names.values()), all_columns):
         if ends.shape == (len(names), 2):
             return as_ranges({new: ends[names.index(old)] for new, old in old_names.items()})
     raise DatasetError(

@@ -11,28 +11,37 @@ from emulib.numerics.arrays import Array
 
 _SAME = 1e-6
 """Nodes that differ by less than this share, as after storage in single precision, count as one."""
+_FULL = 2 / 3
+"""A run that has less than this share of a grid's nodes between its ends is on a coarser grid."""
 
 
 def _between(k: Array, low: float, high: float) -> slice:
     start = np.searchsorted(k, low - _SAME * abs(low) if np.isfinite(low) else low)
-    return slice(
-        start, np.searchsorted(k, high + _SAME * abs(high) if np.isfinite(high) else high, "right")
-    )
+    stop = np.searchsorted(k, high + _SAME * abs(high) if np.isfinite(high) else high, "right")
+    return slice(start, stop)
 
 
-def _same(a: Array, b: Array) -> bool:
-    return a.shape == b.shape and bool((np.abs(a - b) <= _SAME * np.abs(b)).all())
+def _places(nodes: Array, grid: Array) -> Array | None:
+    """Where ascending nodes stand in a grid; None unless they are most of a stretch of it."""
+    places = np.searchsorted((grid[1:] + grid[:-1]) / 2, nodes)
+    on_it = np.abs(grid[places] - nodes) <= _SAME * np.abs(nodes)
+    if not len(nodes) or not on_it.all() or len(nodes) <= _FULL * (np.ptp(places) + 1):
+        return None
+    return places
 
 
 def cut(curve: Curve, limits: tuple[float, float], options: Options) -> Curve:
-    """The part of a curve within `limits`, with ascending nodes."""
+    """The part of a curve within `limits`, with ascending nodes, and without NaN at its ends."""
     axis = options.axis
-    if (wrong := ~np.isfinite(curve.k)).any():
+    wrong = ~np.isfinite(curve.k)
+    if wrong.any():
         raise DatasetError(
             f"{curve.place(int(wrong.argmax()))}: {axis} is not finite; mend it, or check --k-scale"
         )
     if (curve.k[1:] < curve.k[:-1]).any():
         curve = curve.take(np.argsort(curve.k, kind="stable"))
+    computed = np.flatnonzero(~np.isnan(curve.values))
+    curve = curve.take(slice(computed[0], computed[-1] + 1))
     kept = curve.take(_between(curve.k, *limits))
     if not len(kept.k):
         raise DatasetError(
@@ -40,15 +49,11 @@ def cut(curve: Curve, limits: tuple[float, float], options: Options) -> Curve:
             "between --kmin and --kmax; widen them, or check --k-scale"
         )
     if options.log_axis and (curve.k[0] < 0 or kept.k[0] == 0):
-        raise DatasetError(
-            f"{curve.place(0)}: k={curve.k[0]:.6g} is not positive; "
-            + (
-                "cut it with --kmin"
-                if curve.k[0] == 0
-                else "if that is a logarithm, give --k-scale log10 or ln"
-            )
-        )
-    if (repeated := kept.k[1:] == kept.k[:-1]).any():
+        logarithm = "if that is a logarithm, give --k-scale log10 or ln"
+        way_out = "cut it with --kmin" if curve.k[0] == 0 else logarithm
+        raise DatasetError(f"{curve.place(0)}: k={curve.k[0]:.6g} is not positive; {way_out}")
+    repeated = kept.k[1:] == kept.k[:-1]
+    if repeated.any():
         node = int(repeated.argmax()) + 1
         raise DatasetError(
             f"{kept.place(node)}: {axis}={kept.k[node]:.6g} is repeated; remove one, or if the "
@@ -58,21 +63,18 @@ def cut(curve: Curve, limits: tuple[float, float], options: Options) -> Curve:
 
 
 def common_grid(curves: Sequence[Curve], options: Options, notes: list[str]) -> Array:
-    """The curves' own nodes; or where they differ, those of the finest within the range that all cover."""
-    if all(_same(curve.k, curves[0].k) for curve in curves):
-        return curves[0].k
-    last_to_start, first_to_end = (
-        max(curves, key=lambda c: c.k[0]),
-        min(curves, key=lambda c: c.k[-1]),
-    )
+    """The grid of which each curve has a stretch; or else the finest, where all curves reach."""
+    whole = _one_grid([curve.k for curve in curves])
+    if whole is not None:
+        return whole
+    last_to_start = max(curves, key=lambda curve: curve.k[0])
+    first_to_end = min(curves, key=lambda curve: curve.k[-1])
     low, high = last_to_start.k[0], first_to_end.k[-1]
     ends = (
         f"{last_to_start.origin} starts at {low:.6g}, and {first_to_end.origin} ends at {high:.6g}"
     )
-    grid = max(
-        (curve.k[_between(curve.k, low, high)] for curve in curves),
-        key=lambda k: (len(k), k.tobytes()),
-    )
+    grids = (curve.k[_between(curve.k, low, high)] for curve in curves)
+    grid = max(grids, key=lambda k: (len(k), k.tobytes()))
     if len(grid) < 2:
         raise DatasetError(
             f"the runs share no range of {options.axis}: {ends}; mend or --exclude one"
@@ -84,57 +86,97 @@ def common_grid(curves: Sequence[Curve], options: Options, notes: list[str]) -> 
     return grid
 
 
+def _one_grid(grids: Sequence[Array]) -> Array | None:
+    """The longest grid, continued by those that overlap it and reach further, if it holds all."""
+    distinct = sorted({k.tobytes(): k for k in grids}.values(), key=len, reverse=True)
+    whole = distinct[0]
+    for k in distinct[1:]:
+        inside = _between(k, whole[0], whole[-1])
+        places = _places(k[inside], whole)
+        if places is None:
+            return None
+        before, after = k[: inside.start], k[inside.stop :]
+        if (len(before) and places[0] > 0) or (len(after) and places[-1] < len(whole) - 1):
+            return None
+        whole = np.concatenate([before, whole, after])
+    return whole
+
+
 def on_grid(curve: Curve, grid: Array, run: str, options: Options) -> Array:
-    """The values at `grid`: the curve's own, or a cubic spline through those that span it."""
+    """The values at `grid`, and below them any errors: shape (1 or 2, nodes).
+
+    They are the curve's own, with NaN where it has none; or a cubic spline through its values.
+    """
     inside = curve.take(_between(curve.k, grid[0], grid[-1]))
-    if _same(inside.k, grid):
-        _check(inside, run, options)
-        return inside.values
+    places = _places(inside.k, grid)
     first = _between(curve.k, -np.inf, grid[0]).stop - 1
     last = _between(curve.k, grid[-1], np.inf).start
+    # A curve that passes an end of the grid without a node there is on another grid.
+    starts_on_it = places is not None and (first < 0 or places[0] == 0)
+    ends_on_it = places is not None and (last == len(curve.k) or places[-1] == len(grid) - 1)
+    if starts_on_it and ends_on_it:
+        _check(inside, run, options)
+        own = [inside.values] if inside.errors is None else [inside.values, inside.errors]
+        rows = np.full((len(own), len(grid)), np.nan)
+        rows[:, places] = own
+        return rows
     if first < 0 or last == len(curve.k):
         raise DatasetError(
             f"{curve.origin} has {options.axis} from {curve.k[0]:.6g} to {curve.k[-1]:.6g}, short "
             f"of the dataset's {grid[0]:.6g} to {grid[-1]:.6g}; import all the runs together, "
             "which keeps their common range"
         )
-    _check(curve := curve.take(slice(first, last + 1)), run, options)
-    if first == last:
-        return curve.values
+    curve = curve.take(slice(first, last + 1))
+    _check(curve, run, options)
+    return _interpolated(curve, grid, options)
+
+
+def _interpolated(curve: Curve, grid: Array, options: Options) -> Array:
     from scipy.interpolate import make_interp_spline
 
     x, nodes = (np.log(curve.k), np.log(grid)) if options.log_axis else (curve.k, grid)
     y = curve.values if options.signed else np.log(curve.values)
     values = make_interp_spline(x, y, k=min(3, len(x) - 1))(nodes)
-    return values if options.signed else np.exp(values)
+    rows = [values if options.signed else np.exp(values)]
+    if curve.errors is not None:
+        rows.append(np.interp(nodes, x, curve.errors))
+    return np.array(rows)
 
 
 def _check(curve: Curve, run: str, options: Options) -> None:
-    wrong = (
-        ~np.isfinite(curve.values)
-        if options.signed
-        else ~(np.isfinite(curve.values) & (curve.values > 0))
-    )
-    if not wrong.any():
-        return
+    wrong = ~np.isfinite(curve.values)
+    if not options.signed:
+        wrong |= curve.values <= 0
+    if wrong.any():
+        raise _refusal(curve, wrong, run, options)
+    if curve.errors is not None:
+        wrong = ~(np.isfinite(curve.errors) & (curve.errors >= 0))
+        if wrong.any():
+            raise DatasetError(
+                f"{curve.place(int(wrong.argmax()))}: the error is {curve.errors[wrong][0]:.6g}, "
+                "and must be finite and not negative; mend it, or skip that column with - in "
+                "--columns"
+            )
+
+
+def _refusal(curve: Curve, wrong: Array, run: str, options: Options) -> DatasetError:
+    """The error for the first of the `wrong` values, with the ways out."""
     node = int(wrong.argmax())
     value = curve.values[node]
     kind = "not finite" if not np.isfinite(value) else "negative" if value < 0 else "zero"
     after = " once the shot noise is subtracted" if options.shot_noise is not None else ""
-    ways = [f"leave the run out with --exclude {run}"]
     if node > len(wrong) / 2:
-        ways.insert(0, f"cut that end with --kmax {curve.k[node - 1 : node + 1].mean():.6g}")
+        cutting = f"cut that end with --kmax {curve.k[node - 1 : node + 1].mean():.6g}"
     elif not wrong[-1]:
-        ways.insert(
-            0, f"cut that end with --kmin {curve.k[np.flatnonzero(wrong)[-1] :][:2].mean():.6g}"
-        )
+        last = np.flatnonzero(wrong)[-1]
+        cutting = f"cut that end with --kmin {curve.k[last : last + 2].mean():.6g}"
     else:
-        ways.insert(0, "cut that range with --kmin or --kmax")
+        cutting = "cut that range with --kmin or --kmax"
+    ways = [cutting, f"leave the run out with --exclude {run}"]
     if options.scale in (None, "linear") and np.isfinite(value) and not after:
-        ways.append(
-            "give --scale if the values are logarithms" if options.is_spectrum else "give --signed"
-        )
-    raise DatasetError(
+        is_known = bool(options.conventions.units)
+        ways.append("give --scale if the values are logarithms" if is_known else "give --signed")
+    return DatasetError(
         f"{curve.place(node)}: {options.name} is {kind} ({value:.6g}) at "
         f"{options.axis}={curve.k[node]:.6g}{after}; {', or '.join(ways)}"
     )

@@ -1,8 +1,9 @@
 """What runs are called, and which column of a table says so."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from decimal import Decimal
+from typing import NamedTuple
 
 from emulib.errors import DatasetError
 from emulib.importing.text import is_numeric
@@ -11,13 +12,25 @@ _USUAL = re.compile(
     r"(sample|run|sim|simulation|model)([ _]?(id|name|no|number|index))?|id|name|index|label|root",
     re.IGNORECASE,
 )
-_WHOLE = re.compile(r"\d{1,100}(\.0*)?|\d\.\d{1,100}[eE]\+\d\d")
+_WHOLE = re.compile(r"\d{1,100}(\.0*)?|\d(\.\d{1,100})?[eE]\+\d\d")
+
+
+class Numbering(NamedTuple):
+    """The column that names the runs, if any does, and whether the user said how they are named."""
+
+    column: str | None
+    is_stated: bool
+
+    @property
+    def by_row(self) -> bool:
+        """Whether the names are only the numbers of rows, as in the index that pandas writes."""
+        return self.column is None or (self.column == "" and not self.is_stated)
 
 
 def identifier(text: str) -> str:
     """One spelling for 7, 007 and 7.000e+00, which spreadsheets and NumPy turn into each other."""
-    if _WHOLE.fullmatch(text) and (value := Decimal(text)) == int(value):
-        return str(int(value))
+    if _WHOLE.fullmatch(text) and Decimal(text) == int(Decimal(text)):
+        return str(int(Decimal(text)))
     return text
 
 
@@ -32,7 +45,7 @@ def positions(ids: Iterable[str], place: Callable[[int], str]) -> dict[str, int]
         if rows.setdefault(run, row) != row:
             raise DatasetError(
                 f"{place(row)}: the identifier {run} is repeated, from {place(rows[run])}; "
-                "give each run its own, or remove one of the rows"
+                "give each run its own, remove one of the rows, or name another column with --id"
             )
     return rows
 
@@ -41,13 +54,11 @@ def identifier_column(columns: Mapping[str, list[str]], table: str) -> str | Non
     """The column that names the runs, where that is beyond doubt; None where the table has none."""
     if "sample" in columns:
         return "sample"
-    # A column of fractions is a parameter whatever it is called, such as a spectral `index` or its
-    # `run`.
+    # A column of fractions is a parameter whatever it is called, such as a spectral `index`.
     usual = [
         name
         for name, cells in columns.items()
-        if _USUAL.fullmatch(name)
-        and all(identifier(c).isdigit() or not is_numeric(c) for c in cells)
+        if _USUAL.fullmatch(name) and all(_is_whole(c) or not is_numeric(c) for c in cells)
     ]
     if len(usual) == 1:
         return usual[0]
@@ -57,14 +68,24 @@ def identifier_column(columns: Mapping[str, list[str]], table: str) -> str | Non
     words = [name for name, cells in distinct.items() if not any(map(is_numeric, cells))]
     if not usual and words and words == list(columns)[:1]:
         return words[0]
-    counts = [
-        name
-        for name, cells in distinct.items()
-        if len(cells) > 1 and all(identifier(c).isdigit() for c in cells)
-    ]
-    if doubtful := usual or words + counts:
+    counts = [n for n, cells in distinct.items() if len(cells) > 1 and all(map(_is_whole, cells))]
+    doubtful = usual or words + counts
+    if doubtful:
         raise DatasetError(
             f"{table}: {' or '.join(doubtful)} may be what names the runs; say so with --id "
             f"{doubtful[0]}, or number the rows with --first-row 0 (or 1)"
         )
     return None
+
+
+def _is_whole(cell: str) -> bool:
+    return _WHOLE.fullmatch(cell) is not None and identifier(cell).isdigit()
+
+
+def offset(rows: Collection[str], results: Collection[str]) -> int:
+    """How much later the results' numbers start than the rows'; 0 unless all are then in step."""
+    if not results or not all(map(_is_whole, [*rows, *results])):
+        return 0
+    numbers, others = set(map(int, rows)), set(map(int, results))
+    shift = min(others) - min(numbers)
+    return shift if {number - shift for number in others} <= numbers else 0

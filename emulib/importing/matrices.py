@@ -1,101 +1,140 @@
-"""Reads results that stand in a matrix with a row for each run."""
+"""Reads results that hold only values: a matrix with a row for each run, or one such row."""
 
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from emulib.data.units import is_same
 from emulib.errors import DatasetError, SettingError, listed
+from emulib.importing import headings
 from emulib.importing.curves import Curve, Run, stated_redshifts
 from emulib.importing.design import Design
-from emulib.importing.headings import units_of
 from emulib.importing.identifiers import identifier, positions
+from emulib.importing.labels import Label
 from emulib.importing.options import Options, unscaled
+from emulib.importing.pairing import check_pairing
 from emulib.importing.patterns import find_files
 from emulib.importing.sources import Source
-from emulib.importing.text import TextFile, is_numeric
+from emulib.importing.text import is_numeric
 from emulib.numerics.arrays import Array, numbers
 
 
-class _Matrix(NamedTuple):
-    k: Array
+class _Quantity(NamedTuple):
     values: Array
+    units: str
+    titles: list[str]
+
+
+class _Matrix(NamedTuple):
+    nodes: _Quantity
+    results: _Quantity
     places: list[str]
     ids: list[str] | None
 
 
 def read_matrices(
-    pattern: Source, design: Design, options: Options, notes: list[str]
+    pattern: Source, design: Design, known: Collection[str], options: Options, notes: list[str]
 ) -> tuple[list[Run], tuple[str, str]]:
-    """The runs of `design`, from one matrix or one for each `{z}`; and the units of k and of the values."""
+    """The runs of `design`, from one matrix or one for each `{z}`; and the units, axis first."""
     if options.k is None:
         raise SettingError(
             f"{pattern} has no {{sample}}, so it is read as a matrix with a row for each run; "
-            f"give its columns' {options.axis} with --k FILE or --k header, or put {{sample}} in the pattern"
+            f"give its columns' {options.axis} with --k FILE or --k header, or put {{sample}} in "
+            "the pattern"
         )
+    _check_options(options)
+    runs = {name: Run(name) for name in design.ids}
+    units = {}
+    for found in find_files(pattern.path, options, notes):
+        source = pattern._replace(path=found.path)
+        matrix = _read_text(source, design, options) if source.is_text else _read(source, options)
+        curves, own_units = _curves(source, matrix, found.z, options)
+        units[own_units] = source
+        rows = _rows(source, matrix, design, known, options, notes)
+        for name in (name for name in runs if name in rows):
+            for z, curve in curves[rows[name]].items():
+                runs[name].add(z, curve)
+    return [run for run in runs.values() if run.curves], one_pair(units)
+
+
+def read_row(
+    source: Source, z: float | None, options: Options
+) -> tuple[dict[float | None, Curve], tuple[str, str]]:
+    """One run's curves by redshift, from a file that holds only its values; and the units."""
+    _check_options(options)
+    results = _Quantity(*source.quantity(options.skip_lines))
+    row = results._replace(values=np.atleast_1d(results.values.squeeze())[None])
+    matrix = _Matrix(_nodes(source, options), row, [str(source)], None)
+    [curves], units = _curves(source, matrix, z, options)
+    return curves, units
+
+
+def one_pair(units: Mapping[tuple[str, str], Source]) -> tuple[str, str]:
+    """The units of the axis and of the values that all the files share."""
+    first = next(iter(units), ("", ""))
+    for pair, source in units.items():
+        if not all(map(is_same, pair, first)):
+            raise DatasetError(
+                f"the files differ in their units: {units[first]} is in {', '.join(first)} and "
+                f"{source} is in {', '.join(pair)}; convert one"
+            )
+    return first
+
+
+def _check_options(options: Options) -> None:
     if options.scale is None:
         raise SettingError(
-            "a matrix does not say whether it holds logarithms; give --scale linear, log10 or ln"
+            "values alone don't say whether they are logarithms; give --scale linear, log10 or ln"
         )
     if options.columns is not None:
         raise SettingError(
-            "--columns describes a file for each run, but the pattern has no {sample}"
+            f"--columns describes files with a column of {options.axis}, and --k files without; "
+            "give one"
         )
-    units = units_of(None, "--k-units", options), units_of(None, "--units", options)
-    runs = {name: Run(name) for name in design.ids}
-    for found in find_files(pattern.path, options, notes):
-        source = pattern._replace(path=found.path)
-        stated = stated_redshifts(options, source) if found.z is None else [found.z]
-        redshifts: list[float | None] = [*stated] or [None]
-        matrix = (
-            _read_text(source, design, options) if source.is_text else _read_binary(source, options)
-        )
-        k = unscaled(matrix.k, options.k_scale)
-        values = unscaled(
-            _shaped(source, matrix.values, len(redshifts), len(k), options), options.scale
-        )
-        rows = _rows(source, matrix.places, matrix.ids, design, notes)
-        for name in (name for name in runs if name in rows):
-            for z, row in zip(redshifts, values[rows[name]], strict=True):
-                runs[name].add(z, Curve(k, row, matrix.places[rows[name]]))
-    return [run for run in runs.values() if run.curves], units
 
 
-def _nodes(matrix: Source, options: Options) -> Array:
-    given = options.k
-    k = Source.parse(given, matrix).numbers() if isinstance(given, str) else numbers("k", given)
-    if k.size != max(k.shape, default=1):
-        raise DatasetError(
-            f"--k must be one row or one column of numbers, but has the shape {k.shape}"
-        )
-    return k.ravel()
+def _nodes(matrix: Source, options: Options) -> _Quantity:
+    if isinstance(options.k, str):
+        nodes = _Quantity(*Source.parse(options.k, matrix).quantity())
+    else:
+        units = getattr(options.k, "attrs", {}).get("units", "")
+        nodes = _Quantity(numbers("k", options.k), str(units), [])
+    shape = nodes.values.shape
+    if nodes.values.size != max(shape, default=1):
+        raise DatasetError(f"--k must be one row or one column of numbers, not of shape {shape}")
+    return nodes._replace(values=nodes.values.ravel())
 
 
 def _stated_ids(matrix: Source, options: Options) -> list[str] | None:
     return None if options.row_ids is None else Source.parse(str(options.row_ids), matrix).words()
 
 
-def _read_binary(source: Source, options: Options) -> _Matrix:
-    values = np.atleast_2d(source.numbers())
+def _read(source: Source, options: Options) -> _Matrix:
+    values, units, titles = source.quantity()
+    values = np.atleast_2d(values)
     places = [f"{source}, row {row}" for row in range(len(values))]
-    return _Matrix(_nodes(source, options), values, places, _stated_ids(source, options))
+    results = _Quantity(values, units, titles)
+    return _Matrix(_nodes(source, options), results, places, _stated_ids(source, options))
 
 
 def _read_text(source: Source, design: Design, options: Options) -> _Matrix:
-    """A first column that has no k holds the rows' identifiers."""
-    file, ids = TextFile(source.path), _stated_ids(source, options)
-    k = None if isinstance(options.k, str) and options.k == "header" else _nodes(source, options)
-    if (
-        k is None
-        and file.above
-        and sum(map(is_numeric, file.split(file.above[-1]))) >= file.width - 1
-    ):
-        file.body.insert(0, file.above[-1])  # NumPy writes a header as a comment
-    labelled = (
-        not is_numeric(file.split(file.body[0])[0]) if k is None else file.width == len(k) + 1
-    )
+    """A first column that has no node holds the rows' identifiers."""
+    file, ids = source.text(options.skip_lines), _stated_ids(source, options)
+    in_header = isinstance(options.k, str) and options.k == "header"
+    if in_header:
+        if file.above and sum(map(is_numeric, file.split(file.above[-1]))) >= file.width - 1:
+            file.body.insert(0, file.above.pop())  # NumPy writes a header as a comment
+        labelled = not is_numeric(file.split(file.body[0])[0])
+    else:
+        nodes = _nodes(source, options)
+        labelled = file.width == len(nodes.values) + 1
     values = file.numbers(list(range(labelled, file.width)))
-    start = int(k is None)
-    first = [identifier(cells[0]) for _, cells in file.rows(file.width)][start:]
+    if in_header:
+        nodes, values = _Quantity(values[0], "", []), values[1:]
+        del file.body[0]
+
+    first = [identifier(cells[0]) for _, cells in file.rows(file.width)]
     if labelled and ids is None:
         ids = first
     elif not labelled and len(set(first) & design.rows.keys()) == len(first) > 1:
@@ -103,8 +142,32 @@ def _read_text(source: Source, design: Design, options: Options) -> _Matrix:
             f"the first column of {source} holds the runs' identifiers, which leaves "
             f"{file.width - 1} values a row, but --k has {file.width}; mend one"
         )
-    places = [file.place(line) for line in file.body[start:]]
-    return _Matrix(values[0] if k is None else k, values[start:], places, ids)
+    results = _Quantity(values, "", [line.text for line in file.above])
+    return _Matrix(nodes, results, [file.place(line) for line in file.body], ids)
+
+
+def _curves(
+    source: Source, matrix: _Matrix, z: float | None, options: Options
+) -> tuple[list[dict[float | None, Curve]], tuple[str, str]]:
+    """Each row's curves by redshift, and the units."""
+    stated = {"k": matrix.nodes.units, "value": matrix.results.units}
+    labels = {role: Label(units=(text,)) for role, text in stated.items() if text}
+    heading = headings.titled(source, matrix.results.titles, options)._replace(labels=labels)
+    of_nodes = headings.titled(source, matrix.nodes.titles + matrix.results.titles, options)
+    of_nodes = of_nodes._replace(labels=labels)
+    headings.check_quantity(heading, 1, options)
+    units = headings.units_of(of_nodes, "k", options), headings.units_of(heading, "value", options)
+
+    redshifts: list[float | None] = [*stated_redshifts(options, source)] if z is None else [z]
+    if len(redshifts) < 2:
+        redshifts = [headings.redshift_of(heading, next(iter(redshifts), None), options)]
+    k = unscaled(matrix.nodes.values, headings.scale_of(of_nodes, "k", options))
+    values = _shaped(source, matrix.results.values, len(redshifts), len(k), options)
+    curves = [
+        {z: Curve(k, row, place) for z, row in zip(redshifts, rows, strict=True)}
+        for rows, place in zip(unscaled(values, options.scale), matrix.places, strict=True)
+    ]
+    return curves, units
 
 
 def _shaped(source: Source, matrix: Array, redshifts: int, nodes: int, options: Options) -> Array:
@@ -123,9 +186,15 @@ def _shaped(source: Source, matrix: Array, redshifts: int, nodes: int, options: 
 
 
 def _rows(
-    source: Source, places: list[str], ids: list[str] | None, design: Design, notes: list[str]
+    source: Source,
+    matrix: _Matrix,
+    design: Design,
+    known: Collection[str],
+    options: Options,
+    notes: list[str],
 ) -> dict[str, int]:
-    """The matrix's row for each run: by identifier where it has them, or else row for row with the table."""
+    """The matrix's row for each run: by identifier if it has them, or else in the table's order."""
+    ids, places = matrix.ids, matrix.places
     count = len(design.rows if ids is None else ids)
     if count != len(places):
         raise DatasetError(
@@ -135,7 +204,7 @@ def _rows(
             "column, or --row-ids)"
         )
     if ids is None:
-        if not design.numbered:
+        if not design.numbering.by_row:
             notes.append(
                 "the matrix's rows have no identifiers, so they were taken in the table's order"
             )
@@ -147,13 +216,5 @@ def _rows(
             "has none of those runs; check the identifiers, and that --k has a value for each "
             "column"
         )
-    if rowless := [name for name in rows if name not in design.rows]:
-        if design.numbered:
-            raise DatasetError(
-                f"{places[rows[rowless[0]]]} is run {rowless[0]}, which is not the number of a "
-                f"row of {design.source}; give the table a column `sample`, or use --first-row"
-            )
-        notes.append(
-            f"left out, because they are in {source} but not in the table: {listed(rowless)}"
-        )
+    check_pairing({name: places[row] for name, row in rows.items()}, design, known, options, notes)
     return rows

@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,56 +15,75 @@ _FIELDS = ("{sample}", "{realisation}", "{z}")
 
 
 class Found(NamedTuple):
+    """A file that fits a pattern, with what its fields stand for."""
+
     path: Path
     sample: str
     realisation: str
     z: float | None
 
 
-def find_files(pattern: Path, options: Options, notes: list[str]) -> list[Found]:
-    """The files that fit. `{z}` is a number, or one of the labels to which `options.z` gives redshifts."""
-    labels = options.z if isinstance(options.z, Mapping) else None
-    text = str(pattern).replace("{realization}", "{realisation}")
-    if labels is not None and "{z}" not in text:
+def find_files(
+    pattern: Path, options: Options, notes: list[str], samples: Collection[str] = ()
+) -> list[Found]:
+    """The files that fit. `{z}` is a number, or a label to which `options.z` gives a redshift.
+
+    Where a `*` lets `{sample}` end in several places, as in run_1_00_pk.dat, it is the longest of
+    `samples` that fits.
+    """
+    meanings = options.z if isinstance(options.z, Mapping) else {}
+    labels = {str(label): str(z) for label, z in meanings.items()}
+    if labels and "{z}" not in str(pattern):
         raise SettingError(f"--z LABEL=Z says what {{z}} stands for, but {pattern} has no {{z}}")
-    redshift = NUMBER if labels is None else "|".join(re.escape(str(label)) for label in labels)
+    redshift = "|".join(map(re.escape, labels)) if labels else NUMBER
+    wildcard, expression = _translated(pattern, "[^/]+?", redshift)
+    named = expression
+    if samples and "*" in str(pattern):
+        names = "|".join(map(re.escape, sorted(samples, key=len, reverse=True)))
+        named = _translated(pattern, rf"(?<!\d)0*(?:{names})(?!\d)", redshift)[1]
+
+    found, unfit = [], []
+    for path in sorted(glob.glob(wildcard)):  # noqa: PTH207 (Path.glob refuses absolute patterns)
+        match = re.fullmatch(named, path) or re.fullmatch(expression, path)
+        if match is None:
+            unfit.append(path)
+            continue
+        fields = match.groupdict("")
+        z = float(labels.get(fields["z"], fields["z"])) if "z" in fields else None
+        sample, realisation = fields.get("sample", ""), fields.get("realisation", "")
+        found.append(Found(Path(path), identifier(sample), identifier(realisation), z))
+
+    hint = "if {z} is not the redshift itself, say what it means with --z LABEL=Z,LABEL=Z"
+    if not found:
+        way_out = f"{unfit[0]} nearly does: {hint}" if unfit else "check the path"
+        raise DatasetError(f"no file fits {pattern}; {way_out}")
+    if unfit and not labels:
+        notes.append(
+            f"passed over, as they don't quite fit the pattern: {listed(unfit, 2)}; {hint}"
+        )
+    return found
+
+
+def _translated(pattern: Path, sample: str, redshift: str) -> tuple[str, str]:
+    """A wildcard that finds the candidates, and a regular expression that reads their fields."""
+    text = str(pattern).replace("{realization}", "{realisation}")
+    fields = {"sample": sample, "realisation": "[^/]+?", "z": redshift}
     wildcard, expression = "", ""
     for index, piece in enumerate(re.split(r"(\{[^{}/]*\}|\*)", text)):
         if index % 2 == 0:
-            wildcard, expression = wildcard + glob.escape(piece), expression + re.escape(piece)
+            wildcard += glob.escape(piece)
+            expression += re.escape(piece)
             continue
         wildcard += "" if wildcard.endswith("*") else "*"
+        field = piece[1:-1]
         if piece == "*":
             expression += "[^/]*"
         elif piece not in _FIELDS:
             raise SettingError(
                 f"{pattern} has the field {piece}; the fields are {', '.join(_FIELDS)}"
             )
-        elif f"(?P<{piece[1:-1]}>" in expression:
-            expression += f"(?P={piece[1:-1]})"
+        elif f"(?P<{field}>" in expression:
+            expression += f"(?P={field})"
         else:
-            expression += f"(?P<{piece[1:-1]}>{redshift if piece == '{z}' else '[^/]+?'})"
-
-    found, unfit = [], []
-    redshifts = {str(label): str(z) for label, z in (labels or {}).items()}
-    for path in sorted(glob.glob(wildcard)):  # noqa: PTH207 (Path.glob refuses absolute patterns)
-        if match := re.fullmatch(expression, path):
-            fields = match.groupdict("")
-            z = float(redshifts.get(fields["z"], fields["z"])) if "z" in fields else None
-            sample, realisation = (
-                identifier(fields.get(name, "")) for name in ("sample", "realisation")
-            )
-            found.append(Found(Path(path), sample, realisation, z))
-        else:
-            unfit.append(path)
-    hint = "if {z} is not the redshift itself, say what it means with --z LABEL=Z,LABEL=Z"
-    if not found:
-        raise DatasetError(
-            f"no file fits {pattern}; "
-            + (f"{unfit[0]} nearly does: {hint}" if unfit else "check the path")
-        )
-    if unfit and labels is None:
-        notes.append(
-            f"passed over, as they don't quite fit the pattern: {listed(unfit, 2)}; {hint}"
-        )
-    return found
+            expression += f"(?P<{field}>{fields[field]})"
+    return wildcard, expression

@@ -1,104 +1,162 @@
-"""Reads results that stand in a text file for each run, or for each run and redshift."""
+"""Reads results that stand in a file for each run, or for each run and redshift."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Collection
 
 import numpy as np
 
-from emulib.errors import DatasetError, SettingError, listed
+from emulib.data.units import is_same
+from emulib.errors import DatasetError, SettingError
+from emulib.importing import headings
+from emulib.importing.archives import as_words
 from emulib.importing.curves import ROUNDED_Z, Curve, Run, check_redshift_count, stated_redshifts
 from emulib.importing.design import Design
-from emulib.importing.headings import columns_of, redshifts_in, units_of
-from emulib.importing.identifiers import identifier
+from emulib.importing.matrices import one_pair, read_row
 from emulib.importing.options import Options, unscaled
+from emulib.importing.pairing import check_pairing
+from emulib.importing.parameter_table import columns_in
 from emulib.importing.patterns import Found, find_files
-from emulib.importing.text import TextFile
+from emulib.importing.sources import Source
+from emulib.importing.text import TextFile, from_rows
+from emulib.numerics.arrays import Array
 from emulib.progress import track
+
+_Curves = dict[float | None, Curve]
 
 
 def read_run_files(
-    pattern: Path, design: Design, known: Iterable[object], options: Options, notes: list[str]
+    pattern: Source, design: Design, known: Collection[str], options: Options, notes: list[str]
 ) -> tuple[list[Run], tuple[str, str]]:
-    """The runs of `design` that have files, and the units of k and of the values.
+    """The runs of `design` that have files, and the units of the axis and of the values.
 
     `known` are the runs of the dataset that these will join, whose files need no row.
     """
-    if options.k is not None or options.row_ids is not None:
-        raise SettingError(
-            "--k and --row-ids describe a matrix, but the pattern has {sample}: a file a run"
-        )
+    if options.row_ids is not None:
+        raise SettingError("--row-ids describes a matrix, but the pattern has {sample}")
+    # With --k, an array of redshifts may lie in each run's own file.
+    wanted = (
+        [] if options.k is not None and isinstance(options.z, str) else stated_redshifts(options)
+    )
     files: dict[str, list[Found]] = defaultdict(list)
-    wanted = stated_redshifts(options)
-    for found in find_files(pattern, options, notes):
+    for found in find_files(pattern.path, options, notes, [*design.rows, *known]):
         if found.z is None or not wanted or np.isclose(found.z, wanted, rtol=1e-6, atol=1e-9).any():
             files[found.sample].append(found)
-    _check_rowless(
-        files, design, {identifier(str(run)) for run in (*options.exclude, *known)}, notes
-    )
+    places = {name: str(own[0].path) for name, own in files.items()}
+    check_pairing(places, design, known, options, notes)
 
+    in_table = dict(zip(design.ids, design.values.get("z", ()), strict=False))
     runs: dict[tuple[str, str], Run] = {}
-    units: dict[tuple[str, str], Path] = {}
+    units: dict[tuple[str, str], Source] = {}
     for found in track([found for name in design.ids for found in files.get(name, ())], "reading"):
-        file = TextFile(found.path)
-        units.setdefault(
-            (units_of(file, "--k-units", options), units_of(file, "--units", options)), file.path
-        )
-        run = runs.setdefault(
-            (found.sample, found.realisation), Run(found.sample, found.realisation)
-        )
-        for z, curve in _curves(file, found.z, wanted, options).items():
-            run.add(z, curve)
-    if len(units) > 1:
-        said = " and ".join(f"{path} is in {', '.join(pair)}" for pair, path in units.items())
-        raise DatasetError(f"the files differ in their units: {said}; convert one")
-    order = sorted(runs, key=lambda key: (design.rows[key[0]], len(key[1]), key[1]))
-    return [runs[key] for key in order], next(iter(units), ("", ""))
-
-
-def _check_rowless(
-    files: dict[str, list[Found]], design: Design, expected: set[str], notes: list[str]
-) -> None:
-    if rowless := [name for name in files if name not in design.rows and name not in expected]:
-        if design.numbered:
-            first, last = next(iter(design.rows)), next(reversed(design.rows))
-            raise DatasetError(
-                f"{files[rowless[0]][0].path} is run {rowless[0]}, but the rows of "
-                f"{design.source} are numbered {first} to {last}, so runs may be paired with the "
-                "wrong rows; give the table a column `sample`, or use --first-row, or --exclude "
-                f"{rowless[0]}"
+        source = pattern._replace(path=found.path)
+        if options.k is None:
+            curves, own_units = _read_columns(
+                source, found.z, wanted, in_table.get(found.sample), options
             )
-        notes.append(
-            f"left out, because they have files but no row in the table: {listed(rowless)}"
-        )
+        else:
+            curves, own_units = read_row(source, found.z, options)
+        units.setdefault(own_units, source)
+        key = found.sample, found.realisation
+        for z, curve in curves.items():
+            runs.setdefault(key, Run(*key)).add(z, curve)
+    order = sorted(runs, key=lambda key: (design.rows[key[0]], len(key[1]), key[1]))
+    return [runs[key] for key in order], one_pair(units)
 
 
-def _curves(
-    file: TextFile, z: float | None, wanted: list[float], options: Options
-) -> dict[float | None, Curve]:
-    """A file's curves by redshift. That is in its name (`z`), its title, a column of it, or the options."""
-    columns = columns_of(file, options)
-    data = dict(zip(columns, file.numbers(list(columns.values())).T, strict=True))
-    k, values = unscaled(data["k"], options.k_scale), unscaled(data["value"], options.scale)
+def _rows(source: Source, options: Options) -> TextFile:
+    """A run's file as rows of cells, whatever its format."""
+    if source.is_text:
+        return source.text(options.skip_lines)
+    arrays = source.read()
+    labels, columns = columns_in(source, arrays)
+    width = len(options.columns) if options.columns else 2
+    if not labels and len(columns) != width and len(columns[0]) == width:
+        columns = np.transpose(columns)  # as from numpy.save(path, [k, values])
+    if len(columns) == 1:
+        raise DatasetError(f"{source} holds only values; give their {options.axis} with --k")
+    cells = zip(*map(as_words, columns), strict=True)
+    return from_rows(source.path, list(cells), above=[*([t] for t in arrays.titles), labels])
+
+
+def _read_columns(
+    source: Source, z: float | None, wanted: list[float], in_table: float | None, options: Options
+) -> tuple[_Curves, tuple[str, str]]:
+    """A file's curves by redshift, and its units.
+
+    The redshift is in its name (`z`), the options, the table, its title, or a column of it.
+    """
+    file = _rows(source, options)
+    heading = headings.heading_of(file, options)
+    headings.check_quantity(heading, file.width, options)
+    data = dict(zip(heading.columns, file.numbers(list(heading.columns.values())).T, strict=True))
+    if source.is_text and options.skip_lines is None:
+        _check_first_row(file, data["k"])
+    units = headings.units_of(heading, "k", options), headings.units_of(heading, "value", options)
+    scale = headings.scale_of(heading, "value", options)
+    if "error" in data:
+        _check_error_column(heading, scale, units[1])
     curve = Curve(
-        k, values, str(file.path), np.array([line.number for line in file.body], np.int32)
+        unscaled(data["k"], headings.scale_of(heading, "k", options)),
+        unscaled(data["value"], scale),
+        str(file.path),
+        np.array([line.number for line in file.body], np.int32),
+        data.get("error"),
     )
-    if "z" in data and (wrong := ~np.isfinite(data["z"])).any():
-        raise DatasetError(
-            f"{curve.place(int(wrong.argmax()))}: z is not finite; mend the line, or remove it"
-        )
-    if "z" in data and z is None:
-        check_redshift_count(len(np.unique(data["z"])), file.path)
-        return {float(value): curve.take(data["z"] == value) for value in np.unique(data["z"])}
-    own = np.unique(data["z"]).tolist() if "z" in data else redshifts_in(file)
+    if "z" in data:
+        return _split_by_redshift(curve, data["z"], z), units
     if z is None and len(wanted) > 1:
         raise SettingError(
             "--z gives several redshifts, but the pattern has no {z} and the files no column z"
         )
-    z = next(iter([*wanted, *own]), None) if z is None else z
-    if other := [value for value in own if z is not None and abs(value - z) > ROUNDED_Z]:
+    given = next((value for value in (z, *wanted, in_table) if value is not None), None)
+    return {headings.redshift_of(heading, given, options): curve}, units
+
+
+def _check_first_row(file: TextFile, nodes: Array) -> None:
+    """Refuse a first row that looks like a header of numbers, such as a count and a redshift."""
+    if len(nodes) < 3:
+        return
+    first, second = (file.split(line) for line in file.body[:2])
+    last = file.split(file.body[-1])
+    counts = any(
+        cell == str(len(nodes) - 1) and not (below.isdigit() or end.isdigit())
+        for cell, below, end in zip(first, second, last, strict=False)
+    )
+    steps = np.sign(np.diff(nodes))
+    out_of_order = len(nodes) > 3 and steps[0] * steps[1] < 0 and (steps[1:] == steps[1]).all()
+    if counts or out_of_order:
+        line = file.body[0]
         raise DatasetError(
-            f"{file.path} says that it is at z={other[0]:g}, not z={z:g}; if {{z}} in the pattern is an "
-            "index, give each its redshift, as in --z 1=0,2=0.5"
+            f"{file.place(line)} ({line.text.strip()[:40]!r}) looks like a header, such as a "
+            f"count of the rows; pass over it with --skip-lines {line.number}, or if it is a row "
+            "of results, give --skip-lines 0"
         )
+
+
+def _check_error_column(heading: headings.Heading, scale: str | None, units: str) -> None:
+    label = heading.labels["error"]
+    if (
+        label.scale
+        or scale not in (None, "linear")
+        or not all(is_same(u, units) for u in label.units)
+    ):
+        raise DatasetError(
+            f"the errors in {heading.origin} must be one sigma in {units}, beside values that are "
+            "not logarithms; convert them, or skip that column with - in --columns"
+        )
+
+
+def _split_by_redshift(curve: Curve, column: Array, z: float | None) -> _Curves:
+    wrong = ~np.isfinite(column)
+    if wrong.any():
+        raise DatasetError(
+            f"{curve.place(int(wrong.argmax()))}: z is not finite; mend the line, or remove it"
+        )
+    redshifts = np.unique(column)
+    if z is None:
+        check_redshift_count(len(redshifts), curve.origin)
+        return {float(value): curve.take(column == value) for value in redshifts}
+    for value in redshifts:
+        if abs(value - z) > ROUNDED_Z:
+            raise headings.contrary_redshift(curve.origin, value, z)
     return {z: curve}

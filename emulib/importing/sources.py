@@ -1,20 +1,29 @@
-"""Arrays from text, .npy, .npz and HDF5 files, named as FILE or FILE:ARRAY."""
+"""A file, or an array in one, named as FILE or FILE:ARRAY, whatever its format."""
 
 import re
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from emulib.errors import DatasetError, reading
-from emulib.importing.text import TextFile
-from emulib.numerics.arrays import Array
-from emulib.storage import hdf5, numpy_file
-from emulib.storage.atomic import expanded
-from emulib.storage.limits import Allowance, file_size
+import numpy as np
 
-_ARCHIVES = (".npz", ".h5", ".hdf5", ".hdf", ".he5")
+from emulib.errors import DatasetError, reading
+from emulib.importing.archives import Arrays, as_words, read_fits, read_hdf5, read_numpy
+from emulib.importing.text import TextFile, read_sheet, read_text
+from emulib.numerics.arrays import Array
+from emulib.storage.atomic import expanded
+
+_READERS = {
+    **dict.fromkeys((".npy", ".npz"), read_numpy),
+    **dict.fromkeys((".h5", ".hdf5", ".hdf", ".he5"), read_hdf5),
+    **dict.fromkeys((".fits", ".fit", ".fits.gz"), read_fits),
+}
+_WORKBOOK = ".xlsx"
+_ARCHIVES = (*(ending for ending in _READERS if ending != ".npy"), _WORKBOOK)
 
 
 class Source(NamedTuple):
+    """A file, and in an archive the name of an array, a group or a sheet."""
+
     path: Path
     array: str = ""
 
@@ -22,64 +31,67 @@ class Source(NamedTuple):
     def parse(cls, text: str, beside: "Source | None" = None) -> Self:
         """`FILE`, `FILE:ARRAY`, or `:ARRAY` for another array in the file of `beside`."""
         if text.startswith(":") and beside is not None:
-            if not beside.is_archive:
+            if not beside.path.name.lower().endswith(_ARCHIVES):
                 raise DatasetError(
-                    f"{text} names an array, but {beside.path} is not a .npz or HDF5 file"
+                    f"{text} names an array, but {beside.path} is not a .npz, HDF5, FITS or .xlsx "
+                    "file"
                 )
             return cls(beside.path, text[1:])
-        if match := re.fullmatch(
-            rf"(.*(?:{'|'.join(map(re.escape, _ARCHIVES))})):(.*)", text, re.IGNORECASE
-        ):
-            return cls(expanded(match[1]), match[2])
-        return cls(expanded(text))
+        endings = "|".join(map(re.escape, _ARCHIVES))
+        match = re.fullmatch(rf"(.*(?:{endings})):(.*)", text, re.IGNORECASE)
+        return cls(expanded(match[1]), match[2]) if match else cls(expanded(text))
 
     def __str__(self) -> str:
         return f"{self.path}:{self.array}" if self.array else str(self.path)
 
     @property
-    def is_archive(self) -> bool:
-        return self.path.suffix.lower() in _ARCHIVES
-
-    @property
     def is_text(self) -> bool:
-        return not self.is_archive and self.path.suffix.lower() != ".npy"
+        """Whether it has rows of cells, as text and spreadsheets do, and not arrays."""
+        return not self.path.name.lower().endswith(tuple(_READERS))
 
-    def read(self) -> Array | dict[str, Array]:
-        """The array; or, where the source is a whole archive or a group, its arrays by name."""
+    def text(self, skip_lines: int | None = None) -> TextFile:
+        """The rows of a source that `is_text`."""
+        if self.path.suffix.lower() == _WORKBOOK:
+            return read_sheet(self.path, self.array, skip_lines or 0)
+        return read_text(self.path, skip_lines or 0)
+
+    def read(self, skip_lines: int | None = None) -> Arrays:
+        """The source's arrays. A structured array is one for each of its fields."""
         if self.is_text:
-            return TextFile(self.path).numbers()
-        with reading(
-            self.path, DatasetError, "can't be read: it is damaged, or is not what its name says"
-        ):
-            allowance, suffix = Allowance(file_size(self.path)), self.path.suffix.lower()
-            if suffix not in (".npy", ".npz"):
-                return hdf5.read_arrays(self.path, self.array, allowance)
-            with self.path.open("rb") as file:
-                if suffix == ".npy":
-                    return numpy_file.read_array(file, allowance)
-                arrays = numpy_file.read_archive(file, allowance, self.array)
-                return arrays[self.array] if self.array else arrays
+            file = self.text(skip_lines)
+            return Arrays({"": file.numbers()}, {}, [line.text for line in file.above])
+        read = next(r for ending, r in _READERS.items() if self.path.name.lower().endswith(ending))
+        suspicion = "can't be read: it is damaged, or is not what its name says"
+        with reading(self.path, DatasetError, suspicion):
+            arrays = read(self.path, self.array)
+        lone = arrays.named.get("", np.empty(0))
+        if lone.dtype.names:
+            return arrays._replace(named={name: lone[name] for name in lone.dtype.names})
+        return arrays
 
-    def one_array(self) -> Array:
-        if not isinstance(found := self.read(), dict):
-            return found
-        if len(found) != 1:
+    def quantity(self, skip_lines: int | None = None) -> tuple[Array, str, list[str]]:
+        """The source's one array of real numbers, the units that it states, and its titles."""
+        arrays = self.read(skip_lines)
+        name = self._only(arrays)
+        if arrays.named[name].dtype.kind not in "fiu":
             raise DatasetError(
-                f"{self} holds {', '.join(found)}; say which, as in {self.path}:NAME"
+                f"{self} holds values of type {arrays.named[name].dtype}, not real numbers"
             )
-        return next(iter(found.values()))
+        values = arrays.named[name].astype(float, copy=False)
+        return values, arrays.units.get(name, ""), arrays.titles
 
     def numbers(self) -> Array:
-        if (array := self.one_array()).dtype.kind not in "fiu":
-            raise DatasetError(f"{self} holds values of type {array.dtype}, not real numbers")
-        return array.astype(float, copy=False)
+        """The source's one array of real numbers."""
+        return self.quantity()[0]
 
     def words(self) -> list[str]:
-        return as_words(self.one_array())
+        """The source's one array, as text."""
+        arrays = self.read()
+        return as_words(arrays.named[self._only(arrays)])
 
-
-def as_words(array: Array) -> list[str]:
-    return [
-        v.decode(errors="replace") if isinstance(v, bytes) else str(v)
-        for v in array.ravel().tolist()
-    ]
+    def _only(self, arrays: Arrays) -> str:
+        if len(arrays.named) != 1:
+            raise DatasetError(
+                f"{self} holds {', '.join(arrays.named)}; say which, as in {self.path}:NAME"
+            )
+        return next(iter(arrays.named))

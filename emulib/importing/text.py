@@ -1,27 +1,34 @@
 """Splits a text file, as people and spreadsheets save it, into its heading and its rows."""
 
+import bz2
 import csv
+import gzip
 import io
+import lzma
 import re
+import zipfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from emulib.errors import DatasetError, reading
+from emulib.errors import DatasetError, EmulibError, reading
 from emulib.numerics.arrays import Array
-from emulib.storage.limits import check_limit, read_file
+from emulib.storage.limits import check_limit, file_size
 
 _LARGEST_FILE = 10**9
 _MOST_LINES = 10**7
 _LONGEST_LINE = 10**7
 _MOST_CELLS = 10**8
 NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+# Fortran leaves out the E of an exponent with three digits.
+_BARE_EXPONENT = re.compile(r"(?<=\.)(\d+)([-+]\d{3})$")
 _NUMERIC = re.compile(
-    r"[-+\u2212]?(?:[.,]?\d[\d.,]*(?:[ed][-+\u2212]?\d+)?|nan|inf)", re.IGNORECASE
+    r"[-+\u2212]?(?:[.,]?\d[\d.,]*(?:[ed][-+\u2212]?\d+)?|\d*\.\d+[-+]\d{3}|nan|inf)", re.IGNORECASE
 )
 # A spreadsheet's #N/A or #REF! in the first column must not hide its row.
 _COMMENT = re.compile(r"\s*(?:%|#(?!N/A|[A-Z/0]+[!?]))")
@@ -30,12 +37,15 @@ _PLAIN = str.maketrans("\u2212dD", "-ee")
 
 
 class Line(NamedTuple):
+    """A line that holds something, with its number in the file."""
+
     number: int
     text: str
     commented: bool
 
 
 def is_numeric(cell: str) -> bool:
+    """Whether a cell is a number, in any of the ways in which people write one."""
     return bool(_NUMERIC.fullmatch(cell))
 
 
@@ -62,40 +72,83 @@ def _delimiter(lines: list[Line]) -> str | None:
     return None
 
 
-def _lines(path: Path) -> list[Line]:
-    """The lines that hold something."""
+def read_text(path: Path, skip_lines: int = 0) -> "TextFile":
+    """A file of UTF-8 text, which may be compressed."""
     with reading(path, DatasetError):
-        content = read_file(path, _LARGEST_FILE)
+        file_size(path, _LARGEST_FILE)
+        with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
+            content = bytearray()
+            while piece := file.read(1 << 20):
+                content += piece
+                check_limit(len(content), _LARGEST_FILE, "bytes or more")
         check_limit(max(content.count(b"\n"), content.count(b"\r")), _MOST_LINES, "lines")
-    lines = []
     try:
-        for number, text in enumerate(io.TextIOWrapper(io.BytesIO(content), "utf-8-sig"), 1):
-            if len(text) > _LONGEST_LINE:
-                raise DatasetError(
-                    f"{path}, line {number} is longer than the limit, {_LONGEST_LINE:,} characters"
-                )
-            if text.strip(' \t\n,;|"\xa0') and not text.isspace():
-                lines.append(Line(number, text.rstrip("\n"), bool(_COMMENT.match(text))))
-    except UnicodeDecodeError:
+        if b"\0" in content[:1000]:
+            raise UnicodeError
+        lines = _lines(path, enumerate(io.TextIOWrapper(io.BytesIO(content), "utf-8-sig"), 1))
+    except UnicodeError:
         raise DatasetError(f"{path} is not UTF-8 text; save it as text or CSV, in UTF-8") from None
+    return TextFile(path, [line for line in lines if line.number > skip_lines])
+
+
+def read_sheet(path: Path, name: str, skip_lines: int = 0) -> "TextFile":
+    """The sheet `name` of an Excel workbook, or its only one that holds something."""
+    import pandas as pd
+
+    with reading(path, DatasetError, "is damaged, or is not an Excel workbook"):
+        file_size(path, _LARGEST_FILE)
+        with zipfile.ZipFile(path) as archive:
+            check_limit(sum(part.file_size for part in archive.infolist()), _LARGEST_FILE, "bytes")
+        sheets = pd.read_excel(
+            path, None, header=None, dtype=str, na_filter=False, engine="openpyxl"
+        )
+        filled = [key for key, sheet in sheets.items() if sheet.size]
+        if (name not in filled) if name else len(filled) != 1:
+            raise EmulibError(f"it has the sheets {filled}; name one, as in {path}:NAME")
+    rows = sheets[name or filled[0]].fillna("").to_numpy().tolist()
+    return from_rows(path, [[]] * skip_lines + rows[skip_lines:])
+
+
+def from_rows(
+    path: Path, rows: Sequence[Sequence[str]], above: Sequence[Sequence[str]] = ()
+) -> "TextFile":
+    """A file whose cells are already apart. Its `rows` are numbered from 1, below those `above`."""
+    texts = []
+    for row in (*above, *rows):
+        cells = [" ".join(cell.split()) for cell in row]
+        texts.append(",".join(_quoted(cell) for cell in cells))
+    return TextFile(path, _lines(path, enumerate(texts, 1 - len(above))), ",")
+
+
+def _quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"' if re.search('[,"]| #', cell) else cell
+
+
+def _lines(path: Path, texts: Iterator[tuple[int, str]]) -> list[Line]:
+    """The lines that hold something."""
+    lines = []
+    for number, text in texts:
+        if len(text) > _LONGEST_LINE:
+            raise DatasetError(
+                f"{path}, line {number} is longer than the limit, {_LONGEST_LINE:,} characters"
+            )
+        if text.strip(' \t\n,;|"\xa0') and not text.isspace():
+            lines.append(Line(number, text.rstrip("\n"), bool(_COMMENT.match(text))))
     return lines
 
 
 class TextFile:
-    """`above` holds the titles, comments and header; `body` the rows, most of which have `width` cells."""
+    """Titles, comments and a header `above` a `body` of rows, most of which have `width` cells."""
 
-    def __init__(self, path: Path) -> None:
-        self.path, lines = path, _lines(path)
+    def __init__(self, path: Path, lines: list[Line], delimiter: str | None = None) -> None:
+        self.path = path
         content = [line for line in lines if not line.commented]
         if not content:
             raise DatasetError(f"{path} has no rows of numbers")
-        if "\0" in content[0].text:
-            raise DatasetError(f"{path} is not UTF-8 text; save it as text or CSV, in UTF-8")
         sample = content[:: 1 + len(content) // 20]
-        self.delimiter = _delimiter(sample)
-        rows = [
-            cells for line in sample if any(map(is_numeric, cells := trimmed(self.split(line))))
-        ]
+        self.delimiter = delimiter or _delimiter(sample)
+        rows = [trimmed(self.split(line)) for line in sample]
+        rows = [cells for cells in rows if any(map(is_numeric, cells))]
         if not rows:
             raise DatasetError(
                 f"{path} has no rows of numbers (line {content[-1].number} is "
@@ -110,7 +163,7 @@ class TextFile:
         self.body = [line for line in lines[start:] if not line.commented]
 
     def _start(self, lines: list[Line], numeric: int) -> int:
-        """Where the rows begin. All below a header are rows, so that a damaged one is not passed over."""
+        """Where the rows begin. All below a header are rows, so that no damaged one is missed."""
         after_header = None
         for index, line in enumerate(lines):
             cells = [cell for cell in self.split(line) if cell]
@@ -122,6 +175,7 @@ class TextFile:
         return after_header or 0
 
     def split(self, line: Line) -> list[str]:
+        """The cells of a line, without a remark at its end."""
         text = line.text.lstrip().lstrip("#%") if line.commented else line.text
         if "#" in text and '"' not in text:
             text = re.sub(r"\s#(\s.*)?$", "", text)
@@ -136,17 +190,20 @@ class TextFile:
         return [cell.strip() for cell in cells]
 
     def place(self, line: Line) -> str:
+        """Where a line stands, for a message."""
         return f"{self.path}, line {line.number}"
 
     def rows(self, width: int) -> Iterator[tuple[Line, list[str]]]:
+        """Each line of the body with its cells, of which it must have `width`."""
         for line in self.body:
             cells = self.split(line)
             if len(cells) < width or any(cells[width:]):
                 count = len(trimmed(cells))
+                skip = f" (--skip-lines {line.number} passes over it in files of results)"
                 raise DatasetError(
                     f"{self.place(line)}: the row is too {'short' if count < width else 'long'}, "
                     f"with {count} values for {width} columns ({line.text.strip()[:40]!r}); mend "
-                    "the line, or remove it"
+                    f"the line, or remove it{skip if line is self.body[0] else ''}"
                 )
             yield line, cells[:width]
 
@@ -168,7 +225,7 @@ class TextFile:
             raise ValueError(f"{cell[:40]!r} is not a number" if cell else "the cell is empty")
         text = cell.replace(",", ".") if "," in cell and self._decimal_comma else cell
         try:
-            return float(text.translate(_PLAIN))
+            return float(_BARE_EXPONENT.sub(r"\1e\2", text).translate(_PLAIN))
         except ValueError:
             raise ValueError(
                 f"{cell[:40]!r} is not one plain number (use a decimal point, and no thousands "

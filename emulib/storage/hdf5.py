@@ -2,6 +2,7 @@
 
 import io
 import math
+import mmap
 import os
 import re
 import struct
@@ -37,6 +38,9 @@ def opened(source: bytes | Path) -> Iterator[Any]:
     """The root group, as one of h5py's low-level objects, which take a third of the time."""
     if isinstance(source, bytes):
         _check_heaps(source)
+    elif source.stat().st_size:
+        with source.open("rb") as raw, mmap.mmap(raw.fileno(), 0, access=mmap.ACCESS_READ) as view:
+            _check_heaps(view)
     # Given a path, HDF5 would call flock, which some file systems refuse.
     stream = io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
     with stream, LOCK, h5py.File(stream, "r") as file:
@@ -48,7 +52,7 @@ def stated_length(content: bytes) -> int:
     return int.from_bytes(content[28:36], "little")
 
 
-def _check_heaps(content: bytes) -> None:
+def _check_heaps(content: bytes | mmap.mmap) -> None:
     """Walk each global heap as HDF5 will. It has no checksum, and an empty entry hangs HDF5.
 
     A heap and each of its entries begin with 16 bytes, of which the last 8 are a length. That of
@@ -136,19 +140,6 @@ def read_array(array: Any, name: str, allowance: Allowance) -> Array:
     values = np.zeros(array.shape or (), dtype)
     array.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
     return values
-
-
-def read_arrays(path: Path, name: str, allowance: Allowance) -> Array | dict[str, Array]:
-    """The array called `name`; or if that is a group, its arrays."""
-    with opened(path) as root:
-        node = member(root, name)
-        if is_array(node):
-            return read_array(node, name, allowance)
-        return {
-            key: read_array(array, key, allowance)
-            for key, array in members(node).items()
-            if is_array(array)
-        }
 
 
 def check_whole(content: bytes) -> None:

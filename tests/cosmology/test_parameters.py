@@ -41,6 +41,17 @@ def test_a_wrong_name_is_refused_with_the_spellings_that_work(given_names, messa
         convert(**dict.fromkeys(given_names, 0.5))
 
 
+@pytest.mark.parametrize(
+    "name", ["s8", "omega_cdm", "OMEGA_M", "H", "H_0", "m_ncdm", "n_eff", "omega_k"]
+)
+def test_a_name_with_two_meanings_gets_no_plain_advice_to_rename(name):
+    assert misspelled([name])[name].startswith("it is ambiguous")
+
+
+def test_another_quantity_gets_no_advice():
+    assert not misspelled(["Omega_cdm", "Omega_c", "OmegaCDM", "Omega_nu", "sigma12"])
+
+
 def test_other_codes_names_are_recognised_and_unknown_ones_are_left_alone():
     assert misspelled(["w0_fld", "OmegaM", "A_SN1", "h"]) == {
         "w0_fld": "write w0",

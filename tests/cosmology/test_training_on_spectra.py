@@ -120,8 +120,8 @@ def test_subsets_of_the_grid_get_the_papers_estimator(root):
             "k has no attribute `units`; set `units` to 1/Mpc or h/Mpc",
         ),
         (
-            lambda d: d.assign(power=d.power.assign_attrs(units="Gpc^3")),
-            "power has the units 'Gpc\\^3'",
+            lambda d: d.assign(power=d.power.assign_attrs(units="Gpc^2")),
+            "power has the units 'Gpc\\^2'",
         ),
         (lambda d: d.isel(k=[0, 1, 1, 2]), "axis k repeats"),
         (

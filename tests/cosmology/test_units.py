@@ -54,7 +54,10 @@ def test_a_failed_run_stays_failed(runs):
     ("change", "message"),
     [
         (lambda runs: runs.drop_vars("h"), "--fix h=VALUE"),
-        (lambda runs: runs.where((runs.h > 0.6) | (runs.k < 1)), "runs 0 lack some nodes"),
+        (
+            lambda runs: runs.where((runs.h > 0.6) | (runs.k != runs.k[20])),
+            "run 0 lacks some nodes",
+        ),
         (lambda runs: runs.isel(k=slice(10)), "share only"),
         (lambda runs: runs.assign(boost=runs.power), "units of boost"),
     ],

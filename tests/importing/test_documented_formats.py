@@ -83,6 +83,21 @@ def test_real_class_files_state_their_units_and_redshift(documented, reference_d
     )
 
 
+@pytest.mark.parametrize("names", [["{}_00_z1_", "{}_00_z2_"], ["{}_00_"], ["{}_z1_"], ["{}_"]])
+def test_class_files_are_found_with_or_without_a_counter_and_an_index(documented, names):
+    write_params("run_1", "run_10")
+    for run, sample in enumerate(["run_1", "run_10"]):
+        for z, name in enumerate(names):
+            header = f"Matter power spectrum P(k) at redshift z={z}\n1:k (h/Mpc)  2:P (Mpc/h)^3"
+            for factor, ending in enumerate(["pk.dat", "pk_nl.dat", "pk_cb.dat", "pk_cb_nl.dat"]):
+                write(
+                    name.format(sample) + ending, K, (1 + factor) * spectrum(run, z), header=header
+                )
+    data = documented("CLASS").sel(sample="run_10")
+    assert_allclose(data.power_linear, [spectrum(1, z) for z in range(len(names))])
+    assert_allclose(data.power, 2 * data.power_linear)
+
+
 def test_cosmicemu_keeps_the_redshift_as_a_parameter(documented):
     rows = [[0.13 + i / 1000, 0.022, 0.8, 0.7, 0.96, -1, 0, 0, i / 10] for i in range(12)]
     np.savetxt("xstar.dat", rows)
@@ -109,7 +124,7 @@ def test_camels_keeps_its_feedback_parameters_and_not_its_seed(documented, refer
     table = reference_data / "formats/camels/CosmoAstroSeed_IllustrisTNG_L25n256_LH.txt"
     Path(table.name).symlink_to(table)
     for i in range(1000):
-        (folder := Path(f"Pk/IllustrisTNG/LH_{i}")).mkdir(parents=True)
+        (folder := Path(f"Pk/IllustrisTNG/L25n256/LH/LH_{i}")).mkdir(parents=True)
         (folder / "Pk_m_z=0.00.txt").write_text(f"1\t{i + 1}\n5\t1\n")
     run = documented("CAMELS").sel(sample="LH_2")
     assert (run.A_SN1, run.sigma8, run.power[0, 0]) == (0.70613, 0.753, 3)
@@ -144,7 +159,7 @@ def test_abacus_keeps_the_cosmologies_with_one_light_neutrino(documented, refere
 
 def test_cosmopower_archives_are_unlogged(documented):
     names = ["omega_b", "omega_cdm", "h", "n_s", "ln10^{10}A_s", "c_min", "eta_0", "z"]
-    points = np.random.default_rng(0).uniform(size=(8, 5))
+    points = np.random.default_rng(0).uniform(0.4, 0.9, size=(8, 5))
     np.savez("class_linear_params.npz", **dict(zip(names, points, strict=True)))
     np.savez(
         "class_linear_logpower.npz", modes=K, features=np.log10([spectrum(i) for i in range(5)])

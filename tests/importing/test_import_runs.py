@@ -85,7 +85,7 @@ def test_a_column_of_fractions_is_a_parameter_whatever_its_name():
             "sample,a\n1,0.1\n7,0.2\n",
             r"run 7 \(table.csv, line 3\).*no file runs/7/z0.txt.*--skip-missing",
         ),
-        ("sample,a (eV)\n1,0.1\n", r"--rename 'a \(eV\)=NAME'"),
+        ("sample,a-b\n1,0.1\n", "--rename 'a-b=NAME'"),
     ],
 )
 def test_a_table_that_does_not_fit_the_files_is_refused(table, message):
@@ -118,7 +118,7 @@ def test_options_that_do_not_fit_are_refused(options, message):
     [
         ("k [1/Mpc] P [Mpc^3]", "says 1/Mpc, but --k-units is h/Mpc"),
         ("P(k) at redshift z=1", "says that it is at z=1, not z=0"),
-        ("k log10(P)", "state logarithms with --scale"),
+        ("k log(P)", "state logarithms with --scale"),
         ("k Delta^2", "not plainly k and power"),
     ],
 )
@@ -255,14 +255,14 @@ def test_appended_runs_are_brought_to_the_grid_of_the_dataset():
     assert (data.a.attrs["range"], data.b[3], data.c) == ([0.1, 0.5], 6, 1)
 
 
-def test_appending_refuses_repeats_other_units_and_a_shorter_grid():
+def test_appending_refuses_repeats_other_units_and_another_grid_that_is_shorter():
     old = files()
     with pytest.raises(DatasetError, match="already has the runs 10, 2, 1"):
         files(append_to=old)
-    with pytest.raises(DatasetError, match="convert them"):
+    with pytest.raises(DatasetError, match="can't convert to h/Mpc"):
         files(append_to=old, prefix="new", k_units="1/Mpc")
     assert files(append_to=old, prefix="new").sizes["sample"] == 6
-    write_run(2, K[:-1])
+    write_run(2, 0.99 * K)
     with pytest.raises(DatasetError, match="short of the dataset's"):
         files(append_to=old, prefix="new")
 

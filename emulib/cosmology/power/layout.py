@@ -1,27 +1,22 @@
 """Checks a dataset of power spectra, and brings it to the layout that `MatterPower` works in."""
 
-import attrs
-import numpy as np
+from collections.abc import Sequence
 
-from emulib.cosmology.parameters import (
-    NAMES,
-    STANDARD,
-    check_names,
-    misspelled,
-    plain_name,
-    spellings,
-    unmentioned,
-)
+import attrs
+
+from emulib.cosmology.parameters import NAMES, spellings
+from emulib.cosmology.stated import check_spellings, checked_parameters, with_assumptions
+from emulib.data.converting import conversion, in_form_of
 from emulib.data.outputs import Axis, Output, shared_axes
 from emulib.data.table import Table
-from emulib.errors import DatasetError, ParameterError
+from emulib.data.units import match
+from emulib.errors import DatasetError
 
 SPECTRA = ("power", "power_linear", "power_feedback", "power_linear_cold")
+K_UNITS = ("h/Mpc", "1/Mpc")
+POWER_UNITS = ("(Mpc/h)^3", "Mpc^3")
 _POSITIVE = ("As", "sigma8", "sigma8_z", "fsigma8")
-_NEUTRINO_DENSITIES = {"omnuh2", "omeganu", "omeganuh2", "omegancdm", "fnu"}
-"""Beside one of these, which pass through unconverted, massless neutrinos must not be assumed."""
-_K_UNITS = {"1/Mpc": "1/Mpc", "Mpc-1": "1/Mpc", "h/Mpc": "h/Mpc", "hMpc-1": "h/Mpc"}
-_P_UNITS = {"Mpc3": "Mpc^3", "(Mpc/h)3": "(Mpc/h)^3"}
+_OVER_Z = (*SPECTRA, "sigma8_z", "fsigma8")
 
 
 def has_spectra(table: Table) -> bool:
@@ -30,96 +25,79 @@ def has_spectra(table: Table) -> bool:
     return any(output.name in SPECTRA and set(output.dims) == wanted for output in table.outputs)
 
 
-def _unit(name: str, written: str, known: dict[str, str]) -> str:
-    if unit := known.get(written.replace("^", "").replace("**", "").replace(" ", "")):
-        return unit
-    found = f"the units {written!r}" if written else "no attribute `units`"
-    raise DatasetError(
-        f"{name} has {found}; set `units` to {' or '.join(dict.fromkeys(known.values()))}"
-    )
-
-
 def spectrum_layout(table: Table) -> Table:
-    """Spectra over (z, k) with known units and logarithmic scales, and a space that states what is assumed."""
+    """Spectra over (z, k), in known units and logarithmic, in a space that states what is assumed.
+
+    Raises
+    ------
+    DatasetError
+        If the table has no spectra, or if a name, a unit or a value can't be what it claims.
+    """
     if not has_spectra(table):
         found = ", ".join(f"{output.name}({', '.join(output.dims)})" for output in table.outputs)
         raise DatasetError(
             f"MatterPower needs an output `power` over z and k, and the dataset has {found}"
         )
-    fixed, axes = dict(table.space.fixed), shared_axes(table.outputs)
-    redshifts = axes["z"].values if "z" in axes else [fixed.pop("z")]
-    z = Axis("z", redshifts, log=True, shift=1.0)
-    if axes["k"].values.min() <= 0:
-        raise DatasetError(
-            f"k={axes['k'].values.min():.6g} is not positive; drop it, or undo a logarithm"
-        )
-    k = Axis("k", axes["k"].values, _unit("k", axes["k"].units, _K_UNITS), log=True)
-
-    names = [*table.space.ranges, *fixed]
-    if wrong := misspelled(names):
-        name, advice = wrong.popitem()
-        raise DatasetError(f"the dataset's parameter {name!r} must be renamed; {advice}")
-    try:
-        check_names(names, names)
-    except ParameterError as error:
-        raise DatasetError(f"in the dataset, {error}") from None
-    for name in [name for name in NAMES if name in table.values]:
-        if not any(other in names for other in spellings(name)):
+    check_spellings(table.space)
+    for name in (name for name in NAMES if name in table.values):
+        if not any(other in table.space for other in spellings(name)):
             raise DatasetError(
                 f"{name} is a variable, so it would be an output; make it a parameter with "
                 "set_coords"
             )
-    assumed, assumptions = unmentioned(STANDARD, names), table.assumptions
-    if _NEUTRINO_DENSITIES & {plain_name(name) for name in names}:
-        assumed.pop("mnu", None)
-    if "nur" in map(plain_name, names):  # CLASS's count of massless species sets nnu
-        assumed.pop("nnu", None)
-    if assumed:
-        listed = ", ".join(f"{name} = {value:g}" for name, value in assumed.items())
-        assumptions += (f"{listed}, which the dataset does not state",)
+    table = _with_redshift_axis(checked_parameters(table))
+    table = with_assumptions(_in_known_units(table))
 
-    feedback = (
-        ("logT_AGN",)
-        if "logT_AGN" in table.space.ranges and "power_feedback" in table.values
-        else ()
-    )
-    outputs, values, noise = [], {}, {}
+    given = shared_axes(table.outputs)
+    if given["k"].values.min() <= 0:
+        raise DatasetError(
+            f"k={given['k'].values.min():.6g} is not positive; drop it, or undo a logarithm"
+        )
+    axes = given | {
+        "z": Axis("z", given["z"].values, log=True, shift=1.0),
+        "k": Axis("k", given["k"].values, given["k"].units, log=True),
+    }
+    has_feedback = "logT_AGN" in table.space.ranges and "power_feedback" in table.values
+    outputs = []
     for output in table.outputs:
-        rows, dims = table.values[output.name], output.dims
-        if output.name in SPECTRA:
-            if "z" not in axes:
-                rows, dims = rows[:, None], ("z", *dims)
-            if set(dims) != {"z", "k"}:
-                raise DatasetError(f"{output.name} must run over z and k, not {dims}")
-            rows = rows if dims == ("z", "k") else np.swapaxes(rows, 1, 2)
-            output = Output(
-                output.name,
-                (z, k),
-                _unit(output.name, output.units, _P_UNITS),
-                True,
-                output.ignores,
-            )
-        else:
-            if "z" not in axes and output.name in ("sigma8_z", "fsigma8") and not dims:
-                rows, output = rows[:, None], attrs.evolve(output, axes=[z])
-            own = [{"z": z, "k": k}.get(axis.name, axis) for axis in output.axes]
-            output = attrs.evolve(output, axes=own, log=output.log or output.name in _POSITIVE)
-        if feedback and output.name in (*SPECTRA, *_POSITIVE) and output.name != "power_feedback":
-            output = attrs.evolve(output, ignores=dict.fromkeys((*output.ignores, *feedback)))
-        outputs.append(output)
-        values[output.name] = rows
-        if output.name in table.noise:
-            own_noise = table.noise[output.name]
-            swapped = output.name in SPECTRA and dims != ("z", "k")
-            noise[output.name] = (own_noise.swapaxes(1, 2) if swapped else own_noise).reshape(
-                rows.shape
-            )
-    space = attrs.evolve(table.space, fixed=fixed | assumed)
-    return attrs.evolve(
-        table,
-        space=space,
-        outputs=tuple(outputs),
-        values=values,
-        noise=noise,
-        assumptions=assumptions,
-    )
+        known = output.name in (*SPECTRA, *_POSITIVE)
+        ignores = dict.fromkeys(output.ignores)
+        if has_feedback and known and output.name != "power_feedback":
+            ignores["logT_AGN"] = None
+        own = [axes[dim] for dim in output.dims]
+        outputs.append(attrs.evolve(output, axes=own, log=output.log or known, ignores=ignores))
+    return table.with_outputs(outputs)
+
+
+def _with_redshift_axis(table: Table) -> Table:
+    """The table with its one fixed redshift, if it has that, as an axis with one node."""
+    if "z" not in table.space.fixed:
+        return table
+    fixed = dict(table.space.fixed)
+    z = Axis("z", [fixed.pop("z")])
+    for output in table.outputs:
+        if output.name in SPECTRA or (output.name in _OVER_Z and not output.axes):
+            with_z = attrs.evolve(output, axes=[z, *output.axes])
+            table = table.remade(with_z, lambda rows: rows[:, None])
+    return attrs.evolve(table, space=attrs.evolve(table.space, fixed=fixed))
+
+
+def _in_known_units(table: Table) -> Table:
+    """The table with its spectra over (z, k), and in Mpc with or without h as they were."""
+    axes = shared_axes(table.outputs)
+    conversion("z", axes["z"].units, "")
+    k = attrs.evolve(axes["k"], units=_known_unit("k", axes["k"].units, K_UNITS))
+    spectra = [
+        Output(output.name, [axes["z"], k], _known_unit(output.name, output.units, POWER_UNITS))
+        for output in table.outputs
+        if output.name in SPECTRA
+    ]
+    return in_form_of(table, spectra)
+
+
+def _known_unit(name: str, written: str, known: Sequence[str]) -> str:
+    found = match(written, known)
+    if found is None:
+        has = f"the units {written!r}" if written else "no attribute `units`"
+        raise DatasetError(f"{name} has {has}; set `units` to {' or '.join(reversed(known))}")
+    return found[0]

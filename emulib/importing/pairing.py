@@ -1,0 +1,52 @@
+"""Makes sure that results and the table's rows are numbered alike, before they are paired."""
+
+from collections.abc import Collection, Mapping
+
+from emulib.errors import DatasetError, listed
+from emulib.importing.design import Design
+from emulib.importing.identifiers import identifier, offset
+from emulib.importing.options import Options
+
+
+def check_pairing(
+    places: Mapping[str, str],
+    design: Design,
+    known: Collection[str],
+    options: Options,
+    notes: list[str],
+) -> None:
+    """Refuse results that may belong to other rows, and note those that have none.
+
+    `places` says where each run's results are. `known` are the runs of the dataset that these will
+    join, whose results need no row.
+    """
+    excluded = set(map(identifier, options.exclude))
+    expected = {*design.rows, *excluded, *known}
+    rowless = [name for name in places if name not in expected]
+    first, last = next(iter(design.rows)), next(reversed(design.rows))
+    numbering = design.numbering
+
+    own = [name for name in places if name in design.rows or name in rowless]
+    shift = offset(design.rows, own)
+    # Without its first run, a suite that counts from 0 looks just like one that counts from 1.
+    in_doubt = numbering.by_row and not numbering.is_stated and (first, shift) == ("0", 1)
+    if shift and (rowless or (in_doubt and first not in excluded)):
+        start = min(map(int, own))
+        drop = f" --drop {numbering.column}" if numbering.column else ""
+        other = f"--exclude {(rowless or [first])[0]}"
+        raise DatasetError(
+            f"the rows of {design.source} are numbered {first} to {last}, but the results from "
+            f"{start}, an offset of {shift}, so each run may be paired with the wrong row. If the "
+            f"first row is run {start} and the rest follow in order, give --first-row "
+            f"{start}{drop}; if the numbers are right, give {other}"
+        )
+    if rowless and numbering.by_row:
+        raise DatasetError(
+            f"{places[rowless[0]]} is run {rowless[0]}, but the rows of {design.source} are "
+            f"numbered {first} to {last}, so runs may be paired with the wrong rows; give the "
+            f"table a column `sample`, or use --first-row, or --exclude {rowless[0]}"
+        )
+    if rowless:
+        notes.append(
+            f"left out, because they have results but no row in the table: {listed(rowless)}"
+        )
