@@ -56,6 +56,8 @@ from .studies.matrix import cross_matrix as cross_matrix
 from .studies.plots import plot_bias_variance as plot_bias_variance
 from .studies.plots import plot_curves as plot_curves
 from .studies.plots import plot_matrix as plot_matrix
+from .studies.plots import plot_sensitivity as plot_sensitivity
+from .studies.sobol_indices import sensitivity as sensitivity
 from .studies.sweeps import sweep as sweep
 from .training.card import Card as Card
 from .training.comparison import compare as compare

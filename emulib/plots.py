@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from emulib.data.outputs import Axis, Output
+from emulib.data.ranges import Choice, Integer, Log, Range, is_discrete
 from emulib.errors import SettingError, UnsupportedError
 from emulib.storage.atomic import PathLike, check_target, writing
+from emulib.text import one_line
 from emulib.uncertainty.validation import Validation
 
 if TYPE_CHECKING:
@@ -15,23 +17,71 @@ if TYPE_CHECKING:
 
 _FORMATS = ("png", "svg", "pdf")
 _MOST_CURVES = 12
+_MARGIN = 0.03
+_LONGEST_TICK = 20
+
+
+def plain_text(value: object) -> str:
+    """A user's text for matplotlib, in which a `$` or a control character stays text."""
+    return one_line(value).replace("$", r"\$")
 
 
 def label(quantity: Axis | Output) -> str:
-    """A name with its unit. A `$` stays text."""
-    text = quantity.name if quantity.units in ("", "1") else f"{quantity.name} [{quantity.units}]"
-    return text.replace("$", r"\$")
+    """The name of an axis or an output with its units, as "k [1/Mpc]"."""
+    has_units = quantity.units not in ("", "1")
+    return plain_text(f"{quantity.name} [{quantity.units}]" if has_units else quantity.name)
 
 
 def scale_axis(panel: Any, axis: Axis) -> None:
+    """Give the x axis of a matplotlib `panel` the label and the scale of an output's `axis`."""
     panel.set_xlabel(label(axis))
     panel.set_xscale("log" if axis.log and not axis.shift else "linear")
+
+
+def scale_parameter(panel: Any, side: str, name: str, allowed: Range) -> None:
+    """Let one side of a panel show a parameter's whole range.
+
+    Parameters
+    ----------
+    panel : matplotlib.axes.Axes
+    side : {"x", "y"}
+    name : str
+        The parameter's name, for the label.
+    allowed : tuple, Log, Integer or Choice
+        Its range. The options of a choice lie at 0, 1, and so on.
+    """
+    low, high = allowed
+    axis = getattr(panel, f"{side}axis")
+    if isinstance(allowed, Log):
+        factor = (high / low) ** _MARGIN
+        panel.set(**{f"{side}scale": "log", f"{side}lim": (low / factor, high * factor)})
+        if high > 5 * low:
+            axis.set_tick_params(which="minor", label1On=False)
+    else:
+        margin = max(_MARGIN * (high - low), 0.5 if is_discrete(allowed) else 0)
+        panel.set(**{f"{side}lim": (low - margin, high + margin)})
+        panel.locator_params(axis=side, nbins=4, integer=isinstance(allowed, Integer))
+    if isinstance(allowed, Choice):
+        words = [plain_text(option[:_LONGEST_TICK]) for option in allowed.options]
+        crowded = side == "x" and len("".join(words)) > _LONGEST_TICK
+        axis.set_ticks(range(len(words)), words, rotation=45 if crowded else 0)
+    axis.set_label_text(name)
 
 
 def new_figure(
     rows: int = 1, columns: int = 1, size: tuple[float, float] = (6.4, 4.2), **options: Any
 ) -> tuple["Figure", Any]:
-    """A figure and a 2-D array of panels, without pyplot's global state."""
+    """A figure and its panels, without pyplot's global state.
+
+    Parameters
+    ----------
+    rows, columns : int
+        The shape of the array of panels, which is always 2-D.
+    size : tuple of float
+        The width and height, in inches.
+    **options
+        For `Figure.subplots`.
+    """
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=size, dpi=130, layout="constrained")
@@ -42,19 +92,31 @@ def new_figure(
 
 
 def colours(count: int) -> Any:
+    """So many colours in order, as an array (count, 4)."""
     from matplotlib import colormaps
 
     return colormaps["viridis"](np.linspace(0, 0.85, count))
 
 
 def check_picture(path: PathLike, overwrite: bool) -> str:
-    """The format of a picture that can be written to `path`."""
-    if (suffix := check_target(path, overwrite).suffix.lower()[1:]) not in _FORMATS:
+    """The format of a picture at `path`; an error if `save_figure` could not write it there."""
+    suffix = check_target(path, overwrite).suffix.lower()[1:]
+    if suffix not in _FORMATS:
         raise SettingError(f"the picture {path} must end in one of .{', .'.join(_FORMATS)}")
     return suffix
 
 
 def save_figure(figure: "Figure", path: PathLike, *, overwrite: bool = False) -> None:
+    """Write a figure, whole or not at all.
+
+    Parameters
+    ----------
+    figure : matplotlib.figure.Figure
+    path : path
+        A file that ends in .png, .svg or .pdf.
+    overwrite : bool
+        Replace a file that exists.
+    """
     suffix = check_picture(path, overwrite)
     with writing(path, overwrite) as temporary:
         figure.savefig(temporary, format=suffix)
@@ -62,77 +124,97 @@ def save_figure(figure: "Figure", path: PathLike, *, overwrite: bool = False) ->
 
 def _curves(output: Output, values: "xr.DataArray") -> list[tuple[str, Any]]:
     """A few rows along the last axis, each with the values of the other axes as text."""
-    others = [axis.name for axis in output.axes[:-1]]
+    others = output.dims[:-1]
     cells = list(np.ndindex(*(values.sizes[name] for name in others)))
-    chosen = [
-        cells[i]
-        for i in np.unique(np.linspace(0, len(cells) - 1, _MOST_CURVES).round().astype(int))
-    ]
-    rows = [values.isel(dict(zip(others, cell, strict=True))) for cell in chosen]
-    return [(", ".join(f"{name} = {float(row[name]):.3g}" for name in others), row) for row in rows]
+    curves = []
+    for i in np.unique(np.linspace(0, len(cells) - 1, _MOST_CURVES).round().astype(int)):
+        row = values.isel(dict(zip(others, cells[i], strict=True)))
+        curves.append((", ".join(f"{name} = {float(row[name]):.3g}" for name in others), row))
+    return curves
 
 
 def plot_prediction(prediction: "xr.Dataset", outputs: list[Output], title: str = "") -> "Figure":
-    """Each output of one point against its last axis, with its error band if `prediction` has one."""
-    if not (outputs := [output for output in outputs if output.axes]):
+    """Each output against its last axis.
+
+    Parameters
+    ----------
+    prediction : xarray.Dataset
+        From `Emulator.predict`, at one point. With `error=True`, each curve gets its band.
+    outputs : list of Output
+        Those to draw.
+    title : str
+    """
+    outputs = [output for output in outputs if output.axes]
+    if not outputs:
         raise UnsupportedError("there is nothing to plot: no output runs along an axis")
     figure, panels = new_figure(len(outputs), size=(6.4, 1 + 3.2 * len(outputs)))
     for panel, output in zip(panels[:, 0], outputs, strict=True):
         data = prediction.sortby(output.dims[-1])
-        curves, x = _curves(output, data[output.name]), data[output.dims[-1]]
+        x = data[output.dims[-1]]
+        curves = _curves(output, data[output.name])
         errors = _curves(output, data.get(f"{output.name}_error", 0 * data[output.name]))
-        for (text, row), (_, error), colour in zip(
-            curves, errors, colours(len(curves)), strict=True
-        ):
+        shades = colours(len(curves))
+        for (text, row), (_, error), colour in zip(curves, errors, shades, strict=True):
             panel.plot(x, row, color=colour, label=text, marker="o" if x.size < 10 else "")
             panel.fill_between(x, row - error, row + error, color=colour, alpha=0.25, linewidth=0)
         scale_axis(panel, output.axes[-1])
-        panel.set(
-            ylabel=label(output), yscale="log" if output.log and len(output.axes) > 1 else "linear"
-        )
-        if len(output.axes) > 1:
+        several = len(output.axes) > 1
+        panel.set(ylabel=label(output), yscale="log" if output.log and several else "linear")
+        if several:
             panel.legend(fontsize="small", ncols=1 + len(curves) // 7)
-    figure.suptitle(title, parse_math=False, fontsize="medium", wrap=True)
+    figure.suptitle(plain_text(title), fontsize="medium", wrap=True)
     return figure
 
 
 def plot_error_along(
     panel: Any, validation: Validation, axis: Axis, output: str | None = None
 ) -> None:
-    """Percentiles of the size of the relative error at each node of an axis."""
+    """Draw percentiles of the size of the relative error at each node of an axis.
+
+    Parameters
+    ----------
+    panel : matplotlib.axes.Axes
+    validation : Validation
+    axis : Axis
+    output : str, optional
+        By default, the first.
+    """
     along = validation.along(axis.name, output)
     x = along[axis.name]
-    for key, text, style in (("worst", "worst", ":"), ("p95", "95%", "--"), ("p50", "median", "-")):
-        panel.plot(
-            x,
-            100 * along[key],
-            style,
-            color="C0",
-            label=text,
-            marker="o" if x.size < 20 else "",
-            markersize=3,
-        )
+    style = {"color": "C0", "marker": "o" if x.size < 20 else "", "markersize": 3}
+    for key, text, line in (("worst", "worst", ":"), ("p95", "95%", "--"), ("p50", "median", "-")):
+        panel.plot(x, 100 * along[key], line, label=text, **style)
     scale_axis(panel, axis)
-    panel.set(ylabel="size of error [%]", ylim=(0, 130 * float(along["worst"].max()) or 1))
+    low, high = 100 * float(along.p50.min()), 100 * float(along.worst.max())
+    if 0 < 15 * low < high:  # on a linear scale, the worst run would press the median flat
+        panel.set(yscale="log", ylim=(max(low / 2, 1e-5 * high), 5 * high))
+        panel.yaxis.set_major_formatter("{x:g}")
+    else:
+        panel.set_ylim(0, 1.3 * high or 1)
+    panel.set_ylabel("size of error [%]")
     panel.legend(fontsize="small", ncols=3, loc="upper left")
 
 
 def plot_validation(validation: Validation, output: str | None = None) -> "Figure":
-    """One held-out run beside its prediction, above the errors of all."""
+    """One held-out run beside its prediction, above the errors of all.
+
+    Parameters
+    ----------
+    validation : Validation
+    output : str, optional
+        One that has an axis. By default, the first output.
+    """
     import xarray as xr
 
     out = validation.output(output)
     if not out.axes:
         raise UnsupportedError(f"there is nothing to plot: {out.name} has no axis")
     figure, ((top,), (bottom,)) = new_figure(2, size=(7, 6), sharex=True, height_ratios=(2, 1))
-    true, predicted = (
-        _curves(out, xr.DataArray(values[out.name][0], out.grid, out.dims))
-        for values in (validation.truth.values, validation.predicted)
-    )
-    x, every = out.axes[-1].values, max(1, out.shape[-1] // 50)
-    for (text, dots), (_, line), colour in zip(
-        true[::2], predicted[::2], colours(len(true[::2])), strict=True
-    ):
+    true = _curves(out, xr.DataArray(validation.truth.values[out.name][0], out.grid, out.dims))[::2]
+    lines = _curves(out, xr.DataArray(validation.predicted[out.name][0], out.grid, out.dims))[::2]
+    x = out.axes[-1].values
+    every = max(1, len(x) // 50)
+    for (text, dots), (_, line), colour in zip(true, lines, colours(len(true)), strict=True):
         top.plot(x, line, color=colour, label=text)
         top.plot(x[::every], dots[::every], "o", color=colour, markersize=3, markerfacecolor="none")
     top.set(ylabel=label(out), yscale="log" if out.log else "linear")
@@ -140,5 +222,5 @@ def plot_validation(validation: Validation, output: str | None = None) -> "Figur
     if len(out.axes) > 1:
         top.legend(fontsize="small", ncols=2)
     plot_error_along(bottom, validation, out.axes[-1], out.name)
-    bottom.set_title(f"Error {validation.method}", fontsize="medium", parse_math=False)
+    bottom.set_title(plain_text(validation.headline), fontsize="small", wrap=True)
     return figure

@@ -7,7 +7,17 @@ from typing import Annotated
 
 import typer
 
-from emulib.cli import explore, generate, import_runs, models, predict, suggest, train, validate
+from emulib.cli import (
+    explore,
+    generate,
+    import_runs,
+    models,
+    predict,
+    sensitivity,
+    suggest,
+    train,
+    validate,
+)
 from emulib.cli.shell import say
 from emulib.errors import EmulibError
 from emulib.progress import progress_bars
@@ -22,6 +32,7 @@ app.command("import")(import_runs.import_runs)
 app.command()(train.train)
 app.command()(validate.validate)
 app.command()(suggest.suggest)
+app.command()(sensitivity.sensitivity)
 app.command()(explore.explore)
 
 
@@ -48,12 +59,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Exception as error:
         if os.environ.get("EMULIB_DEBUG"):
             raise
-        if hasattr(error, "format_message"):
-            message = f"{error.format_message()} (see --help)"
-        elif isinstance(error, EmulibError | OSError):
-            message = str(error)
-        else:
-            message = f"{type(error).__name__}: {error} (EMULIB_DEBUG=1 shows where)"
         sys.stdout.flush()
-        say("emulib: " + " ".join(message.split()), err=True)
+        say("emulib: " + " ".join(_describe(error).split()), err=True)
         return getattr(error, "exit_code", 1)
+
+
+def _describe(error: Exception) -> str:
+    if hasattr(error, "format_message"):
+        return f"{error.format_message()} (see --help)"
+    if isinstance(error, EmulibError | OSError):
+        return str(error)
+    return f"{type(error).__name__}: {error} (EMULIB_DEBUG=1 shows where)"

@@ -3,6 +3,7 @@
 from emulib.cli.shell import ModelName, say, say_table
 from emulib.errors import EmulibError
 from emulib.storage import registry
+from emulib.training.card import Card, part_covered
 from emulib.uncertainty.validation import percent
 
 
@@ -16,9 +17,19 @@ def list_models() -> None:
         except EmulibError:
             rows.append([reference, owner, "", "", "can't be read; `emulib info` says why"])
             continue
-        rms = percent(next(iter(card.errors.values()))["rms"]) if card.errors else "not measured"
-        rows.append([reference, owner, str(card.runs), rms, " ".join(card.space.names)])
+        rows.append([reference, owner, str(card.runs), _rms(card), " ".join(card.space.names)])
     say_table(["model", "from", "runs", "rms error", "parameters"], rows)
+
+
+def _rms(card: Card) -> str:
+    """The error of the first output, with what limits it."""
+    if not card.errors:
+        return "not measured"
+    name, figures = next(iter(card.errors.items()))
+    if name in card.unpredicted():
+        return "predicts nothing"
+    part = part_covered(card.checks[0])
+    return percent(figures["rms"]) + (f", in {part}" if part else "")
 
 
 def info(model: ModelName) -> None:

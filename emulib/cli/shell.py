@@ -1,4 +1,4 @@
-"""What the commands share: common options, plug-ins, and printing that keeps users' text as text."""
+"""What the commands share: options, plug-ins, and printing that keeps users' text as text."""
 
 import os
 import runpy
@@ -20,6 +20,7 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace output fil
 ModelName = Annotated[
     str, typer.Argument(metavar="MODEL", help="A name, name@version, or a model file.")
 ]
+Picture = Annotated[Path | None, typer.Option(help="Draw a .png, .svg or .pdf file.")]
 Plugins = Annotated[
     list[Path] | None,
     typer.Option(
@@ -36,7 +37,8 @@ def check_apart(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -
     """Refuse an output that is also an input, or another output: `--overwrite` never means that."""
     taken = [os.path.realpath(expanded(path)) for path in inputs if path]
     for path in filter(None, outputs):
-        if (real := os.path.realpath(expanded(path))) in taken:
+        real = os.path.realpath(expanded(path))
+        if real in taken:
             raise SettingError(
                 f"{path} is one of the datasets or other files that this command uses; write to "
                 "another"
@@ -45,6 +47,7 @@ def check_apart(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -
 
 
 def load_plugins(paths: Iterable[Path] | None) -> None:
+    """Run each file once, so that the classes that it defines can be found by name."""
     for path in map(expanded, paths or ()):
         if path.resolve() not in _plugins:
             try:
@@ -79,7 +82,10 @@ def read_runs(paths: Sequence[Path], high: Sequence[Path] | None = None) -> Tabl
             others = np.delete(table.points, table.space.names.index("z"), axis=1)
             table = attrs.evolve(table, labels=table.labels | {"group": group_rows(others, None)})
         if table.values.keys() & SPECTRA:
-            note = "it is a general emulator, with predict but not power, as its spectra don't run over axes z and k"
+            note = (
+                "it is a general emulator, with predict but not power, as its spectra don't run "
+                "over axes z and k"
+            )
             table = attrs.evolve(table, assumptions=(*table.assumptions, note))
         return table
 

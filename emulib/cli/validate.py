@@ -1,15 +1,15 @@
 """`emulib validate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-import attrs
 import typer
 
 import emulib
 from emulib.cli.shell import (
     ModelName,
     Overwrite,
+    Picture,
     Plugins,
     check_apart,
     load_plugins,
@@ -20,9 +20,14 @@ from emulib.cli.shell import (
 from emulib.data.table import Table
 from emulib.errors import SettingError
 from emulib.storage.registry import locate
-from emulib.uncertainty.validation import percent
+from emulib.text import shown
+from emulib.uncertainty.validation import Validation, percent
+
+if TYPE_CHECKING:
+    from emulib.report.review import Review
 
 _COLUMNS = ("mean", "sigma", "rms", "mean_abs", "p68", "p95", "p99", "worst")
+_SHARES = ("within_1_sigma", "within_2_sigma")
 
 
 def validate(
@@ -41,51 +46,53 @@ def validate(
     along: Annotated[
         str | None, typer.Option(metavar="AXIS", help="Add a table along an axis, or `sample`.")
     ] = None,
-    plot: Annotated[Path | None, typer.Option(help="Draw a .png, .svg or .pdf file.")] = None,
+    plot: Picture = None,
     report: Annotated[
         Path | None,
         typer.Option(metavar="REPORT.html", help="Write a page with all that was found."),
     ] = None,
     curve: Annotated[
-        bool,
-        typer.Option(help="The report's learning curve, which takes about as long as training."),
-    ] = True,
+        bool | None,
+        typer.Option(
+            "--curve/--no-curve",
+            help="The report's learning curve, which trains the model many times. By default, "
+            "only after a cross-validation that was quick.",
+        ),
+    ] = None,
     overwrite: Overwrite = False,
     plugin: Plugins = None,
 ) -> None:
-    """Measure a model's error on runs it has not seen. Given its training runs, it cross-validates."""
+    """Measure a model's error on runs it has not seen, or cross-validate on its training runs."""
     from emulib import plots
     from emulib.report.page import check_report, write_page
     from emulib.report.review import Review
 
-    if not data and (not report or high or along or plot or folds is not None):
+    if not data and (not report or high or along or plot or curve or folds is not None):
         raise SettingError(
             "give the runs to test on: `emulib validate MODEL DATA.nc`, with the training runs "
             "or others; without them, only --report works, and `emulib info MODEL` shows the "
             "error measured in training"
         )
+    if curve and not report:
+        raise SettingError("--curve adds a learning curve to the report; add --report REPORT.html")
     if plot:
         plots.check_picture(plot, overwrite)
     if report:
         check_report(report, overwrite)
-    check_apart([plot, report], [locate(model), *(data or []), *(high or []), *(plugin or [])])
+    files = [*(data or []), *(high or [])]
+    check_apart([plot, report], [locate(model), *files, *(plugin or [])])
     load_plugins(plugin)
     emulator = emulib.load(model)
     review = None
     if data:
         table = read_runs(data, high)
         # Cross-validation trains afresh, in whatever units the runs have.
-        review = Review.of(
-            emulator, _in_units_of(emulator, table) if folds is None else table, folds
-        )
-        if note := review.table.notes.get("conversion"):
-            noted = attrs.evolve(review.validation, notes=(str(note), *review.validation.notes))
-            review = attrs.evolve(review, validation=noted)
-        _say_errors(review.validation, along)
-        for suspect in review.suspects:
-            say(str(suspect))
-        if review.failures:
-            say(str(review.failures))
+        if folds is None:
+            table = _in_units_of(emulator, table)
+        review = Review.of(emulator, table, folds, files)
+        _say_review(review)
+        if along:
+            _say_along(review.validation, along)
         if plot:
             plots.save_figure(plots.plot_validation(review.validation), plot, overwrite=overwrite)
             say(f"drew {plot}")
@@ -110,27 +117,31 @@ def _in_units_of(model: "emulib.Emulator", table: Table) -> Table:
     return converted(spectrum_layout(table), spectrum.axes[1].units, spectrum.units)
 
 
-def _say_errors(result: "emulib.Validation", along: str | None) -> None:
-    say("\n".join([f"Relative error {result.method}", *result.notes]))
-    summaries = {name: result.summary(name) for name in result.predicted}
-    keys = [
-        key
-        for key in (*_COLUMNS, "within_1_sigma", "within_2_sigma")
-        if all(key in s for s in summaries.values())
+def _say_review(review: "Review") -> None:
+    result = review.validation
+    say("\n".join([result.headline, review.independence, *result.remarks]))
+    figures = result.figures
+    keys = [key for key in (*_COLUMNS, *_SHARES) if all(key in own for own in figures.values())]
+    rows = [[name, *(percent(own[key]) for key in keys)] for name, own in figures.items()]
+    say_table(["output", *keys], rows)
+    for name, own in figures.items():
+        if "worst_part" in own:
+            place = own["worst_part_at"]
+            say(f"The worst part of {name} is at {place}: rms {percent(own['worst_part'])}")
+    name = max(figures, key=lambda name: figures[name]["worst"])
+    say(f"The worst case of {name} is {figures[name]['worst_at']}")
+    for finding in (*result.findings(), *review.outliers):
+        say(str(finding))
+    if review.failures:
+        say(str(review.failures))
+
+
+def _say_along(result: Validation, dim: str) -> None:
+    # The first output that has the axis; if none has, `along` says which there are.
+    names = [output.name for output in result.truth.outputs if dim in output.dims]
+    figures = result.along(dim, *names[:1])
+    rows = [
+        [shown(place, 5), *(percent(figures[key].values[i]) for key in _COLUMNS)]
+        for i, place in enumerate(figures[dim].values)
     ]
-    say_table(
-        ["output", *keys],
-        [[name, *(percent(s[key]) for key in keys)] for name, s in summaries.items()],
-    )
-    say(f"The worst case of {result.output().name} is {result.worst_at()}")
-    if along:
-        figures = result.along(along)
-        places = [
-            f"{place:.5g}" if isinstance(place, float) else str(place)
-            for place in figures[along].values
-        ]
-        rows = [
-            [place, *(percent(figures[key].values[i]) for key in _COLUMNS)]
-            for i, place in enumerate(places)
-        ]
-        say_table([along, *_COLUMNS], rows)
+    say_table([dim, *_COLUMNS], rows)

@@ -13,7 +13,7 @@ from emulib.numerics.arrays import Array
 
 @attrs.frozen(eq=False)
 class Runs:
-    """Points of `space` (n, len(space)), whether each failed, and the number of the run that each row belongs to."""
+    """Rows of a dataset: `points` (n, len(space)), whether each `failed`, and its run's number."""
 
     space: ParameterSpace
     points: Array
@@ -27,8 +27,9 @@ class Runs:
             raise DatasetError("the dataset has no outputs, so nothing tells which runs failed")
         failed = table.failed()
         tries = np.column_stack([table.points, table.highest_fidelity()])
-        same = np.unique(tries, axis=0, return_inverse=True)[1].ravel()
-        kept = ~(failed & np.isin(same, same[~failed]))
+        _, job = np.unique(tries, axis=0, return_inverse=True)
+        succeeded_once = np.isin(job, job[~failed]).ravel()
+        kept = ~(failed & succeeded_once)
         return cls(table.space, table.points[kept], failed[kept], table.groups()[kept])
 
     def count(self, rows: Array | slice = slice(None)) -> int:

@@ -10,18 +10,25 @@ import numpy as np
 from emulib.data.outputs import Output
 from emulib.emulator import Emulator
 from emulib.errors import DatasetError, SettingError
+from emulib.numerics.arrays import Array
 from emulib.parts.settings import check_is_emulator
 from emulib.planning.failures import Failures
 from emulib.progress import track
-from emulib.report import figures, verdicts
+from emulib.report import figures
 from emulib.report.failure_map import failure_map
+from emulib.report.more_runs import more_runs
+from emulib.report.outliers import FEWEST_RUNS
 from emulib.report.review import Review
-from emulib.report.suspects import FEWEST_RUNS
 from emulib.storage.atomic import PathLike, check_target, writing
 from emulib.storage.datasets import Data
+from emulib.studies.plots import plot_sensitivity
+from emulib.studies.sobol_indices import index_rows, sensitivity
+from emulib.text import assignments, printable
+from emulib.training.card import check_headline, part_covered
 from emulib.training.held_out import count_runs
 from emulib.training.splitting import testable_groups
-from emulib.uncertainty.validation import percent
+from emulib.uncertainty import verdicts
+from emulib.uncertainty.validation import Validation, percent
 from emulib.version import __version__
 
 if TYPE_CHECKING:
@@ -30,6 +37,7 @@ if TYPE_CHECKING:
 
 _WORST_LISTED = 8
 _WORST_DRAWN = 3
+_SENSITIVITY_SAMPLES = 1024
 
 
 def check_report(path: PathLike, overwrite: bool) -> None:
@@ -44,26 +52,68 @@ def write_report(
     path: PathLike,
     *,
     folds: int | None = None,
-    curve: bool = True,
+    curve: bool | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Test a fitted model on other runs, or cross-validate it on its own, and write an HTML page of the findings.
+    """Test a model, and write an HTML page of the findings.
 
-    Without `data`, the page has only what the model recorded when it was trained. `curve=False`
-    leaves out the learning curve, which takes about as long as training.
+    Parameters
+    ----------
+    model : Emulator
+        A fitted model.
+    data : dataset, path or None
+        Other runs, which test the model itself; or its training runs, on which its settings are
+        cross-validated. With None, the page has only what the model recorded in training.
+    path : path
+        The page, ending in .html.
+    folds : int, optional
+        Cross-validate with so many folds, whatever the runs.
+    curve : bool, optional
+        Whether to add the learning curve, which trains the model many times. By default, only
+        after a cross-validation of at most 200 samples with a learner that is not slow.
+    overwrite : bool
+        Replace a file that exists.
+
+    Examples
+    --------
+    >>> emulib.write_report(emulib.load("coyote"), "datasets/er100.nc", "coyote.html")
     """
     check_is_emulator(model)
     model.check_fitted()
     check_report(path, overwrite)
-    write_page(
-        model, None if data is None else Review.of(model, data, folds), path, curve, overwrite
-    )
+    review = None if data is None else Review.of(model, data, folds)
+    write_page(model, review, path, curve, overwrite)
 
 
 def write_page(
-    model: Emulator, review: Review | None, path: PathLike, curve: bool, overwrite: bool
+    model: Emulator, review: Review | None, path: PathLike, curve: bool | None, overwrite: bool
 ) -> None:
     """Write the page for a review, or without one for what the model recorded."""
+    if review is None:
+        template, content = "recorded.html", _recorded(model)
+        failures = Failures.of(model, None)
+        unpredicted = model.card.unpredicted()
+    else:
+        template, content = "measured.html", _measured(review, curve)
+        failures = review.failures
+        unpredicted = review.validation.unpredicted()
+    page = _templates().get_template(template)
+    text = page.render(
+        model=model,
+        version=__version__,
+        unpredicted=unpredicted,
+        failures=failures,
+        failure_map=failure_map(failures.region) if failures and failures.region else None,
+        sensitivity=_sensitivity(model, [*unpredicted, *model.card.unpredicted()]),
+        **content,
+    )
+    with writing(path, overwrite) as temporary:
+        # The page may be shown in a terminal too. A picture's line has nothing to spell out.
+        lines = [line if line.isprintable() else printable(line) for line in text.split("\n")]
+        temporary.write_text("\n".join(lines), encoding="utf-8")
+
+
+def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("emulib.report", "."),
         autoescape=True,
@@ -71,105 +121,126 @@ def write_page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"percent": percent, "inline": _inline}
-    content: dict[str, Any]
-    if review is None:
-        claimed = {
-            name: figures.claimed_errors(model, model.output(name)) for name in model.error_bars
-        }
-        name, content = "recorded.html", {"claimed": claimed}
-    else:
-        name, content = "measured.html", _findings(review, curve)
-    failures = Failures.of(model, None) if review is None else review.failures
-    content |= {
-        "failures": failures,
-        "failure_map": failures and failures.region and failure_map(failures.region),
-    }
-    text = templates.get_template(name).render(model=model, version=__version__, **content)
-    with writing(path, overwrite) as temporary:
-        temporary.write_text(text, encoding="utf-8", errors="replace")
+    templates.filters |= {"percent": percent, "inline": _inline, "pull": verdicts.describe_pull}
+    return templates
 
 
 def _inline(figure: "Figure") -> str:
-    figure.savefig(picture := io.BytesIO(), format="png", metadata={"Software": None})
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", metadata={"Software": None})
     return "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
 
 
-def _findings(review: Review, with_curve: bool) -> dict[str, Any]:
+def _sensitivity(model: Emulator, unpredicted: list[str]) -> dict[str, Any]:
+    """The Sobol indices of the outputs that the model does predict."""
+    names = [output.name for output in model.outputs if output.name not in unpredicted]
+    if not names or len(model.space) < 2:
+        return {}
+    try:
+        result = sensitivity(model, samples=_SENSITIVITY_SAMPLES)
+    except SettingError as error:
+        return {"method": "", "notes": [f"They were not computed: {error}"], "outputs": []}
+    outputs = [
+        (name, index_rows(result.sel(output=name)), plot_sensitivity(result, output=name))
+        for name in names
+    ]
+    notes = result.attrs["notes"].splitlines()
+    return {"method": result.attrs["method"], "notes": notes, "outputs": outputs}
+
+
+def _recorded(model: Emulator) -> dict[str, Any]:
+    """What the template recorded.html shows."""
+    checks = []
+    for check in model.card.checks:
+        bars = {
+            name: verdicts.error_bars(own).within(part_covered(check))
+            for name, own in check["errors"].items()
+            if "worst_pull" in own
+        }
+        checks.append(check | {"headline": check_headline(check), "bars": bars})
+    claimed = {name: figures.claimed_errors(model, model.output(name)) for name in model.error_bars}
+    return {"checks": checks, "claimed": claimed}
+
+
+def _measured(review: Review, with_curve: bool | None) -> dict[str, Any]:
     """What the template measured.html shows."""
-    curve, no_curve = None, "The learning curve was left out on request."
-    if with_curve:
+    result = review.validation
+    curve, no_curve = None, ""
+    if with_curve or (with_curve is None and review.has_quick_curve):
         try:
             curve = review.curve()
         except DatasetError as error:
-            no_curve = f"The model's settings can't be trained on these runs ({error})."
-    truth = review.validation.truth
-    sections = [
-        _section(review, output, curve, no_curve) for output in track(truth.outputs, "drawing")
-    ]
+            no_curve = f"There is no learning curve: {error}."
     return {
         "review": review,
-        "summaries": [(section["output"].name, section["summary"]) for section in sections],
-        "searched": len(truth) >= FEWEST_RUNS,
+        "result": result,
+        "searched": result.runs >= FEWEST_RUNS,
         "two_fidelities": not review.table.highest_fidelity().all(),
         "curve": curve,
-        "sections": sections,
+        "no_curve": no_curve,
+        "sections": [
+            _section(review, output, curve) for output in track(result.truth.outputs, "drawing")
+        ],
     }
 
 
-def _section(
-    review: Review, output: Output, curve: "xr.Dataset | None", no_curve: str
-) -> dict[str, Any]:
+def _section(review: Review, output: Output, curve: "xr.Dataset | None") -> dict[str, Any]:
     """All that the page says of one output."""
     result, name = review.validation, output.name
-    truth, summary, by_run = result.truth, result.summary(name), result.along("sample", name)
-    rows = {str(run): row for row, run in enumerate(truth.ids)}
-    marked = [rows[suspect.run] for suspect in review.suspects]
-    order = np.argsort(-by_run.rms.values)[:_WORST_LISTED].tolist()
+    errors = np.abs(result.errors(name)).reshape(len(result.truth), -1)
+    rms = np.sqrt(np.nanmean(errors**2, axis=1))
+    rows = _worst_of_each_run(result, rms)
+    corrupt = np.isin(result.truth.ids.astype(str), [suspect.run for suspect in review.suspects])
+    corrupt = np.isin(result.groups, result.groups[corrupt])
+
+    cover = result.cover
     pictures = {
         "parameters": figures.against_parameters(
-            truth.space.names, truth.points, by_run.rms.values, "rms error of a run [%]", marked
+            cover.space, cover.points[rows], rms[rows], "rms error of a run [%]", corrupt[rows]
         )
     }
     if output.axes:
-        drawn = list(
-            dict.fromkeys([rows[s.run] for s in review.suspects if s.output == name] + order)
-        )[:_WORST_DRAWN]
-        pictures |= {
-            "axes": figures.against_axes(result, output),
-            "worst": figures.residuals(result, output, drawn),
-        }
+        drawn = sorted(rows, key=lambda row: not corrupt[row])[:_WORST_DRAWN]
+        pictures["axes"] = figures.against_axes(result, output)
+        pictures["worst"] = figures.residuals(result, output, drawn)
     pulls = None
     if name in result.sigmas:
         pictures["coverage"] = figures.coverage(result, output)
-        pulls = np.sqrt(np.nanmean(result.pulls(name).reshape(len(truth), -1) ** 2, axis=1))
-    more = verdicts.Verdict("Not measured.", no_curve)
+        pulls = np.abs(result.pulls(name)).reshape(errors.shape)
+    more = None
     if curve is not None:
-        own, runs = curve.sel(output=name), review.model.card.runs
-        comparable = not review.crossed and review.table.highest_fidelity().all()
-        pictures["curve"] = figures.learning(
-            own, (runs, summary["mean_abs"]) if comparable else None
-        )
-        # A card counts the cheap runs too, and the curve only the expensive ones.
-        more = verdicts.more_runs(
-            own, runs - count_runs(review.table) + len(testable_groups(review.table)[1])
-        )
+        more, pictures["curve"] = _learning(review, curve.sel(output=name), name)
+
+    stated = result.truth.space.stated(result.truth.points)
     worst = [
         {
-            "run": truth.ids[row],
-            "suspect": row in marked,
-            "rms": float(by_run.rms[row]),
-            "worst": float(by_run.worst[row]),
-            "pull": None if pulls is None else pulls[row],
-            "point": truth.points[row],
+            "run": result.truth.ids[row],
+            "corrupt": corrupt[row],
+            "rms": rms[row],
+            "worst": np.nanmax(errors[row]),
+            "pull": None if pulls is None else np.nanmax(pulls[row]),
+            "point": assignments({key: column[row] for key, column in stated.items()}),
         }
-        for row in order
+        for row in rows[:_WORST_LISTED]
     ]
-    return {
-        "output": output,
-        "summary": summary,
-        "coverage": result.bars_verdict(name),
-        "more_runs": more,
-        "worst": worst,
-        "pictures": pictures,
-    }
+    return {"output": output, "more_runs": more, "worst": worst, "pictures": pictures}
+
+
+def _worst_of_each_run(result: Validation, rms: Array) -> list[int]:
+    """The row with the largest error in each run, the worst first."""
+    worst: dict[int, int] = {}
+    for row in np.argsort(-rms).tolist():
+        worst.setdefault(result.groups[row], row)
+    return list(worst.values())
+
+
+def _learning(review: Review, curve: "xr.Dataset", name: str) -> tuple[verdicts.Verdict, "Figure"]:
+    """Whether more runs would help one output, and its learning curve."""
+    runs = review.model.card.runs
+    itself = None
+    if not review.crossed and review.table.highest_fidelity().all():
+        itself = (runs, review.validation.figures[name]["mean_abs"])
+    # A card counts the cheap runs too, and the curve only the expensive ones.
+    cheap = count_runs(review.table) - len(testable_groups(review.table)[1])
+    verdict = more_runs(curve, runs - cheap).within(review.validation.part)
+    return verdict, figures.learning(curve, itself)

@@ -1,1 +1,1 @@
-"""Experiments on an emulator's settings and training sets, with labelled results and their plots."""
+"""Experiments on an emulator, with labelled results and their plots."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from emulib.data.outputs import shared_axes
+from emulib.data.outputs import Output, shared_axes
 from emulib.emulator import Emulator
 from emulib.errors import SettingError
 from emulib.learner import Learner
@@ -31,17 +31,42 @@ def bias_variance(
     most_tested: int | None = None,
     seed: int = 0,
 ) -> "xr.Dataset":
-    """The mean square error on `test`, `held_out`, with its parts `bias_squared`, `variance` and `noise`, by `output`.
+    """Split the mean square error of copies trained on independent sets into its three parts.
 
-    For an emulator a set is a dataset, and for a bare learner a tuple (x, y). `training` is a list
-    of independent sets, or one set to deal into `sets` parts (10 by default). Copies of the model
-    learn each; `in_sample` is their mean square error on their own sets, or on `most_tested` runs
-    of each.
+    Parameters
+    ----------
+    model : Emulator or Learner
+        For an emulator a set is a dataset or a path, and for a learner a tuple (x, y).
+    training : list of sets, or one set
+        Independent sets: those that share runs understate the variance. One set is dealt into
+        `sets` equal parts, less a remainder, and the result is for sets of that smaller size. Of
+        two fidelities, the cheap runs with no expensive twin go into every part.
+    test : set
+        For an emulator, the runs of any training set are left out.
+    truth : dataset or ndarray, optional
+        The test set without its noise. Without it, the noise comes from rows of the test set that
+        repeat a point. With neither it is 0, and any noise counts as bias.
+    sets : int, optional
+        10 by default.
+    along : str, optional
+        An axis, or "sample", that is not averaged over.
+    most_tested : int, optional
+        For an emulator, the runs of each training set on which `in_sample` is measured.
+    seed : int
 
-    The noise comes from `truth`, the test set's dataset or y without noise; or else from rows of
-    the test set that repeat a point. With neither it is 0, and any noise counts as bias. Errors are
-    in the output's own units, or those of its logarithm if it has `log`. `along` keeps an axis, or
-    "sample", from being averaged over.
+    Returns
+    -------
+    xarray.Dataset
+        By `output`: `in_sample`, and `held_out` with its parts `bias_squared`, `variance` and
+        `noise`. They add up exactly, or with `truth` within sampling error. They are in the
+        output's units squared, or its logarithm's if it has `log`; `error_units` says which.
+        `bias_squared` is corrected for the scatter of a mean over few sets. It is good to about
+        `variance` / `sets`, and can come out negative below that.
+
+    Examples
+    --------
+    >>> emulator = ReducedBasis(Polynomial())
+    >>> emulib.bias_variance(emulator, "datasets/sobol512.nc", "datasets/r100.nc", sets=8)
     """
     if isinstance(model, Learner):
         tested, fits = of_learner(model, training, test, truth, sets, most_tested, seed)
@@ -52,9 +77,9 @@ def bias_variance(
     if along not in (None, "sample", *(dim for output in tested.outputs for dim in output.dims)):
         raise SettingError(f"along={along!r} must be 'sample' or an axis of the outputs")
 
-    # Welford's running mean and sum of squares, so that memory does not grow with the number of
-    # sets.
-    means, squares = ([np.zeros(values.shape) for values in tested.values] for _ in range(2))
+    # Welford's running mean and sum of squares, so that memory does not grow with the sets.
+    means = [np.zeros(values.shape) for values in tested.values]
+    squares = [np.zeros(values.shape) for values in tested.values]
     in_sample = []
     for count, fit in enumerate(fits, 1):
         in_sample.append(fit.in_sample)
@@ -70,81 +95,68 @@ def _labelled(
 ) -> "xr.Dataset":
     import xarray as xr
 
-    count, rows, kept, noise_from = (
-        len(in_sample),
-        [],
-        [],
-        "the noise is measured against the truth",
-    )
-    for i, (output, y) in enumerate(zip(test.outputs, test.values, strict=True)):
-        if along not in (None, *(dims := ("sample", *output.dims))):
-            continue
-        variance = squares[i] / (count - 1)
-        held_out = (y - means[i]) ** 2 + squares[i] / count
-        if test.truth is not None:
-            # The mean of a few predictions still varies, which would otherwise pass for bias.
-            noise, bias = (
-                (y - test.truth[i]) ** 2,
-                (test.truth[i] - means[i]) ** 2 - variance / count,
-            )
-        else:
-            noise, noise_from = _noise_of_repeats(test.points, y)
-            bias = held_out - variance - noise
-        # A value that is absent is left out; a prediction that is NaN makes the result NaN.
-        known, others = ~np.isnan(y), tuple(j for j, dim in enumerate(dims) if dim != along)
-        counts = np.where(known.any(others), known.sum(others), np.nan)
-        rows.append(
-            [
-                np.sum(part, others, where=known) / counts
-                for part in (held_out, bias, variance, noise)
-            ]
-        )
-        kept.append(i)
-
+    count = len(in_sample)
+    kept = [i for i, out in enumerate(test.outputs) if along in (None, "sample", *out.dims)]
     outputs = [test.outputs[i] for i in kept]
-    units = [
-        f"(ln {out.name})^2"
-        if out.log
-        else _squared(out.name if out.units in ("", "1") else out.units)
-        for out in outputs
-    ]
+    columns: dict[str, list[Array]] = {}
+    for i, output in zip(kept, outputs, strict=True):
+        parts, noise_from = _parts(test, i, means[i], squares[i], count)
+        # A value that is absent is left out; a prediction that is NaN makes the result NaN.
+        known = ~np.isnan(test.values[i])
+        others = tuple(j for j, dim in enumerate(("sample", *output.dims)) if dim != along)
+        counts = np.where(known.any(others), known.sum(others), np.nan)
+        for name, part in parts.items():
+            columns.setdefault(name, []).append(np.sum(part, others, where=known) / counts)
+
+    dims = ("output", along) if along else ("output",)
+    variables: dict[str, Any] = {"in_sample": ("output", in_sample.mean(axis=0)[kept])}
+    variables |= {name: (dims, np.array(column)) for name, column in columns.items()}
     coords: dict[str, Any] = {
         "output": [output.name for output in outputs],
-        "error_units": ("output", units),
+        "error_units": ("output", [_squared_units(output) for output in outputs]),
     }
     if along == "sample":
         coords[along] = test.ids
     elif along is not None:
         axis = shared_axes(outputs)[along]
-        coords[along] = (
-            along,
-            axis.values,
-            {"units": axis.units, "log": int(axis.log and not axis.shift)},
-        )
-    dims, names = (
-        ("output", along) if along else ("output",),
-        ("held_out", "bias_squared", "variance", "noise"),
-    )
-    variables = {
-        name: (dims, part) for name, part in zip(names, np.swapaxes(rows, 0, 1), strict=True)
-    }
+        about = {"units": axis.units, "log": int(axis.log and not axis.shift)}
+        coords[along] = (along, axis.values, about)
     sizes = " to ".join(map(str, sorted({min(test.sizes), max(test.sizes)})))
-    method = (
-        f"over {count} training sets of {sizes}, on {len(test.points)} held-out rows; {noise_from}"
-    )
-    about = {"method": method, "notes": "\n".join(test.notes)}
-    return xr.Dataset(
-        {"in_sample": ("output", in_sample.mean(axis=0)[kept]), **variables}, coords, about
-    )
+    rows = len(test.points)
+    method = f"over {count} training sets of {sizes}, on {rows} held-out rows; {noise_from}"
+    return xr.Dataset(variables, coords, {"method": method, "notes": "\n".join(test.notes)})
 
 
-def _squared(unit: str) -> str:
-    return f"{unit}^2" if unit.isalnum() else f"({unit})^2"
+def _parts(
+    test: Targets, i: int, mean: Array, squares: Array, count: int
+) -> tuple[dict[str, Array], str]:
+    """The error of each value of output `i` and its parts; and where the noise comes from."""
+    y = test.values[i]
+    variance = squares / (count - 1)
+    held_out = (y - mean) ** 2 + squares / count
+    if test.truth is None:
+        noise, noise_from = _noise_of_repeats(test.points, y)
+        bias = held_out - variance - noise
+    else:
+        noise, noise_from = (y - test.truth[i]) ** 2, "the noise is measured against the truth"
+        # The mean of a few predictions still varies, which would otherwise pass for bias.
+        bias = (test.truth[i] - mean) ** 2 - variance / count
+    parts = {"held_out": held_out, "bias_squared": bias, "variance": variance, "noise": noise}
+    return parts, noise_from
+
+
+def _squared_units(output: Output) -> str:
+    if output.log:
+        return f"(ln {output.name})^2"
+    units = output.name if output.units in ("", "1") else output.units
+    return f"{units}^2" if units.isalnum() else f"({units})^2"
 
 
 def _noise_of_repeats(points: Array, values: Array) -> tuple[Array, str]:
-    """For each value, the variance among the rows at its point; or where there is no other, the mean of all those."""
-    place, known = np.unique(points, axis=0, return_inverse=True)[1].ravel(), ~np.isnan(values)
+    """For each value, the variance among the rows at its point; for a lone one, the mean of all."""
+    _, place = np.unique(points, axis=0, return_inverse=True)
+    place = place.ravel()
+    known = ~np.isnan(values)
 
     def at_each_point(rows: Array) -> Array:
         sums = np.zeros(values.shape)
@@ -152,10 +164,10 @@ def _noise_of_repeats(points: Array, values: Array) -> tuple[Array, str]:
         return sums[place]
 
     counts = at_each_point(np.ones(values.shape))
-    if not (repeated := known & (counts > 1)).any():
+    repeated = known & (counts > 1)
+    if not repeated.any():
         return np.zeros(values.shape), "no test point is repeated, so any noise counts as bias"
     means = at_each_point(values) / np.maximum(counts, 1)
     noise = at_each_point((values - means) ** 2) / np.maximum(counts - 1, 1)
-    return np.where(
-        repeated, noise, noise[repeated].mean()
-    ), "the noise is measured among repeated points"
+    noise = np.where(repeated, noise, noise[repeated].mean())
+    return noise, "the noise is measured among repeated points"

@@ -41,17 +41,42 @@ def learning_curve(
     folds: int | None = None,
     seed: int = 0,
 ) -> "xr.Dataset":
-    """A `statistic` of the relative error of an emulator's settings, over `output` and the number of training `runs`.
+    """An emulator's error against the number of training runs. The emulator is left as it is.
 
-    A fifth of the runs is held out, and copies of the emulator learn nested subsets of the rest; a
-    run is a whole group. By default the `sizes` double up to all the rest, or to `most`. That is
-    repeated for `folds` of the five parts: by default, enough to test 100 runs, or one where
-    fitting is slow. With a `test` set, nothing is held out of `data`, and each fold draws other
-    subsets. With two fidelities, `runs` counts the expensive ones, and every fit has all the cheap
-    runs that are not held out.
+    A fifth of the runs is held out, and copies learn nested subsets of the rest. With two
+    fidelities, `runs` counts the expensive ones, and the cheap ones that are not held out are
+    fitted once for each fold.
 
-    The variables are `in_sample` and `held_out`; `gain`, the share of the held-out error that went
-    since the size before; and `gain_error`, its standard error over the held-out runs.
+    Parameters
+    ----------
+    emulator : Emulator
+    data : dataset or path
+        At least 8 runs.
+    sizes : sequence of int, optional
+        By default four that double up to all the runs not held out; three where fitting is slow,
+        as with a slow learner or over 1,000 rows.
+    test : dataset or path, optional
+        Other runs to test on, so that all of `data` can train.
+    statistic : {"mean_abs", "rms", "sigma"}
+        Of the relative error, as in `Validation.summary`.
+    most : int, optional
+        The largest size.
+    folds : int, optional
+        How many of the five fifths are held out in turn: by default enough to test 100 runs, or
+        one where fitting is slow. With `test` it is one, and each further fold draws other subsets.
+    seed : int
+
+    Returns
+    -------
+    xarray.Dataset
+        Over `output` and `runs`: `in_sample`, on up to 300 training runs; `held_out`, on the same
+        runs at every size; `gain`, the share of that error that went since the size before; and
+        `gain_error`, its standard error by a jackknife over the held-out runs, which leaves out
+        the luck of the training subsets.
+
+    Examples
+    --------
+    >>> emulib.learning_curve(ReducedBasis(Polynomial()), "datasets/er100.nc").held_out
     """
     import xarray as xr
 
@@ -63,37 +88,33 @@ def learning_curve(
         raise DatasetError(
             f"a learning curve needs at least {_FEWEST_RUNS} distinct runs, not {len(testable)}"
         )
+    if most is not None and not most >= _SMALLEST_SIZE:
+        raise SettingError(f"most={most!r} must be at least {_SMALLEST_SIZE}")
     rng = np.random.default_rng(seed)
     parts = np.array_split(rng.permutation(testable) if others is None else testable[:0], _PARTS)
     slow = len(table) > _MANY_ROWS or any(learner.slow for learner in emulator.learners())
-    if most is not None and not most >= _SMALLEST_SIZE:
-        raise SettingError(f"most={most!r} must be at least {_SMALLEST_SIZE}")
-    sizes = _sizes(
-        sizes, int(min(len(testable) - len(parts[0]), most or math.inf)), 3 if slow else 4
-    )
-    if folds is None:
-        folds = (
-            1
-            if slow or others is not None
-            else min(_PARTS, math.ceil(_ENOUGH_HELD_OUT / len(parts[0])))
-        )
+    largest = int(min(len(testable) - len(parts[0]), most or math.inf))
+    sizes = _sizes(sizes, largest, 3 if slow else 4)
+    if folds is None and (slow or others is not None):
+        folds = 1
+    elif folds is None:
+        folds = min(_PARTS, math.ceil(_ENOUGH_HELD_OUT / len(parts[0])))
     if folds not in range(1, _PARTS + 1):
         raise SettingError(f"folds={folds!r} must be a whole number from 1 to {_PARTS}")
 
-    best, inside, outside, notes = table.highest_fidelity(), [], [], list(failures)
+    best = table.highest_fidelity()
+    inside, outside, notes = [], [], list(failures)
     for held in track(parts[: int(folds)], "learning curve"):
-        order, own, new = rng.permutation(np.setdiff1d(testable, held)), [], []
-        for size, model in zip(
-            sizes, _models(emulator, table, groups, held, order, sizes), strict=True
-        ):
+        order = rng.permutation(np.setdiff1d(testable, held))
+        models = _models(emulator, table, groups, held, order, sizes)
+        own, new = [], []
+        for size, model in zip(sizes, models, strict=True):
             trained = table.take(best & np.isin(groups, order[: min(size, _MOST_IN_SAMPLE)]))
-            own.append(
-                scorer.sums(model, comparable(model, trained, in_sample=True)[0]).sum(axis=-1)
-            )
+            trained, _ = comparable(model, trained, in_sample=True)
+            own.append(scorer.sums(model, trained).sum(axis=-1))
             if others is None:
-                truth = comparable(model, table.take(best & np.isin(groups, held)), in_sample=True)[
-                    0
-                ]
+                held_runs = table.take(best & np.isin(groups, held))
+                truth, _ = comparable(model, held_runs, in_sample=True)
             else:
                 # Any run of `data` counts as seen, so that every size is tested on the same runs.
                 model.training_points, model.training_groups = table.points, groups
@@ -103,42 +124,39 @@ def learning_curve(
         inside.append(np.stack(own, axis=-1))
         outside.append(np.stack(new, axis=-2))
 
-    by_run = np.concatenate(outside, axis=-1) if others is None else np.sum(outside, axis=0)
-    held_out, tested = scorer.value(by_run.sum(axis=-1)), by_run.shape[-1]
-    gain, gain_error = np.full((2, *held_out.shape), np.nan)
-    gain[:, 1:] = _gains(held_out)
-    # The same runs are tested at every size, so a jackknife over them gives the error of a ratio.
-    gain_error[:, 1:] = (
-        _gains(scorer.value(by_run.sum(axis=-1, keepdims=True) - by_run)).std(-1)
-        * (tested - 1) ** 0.5
-    )
-    in_sample = scorer.value(np.sum(inside, axis=0))
-    variables = {
-        "in_sample": in_sample,
-        "held_out": held_out,
-        "gain": gain,
-        "gain_error": gain_error,
-    }
-    method = f"on {tested} of {len(testable)} runs, each held out from the fits that it tests"
+    if others is None:
+        by_run = np.concatenate(outside, axis=-1)
+        tested = f"{by_run.shape[-1]} of {len(testable)} runs"
+        method = f"on {tested}, each held out from the fits that it tests"
+    else:
+        by_run = np.sum(outside, axis=0)
+        method = f"on {count_runs(truth)} held-out runs"
+    variables = {"in_sample": scorer.value(np.sum(inside, axis=0)), **_held_out(scorer, by_run)}
     return xr.Dataset(
         {name: (("output", "runs"), values) for name, values in variables.items()},
         {"output": scorer.outputs, "runs": ("runs", sizes, {"long_name": "training runs"})},
-        scorer.about(method if others is None else f"on {count_runs(truth)} held-out runs", notes),
+        scorer.about(method, notes),
     )
+
+
+def _held_out(scorer: Scorer, by_run: Array) -> dict[str, Array]:
+    """The held-out errors and their gains, from sums (4, outputs, sizes, runs)."""
+    pooled = by_run.sum(axis=-1)
+    held_out = scorer.value(pooled)
+    gain, gain_error = np.full((2, *held_out.shape), np.nan)
+    gain[:, 1:] = _gains(held_out)
+    # The same runs are tested at every size, so a jackknife over them gives the error of a ratio.
+    without_each = _gains(scorer.value(pooled[..., None] - by_run))
+    gain_error[:, 1:] = without_each.std(axis=-1) * math.sqrt(by_run.shape[-1] - 1)
+    return {"held_out": held_out, "gain": gain, "gain_error": gain_error}
 
 
 def _sizes(given: Sequence[int] | None, most: int, count: int) -> list[int]:
     if given is None:
-        return [
-            size
-            for halvings in reversed(range(count))
-            if (size := round(most / 2**halvings)) >= _SMALLEST_SIZE
-        ]
-    if (
-        np.ndim(given) != 1
-        or not len(given)
-        or any(size not in range(2, most + 1) for size in given)
-    ):
+        halved = [round(most / 2**halvings) for halvings in reversed(range(count))]
+        return [size for size in halved if size >= _SMALLEST_SIZE]
+    is_a_list = np.ndim(given) == 1 and len(given) > 0
+    if not is_a_list or any(size not in range(2, most + 1) for size in given):
         raise SettingError(f"sizes={given!r} must list whole numbers from 2 to {most}")
     return sorted({int(size) for size in given})
 
@@ -146,7 +164,7 @@ def _sizes(given: Sequence[int] | None, most: int, count: int) -> list[int]:
 def _models(
     emulator: Emulator, table: Table, groups: Array, held: Array, order: Array, sizes: list[int]
 ) -> Iterator[Emulator]:
-    """For each size, a fit to the first groups of `order`, and to the cheap runs that are not `held`."""
+    """For each size, a fit to the first groups of `order` and the cheap runs not `held`."""
     best = table.highest_fidelity()
     cheap = ~best & ~np.isin(groups, held)
     for size in track(sizes, "training on more and more runs"):
@@ -175,10 +193,11 @@ class _Fitted(Part):
 
 
 def _with_cheap_fit(model: Emulator) -> Emulator:
-    """A model's settings, with its fit to the cheap runs: the slow part, and the same at every size."""
+    """A model's settings, with its fit to the cheap runs, which is slow and never changes."""
     parts: dict[str, Any] = {}
     for field in attrs.fields(type(model)):
-        if field.init and isinstance(part := getattr(model, field.name), Emulator):
+        part = getattr(model, field.name) if field.init else None
+        if isinstance(part, Emulator):
             cheap = isinstance(model, MultiFidelity) and part is model.low
             parts[field.alias] = _Fitted(part) if cheap else _with_cheap_fit(part)
     return attrs.evolve(model, **parts)

@@ -26,14 +26,31 @@ def cross_matrix(
     most_tested: int | None = None,
     seed: int = 0,
 ) -> "xr.Dataset":
-    """A `statistic` of the relative error, over `output`, the dataset learned (`train`) and the one tested (`test`).
+    """Train on each dataset, and test on each. The emulator is left as it is.
 
-    `tests` are by default the `datasets` themselves. `error` is over all the runs of a test set, as
-    in figure 2 of Mohammed and Verma (2015); `held_out` is over those that the training set lacks,
-    and NaN if there are none; and `in_sample` is over the training set itself. `runs` counts the
-    runs tested, which leaves out those outside the training set's space, and `shared` those of them
-    that were in training. `most_tested` limits the runs of each set that are predicted. The
-    emulator is left as it is.
+    Parameters
+    ----------
+    emulator : Emulator
+    datasets : mapping of str to dataset or path
+        The training sets, by name.
+    tests : mapping of str to dataset or path, optional
+        By default, the `datasets` themselves.
+    statistic, most_tested, seed
+        As in `sweep`.
+
+    Returns
+    -------
+    xarray.Dataset
+        Over `output`, `train` and `test`: `error` is over all the runs of a test set, as in figure
+        2 of Mohammed and Verma (2015), and `held_out` over those that the training set lacks, or
+        NaN if there are none. `in_sample` is over the training set itself. `runs` counts the runs
+        tested, and `shared` those of them that were in training. Runs outside the training set's
+        space are left out, so declare one space for all.
+
+    Examples
+    --------
+    >>> sets = {"wide": "datasets/er100.nc", "narrow": "datasets/r100.nc"}
+    >>> emulib.cross_matrix(ReducedBasis(Polynomial()), sets).error
     """
     import xarray as xr
 
@@ -49,24 +66,24 @@ def cross_matrix(
     for i, (name, table) in enumerate(track(training.items(), "training on each dataset")):
         model = learned(emulator, table)
         own = comparable(model, at_most(table, most_tested, seed), in_sample=True)[0]
-        in_sample[:, i] = scorer.value(scorer.sums(model, own).sum(axis=-1))
+        in_sample[:, i] = scorer.overall(model, own)
         for j, (other, test) in enumerate(tested.items()):
             if not model.space.contains(model.points_of(test)).any():
                 notes.append(f"{name} on {other}: every run is outside the model's domain")
                 continue
             truth, left_out = comparable(model, test, in_sample=True)
-            sums, seen = scorer.sums(model, truth), seen_runs(model, truth)
+            sums = scorer.sums(model, truth)
+            seen = seen_runs(model, truth)
             error[:, i, j] = scorer.value(sums.sum(axis=-1))
             held_out[:, i, j] = scorer.value(sums[..., ~seen].sum(axis=-1))
-            runs[i, j], shared[i, j] = count_runs(truth), len(np.unique(truth.groups()[seen]))
+            runs[i, j] = count_runs(truth)
+            shared[i, j] = len(np.unique(truth.groups()[seen]))
             notes += [f"{name} on {other}: {note}" for note in left_out]
 
     dims = ("output", "train", "test")
-    method = (
-        "on each test set"
-        if most_tested is None
-        else f"on at most {most_tested} runs of each test set"
-    )
+    method = "on each test set"
+    if most_tested is not None:
+        method = f"on at most {most_tested} runs of each test set"
     return xr.Dataset(
         {
             "error": (dims, error),

@@ -1,4 +1,4 @@
-"""Pictures of the studies' results. Each draws on a matplotlib `panel`, or on a new figure, and returns the figure."""
+"""Pictures of the studies' results. Each function returns a matplotlib figure."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from emulib.errors import SettingError
-from emulib.plots import new_figure
+from emulib.numerics.arrays import Array
+from emulib.plots import new_figure, plain_text
 from emulib.studies.scoring import STATISTICS
 
 if TYPE_CHECKING:
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_TICKS = 12
+_MOST_LINES = 8
 _PARTS = {
     "held_out": ("held out", "k", "o-"),
     "in_sample": ("in sample", "k", "o--"),
@@ -29,45 +31,44 @@ def plot_curves(
     *,
     output: str | None = None,
 ) -> "Figure":
-    """A sweep or a learning curve, or several by name: held-out errors as lines, and in-sample errors dashed."""
+    """Held-out errors as lines, and in-sample errors dashed.
+
+    Parameters
+    ----------
+    results : xarray.Dataset, or a mapping of names to them
+        From `sweep` or `learning_curve`.
+    panel : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+    output : str, optional
+        By default, the first.
+    """
     named: Any = {"": results} if hasattr(results, "coords") else results
     curves = {name: _one_output(result, output, "held_out", 1) for name, result in named.items()}
     if any("variance" in curve for curve in curves.values()):
         raise SettingError(
             "this result holds mean squares, not relative errors; draw it with plot_bias_variance"
         )
-    if (
-        len(
-            kinds := {
-                (curve.held_out.dims, curve.attrs.get("statistic")) for curve in curves.values()
-            }
-        )
-        != 1
-    ):
+    kinds = {(curve.held_out.dims, curve.attrs.get("statistic")) for curve in curves.values()}
+    if len(kinds) != 1:
         raise SettingError(
             f"the results must share one dimension and one statistic, and have {kinds or 'none'}"
         )
-    ((dim,), statistic), panel = kinds.pop(), panel or new_figure()[1][0, 0]
+    (dim,), statistic = kinds.pop()
+    panel = panel or _new_panel()
+    hollow = {"markersize": 4, "markerfacecolor": "none"}
+    places, errors = [], []
     for name, curve in curves.items():
         x, curve = _places(curve, dim)
-        (line,) = panel.plot(x, 100 * curve.held_out, "o-", markersize=4, label=_text(name) or None)
-        panel.plot(
-            x,
-            100 * curve.in_sample,
-            "o--",
-            markersize=4,
-            color=line.get_color(),
-            markerfacecolor="none",
-        )
+        label = plain_text(name) or None
+        (line,) = panel.plot(x, 100 * curve.held_out, "o-", markersize=4, label=label)
+        panel.plot(x, 100 * curve.in_sample, "o--", color=line.get_color(), **hollow)
+        places.append(curve[dim].values)
+        errors += [curve.held_out.values, curve.in_sample.values]
     grey = "0.4" if len(curves) > 1 else line.get_color()
     panel.plot([], [], "o-", color=grey, markersize=4, label="held out")
-    panel.plot([], [], "o--", color=grey, markersize=4, markerfacecolor="none", label="in sample")
-    _horizontal(panel, curve[dim], np.concatenate([curve[dim].values for curve in curves.values()]))
-    _vertical(
-        panel,
-        100
-        * np.concatenate([c[v].values for c in curves.values() for v in ("held_out", "in_sample")]),
-    )
+    panel.plot([], [], "o--", color=grey, label="in sample", **hollow)
+    _horizontal(panel, curve[dim], np.concatenate(places))
+    _vertical(panel, 100 * np.concatenate(errors))
     panel.set_ylabel(f"{STATISTICS.get(statistic or '', 'error')} [%]")
     panel.legend(fontsize="small")
     return panel.figure
@@ -76,104 +77,181 @@ def plot_curves(
 def plot_matrix(
     result: "xr.Dataset", panel: Any = None, *, output: str | None = None, variable: str = "error"
 ) -> "Figure":
-    """The `error` or `held_out` of a cross-dataset matrix. A cell is framed if its sets share runs."""
+    """A cross-dataset matrix. A cell is framed if its sets share runs.
+
+    Parameters
+    ----------
+    result : xarray.Dataset
+        From `cross_matrix`.
+    panel : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+    output : str, optional
+        By default, the first.
+    variable : {"error", "held_out"}
+    """
     from matplotlib.colors import LogNorm
     from matplotlib.patches import Rectangle
 
     result = _one_output(result, output, variable, 2).transpose("train", "test")
-    values, (rows, columns) = 100 * result[variable].values, result[variable].shape
-    panel = panel or new_figure(size=(3.2 + 0.36 * max(columns, 6), 2 + 0.32 * rows))[1][0, 0]
-    # An interpolator's error on its own runs is rounding, and would take up most of the colours.
-    unseen = values[(result.shared.values < result.runs.values) & (values > 0)]
-    scale = unseen if unseen.size else values[values > 0] if (values > 0).any() else np.ones(1)
-    low, high = scale.min(), max(scale.max(), 1.2 * scale.min())
+    values = 100 * result[variable].values
+    rows, columns = values.shape
+    panel = panel or _new_panel(size=(3.2 + 0.36 * max(columns, 6), 2 + 0.32 * rows))
+    low, high = _colour_range(values, result.shared.values < result.runs.values)
     norm = LogNorm(low, high, clip=True)
     image = panel.imshow(np.maximum(values, low), norm=norm, cmap="viridis_r", aspect="auto")
+    framed = (result.shared.values > 0) & (variable == "error")
     for (i, j), value in np.ndenumerate(values):
-        if not np.isnan(value):
-            text = (
-                f"{value:.0f}"
-                if value >= 9.95
-                else f"{value:.1f}"
-                if value >= 0.995
-                else f"{value:.2g}"
-            )
-            text = "~0" if value < min(0.01, low / 2) else text
-            colour = "w" if value > 0 and norm(value) > 0.5 else "k"
-            panel.text(j, i, text, ha="center", va="center", color=colour, fontsize="x-small")
-            if variable == "error" and result.shared.values[i, j]:
-                panel.add_patch(
-                    Rectangle(
-                        (j - 0.46, i - 0.46), 0.92, 0.92, fill=False, edgecolor="C3", linewidth=1.1
-                    )
-                )
-    panel.set_xticks(
-        range(columns),
-        map(_text, result.test.values),
-        rotation=45,
-        ha="right",
-        rotation_mode="anchor",
-    )
-    panel.set_yticks(range(rows), map(_text, result.train.values))
-    framed = variable == "error" and result.shared.any()
-    panel.set(
-        xlabel="test set" + " (framed: it shares runs with the training set)" * bool(framed),
-        ylabel="training set",
-    )
+        if np.isnan(value):
+            continue
+        colour = "w" if value > 0 and norm(value) > 0.5 else "k"
+        text = _cell_text(value, low)
+        panel.text(j, i, text, ha="center", va="center", color=colour, fontsize="x-small")
+        if framed[i, j]:
+            corner = (j - 0.46, i - 0.46)
+            panel.add_patch(Rectangle(corner, 0.92, 0.92, fill=False, ec="C3", linewidth=1.1))
+    slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    panel.set_xticks(range(columns), map(plain_text, result.test.values), **slanted)
+    panel.set_yticks(range(rows), map(plain_text, result.train.values))
+    key = " (framed: it shares runs with the training set)" if framed.any() else ""
+    panel.set(xlabel=f"test set{key}", ylabel="training set")
     panel.grid(False)
     label = f"{STATISTICS.get(result.attrs.get('statistic', ''), 'error')} [%]"
-    _plain_ticks(panel.figure.colorbar(image, ax=panel, label=label, pad=0.02).ax.yaxis, high / low)
+    bar = panel.figure.colorbar(image, ax=panel, label=label, pad=0.02)
+    _plain_ticks(bar.ax.yaxis, high / low)
     return panel.figure
+
+
+def _colour_range(values: Array, unseen: Array) -> tuple[float, float]:
+    # An interpolator's error on its own runs is rounding, and would take up most of the colours.
+    for cells in (unseen & (values > 0), values > 0):
+        if cells.any():
+            low = values[cells].min()
+            return low, max(values[cells].max(), 1.2 * low)
+    return 1.0, 1.2
+
+
+def _cell_text(value: float, low: float) -> str:
+    if value < min(0.01, low / 2):
+        return "~0"
+    if value < 0.995:
+        return f"{value:.2g}"
+    return f"{value:.1f}" if value < 9.95 else f"{value:.0f}"
 
 
 def plot_bias_variance(
     result: "xr.Dataset", panel: Any = None, *, output: str | None = None
 ) -> "Figure":
-    """The parts of the error: bars for one result, or along its one other dimension.
+    """The parts of the error: as bars, or along the result's one other dimension.
 
-    That is the `along` of `bias_variance`, or one along which results were joined with
-    `xarray.concat`.
+    Parameters
+    ----------
+    result : xarray.Dataset
+        From `bias_variance`, with or without `along`; or several, joined by `xarray.concat`.
+    panel : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+    output : str, optional
+        By default, the first.
     """
     result = _one_output(result, output, "bias_squared", 0, 1)
-    panel = panel or new_figure()[1][0, 0]
+    panel = panel or _new_panel()
     parts = {name: style for name, style in _PARTS.items() if name != "noise" or result.noise.any()}
     dim = result.bias_squared.dims[0] if result.bias_squared.ndim else None
-    if dim is None or result[dim].dtype.kind not in "fiu":
-        groups, width = (
-            [""] if dim is None else list(map(_text, result[dim].values)),
-            0.8 / len(parts),
-        )
+    if dim is None or not _is_numeric(result[dim]):
+        groups = [""] if dim is None else [plain_text(value) for value in result[dim].values]
+        width = 0.8 / len(parts)
         for i, (name, (label, colour, style)) in enumerate(parts.items()):
             x = np.arange(len(groups)) + (i + 0.5) * width - 0.4
             panel.bar(x, result[name], width, label=label, color="0.7" if "--" in style else colour)
         panel.set_xticks(range(len(groups)), groups)
-        panel.set_xlabel(_text(dim or "part of the error"))
+        panel.set_xlabel(plain_text(dim or "part of the error"))
     else:
         x, result = _places(result, dim)
+        size = 4 if len(x) < 30 else 0
         for name, (label, colour, style) in parts.items():
-            y, size = result[name].broadcast_like(result.bias_squared), 4 if len(x) < 30 else 0
+            y = result[name].broadcast_like(result.bias_squared)
             panel.plot(x, y.where(y > 0), style, color=colour, label=label, markersize=size)
         _horizontal(panel, result[dim], x)
     _vertical(panel, np.concatenate([result[name].values.ravel() for name in parts]), decades=12)
     units = str(result.error_units.values.flat[0]).replace("^2", "²")
-    panel.set_ylabel(f"mean square error [{_text(units)}]")
+    panel.set_ylabel(f"mean square error [{plain_text(units)}]")
     panel.legend(fontsize="small")
     return panel.figure
 
 
-def _text(value: Any) -> str:
-    return str(value).replace("$", r"\$")
+def plot_sensitivity(result: "xr.Dataset", *, output: str | None = None) -> "Figure":
+    """Sobol indices as bars, beside the total index along each axis. Errors are one sigma.
+
+    Parameters
+    ----------
+    result : xarray.Dataset
+        From `sensitivity`.
+    output : str, optional
+        By default, each has a row.
+    """
+    _one_output(result, output, "total", 1)
+    names = [output] if output else np.atleast_1d(result.output.values).tolist()
+    rows = [_one_output(result, name, "total", 1) for name in names]
+    axes = [
+        [dim for dim in row.dims if dim != "parameter" and row[f"total_along_{dim}"].count() > 0]
+        for row in rows
+    ]
+    height = max(2.8, 0.9 + 0.22 * result.sizes["parameter"])
+    figure, grid = new_figure(len(rows), 1 + max(map(len, axes)), (9.0, height * len(rows)))
+    for panels, name, row, dims in zip(grid, names, rows, axes, strict=True):
+        # Sorted, so that the lines are those of the most telling parameters.
+        row = row.isel(parameter=np.argsort(-row.total.values, kind="stable"))
+        _draw_indices(panels[0], row, name)
+        for panel, dim in zip(panels[1:], dims, strict=False):
+            _draw_indices_along(panel, row.isel(parameter=slice(_MOST_LINES)), dim)
+        if dims:
+            panels[len(dims)].legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
+        for spare in panels[1 + len(dims) :]:
+            spare.remove()
+    return figure
+
+
+def _draw_indices(panel: Any, result: "xr.Dataset", name: str) -> None:
+    y = np.arange(result.sizes["parameter"])
+    for key, shift, colour in (("first_order", -0.2, "0.7"), ("total", 0.2, "0.3")):
+        values, errors = np.nan_to_num([result[key], result[f"{key}_error"]])
+        panel.barh(y + shift, values, 0.4, xerr=errors, color=colour, label=key.replace("_", " "))
+    panel.set_yticks(y, result.parameter.values)
+    panel.invert_yaxis()
+    panel.set_xlim(left=0)
+    panel.set_xlabel(f"share of the variance of {name}")
+    panel.legend(fontsize="small", loc="lower right")
+
+
+def _draw_indices_along(panel: Any, result: "xr.Dataset", dim: Any) -> None:
+    x = result[dim].values
+    totals, errors = result[f"total_along_{dim}"].values, result[f"total_along_{dim}_error"].values
+    for name, total, error in zip(result.parameter.values, totals, errors, strict=True):
+        (line,) = panel.plot(x, total, ".-", markersize=3, label=name)
+        panel.fill_between(x, total - error, total + error, color=line.get_color(), alpha=0.2, lw=0)
+    _horizontal(panel, result[dim], x, most_ticks=0)
+    panel.set(ylabel="total index", ylim=(0, 1.05))
+
+
+def _new_panel(**options: Any) -> Any:
+    _, panels = new_figure(**options)
+    return panels[0, 0]
+
+
+def _is_numeric(coordinate: "xr.DataArray") -> bool:
+    return coordinate.dtype.kind in "fiu"
 
 
 def _one_output(
     result: "xr.Dataset", output: str | None, variable: str, *dimensions: int
 ) -> "xr.Dataset":
+    """A result's part for one output, in which `variable` has one of so many `dimensions`."""
     if variable not in result.data_vars:
         raise SettingError(
             f"this plot needs a result with {variable}; this one has {', '.join(map(str, result))}"
         )
     if "output" in result.dims:
-        if output not in (None, *(names := result.output.values.tolist())):
+        names = result.output.values.tolist()
+        if output not in (None, *names):
             raise SettingError(f"output={output!r} is not among the result's, {', '.join(names)}")
         result = result.sel(output=output or names[0])
     if result[variable].ndim not in dimensions:
@@ -185,37 +263,37 @@ def _one_output(
 
 def _places(result: "xr.Dataset", dim: Any) -> tuple[Any, "xr.Dataset"]:
     """Where to draw each entry: numbers in order, and anything else as text."""
-    if result[dim].dtype.kind not in "fiu":
-        return [_text(value) for value in result[dim].values], result
+    if not _is_numeric(result[dim]):
+        return [plain_text(value) for value in result[dim].values], result
     result = result.sortby(dim)
     return result[dim].values, result
 
 
-def _horizontal(panel: Any, coordinate: "xr.DataArray", values: Any) -> None:
-    name, units = (
-        coordinate.attrs.get("long_name", coordinate.name),
-        coordinate.attrs.get("units", ""),
-    )
-    panel.set_xlabel(_text(f"{name} [{units}]" if units else name))
-    if coordinate.dtype.kind in "fiu":
-        values = np.unique(values)
-        uneven = (
-            values[0] > 0
-            and values[-1] >= 8 * values[0]
-            and np.ptp(np.diff(values)) > 1e-6 * values[-1]
-        )
-        panel.set_xscale("log" if coordinate.attrs.get("log", uneven) else "linear")
-        if len(values) <= _MOST_TICKS:
-            panel.set_xticks(values, [f"{value:.4g}" for value in values])
-            panel.set_xticks([], minor=True)
+def _horizontal(
+    panel: Any, coordinate: "xr.DataArray", values: Any, most_ticks: int = _MOST_TICKS
+) -> None:
+    name = coordinate.attrs.get("long_name", coordinate.name)
+    units = coordinate.attrs.get("units", "")
+    panel.set_xlabel(plain_text(f"{name} [{units}]" if units else name))
+    if not _is_numeric(coordinate):
+        return
+    values = np.unique(values)
+    wide = values[0] > 0 and values[-1] >= 8 * values[0]
+    uneven = wide and np.ptp(np.diff(values)) > 1e-6 * values[-1]
+    panel.set_xscale("log" if coordinate.attrs.get("log", uneven) else "linear")
+    if len(values) <= most_ticks:
+        panel.set_xticks(values, [f"{value:.4g}" for value in values])
+        panel.set_xticks([], minor=True)
 
 
 def _vertical(panel: Any, values: Any, decades: int = 5) -> None:
     """A log scale that does not reach down to rounding errors, which run off its foot."""
-    if (shown := values[np.isfinite(values) & (values > 0)]).size:
+    shown = values[np.isfinite(values) & (values > 0)]
+    if shown.size:
         shown = shown[shown > shown.max() / 10**decades]
-        panel.set(yscale="log", ylim=(shown.min() / 1.5, shown.max() * 1.5))
-        _plain_ticks(panel.yaxis, 2.25 * shown.max() / shown.min())
+        low, high = shown.min() / 1.5, shown.max() * 1.5
+        panel.set(yscale="log", ylim=(low, high))
+        _plain_ticks(panel.yaxis, high / low)
 
 
 def _plain_ticks(axis: Any, ratio: float) -> None:

@@ -1,4 +1,4 @@
-"""Copies of a learner or an emulator, trained on independent sets and asked about one test set."""
+"""Copies of a learner or an emulator, trained on independent sets and tested on one other."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -23,7 +23,7 @@ _SETS = 10
 
 @attrs.frozen
 class Fit:
-    """For each output: what one training set predicts at the test points, and its mean square error on itself."""
+    """For each output: one copy's predictions of the test set, and its own mean square error."""
 
     predicted: list[Array]
     in_sample: list[float]
@@ -31,7 +31,7 @@ class Fit:
 
 @attrs.frozen
 class Targets:
-    """For each output, `values` (rows, *axes) at `points`, and those without noise if they are known.
+    """For each output, `values` (rows, *axes) at `points`, and their `truth` without noise.
 
     `sizes` counts the runs of each training set.
     """
@@ -46,15 +46,14 @@ class Targets:
 
 
 def _dealt(units: Array, sets: int | None, seed: int) -> list[Array]:
-    """Parts of equal size that share nothing, so that they are independent; a remainder is left out."""
+    """Equal parts that share nothing, so that they are independent; a remainder is left out."""
     sets = _SETS if sets is None else sets
     if not isinstance(sets, int | np.integer) or not 2 <= sets <= len(units) // 2:
         raise SettingError(
             f"sets={sets!r} must be a whole number from 2 to half of the {len(units)} training runs"
         )
-    return np.split(
-        np.random.default_rng(seed).permutation(units)[: len(units) // sets * sets], sets
-    )
+    shuffled = np.random.default_rng(seed).permutation(units)
+    return np.split(shuffled[: len(units) // sets * sets], sets)
 
 
 def _several(training: Any, sets: int | None) -> bool:
@@ -78,7 +77,8 @@ def _pair(pair: Any, what: str, like: tuple[Array, Array] | None = None) -> tupl
         raise DatasetError(
             f"{what} has x shaped {x.shape} and y {y.shape}; both need a row for each example"
         )
-    if like and (x.shape[1], y.shape[1]) != (widths := (like[0].shape[1], like[1].shape[1])):
+    widths = tuple(array.shape[1] for array in like or (x, y))
+    if (x.shape[1], y.shape[1]) != widths:
         raise DatasetError(
             f"{what} has {x.shape[1]} inputs and {y.shape[1]} outputs, and the test set {widths}"
         )
@@ -96,14 +96,15 @@ def of_learner(
     most: int | None,
     seed: int,
 ) -> tuple[Targets, Iterator[Fit]]:
-    x, y = test = _pair(test, "the test set")
+    """The test set of `bias_variance` for a learner, and its fits, which are made on demand."""
+    test = _pair(test, "the test set")
+    x, y = test
     if _several(training, sets):
         pairs = [_pair(pair, "a training set", test) for pair in training]
     else:
         inputs, outputs = _pair(training, "the training set", test)
-        pairs = [
-            (inputs[rows], outputs[rows]) for rows in _dealt(np.arange(len(inputs)), sets, seed)
-        ]
+        parts = _dealt(np.arange(len(inputs)), sets, seed)
+        pairs = [(inputs[rows], outputs[rows]) for rows in parts]
     if any(np.array_equal(x, inputs) and np.array_equal(y, outputs) for inputs, outputs in pairs):
         raise DatasetError("the test set is one of the training sets; test on other examples")
     if most is not None:
@@ -112,17 +113,14 @@ def of_learner(
     def fits() -> Iterator[Fit]:
         for inputs, outputs in track(pairs, "training on each set"):
             fitted = learner.fitted_copy(inputs, outputs)
-            yield Fit(
-                list(fitted.predict(x).T),
-                list(np.mean((outputs - fitted.predict(inputs)) ** 2, axis=0)),
-            )
+            in_sample = np.mean((outputs - fitted.predict(inputs)) ** 2, axis=0)
+            yield Fit(list(fitted.predict(x).T), list(in_sample))
 
     exact = None if truth is None else list(_pair((x, truth), "the truth", test)[1].T)
     names = ["y"] if y.shape[1] == 1 else [f"y{i}" for i in range(y.shape[1])]
     sizes = [len(inputs) for inputs, _ in pairs]
-    return Targets(
-        x, np.arange(len(x)), [Output(name) for name in names], list(y.T), exact, sizes
-    ), fits()
+    targets = Targets(x, np.arange(len(x)), list(map(Output, names)), list(y.T), exact, sizes)
+    return targets, fits()
 
 
 def of_emulator(
@@ -134,6 +132,7 @@ def of_emulator(
     most: int | None,
     seed: int,
 ) -> tuple[Targets, Iterator[Fit]]:
+    """The test set of `bias_variance` for an emulator, and its fits, which are made on demand."""
     if _several(training, sets):
         tables = [usable(emulator, data)[0] for data in training]
     else:
@@ -161,9 +160,7 @@ def of_emulator(
             )
 
     def fits() -> Iterator[Fit]:
-        for i, (table, probe) in enumerate(
-            track(list(zip(tables, probes, strict=True)), "training on each set")
-        ):
+        for i, table in enumerate(track(tables, "training on each set")):
             model = learned(emulator, table) if i else first
             same, left_out = comparable(model, held, in_sample=True)
             if not _alike(same, held):
@@ -172,30 +169,30 @@ def of_emulator(
                     f"first does ({'; '.join(left_out) or 'it lacks an output'}); give all the "
                     "sets one space and one grid"
                 )
-            own = comparable(
-                model, probe.with_outputs([o for o in probe.outputs if o.name in held.values]), True
-            )[0]
-            squares = {
-                out.name: np.nanmean(
-                    (out.target(own.values[out.name]) - _targets(model, own, out)) ** 2
-                )
-                for out in own.outputs
-            }
-            yield Fit(
-                [_targets(model, held, out) for out in held.outputs],
-                [squares[name] for name in held.values],
-            )
+            predicted = [_targets(model, held, output) for output in held.outputs]
+            yield Fit(predicted, _mean_squares(model, probes[i], list(held.values)))
 
-    values = [output.target(held.values[output.name]) for output in held.outputs]
-    noiseless = (
-        None
-        if exact is None
-        else [output.target(exact.values[output.name]) for output in held.outputs]
-    )
+    def targets_of(table: Table) -> list[Array]:
+        return [output.target(table.values[output.name]) for output in held.outputs]
+
+    noiseless = None if exact is None else targets_of(exact)
     sizes = [len(testable_groups(table)[1]) for table in tables]
-    return Targets(
-        held.points, held.ids, held.outputs, values, noiseless, sizes, [*failures, *notes]
-    ), fits()
+    notes = [*failures, *notes]
+    targets = Targets(
+        held.points, held.ids, held.outputs, targets_of(held), noiseless, sizes, notes
+    )
+    return targets, fits()
+
+
+def _mean_squares(model: Emulator, table: Table, names: list[str]) -> list[float]:
+    """A model's mean square error on some of its training runs, for each of the outputs `names`."""
+    outputs = [output for output in table.outputs if output.name in names]
+    own, _ = comparable(model, table.with_outputs(outputs), in_sample=True)
+    squares = {}
+    for output in own.outputs:
+        residuals = output.target(own.values[output.name]) - _targets(model, own, output)
+        squares[output.name] = float(np.nanmean(residuals**2))
+    return [squares[name] for name in names]
 
 
 def _alike(a: Table, b: Table) -> bool:
@@ -207,7 +204,7 @@ def _alike(a: Table, b: Table) -> bool:
 
 
 def _targets(model: Emulator, table: Table, output: Output) -> Array:
-    """Predictions as emulators learn them, shaped like the table's values, and 0 where it has none."""
+    """Predictions as emulators learn them, shaped like the table's values; 0 where it has none."""
     targets = np.zeros(table.values[output.name].shape)
     targets[~np.isnan(table.values[output.name])] = output.target(predictions(model, table, output))
     return targets

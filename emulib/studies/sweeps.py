@@ -33,46 +33,78 @@ def sweep(
     most_tested: int | None = None,
     seed: int = 0,
 ) -> "xr.Dataset":
-    """A `statistic` of the relative error, `in_sample` and `held_out`, over `output` and the values of a setting.
+    """An emulator's error at each value of one setting. The emulator is left as it is.
 
-    `setting` is a name at any depth of the emulator, such as "trees"; where two parts have it, put
-    enough of the path before it, as in "low.learner.degree". `values` may be a mapping from labels.
-    `test` is a dataset of other runs, or the share of `data` to hold out, `by` run or by cell as in
-    `split`. Every value gets the same split. `most_tested` limits the runs that are predicted on
-    each side. The emulator is left as it is.
+    Parameters
+    ----------
+    emulator : Emulator
+    setting : str
+        A name at any depth, such as "trees". Where two parts have it, put enough of the path
+        before it, as in "low.learner.degree".
+    values : iterable or mapping
+        Anything that the setting takes, such as learners. A mapping gives them labels.
+    data : dataset or path
+    test : float, dataset or path
+        The share of `data` to hold out; or other runs, of which any training runs are left out.
+    by : {"run", "cell"}
+        How to hold out a share, as in `split`.
+    statistic : {"mean_abs", "rms", "sigma"}
+        Of the relative error, as in `Validation.summary`.
+    most_tested : int, optional
+        Predict only so many random runs on each side, to save time.
+    seed : int
+        Every value gets the same split.
+
+    Returns
+    -------
+    xarray.Dataset
+        `in_sample` and `held_out`, over `output` and the setting.
+
+    Examples
+    --------
+    >>> emulib.sweep(ReducedBasis(Polynomial()), "degree", [1, 2, 3], "datasets/r100.nc")
     """
     import xarray as xr
 
-    path, choices = _path(emulator, setting), _labelled(values)
+    path = _path(emulator, setting)
+    choices = _labelled(values)
     candidates = [_changed(emulator, path, value) for value in choices.values()]
-    if by != "run" and not isinstance(test, Real):
-        raise SettingError(
-            f"by={by!r} says how to split the data, so test must be a share, not a dataset"
-        )
-    tables = [as_table(data)] if isinstance(test, Real) else [as_table(data), as_table(test)]  # type: ignore[arg-type]
+    tables = [as_table(data)]
+    if not isinstance(test, Real):
+        if by != "run":
+            raise SettingError(
+                f"by={by!r} says how to split the data, so test must be a share, not a dataset"
+            )
+        tables.append(as_table(test))  # type: ignore[arg-type]
     scorer = Scorer.of(statistic, [usable(candidates[0], table)[0] for table in tables])
 
-    errors, notes = [], []
+    in_sample, held_out = [], []
+    notes: list[str] = []
     for candidate in track(candidates, f"sweeping {setting}"):
-        prepared, failures = zip(*(usable(candidate, table) for table in tables), strict=True)
-        training, held = (
-            split_table(prepared[0], float(test), seed, by) if isinstance(test, Real) else prepared
-        )
-        own, held = at_most(training, most_tested, seed), at_most(held, most_tested, seed)
+        prepared = []
+        for table in tables:
+            sound, failures = usable(candidate, table)
+            prepared.append(sound)
+            notes += failures
+        if isinstance(test, Real):
+            training, held = split_table(prepared[0], float(test), seed, by)
+        else:
+            training, held = prepared
+        own = at_most(training, most_tested, seed)
+        held = at_most(held, most_tested, seed)
         model = learned(candidate, training)
         truth, left_out = comparable(model, held, in_sample=by == "cell")
-        sides = (comparable(model, own, in_sample=True)[0], truth)
-        errors.append([scorer.value(scorer.sums(model, side).sum(axis=-1)) for side in sides])
-        notes += [*sum(failures, ()), *left_out]
+        in_sample.append(scorer.overall(model, comparable(model, own, in_sample=True)[0]))
+        held_out.append(scorer.overall(model, truth))
+        notes += left_out
 
-    dims, (in_sample, held_out) = ("output", path[-1]), np.transpose(errors, (1, 2, 0))
-    method = f"on {count_runs(truth)} held-out runs"
+    runs = count_runs(truth)
+    method = f"on {runs} held-out runs"
     if by == "cell":
-        method = (
-            f"on held-out cells of {count_runs(truth)} runs, whose other cells were in training"
-        )
+        method = f"on held-out cells of {runs} runs, whose other cells were in training"
+    dims = ("output", path[-1])
     return xr.Dataset(
-        {"in_sample": (dims, in_sample), "held_out": (dims, held_out)},
+        {"in_sample": (dims, np.transpose(in_sample)), "held_out": (dims, np.transpose(held_out))},
         {"output": scorer.outputs, path[-1]: list(choices)},
         scorer.about(method, notes),
     )
@@ -83,7 +115,8 @@ def _paths(part: Any) -> Iterator[tuple[str, ...]]:
     for field in attrs.fields(type(part)):
         if field.init:
             yield (field.alias,)
-            if isinstance(inner := getattr(part, field.name), Part) and attrs.has(type(inner)):
+            inner = getattr(part, field.name)
+            if isinstance(inner, Part) and attrs.has(type(inner)):
                 yield from ((field.alias, *path) for path in _paths(inner))
 
 
@@ -92,18 +125,17 @@ def _path(emulator: Emulator, setting: str) -> tuple[str, ...]:
         raise SettingError(
             f"a sweep needs an emulator, such as ReducedBasis(learner), not {emulator!r:.60}"
         )
-    paths, wanted = list(_paths(emulator)), tuple(str(setting).split("."))
-    found = (
-        [wanted] if wanted in paths else [path for path in paths if path[-len(wanted) :] == wanted]
-    )
+    paths = list(_paths(emulator))
+    wanted = tuple(str(setting).split("."))
+    if wanted in paths:
+        return wanted
+    found = [path for path in paths if path[-len(wanted) :] == wanted]
     if not found:
         known = ", ".join(dict.fromkeys(path[-1] for path in paths))
         raise SettingError(f"the emulator has no setting {setting!r}; it has: {known}")
     if len(found) > 1:
-        raise SettingError(
-            f"{setting!r} could be {' or '.join('.'.join(path) for path in found)}; give one of "
-            "those"
-        )
+        spelled = " or ".join(".".join(path) for path in found)
+        raise SettingError(f"{setting!r} could be {spelled}; give one of those")
     return found[0]
 
 

@@ -33,26 +33,42 @@ def candidate_learners(data: Data) -> dict[str, Learner]:
 
 
 def compare(emulators: Mapping[str, Emulator], data: Data, folds: int | None = None) -> xr.Dataset:
-    """Cross-validate emulators, given by name, on the same folds (three by default).
+    """Cross-validate emulators on the same folds.
 
-    The result has the relative errors `mean_abs`, `rms`, `p99` and `worst`, each the mean over the
-    outputs, along `emulator`, best first. The order is by `mean_abs`, which one corrupt run sways
-    less than the rms.
+    Parameters
+    ----------
+    emulators : mapping of str to Emulator
+        The candidates by name. They are left as they are.
+    data : dataset or path
+    folds : int, optional
+        Three by default.
+
+    Returns
+    -------
+    xarray.Dataset
+        The relative errors `mean_abs`, `rms`, `p99` and `worst`, each the mean over the outputs,
+        along `emulator`. The best is first, by `mean_abs`, which one corrupt run sways less than
+        the rms.
+
+    Examples
+    --------
+    >>> candidates = {"gp": ReducedBasis(GaussianProcess()), "cubic": ReducedBasis(Polynomial(3))}
+    >>> emulib.compare(candidates, "datasets/r100.nc").to_dataframe()
     """
     import xarray as xr
 
     if not emulators:
         raise SettingError("there are no emulators to compare")
     table = as_table(data)
-    folds = min(3, len(testable_groups(table.take(~table.failed()))[1])) if folds is None else folds
-    rows = []
+    if folds is None:
+        _, testable = testable_groups(table.take(~table.failed()))
+        folds = min(3, len(testable))
+    figures: dict[str, list[float]] = {key: [] for key in ("mean_abs", "rms", "p99", "worst")}
     for emulator in track(emulators.values(), "comparing"):
         validation = cross_validate(emulator, table, folds)
-        rows.append([validation.summary(name) for name in validation.predicted])
-    figures = {
-        key: ("emulator", [np.mean([summary[key] for summary in row]) for row in rows])
-        for key in ("mean_abs", "rms", "p99", "worst")
-    }
-    return xr.Dataset(figures, {"emulator": list(emulators)}, {"method": validation.method}).sortby(
-        "mean_abs"
-    )
+        summaries = [validation.summary(name) for name in validation.predicted]
+        for key, column in figures.items():
+            column.append(float(np.mean([summary[key] for summary in summaries])))
+    variables = {key: ("emulator", column) for key, column in figures.items()}
+    result = xr.Dataset(variables, {"emulator": list(emulators)}, {"method": validation.method})
+    return result.sortby("mean_abs")

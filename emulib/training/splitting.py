@@ -1,4 +1,4 @@
-"""Splits of a dataset. Unless told to, they never separate the rows of one cosmology, or of any one `group`."""
+"""Splits of a dataset. Unless told to, they never separate the rows of one point or `group`."""
 
 from typing import TYPE_CHECKING
 
@@ -34,17 +34,29 @@ def fold_masks(table: Table, folds: int, seed: int = 0) -> list[Array]:
 def split(
     data: Data, test: float = 0.2, seed: int = 0, *, by: str = "run"
 ) -> tuple["xr.Dataset", "xr.Dataset"]:
-    """A training set and a test set with the share `test` of the runs. Both keep the whole space.
+    """A training set and a test set. Both keep the whole space.
 
-    `by="cell"` deals out single values instead, as Mohammed and Verma (2015, section 4) did, and
-    leaves NaN in the other set. Every run is then in both sets, so the test says nothing about new
-    runs. With one seed, a larger test set contains a smaller one.
+    Parameters
+    ----------
+    data : dataset or path
+    test : float
+        The test set's share.
+    seed : int
+        With one seed, a larger test set contains a smaller one.
+    by : {"run", "cell"}
+        "cell" deals out single values, as Mohammed and Verma (2015, section 4) did, and leaves NaN
+        in the other set. Every run is then in both sets, so the test says nothing about new runs.
+
+    Examples
+    --------
+    >>> training, test = emulib.split("datasets/er100.nc", 0.25)
     """
     training, held = split_table(as_table(data), test, seed, by)
     return training.to_dataset(), held.to_dataset()
 
 
 def split_table(table: Table, test: float, seed: int = 0, by: str = "run") -> tuple[Table, Table]:
+    """`split`, for a table."""
     if by not in ("run", "cell"):
         raise SettingError(f"by={by!r} must be 'run' or 'cell'")
     if not 0 < test < 1:
@@ -53,7 +65,8 @@ def split_table(table: Table, test: float, seed: int = 0, by: str = "run") -> tu
     if by == "cell":
         return _split_cells(table, test, rng)
     groups, testable = testable_groups(table)
-    if not 0 < (count := round(test * len(testable))) < len(testable):
+    count = round(test * len(testable))
+    if not 0 < count < len(testable):
         raise SettingError(
             f"test={test} of {len(testable)} distinct runs would leave one set empty"
         )
@@ -70,15 +83,15 @@ def _split_cells(table: Table, test: float, rng: np.random.Generator) -> tuple[T
             )
         values = table.values[output.name]
         cells = rng.permutation(np.flatnonzero(~np.isnan(values)))
-        if not 0 < (count := round(test * len(cells))) < len(cells):
+        count = round(test * len(cells))
+        if not 0 < count < len(cells):
             raise SettingError(
                 f"test={test} of the {len(cells)} values of {output.name} would leave one set empty"
             )
         held = np.zeros(values.shape, bool)
         held.flat[cells[:count]] = True
-        training[output.name], tested[output.name] = (
-            np.where(held, np.nan, values),
-            np.where(held, values, np.nan),
-        )
-    first, second = attrs.evolve(table, values=training), attrs.evolve(table, values=tested)
+        training[output.name] = np.where(held, np.nan, values)
+        tested[output.name] = np.where(held, values, np.nan)
+    first = attrs.evolve(table, values=training)
+    second = attrs.evolve(table, values=tested)
     return first.take(~first.failed()), second.take(~second.failed())

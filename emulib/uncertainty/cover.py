@@ -71,9 +71,9 @@ class Cover:
     def share(self) -> float:
         """The share of the domain's volume that the runs cover.
 
-        A point is covered unless it lies beyond the runs' span along a parameter or a diagonal of
-        two, in a hole between them, or at an option that none has. Only gaps too large for chance
-        count, so an even design covers all.
+        A point is covered unless it lies beyond the runs' span along a parameter, along a diagonal
+        of two, or in distance from the boundary; in a hole between them; or at an option that none
+        has. Only gaps too large for chance count, so an even design covers all.
         """
         columns = self._columns
         runs = len(np.unique(self.truth.groups()))
@@ -96,6 +96,9 @@ class Cover:
         for direction in diagonals:
             chance = _CHANCE / len(diagonals)
             covered &= _spanned(probes @ direction, tested @ direction, runs, chance)
+        if ordered:
+            depths = self._depth(self._probes), self._depth(self.points)
+            covered &= _spanned(*depths, runs, _CHANCE / 10)
         return float(covered.mean())
 
     @property

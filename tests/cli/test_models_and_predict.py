@@ -19,7 +19,7 @@ def test_list_and_info_show_shipped_and_own_models(cli):
     rows = [line.split()[:2] for line in cli("list")[1].splitlines()]
     assert ["coyote@1", "shipped"] in rows
     assert ["spring@1", "yours"] in rows
-    assert "[red]a [2Jb" in cli("info", "spring")[1]
+    assert r"[red]a\x1b[2Jb" in cli("info", "spring")[1]
     assert "sigma8 0.6 to 0.9" in cli("info", "coyote@1")[1]
 
 

@@ -39,8 +39,8 @@ def test_other_runs_test_the_model_itself_and_a_corrupt_one_is_named(cli):
 
 
 def test_the_curve_can_be_left_out(cli, tmp_path):
-    assert cli("validate", "model.nc", "test.nc", "--report", "r.html", "--no-curve")[0] == 0
-    assert "left out on request" in (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert cli("validate", "model.nc", "train.nc", "--report", "r.html", "--no-curve")[0] == 0
+    assert "more runs" not in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 
 def test_without_runs_the_report_says_that_nothing_was_tested(cli, tmp_path):

@@ -49,8 +49,9 @@ def test_the_report_holds_markup_only_as_text():
     model.label = MARKUP
     emulib.write_report(model, data, "report.html", folds=2, curve=False)
     Parser().feed(Path("report.html").read_text())
-    assert f"Report on {MARKUP}" in texts
-    assert any(text.startswith(f"{MARKUP}3") for text in texts)
+    spelled_out = MARKUP.replace("\x1b", r"\x1b")
+    assert f"Report on {spelled_out}" in texts
+    assert any(text.startswith(f"{spelled_out}3") for text in texts)
 
 
 def test_a_sliders_title_has_none_of_the_marks_that_make_bokeh_take_it_for_html():

@@ -8,8 +8,10 @@ import pytest
 import xarray as xr
 
 import emulib
-from emulib.report import verdicts
+from emulib.report import figures
+from emulib.report.more_runs import more_runs
 from emulib.report.review import Review
+from emulib.uncertainty import verdicts
 from emulib_backends.learners import GaussianProcess, Polynomial
 from failing_suites import region, suite
 from toy_suites import SPACE, X, design, gp, polynomial, runs, two_fidelities
@@ -37,11 +39,12 @@ def suspects(model, table):
     ("spoil", "expected"),
     [
         (lambda x: np.multiply.at(x, 7, 1.1), ["7"]),
+        (lambda x: x.__setitem__(7, x[20]), ["7"]),
         (lambda x: np.multiply.at(x, (7, 5), 1.2), ["7"]),
         (lambda x: x.__setitem__([7, 8], x[[8, 7]]), ["7", "8"]),
         (lambda x: None, []),
     ],
-    ids=["scaled", "one value", "swapped", "clean"],
+    ids=["scaled", "copied", "one value", "swapped", "clean"],
 )
 @pytest.mark.parametrize("trained_on", [True, False])
 def test_corrupt_runs_are_named_and_no_others(spoil, expected, trained_on):
@@ -68,6 +71,50 @@ def test_a_hard_corner_is_not_called_corrupt():
     assert review.suspects == []
 
 
+@pytest.mark.parametrize(
+    "miss", [np.linspace(0, 0.3, 16), np.full(16, 0.5)], ids=["tilt", "factor"]
+)
+def test_a_sound_run_in_a_corner_that_the_model_misses_is_not_blamed(text_of, miss):
+    table = runs(np.vstack([design(30, 1), [2, 0.5]]), noise=0.002)
+    table.values["x"][30] *= np.exp(miss)
+    text = text_of(gp().fit(runs(design(40), noise=0.002), folds=3), table)
+    assert "The model misses run 30" in text
+    assert "looks corrupt" not in text
+    assert "--exclude" not in text
+
+
+def test_no_run_on_the_edges_of_hmcode_is_blamed_for_the_models_error(root):
+    review = Review.of(emulib.load("hmcode@1"), root / "datasets/hmcode-checks/edges.nc")
+    assert review.outliers
+    assert review.suspects == []
+    assert review.validation.bars_verdict("power").warning
+
+
+def test_the_draws_of_one_simulation_are_one_run_and_one_dot(text_of, monkeypatch):
+    dots = []
+    draw = figures.against_parameters
+
+    def spy(*arguments):
+        figure = draw(*arguments)
+        dots.append((len(figure.axes[0].lines[0].get_xdata()), figure.axes[0].get_xlim()))
+        return figure
+
+    monkeypatch.setattr(figures, "against_parameters", spy)
+    points = design(36, 1)
+    points[:, 0] = np.repeat(np.linspace(1.2, 1.4, 12) + 0.004, 3)
+    text = text_of(polynomial().fit(runs(design(20))), runs(points, group=np.arange(36) // 3))
+    assert "the 12 runs have 36 samples in all" in text
+    assert dots == [(12, pytest.approx((0.97, 2.03)))]
+
+
+def test_a_test_on_other_runs_trains_nothing_unless_the_curve_is_asked_for(text_of, monkeypatch):
+    model = polynomial().fit(runs(design(20)))
+    monkeypatch.setattr(Polynomial, "fit", None)
+    text = text_of(model, runs(design(20, 1)))
+    assert "more runs" not in text
+    assert "Sensitivity of x" in text
+
+
 def test_outputs_with_no_axis_or_three_each_get_a_section(text_of):
     table = runs(points := design(20))
     axes = [emulib.Axis(name, [1, 2, 3]) for name in "abc"]
@@ -82,7 +129,7 @@ def test_outputs_with_no_axis_or_three_each_get_a_section(text_of):
 
 def test_a_small_test_set_does_not_pretend_to_know_whether_more_runs_would_help(text_of):
     model, test = polynomial().fit(runs(design(100))), runs(design(12, 1))
-    text = text_of(model, test)
+    text = text_of(model, test, curve=True)
     assert "Would more runs help? These runs can't tell." in text
     assert f"{100 * emulib.validate(model, test).summary()['rms']:.3g}%" in text
 
@@ -97,9 +144,9 @@ def test_two_fidelities_are_cross_validated_together_and_tested_on_expensive_run
     both = emulib.stack_fidelities(low, high)
     model = emulib.MultiFidelity(polynomial(), Polynomial()).fit(both)
     assert Review.of(model, both).curve().runs.values.tolist() == [4, 8]
-    text = text_of(model, two_fidelities(design(9, 2), design(9, 2))[1])
+    text = text_of(model, two_fidelities(design(9, 2), design(9, 2))[1], curve=True)
     assert "on 9 held-out runs" in text
-    assert "Would more runs help? Not measured." in text
+    assert "There is no learning curve" in text
     with pytest.raises(emulib.DatasetError, match=r"LOW\.nc --high HIGH\.nc"):
         Review.of(model, high)
 
@@ -145,7 +192,7 @@ def test_the_answer_on_more_runs_follows_the_last_gain_and_its_error(
     curve = xr.Dataset(
         {name: ("runs", [value] * 2) for name, value in columns.items()}, {"runs": [40, 80]}
     )
-    verdict = verdicts.more_runs(curve, 100)
+    verdict = more_runs(curve, 100)
     assert re.match(expected, f"{verdict.answer} {verdict.reason}")
 
 
@@ -153,7 +200,8 @@ def test_the_answer_on_more_runs_follows_the_last_gain_and_its_error(
     ("one", "two", "warning"), [(0.7, 0.95, False), (0.4, 0.95, True), (0.7, 0.8, True)]
 )
 def test_error_bars_that_cover_too_little_get_a_warning(one, two, warning):
-    assert verdicts.coverage({"within_1_sigma": one, "within_2_sigma": two}, 50).warning == warning
+    shares = {"within_1_sigma": one, "within_2_sigma": two, "runs": 50}
+    assert verdicts.error_bars(shares).warning == warning
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
@@ -184,12 +232,19 @@ def test_a_browser_shows_every_picture_and_users_text_as_text_without_fetching_a
         page.on("console", lambda message: complaints.append(message.text))
         page.goto(path.as_uri())
         assert (
-            page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 6
+            page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 7
         )
         assert page.locator("script, #mine").count() == 0
-        assert f"Run {MARKUP} looks corrupt" in page.locator(".finding").first.inner_text()
+        assert f"Run {MARKUP} looks corrupt" in page.locator("body").inner_text()
         assert MARKUP in page.locator("pre").inner_text()
         assert page.evaluate("document.documentElement.scrollWidth") <= 400
+        for media, width in (("screen", 1280), ("print", 688)):  # A4, less its margins
+            page.emulate_media(media=media)
+            page.set_viewport_size({"width": width, "height": 800})
+            cut = (
+                "[...document.querySelectorAll('.wide')].filter(e => e.scrollWidth > e.clientWidth)"
+            )
+            assert page.evaluate(f"{cut}.length") == 0
         browser.close()
     assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
     assert complaints == []

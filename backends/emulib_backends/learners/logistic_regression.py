@@ -20,15 +20,32 @@ _HELD_OUT = 0.25
 
 @attrs.define(eq=False)
 class LogisticRegression(Classifier):
-    """The log odds are a polynomial in all the inputs, of total degree `degree`.
+    """A classifier whose log odds are a polynomial in all the inputs.
 
-    Without a degree, it takes the lowest, up to `most_degree`, whose mistakes cost least on a
-    validation set: the one given to `fit`, or else a quarter of each class, chosen by `seed`, after
-    which it learns all the rows.
+    It minimises the log loss, summed over rows with their `stakes`. Weighting by the costs makes
+    the fit best near the boundary that they set. scikit-learn fits it; NumPy alone predicts.
 
-    It minimises the log loss, summed over rows with their `stakes`, plus `penalty` / 2 times the
-    sum of the squared coefficients of the standardised terms. Weighting by the costs makes the fit
-    best near the boundary that they set.
+    Parameters
+    ----------
+    degree : int, optional
+        The total degree. The limit is 1,000 terms, and 10^8 rows times terms. By default, the
+        lowest whose mistakes cost least on the validation set given to `fit`; without one, it
+        holds out a quarter of each class, chooses, and then learns all the rows. In a small
+        validation set, one row can tip the choice to a higher degree than the boundary needs.
+    penalty : float
+        Half of this, times the squared coefficients of the standardised terms, adds to the loss.
+    most_degree : int
+        The highest degree to try.
+    seed : int
+        Picks the rows to hold out.
+    false_positive_cost, false_negative_cost : float
+        As for any `Classifier`.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).uniform(-1, 1, (400, 2))
+    >>> LogisticRegression(2).fit(x, np.hypot(*x.T) < 0.7).predict([[0, 0], [1, 1]])
+    array([ True, False])
     """
 
     name = "logistic"
@@ -42,7 +59,7 @@ class LogisticRegression(Classifier):
     powers: Array = attrs.field(init=False, repr=False)
     coefficients: Array = attrs.field(init=False, repr=False)
     validation_errors: Array = attrs.field(init=False, repr=False)
-    """For the degrees 1, 2, ... that were tried, the share of the validation set's stakes that was lost."""
+    """For the degrees 1, 2, ... that were tried, the error rate, weighted by the costs."""
 
     @property
     def chosen_degree(self) -> int:
@@ -53,7 +70,9 @@ class LogisticRegression(Classifier):
     def learn(self, training: Examples, validation: Examples | None) -> None:
         rows, inputs = training.x.shape
         most_terms = min(_MOST_TERMS, _MOST_VALUES // rows)
-        if (terms := math.comb(inputs + (degree := self.degree or 1), inputs)) > most_terms:
+        degree = self.degree or 1
+        terms = math.comb(inputs + degree, inputs)
+        if terms > most_terms:
             raise SettingError(
                 f"degree {degree} in {inputs} inputs has {terms} terms, and the limit for {rows} "
                 f"rows is {most_terms}; use a lower degree, or fewer inputs or rows"
@@ -65,9 +84,8 @@ class LogisticRegression(Classifier):
             part, held = self._split(training) if validation is None else (training, validation)
             for degree in degrees:
                 self._solve(part, degree)
-                errors.append(
-                    np.mean(self.stakes(held) * ((self.score(held.x) > self.threshold) != held.y))
-                )
+                wrong = (self.score(held.x) > self.threshold) != held.y
+                errors.append(np.mean(self.stakes(held) * wrong))
             degree = degrees[int(np.argmin(np.round(errors, 12)))]
         self.validation_errors = np.array(errors)
         self._solve(training, degree)
@@ -76,9 +94,11 @@ class LogisticRegression(Classifier):
         return polynomial_values(self.scaling(x), self.powers, self.coefficients)
 
     def _split(self, examples: Examples) -> tuple[Examples, Examples]:
-        rng, held = np.random.default_rng(self.seed), np.zeros(len(examples.y), bool)
+        rng = np.random.default_rng(self.seed)
+        held = np.zeros(len(examples.y), bool)
         for label in (False, True):
-            if len(rows := np.flatnonzero(examples.y == label)) < 2:
+            rows = np.flatnonzero(examples.y == label)
+            if len(rows) < 2:
                 raise DatasetError(
                     f"only one row is {'positive' if label else 'negative'}, so none can be held "
                     "out to choose the degree; set `degree`, or pass a validation set"
@@ -89,7 +109,8 @@ class LogisticRegression(Classifier):
     def _solve(self, examples: Examples, degree: int) -> None:
         from sklearn import linear_model
 
-        self.scaling, self.powers = Scaling.of(examples.x), term_powers(examples.x.shape[1], degree)
+        self.scaling = Scaling.of(examples.x)
+        self.powers = term_powers(examples.x.shape[1], degree)
         terms = term_values(self.scaling(examples.x), self.powers[1:])
         standard = Scaling.of(terms)
         solver = linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-8, max_iter=200)
@@ -97,6 +118,5 @@ class LogisticRegression(Classifier):
         solver.fit(standard(terms), examples.y, sample_weight=self.stakes(examples) / self.penalty)
         slopes = solver.coef_[0] * standard.factor
         # Weighting by the costs lowered the log odds by the threshold.
-        self.coefficients = np.append(
-            solver.intercept_[0] - slopes @ standard.mean + self.threshold, slopes
-        )
+        intercept = solver.intercept_[0] - slopes @ standard.mean + self.threshold
+        self.coefficients = np.append(intercept, slopes)

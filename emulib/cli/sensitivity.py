@@ -1,0 +1,101 @@
+"""`emulib sensitivity`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import emulib
+from emulib.cli.shell import (
+    ModelName,
+    Overwrite,
+    Picture,
+    Plugins,
+    check_apart,
+    load_plugins,
+    say,
+    say_table,
+)
+from emulib.errors import SettingError
+from emulib.storage.registry import locate
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def sensitivity(
+    model: ModelName,
+    only: Annotated[str | None, typer.Option(metavar="OUTPUT", help="One output.")] = None,
+    along: Annotated[
+        str | None, typer.Option(metavar="AXIS", help="Add the indices along an axis.")
+    ] = None,
+    within: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=LOW:HIGH", help="A narrower range.")
+    ] = None,
+    samples: Annotated[int, typer.Option(help="A power of 2; more is more precise.")] = 4096,
+    seed: Annotated[int, typer.Option(help="Seeds the samples.")] = 0,
+    plot: Picture = None,
+    overwrite: Overwrite = False,
+    plugin: Plugins = None,
+) -> None:
+    """Say which parameters matter: first-order and total Sobol indices."""
+    from emulib import plots
+    from emulib.studies.sobol_indices import index_rows
+
+    if plot:
+        plots.check_picture(plot, overwrite)
+    check_apart([plot], [locate(model), *(plugin or [])])
+    load_plugins(plugin)
+    emulator = emulib.load(model)
+    outputs = [emulator.output(only)] if only else emulator.outputs
+    axes = dict.fromkeys(dim for output in outputs for dim in output.dims)
+    if along is not None and along not in axes:
+        raise SettingError(f"--along {along} is not among the axes: {', '.join(axes) or 'none'}")
+
+    ranges = _ranges(within or [])
+    result = emulib.sensitivity(emulator, output=only, within=ranges, samples=samples, seed=seed)
+    say(f"Sobol indices, the shares of an output's variance, {result.attrs['method']}")
+    for note in result.attrs["notes"].splitlines():
+        say(f"Note: {note}")
+    for output in outputs:
+        own = result.sel(output=output.name)
+        over = f", averaged over {' and '.join(output.dims)}" if output.axes else ""
+        say(f"\n{output.name}{over}")
+        say_table(["parameter", "first order", "total"], index_rows(own))
+        if along in output.dims:
+            _say_along(own, along)
+    if plot:
+        plots.save_figure(emulib.plot_sensitivity(result), plot, overwrite=overwrite)
+        say(f"drew {plot}")
+
+
+def _ranges(items: list[str]) -> dict[str, tuple[float, float]]:
+    ranges = {}
+    for item in items:
+        name, _, text = item.partition("=")
+        if name in ranges:
+            raise SettingError(f"--within gives {name} twice")
+        try:
+            low, high = map(float, text.split(":"))
+        except ValueError:
+            raise SettingError(f"{item!r} can't be read; write --within h=0.6:0.8") from None
+        ranges[name] = (low, high)
+    return ranges
+
+
+def _say_along(result: "xr.Dataset", axis: str) -> None:
+    from emulib.studies.sobol_indices import INDICES, describe_index
+
+    for index in INDICES:
+        name = f"{index}_along_{axis}"
+        columns = zip(
+            result[axis].values,
+            result[name].T.values,
+            result[f"{name}_error"].T.values,
+            strict=True,
+        )
+        rows = [
+            [f"{node:.5g}", *map(describe_index, values, errors)]
+            for node, values, errors in columns
+        ]
+        say(f"\n{result.output.item()}, {index.replace('_', ' ')}")
+        say_table([axis, *result.parameter.values], rows)
