@@ -1,4 +1,4 @@
-"""Stands in for an N-body code: writes a text file of P(k) for each run and redshift, from `coyote` and some noise.
+"""Stands in for an N-body code: writes P(k) for each run and redshift, from `coyote` and noise.
 
     python make_suite.py suite              a design of 40 runs, suite/params.csv, and their files
     python make_suite.py suite next.csv     the files for the rows of another table
@@ -28,6 +28,7 @@ RUNS, SPOILED = 40, "17"
 
 
 def write_design(table: Path) -> None:
+    """Write a table with a row of parameters for each run."""
     points = LatinHypercube(seed=1).points(SPACE, RUNS)
     rows = [[run, *np.round(point, 5)] for run, point in enumerate(points, 1)]
     with table.open("x", newline="") as file:
@@ -35,17 +36,17 @@ def write_design(table: Path) -> None:
 
 
 def simulate(table: Path, folder: Path) -> None:
+    """Write a folder of spectra for each row of a table."""
     model = emulib.load("coyote")
     for row in csv.DictReader(table.read_text().splitlines()):
         run = row.pop("sample")
+        cosmology = FIXED | {name: float(value) for name, value in row.items()}
         rng = np.random.default_rng(zlib.crc32(run.encode()))
         (folder / run).mkdir(parents=True)
         for z in REDSHIFTS:
             # The spoiled run's last snapshot was taken too early.
             reached = 0.15 if (run, z) == (SPOILED, 0) else z
-            power = model.power(
-                K, reached, **FIXED, **{name: float(value) for name, value in row.items()}
-            )
+            power = model.power(K, reached, **cosmology)
             power *= 1 + NOISE * rng.standard_normal(len(K))
             np.savetxt(folder / run / f"Pk_z={z}.txt", np.column_stack([K, power]), "%.6e")
 

@@ -34,7 +34,22 @@ def _check_description(quantity: "Axis | Output") -> None:
 class Axis:
     """A coordinate of an output, such as time or wavenumber, with its nodes.
 
-    With `log`, emulators work in ln(value + shift); a shift of 1 suits redshift.
+    Parameters
+    ----------
+    name : str
+        A Python identifier.
+    values : array_like, shape (nodes,)
+        The nodes, finite and without repeats, in any order.
+    units : str
+        Their units.
+    log : bool
+        Whether emulators work in ln(value + shift).
+    shift : float
+        In the axis's units. A shift of 1 suits redshift.
+
+    Examples
+    --------
+    >>> t = Axis("t", np.linspace(0, 10, 50), units="s")
     """
 
     name: str
@@ -48,7 +63,8 @@ class Axis:
         if self.values.ndim != 1 or not self.values.size or not np.isfinite(self.values).all():
             raise SettingError(f"the axis {self.name} needs a flat list of finite numbers")
         ordered = np.sort(self.values)
-        if (repeated := ordered[1:][np.diff(ordered) == 0]).size:
+        repeated = ordered[1:][np.diff(ordered) == 0]
+        if repeated.size:
             raise SettingError(
                 f"the axis {self.name} repeats the value {repeated[0]:.6g}; keep one of each"
             )
@@ -67,6 +83,7 @@ class Axis:
         return xp.log(values + self.shift) if self.log else values
 
     def from_coordinate(self, coordinate: Array) -> Array:
+        """The inverse of `coordinate`."""
         return np.exp(coordinate) - self.shift if self.log else coordinate
 
     def check(self, values: Array, where: str) -> Array:
@@ -86,6 +103,7 @@ def _axes(axes: Iterable[Axis]) -> tuple[Axis, ...]:
 
 
 def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
+    """One name, or several, as a tuple."""
     return (names,) if isinstance(names, str) else tuple(names)
 
 
@@ -93,8 +111,22 @@ def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
 class Output:
     """A quantity with no axis, one or several.
 
-    With `log` it is positive, and emulators learn its logarithm. `ignores` names parameters that it
-    does not depend on.
+    Parameters
+    ----------
+    name : str
+        A Python identifier.
+    axes : sequence of Axis
+        What it runs along, in the order of its arrays' dimensions.
+    units : str
+        Its units.
+    log : bool
+        Whether it is positive, and emulators learn its logarithm.
+    ignores : str or sequence of str
+        Parameters that it does not depend on.
+
+    Examples
+    --------
+    >>> x = Output("x", [Axis("t", [0, 1, 2], "s")], units="m")
     """
 
     name: str
@@ -112,10 +144,12 @@ class Output:
 
     @property
     def dims(self) -> tuple[str, ...]:
+        """The names of the axes."""
         return tuple(axis.name for axis in self.axes)
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The number of nodes of each axis."""
         return tuple(len(axis) for axis in self.axes)
 
     @property
@@ -128,6 +162,7 @@ class Output:
         return xp.log(as_double(values)) if self.log else as_double(values)
 
     def from_target(self, target: Array) -> Array:
+        """The inverse of `target`."""
         return xp.exp(as_double(target)) if self.log else as_double(target)
 
 
@@ -144,6 +179,7 @@ def shared_axes(outputs: Iterable[Output]) -> dict[str, Axis]:
 
 
 def as_grids(grids: Mapping[str, Any]) -> dict[str, Array]:
+    """`as_grid` for each axis, by name."""
     return {name: as_grid(values) for name, values in grids.items()}
 
 

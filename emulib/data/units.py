@@ -32,6 +32,7 @@ _SPELLINGS = (
     (r"\[", "("),
     (r"\]", ")"),
     # Lengths are comoving already, and Pint would read the c and the h as prefixes.
+    (r"\bH\b(?=.*MPC)|(?<=MPC[/ ])H\b", "h"),
     ("MPC", "Mpc"),
     (r"(?<![A-Za-z])(h?)c?([kMG]pc)(h?)(?![A-Za-z])", r"\1 \2 \3"),
     (r"(?<=pc) (?=[-+]?\d|\^)", ""),
@@ -109,6 +110,11 @@ def is_same(stated: str, other: str) -> bool:
         return factor(stated, other) == 1
     except UnitError:
         return False
+
+
+def is_unit(text: str) -> bool:
+    """Whether text can be read as a unit."""
+    return is_same(text, f"({text})")
 
 
 def untypeset(text: str) -> str:

@@ -43,6 +43,7 @@ def read_hdf5(path: Path, name: str) -> Arrays:
         node = hdf5.member(root, name)
         for key, array in ({"": node} if hdf5.is_array(node) else hdf5.members(node)).items():
             if hdf5.is_array(array):
+                _check_type(array, key or name)
                 named[key] = hdf5.read_array(array, key or name, allowance)
                 units[key] = next(iter(_attributes(array, _UNIT_KEYS).values()), "")
         stated = _attributes(node, _TITLE_KEYS) or _attributes(root, _TITLE_KEYS)
@@ -52,8 +53,19 @@ def read_hdf5(path: Path, name: str) -> Arrays:
 def _attributes(node: Any, keys: tuple[str, ...]) -> dict[str, str]:
     """Those of a node's attributes that have one value and one of these names, in any case."""
     attributes = (h5py.Dataset(node) if hdf5.is_array(node) else h5py.Group(node)).attrs
-    found = {str(key).lower(): attributes[key] for key in attributes if str(key).lower() in keys}
-    return {key: as_words(np.asarray(v))[0] for key, v in found.items() if np.size(v) == 1}
+    found = {}
+    for key in (key for key in attributes if str(key).lower() in keys):
+        _check_type(attributes.get_id(key), key)
+        words = as_words(np.asarray(attributes[key]))
+        if len(words) == 1:
+            found[str(key).lower()] = words[0]
+    return found
+
+
+def _check_type(stored: Any, name: str) -> None:
+    """Refuse lists of varying length. Damage turns text into those, and HDF5 crashes on them."""
+    if stored.dtype.kind == "O" and h5py.check_string_dtype(stored.dtype) is None:
+        raise EmulibError(f"{name} holds neither numbers nor text, and may be damaged")
 
 
 def read_fits(path: Path, name: str) -> Arrays:

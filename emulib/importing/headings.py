@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from emulib.data.units import is_same, match, untypeset
+from emulib.data.units import is_same, is_unit, match, untypeset
 from emulib.errors import DatasetError, SettingError
 from emulib.importing.curves import ROUNDED_Z
 from emulib.importing.labels import LOGARITHM, Label, labels_of
@@ -75,6 +75,8 @@ def _split_labels(
         # It may be a title with as many words as there are columns. Its units are found there.
         return [label._replace(units=()) for label in named[best]], lines
     below = units.get(best + 1, [Label()] * file.width)
+    if best + 1 in named and all(is_unit(label.text) for label in named[best + 1]):
+        below = [Label(units=(label.text,)) for label in named[best + 1]]
     labels = [a._replace(units=a.units + b.units) for a, b in zip(named[best], below, strict=True)]
     return labels, lines[:best] + lines[best + 1 :]
 

@@ -38,9 +38,10 @@ def find_files(
     redshift = "|".join(map(re.escape, labels)) if labels else NUMBER
     wildcard, expression = _translated(pattern, "[^/]+?", redshift)
     named = expression
-    if samples and "*" in str(pattern):
+    if samples and re.search(r"\*|,}", str(pattern)):
         names = "|".join(map(re.escape, sorted(samples, key=len, reverse=True)))
-        named = _translated(pattern, rf"(?<!\d)0*(?:{names})(?!\d)", redshift)[1]
+        whole_number = r"(?!\d)" if "{sample}*" in str(pattern) else ""
+        named = _translated(pattern, rf"(?<!\d)0*(?:{names}){whole_number}", redshift)[1]
 
     found, unfit = [], []
     for path in sorted(glob.glob(wildcard)):  # noqa: PTH207 (Path.glob refuses absolute patterns)
@@ -78,6 +79,8 @@ def _translated(pattern: Path, sample: str, redshift: str) -> tuple[str, str]:
         field = piece[1:-1]
         if piece == "*":
             expression += "[^/]*"
+        elif "," in piece:
+            expression += f"(?:{'|'.join(map(re.escape, field.split(',')))})"
         elif piece not in _FIELDS:
             raise SettingError(
                 f"{pattern} has the field {piece}; the fields are {', '.join(_FIELDS)}"

@@ -83,7 +83,9 @@ def test_real_class_files_state_their_units_and_redshift(documented, reference_d
     )
 
 
-@pytest.mark.parametrize("names", [["{}_00_z1_", "{}_00_z2_"], ["{}_00_"], ["{}_z1_"], ["{}_"]])
+@pytest.mark.parametrize(
+    "names", [["{}_00_z1_", "{}_00_z2_"], ["{}00_"], ["{}00_z1_"], ["{}_z1_"], ["{}_"]]
+)
 def test_class_files_are_found_with_or_without_a_counter_and_an_index(documented, names):
     write_params("run_1", "run_10")
     for run, sample in enumerate(["run_1", "run_10"]):

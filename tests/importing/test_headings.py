@@ -34,6 +34,7 @@ def test_no_kind_of_gap_parts_h_from_its_unit(imported, gap):
         "k in $h$ Mpc^-1, P in h^(-3) Mpc^3",
         "k (h/Mpc) P(k) (Mpc^3/(h^3))",
         "k h/Mpc P (Mpc/h)^3",
+        "K [H/MPC] P [(MPC/H)^3]",
         "k/h [1/Mpc] P/(Mpc/h)^3",
         "k P\n# h/Mpc h^-3 Mpc^3",
         r"$k\,[h\,{\rm Mpc}^{-1}]$ $P(k)\,[h^{-3}\,\mathrm{Mpc}^{3}]$",
@@ -128,7 +129,9 @@ def test_other_redshifts_in_a_title_are_not_the_files(imported):
         imported("z = 1 and z = 2", **UNITS)
 
 
-@pytest.mark.parametrize("title", ["t [ms] x [km/s]", "t(ms) x(t) (km/s)", "t x\n# [ms] [km/s]"])
+@pytest.mark.parametrize(
+    "title", ["t [ms] x [km/s]", "t(ms) x(t) (km/s)", "t x\n# [ms] [km/s]", "t x\n# ms km/s"]
+)
 def test_any_outputs_units_come_from_its_header(imported, title):
     data = imported(title, name="x", axis="t")
     assert (data.t.units, data.x.units) == ("ms", "km/s")

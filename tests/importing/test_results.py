@@ -103,6 +103,13 @@ def test_an_hdf5_file_with_a_damaged_heap_is_refused(swings):
         swings("table.h5")
 
 
+def test_lists_of_varying_length_in_an_hdf5_file_are_never_read(swings):
+    with h5py.File("table.h5", "w") as file:
+        file.create_dataset("a", (2,), h5py.vlen_dtype(np.uint8))
+    with pytest.raises(DatasetError, match="neither numbers nor text"):
+        swings("table.h5")
+
+
 def test_compressed_text_is_held_to_the_limit_of_plain_text(swings, monkeypatch):
     monkeypatch.setattr("emulib.importing.text._LARGEST_FILE", 1000)
     Path("big.csv.gz").write_bytes(gzip.compress(b"1,2\n" * 1000))
