@@ -64,6 +64,11 @@ class BackendError(EmulibError, LookupError):
 class SimulationError(EmulibError, RuntimeError):
     """A simulation failed, or returned something other than what it declares."""
 
+    def __init__(self, *args: object, killed: bool = False) -> None:
+        super().__init__(*args)
+        self.killed = killed
+        """Whether it was ended from outside, as when memory runs out, and may succeed next time."""
+
 
 class NotFittedError(EmulibError, RuntimeError):
     """An emulator was used before `fit`."""
@@ -105,4 +110,5 @@ def reading(path: object, kind: type[EmulibError], suspicion: str = "is damaged"
 def listed(names: Iterable[object], most: int = 5) -> str:
     """A few of `names`, for a message."""
     texts = [str(name) for name in names]
-    return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
+    rest = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest

@@ -1,4 +1,4 @@
-"""Progress of long work. The library reports it; whoever listens, such as the command line, shows it."""
+"""Progress of long work. The library reports it, and whoever listens shows it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
@@ -39,7 +39,13 @@ def listening(listener: Listener) -> Iterator[None]:
 
 @contextmanager
 def progress_bars() -> Iterator[None]:
-    """Show a bar, with the time left, for each long step inside this block, if stderr is a terminal."""
+    """Show a bar with the time left for each long step in this block, in a terminal or a notebook.
+
+    Examples
+    --------
+    >>> with emulib.progress_bars():
+    ...     data = emulib.generate("recipe.toml", path="data.nc")
+    """
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import MofNCompleteColumn, Progress, TaskID

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -9,6 +10,7 @@ import numpy as np
 
 from emulib.data.outputs import Output
 from emulib.data.space import ParameterSpace
+from emulib.data.units import factor
 from emulib.errors import ParameterError, SimulationError
 from emulib.numerics.arrays import Array
 from emulib.parts.part import Part
@@ -22,6 +24,16 @@ class Simulator(Part, ABC):
     """Computes outputs at a point. A subclass gives `space`, `outputs` and `run`.
 
     `space` and `outputs` may be class attributes, attrs fields or properties.
+
+    Examples
+    --------
+    >>> @attrs.frozen
+    ... class Pendulum(emulib.Simulator):
+    ...     space = emulib.ParameterSpace({"length": (0.5, 2)})
+    ...     outputs = (emulib.Output("period", units="s"),)
+    ...
+    ...     def run(self, length):
+    ...         return {"period": 2 * np.pi * np.sqrt(length / 9.81)}
     """
 
     kind = "simulator"
@@ -38,64 +50,143 @@ class Simulator(Part, ABC):
 
     @abstractmethod
     def run(self, *args: Any, **parameters: Any) -> Mapping[str, Any]:
-        """Each output's values by name, given every parameter (the fixed ones too) as a keyword."""
+        """Simulate one point.
+
+        Parameters
+        ----------
+        **parameters
+            Every parameter, the fixed ones too: a float, an int for an `Integer`, and a word for a
+            `Choice`.
+
+        Returns
+        -------
+        dict of str to array
+            Each output's values, in the shape of its axes. `NAME_error` may give the known noise
+            of the output `NAME`: one sigma, in its units.
+        """
 
     @property
     def cheap(self) -> Sequence[str]:
         """Parameters that `run_draws` can change without paying for another run."""
         return ()
 
-    def run_draws(self, draws: Sequence[Mapping[str, float]]) -> Sequence[Mapping[str, Any]]:
-        """What `run` gives for each of several points that differ only in the `cheap` parameters."""
+    def run_draws(self, draws: Sequence[Mapping[str, Any]]) -> Sequence[Mapping[str, Any]]:
+        """What `run` gives for each of several points that differ only in `cheap` parameters."""
         return [self.run(**draw) for draw in draws]
 
     def provenance(self) -> dict[str, str]:
-        """What a dataset records of its origin: a `source`, and optionally `citations`, one on a line."""
+        """What a dataset records of its origin: a `source`, and any `citations`, one on a line."""
         return {"source": getattr(self, "name", type(self).__name__)}
 
+    def files(self) -> dict[str, Path]:
+        """The files that decide the results, by name. A resume is refused once one has changed."""
+        return {}
+
     def compute(self, points: Array) -> dict[str, Array]:
-        """Each checked output, (n, *its shape), at points (n, len(space)) that differ only in `cheap` parameters."""
+        """One checked run.
+
+        Parameters
+        ----------
+        points : array, shape (n, len(space))
+            Points that differ only in `cheap` parameters.
+
+        Returns
+        -------
+        dict of str to array, shape (n, *output.shape)
+            Each output, and the noise of those that state it.
+        """
         self.space.check(points, f"the range that {type(self).__name__} accepts")
+        columns = self.space.stated(points)
         draws = [
-            {name: v.item() for name, v in self.space.stated(point).items()} | self.space.fixed
-            for point in points
+            {name: column[row].item() for name, column in columns.items()} | self.space.fixed
+            for row in range(len(points))
         ]
         results = self.run_draws(draws)
         if len(results) != len(draws):
             raise SimulationError(
                 f"run_draws returned {len(results)} results for {len(draws)} draws"
             )
-        return {
-            out.name: np.stack([_checked(out, result) for result in results])
-            for out in self.outputs
+        found = {
+            output.name: np.stack([_values(output, result) for result in results])
+            for output in self.outputs
         }
+        for output in self.outputs:
+            name = f"{output.name}_error"
+            if name not in found and any(name in result for result in results):
+                found[name] = np.stack([_noise(output, result) for result in results])
+        return found
 
-    def simulate(self, **parameters: float) -> "xr.Dataset":
-        """One checked run, for parameters by name, as a dataset with a variable for each output."""
+    def simulate(self, **parameters: Any) -> "xr.Dataset":
+        """One checked run, labelled.
+
+        Parameters
+        ----------
+        **parameters
+            A value for each parameter that varies.
+
+        Returns
+        -------
+        xarray.Dataset
+            With a variable for each output.
+        """
         from emulib.data.table import Table
 
-        owner = type(self).__name__
-        points, shape = self.space.stack(parameters, owner, f"the range that {owner} accepts")
+        space, owner = self.space, type(self).__name__
+        points, shape = space.stack(parameters, owner, f"the range that {owner} accepts")
         if shape:
             raise ParameterError("simulate takes one point; use emulib.generate for several")
+        found = self.compute(points)
+        values = {output.name: found.pop(output.name) for output in self.outputs}
         table = Table(
-            self.space, points, tuple(self.outputs), self.compute(points), notes=self.provenance()
+            space,
+            points,
+            tuple(self.outputs),
+            values,
+            notes=self.provenance(),
+            noise={name.removesuffix("_error"): noise for name, noise in found.items()},
+            units=space.units,
         )
         return table.to_dataset().isel(sample=0)
 
 
-def _checked(output: Output, result: Mapping[str, Any]) -> Array:
-    if not isinstance(result, Mapping) or output.name not in result:
-        raise SimulationError(f"run must return a dict with the key {output.name!r}")
-    values = np.asarray(result[output.name])
-    if values.dtype.kind not in "fiu":
-        raise SimulationError(f"{output.name} must hold real numbers, not {values.dtype}")
+def _numbers(name: str, output: Output, result: Mapping[str, Any]) -> Array:
+    """One entry of a run's result, in the units and the order of axes that `output` declares."""
+    if not isinstance(result, Mapping) or name not in result:
+        raise SimulationError(f"run must return a dict with the key {name!r}")
+    given = result[name]
+    if hasattr(given, "coords") and set(given.dims) == set(output.dims):
+        given = given.transpose(*output.dims)
+        for axis in output.axes:
+            nodes = given.coords.get(axis.name, axis.values)
+            if np.shape(nodes) != axis.values.shape or not np.allclose(nodes, axis.values, 1e-6, 0):
+                raise SimulationError(f"{name} is labelled with other {axis.name} than its axis")
+    if np.asarray(given).dtype.kind not in "fiu":
+        raise SimulationError(f"{name} must hold real numbers, not {np.asarray(given).dtype}")
+    if np.ma.is_masked(given) or not np.isfinite(np.asarray(given)).all():
+        raise SimulationError(f"{name} holds NaN or infinity")
+    stated = getattr(given, "unit", None) or getattr(given, "units", None)
+    scale = factor(str(stated), output.units) if stated and output.units else 1.0
+    if scale is None:
+        raise SimulationError(f"{name} is in {stated}, and its output declares {output.units}")
+    return scale * np.asarray(given, float)
+
+
+def _values(output: Output, result: Mapping[str, Any]) -> Array:
+    values = _numbers(output.name, output, result)
     if values.shape != output.shape:
         raise SimulationError(
             f"{output.name} has the shape {values.shape}, and its axes have {output.shape}"
         )
-    if not np.isfinite(values).all():
-        raise SimulationError(f"{output.name} holds NaN or infinity")
     if output.log and (values <= 0).any():
         raise SimulationError(f"{output.name} must be positive, and holds {values.min():.6g}")
-    return values.astype(float)
+    return values
+
+
+def _noise(output: Output, result: Mapping[str, Any]) -> Array:
+    noise = _numbers(f"{output.name}_error", output, result)
+    if noise.shape not in ((), output.shape) or (noise < 0).any():
+        raise SimulationError(
+            f"{output.name}_error must be one number or have the shape {output.shape}, and must "
+            "not be negative"
+        )
+    return np.broadcast_to(noise, output.shape)

@@ -92,7 +92,7 @@ def alive(pid):
 
 
 def wait_for(condition):
-    """Return what `condition` gives, once that is true. The limit only keeps a broken test from hanging."""
+    """What `condition` gives, once that is true. The limit keeps a broken test from hanging."""
     for _ in range(6000):
         if found := condition():
             return found

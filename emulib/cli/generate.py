@@ -28,9 +28,12 @@ def generate(
         str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")
     ] = None,
     retry: Annotated[bool, typer.Option("--retry", help="Try the failed runs again.")] = False,
+    trust_code: Annotated[
+        bool, typer.Option("--trust-code", help="Go on after an edit that changes no result.")
+    ] = False,
     plugin: Plugins = None,
 ) -> None:
-    """Run a recipe's simulations. The same command resumes; the exit status is 3 if some runs failed."""
+    """Run a recipe's simulations. The same command resumes; the exit status is 3 if some failed."""
     from emulib.generation import assembly, runner
 
     load_plugins(plugin)
@@ -44,6 +47,7 @@ def generate(
                 workers=workers,
                 threads=threads,
                 retry=retry,
+                trust_code=trust_code,
             )
     except KeyboardInterrupt:
         say(
@@ -52,15 +56,21 @@ def generate(
         )
         raise
     failures = assembly.failures(data)
-    for run, reason in list(failures.items())[:_MOST_LISTED]:
-        say(f"run {run} failed: {reason}", err=True)
-    if (others := len(failures) - _MOST_LISTED) > 0:
+    for run, failure in list(failures.items())[:_MOST_LISTED]:
+        say(f"run {run} failed: {failure.reason}", err=True)
+    others = len(failures) - _MOST_LISTED
+    if others > 0:
         say(f"and {others} more, whose reasons are in the dataset's coordinate `failure`", err=True)
+
     rows = data.sizes["sample"]
     runs = int(data["group"][-1]) + 1 if "group" in data.coords else rows
-    summary = f"{output}: {runs} runs, {len(failures)} failed" + (
-        f", {rows} rows" if rows != runs else ""
-    )
-    say(summary + ("; --retry tries the failed runs again" if failures else ""))
+    summary = f"{output}: {runs} runs, {len(failures)} failed"
+    if rows != runs:
+        summary += f", {rows} rows"
+    if any(failure.killed for failure in failures.values()):
+        summary += "; the same command tries again those that were killed"
+    if not all(failure.killed for failure in failures.values()):
+        summary += "; --retry tries the failed runs again"
+    say(summary)
     if failures:
         raise typer.Exit(SOME_RUNS_FAILED)

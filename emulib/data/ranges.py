@@ -143,7 +143,7 @@ def as_range(name: str, given: Any) -> Range:
 
 def _is_word(value: Any) -> bool:
     """Whether a value is text, and not just a number in quotes."""
-    return isinstance(value, str) and bool(value.strip("0123456789.+-eE"))
+    return isinstance(value, str) and (value.isalpha() or bool(value.strip("0123456789.+-eE")))
 
 
 def _from_table(name: str, table: Mapping[str, Any]) -> Range:

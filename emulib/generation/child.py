@@ -14,17 +14,19 @@ from typing import Any
 import attrs
 
 from emulib.errors import SimulationError
-from emulib.generation.ending import ending
+from emulib.generation.ending import ending, was_killed
+from emulib.generation.redaction import without_secrets
 from emulib.numerics.arrays import Array
 
 _THREAD_VARIABLES = (
-    *(
-        f"{library}_NUM_THREADS"
-        for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR", "NUMBA")
-    ),
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "BLIS_NUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "NUMBA_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",
 )
-_OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 # Waits for its input to close, which happens however the parent ends; then kills the child's
 # process group and removes its temporary folder. A thread in the child would not wake while
@@ -34,7 +36,7 @@ _GUARD = 'read -r line; kill -s KILL -- "-$1"; rm -rf -- "$2"'
 
 @attrs.frozen
 class Job:
-    """What all the runs of one generation share. `simulator` is pickled, and `source` is its provenance."""
+    """What the runs of a generation share: a pickled `simulator`, and its provenance's `source`."""
 
     token: str
     simulator: bytes = attrs.field(repr=False)
@@ -43,24 +45,18 @@ class Job:
     threads: int
 
 
-class RunFailure(Exception):
-    """A run gave no result. If it was `killed` from outside, it is not at fault."""
-
-    def __init__(self, reason: str, killed: bool = False) -> None:
-        super().__init__(reason)
-        self.killed = killed
-
-
 class StartError(SimulationError):
     """The simulator can't be set up in a child process, so no run can succeed there."""
 
 
 class Child:
-    """A process that computes the runs of `job` in turn. It and all that it starts end with its parent."""
+    """A process that computes runs in turn. It and all that it starts end with its parent."""
 
     def __init__(self, job: Job) -> None:
-        self.job, self._ready = job, False
+        self.job = job
+        self._ready = False
         scratch = tempfile.mkdtemp(prefix="emulib-")
+        threads = dict.fromkeys(_THREAD_VARIABLES, str(job.threads))
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._connection, theirs = Pipe()
         with theirs:
@@ -71,9 +67,7 @@ class Child:
                 stderr=self._log,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
-                env=os.environ
-                | dict.fromkeys(_THREAD_VARIABLES, str(job.threads))
-                | {"TMPDIR": scratch},
+                env=os.environ | threads | {"TMPDIR": scratch},
             )
         self._guard = subprocess.Popen(
             ["/bin/sh", "-c", _GUARD, "emulib-guard", str(self._process.pid), scratch],
@@ -85,7 +79,7 @@ class Child:
         )
 
     def compute(self, points: Array) -> dict[str, Array]:
-        """The results at `points`, or `RunFailure`, after which the child is of no further use."""
+        """The results at `points`, or `SimulationError`, after which the child is spent."""
         if not self._ready:
             self._start()
         self._log.truncate(self._log.seek(0))
@@ -94,7 +88,7 @@ class Child:
     def _start(self) -> None:
         try:
             source = self._ask(sys.path, self.job.simulator).get("source")
-        except RunFailure as failure:
+        except SimulationError as failure:
             if failure.killed:
                 raise
             raise StartError(
@@ -111,32 +105,31 @@ class Child:
         start = time.monotonic()
         try:
             for message in messages:
-                (
-                    self._connection.send_bytes
-                    if isinstance(message, bytes)
-                    else self._connection.send
-                )(message)
+                if isinstance(message, bytes):
+                    self._connection.send_bytes(message)
+                else:
+                    self._connection.send(message)
             while not self._connection.poll(0.1):
                 # A process that it forked may hold the pipe open after its death.
                 if self._process.poll() is not None and not self._connection.poll():
                     raise self._death()
                 if timeout is not None and time.monotonic() - start > timeout:
-                    raise RunFailure(f"timed out after {timeout:g} s")
+                    raise SimulationError(f"timed out after {timeout:g} s")
             answer = self._connection.recv()
         except (EOFError, OSError):
             raise self._death() from None
-        if isinstance(answer, str):
-            raise RunFailure(answer)
+        if isinstance(answer, tuple):
+            reason, killed = answer
+            raise SimulationError(without_secrets(reason), killed=killed)
         return answer
 
-    def _death(self) -> RunFailure:
+    def _death(self) -> SimulationError:
         try:
             status = self._process.wait(30)
         except subprocess.TimeoutExpired:
-            return RunFailure("the process closed its connection without an answer")
-        return RunFailure(
-            f"the process died with {ending(status, self._log)}", killed=-status in _OUTSIDE_SIGNALS
-        )
+            return SimulationError("the process closed its connection without an answer")
+        reason = f"the process died with {ending(status, self._log)}"
+        return SimulationError(reason, killed=was_killed(status))
 
     def kill(self) -> None:
         """End the run in progress. Any thread may call this."""
@@ -144,6 +137,7 @@ class Child:
             os.killpg(self._process.pid, signal.SIGKILL)
 
     def close(self) -> None:
+        """End the process, and remove its temporary folder."""
         self.kill()
         self._guard.communicate(b"\n")
         self._process.wait()

@@ -1,8 +1,10 @@
-"""Hands runs to the local cores, a Dask cluster or the caller's executor, and collects their results."""
+"""Hands runs to the local cores, a Dask cluster or an executor, and collects their results."""
 
+import queue
 import uuid
-from collections.abc import Generator, Mapping
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
+import warnings
+from collections.abc import Generator, Iterator, Mapping
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from typing import Any
 
@@ -19,11 +21,17 @@ from emulib.parts.lookup import optional_import
 from emulib.parts.settings import whole_number
 
 Results = Generator[tuple[int, Result], None, None]
+_PATIENCE = 5.0
+"""Seconds without a result, after which a Dask cluster is asked whether it has workers."""
+
+
+class NoWorkersWarning(UserWarning):
+    """A Dask cluster has no workers, so the runs wait."""
 
 
 @attrs.frozen
 class Dispatcher:
-    """Where runs go: to `executor`, to a Dask `scheduler` (an address), or to `workers` local processes."""
+    """Where runs go: to `executor`, a Dask `scheduler`'s address, or `workers` local processes."""
 
     executor: Executor | None = None
     scheduler: str | None = None
@@ -33,9 +41,8 @@ class Dispatcher:
     threads: int = attrs.field(default=1, validator=whole_number(1))
 
     def __attrs_post_init__(self) -> None:
-        given = [
-            name for name in ("executor", "scheduler", "workers") if getattr(self, name) is not None
-        ]
+        places = ("executor", "scheduler", "workers")
+        given = [name for name in places if getattr(self, name) is not None]
         if len(given) > 1:
             raise SettingError(
                 f"{' and '.join(given)} each say where runs go; give only one of them"
@@ -50,7 +57,7 @@ class Dispatcher:
             raise SettingError("the scheduler's address is empty; it looks like tcp://HOST:8786")
 
     def results(self, recipe: Recipe, runs: Mapping[int, Array]) -> closing[Results]:
-        """A context that gives (run, result) in the order that runs end, and stops the rest on leaving."""
+        """A context that gives (run, result) as runs end, and stops the rest on leaving."""
         return closing(self._results(recipe, runs))
 
     def _results(self, recipe: Recipe, runs: Mapping[int, Array]) -> Results:
@@ -63,7 +70,8 @@ class Dispatcher:
             try:
                 for run, rows in runs.items():
                     futures[executor.submit(isolation.run, job, recipe.for_simulator(rows))] = run
-                yield from _collect(futures)
+                # Dask's executor has no public way to its client.
+                yield from _collect(futures, getattr(executor, "_client", None))
             finally:
                 for future in futures:
                     future.cancel()
@@ -73,13 +81,11 @@ class Dispatcher:
         if self.executor is not None:
             return self.executor
         if self.scheduler is None:
-            from joblib import (
-                cpu_count,  # which, unlike os.cpu_count, heeds affinity and container limits
-            )
+            # Unlike that of os, it heeds affinity and the limits of a container.
+            from joblib import cpu_count
 
-            return stack.enter_context(
-                ThreadPoolExecutor(self.workers or max(1, cpu_count() // self.threads))
-            )
+            workers = self.workers or max(1, cpu_count() // self.threads)
+            return stack.enter_context(ThreadPoolExecutor(workers))
         distributed = optional_import("distributed", "dask")
         try:
             client = stack.enter_context(distributed.Client(self.scheduler, set_as_default=False))
@@ -101,16 +107,48 @@ def _job(recipe: Recipe, threads: int) -> Job:
 
 
 def _stop_workers(client: Any, job: Job) -> None:
-    """Dask lets a cancelled task run on, so its child is ended here, unless the cluster is already gone."""
+    """Dask lets a cancelled task run on, so end its child, unless the cluster is gone."""
     if client.status == "running":
         with suppress(OSError):
             client.run(isolation.stop, job.token, on_error="ignore")
 
 
-def _collect(futures: dict[Future[Result], int]) -> Results:
-    """A run that the executor loses is not the simulator's fault: it is left to do, not recorded."""
+def _as_completed(futures: list[Future[Result]], client: Any) -> Iterator[Future[Result]]:
+    """The futures as they end, with a warning each time that a Dask `client` has no workers."""
+    ended: queue.SimpleQueue[Future[Result]] = queue.SimpleQueue()
+    for future in futures:
+        future.add_done_callback(ended.put)
+    left, has_warned = len(futures), False
+    futures.clear()  # or they would hold every result until the end
+    while left:
+        try:
+            yield ended.get(timeout=_PATIENCE)
+            left, has_warned = left - 1, False
+        except queue.Empty:
+            if not has_warned and hasattr(client, "nthreads") and not _has_workers(client):
+                has_warned = True
+                warnings.warn(
+                    f"the Dask cluster has no workers, and {left} runs wait for one; start "
+                    "workers, or stop here: with an output path, the finished runs are kept",
+                    NoWorkersWarning,
+                    stacklevel=2,
+                )
+
+
+def _has_workers(client: Any) -> bool:
+    try:
+        return bool(client.nthreads())
+    except Exception as error:  # Dask has no one class for a connection that is gone
+        raise SimulationError(
+            f"the Dask scheduler no longer answers ({error}); with an output path, the finished "
+            "runs are kept and the same command goes on from there"
+        ) from error
+
+
+def _collect(futures: dict[Future[Result], int], client: Any) -> Results:
+    """The results. A run that the executor loses is not recorded, so it is left to do."""
     lost: dict[int, Exception] = {}
-    for future in as_completed(futures):
+    for future in _as_completed(list(futures), client):
         run = futures.pop(future)
         try:
             result = future.result()

@@ -7,8 +7,9 @@ the code again.
 
 import threading
 
-from emulib.generation.child import Child, Job, RunFailure
-from emulib.generation.journal import Result
+from emulib.errors import SimulationError
+from emulib.generation.child import Child, Job, StartError
+from emulib.generation.journal import Failure, Result
 from emulib.numerics.arrays import Array
 
 _ATTEMPTS = 3
@@ -27,22 +28,25 @@ def run(job: Job, points: Array) -> Result:
     A run killed from outside is not at fault, so it gets a few more tries.
     """
     for _ in range(_ATTEMPTS):
-        child, healthy = _take(job), False
+        child = _take(job)
+        healthy = False
         try:
             results = child.compute(points)
             healthy = True
             return results
-        except RunFailure as failure:
-            reason = str(failure)
+        except StartError:
+            raise
+        except SimulationError as error:
+            failure = Failure(str(error), error.killed)
             if not failure.killed:
                 break
         finally:
             _give_back(child, healthy)
-    return reason
+    return failure
 
 
 def stop(token: str) -> None:
-    """End the children that this process started for the job with this token, and start no more."""
+    """End this process's children of the job with this token, and start no more."""
     with _lock:
         _stopped.add(token)
         for child in _busy:
@@ -56,7 +60,8 @@ def _take(job: Job) -> Child:
     with _lock:
         if job.token in _stopped:
             raise InterruptedError("the generation was stopped")
-        if child := next((child for child in _idle if child.job.token == job.token), None):
+        child = next((child for child in _idle if child.job.token == job.token), None)
+        if child is not None:
             _idle.pop(child).cancel()
         else:
             child = Child(job)
@@ -68,7 +73,8 @@ def _give_back(child: Child, healthy: bool) -> None:
     with _lock:
         _busy.remove(child)
         if healthy and child.job.token not in _stopped:
-            _idle[child] = timer = threading.Timer(_IDLE_SECONDS, _retire, [child])
+            timer = threading.Timer(_IDLE_SECONDS, _retire, [child])
+            _idle[child] = timer
             timer.daemon = True
             timer.start()
             return
@@ -77,6 +83,6 @@ def _give_back(child: Child, healthy: bool) -> None:
 
 def _retire(child: Child) -> None:
     with _lock:
-        if timer := _idle.pop(child, None):
-            timer.cancel()
+        if child in _idle:
+            _idle.pop(child).cancel()
             child.close()

@@ -1,5 +1,7 @@
 """A recipe: all that decides the numbers in a generated dataset."""
 
+import math
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -9,15 +11,19 @@ from emulib.data.outputs import shared_axes
 from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
 from emulib.errors import SettingError
+from emulib.generation.recipe_file import read_fields
 from emulib.numerics.arrays import Array
 from emulib.parts.description import describe
-from emulib.parts.settings import whole_number
-from emulib.sampler import Sampler
+from emulib.parts.settings import check_precision, whole_number
+from emulib.sampler import Sampler, moved
 from emulib.simulator import Simulator
-from emulib.storage.atomic import PathLike
+from emulib.storage.atomic import PathLike, expanded
+from emulib.storage.limits import MOST_VALUES
 
 if TYPE_CHECKING:
     import xarray as xr
+
+_MOST_ROWS = 10**7
 
 
 def _instance_of(base: type) -> Any:
@@ -30,13 +36,37 @@ def _instance_of(base: type) -> Any:
     return validate
 
 
+def _is_positive(value: Any) -> bool:
+    return isinstance(value, Real) and value is not True and float(value) > 0
+
+
 @attrs.frozen
 class Recipe:
-    """`samples` runs of `simulator`, at points that `sampler` picks in `space` (by default, the simulator's).
+    """All that decides the numbers in a generated dataset. `emulib.generate` carries it out.
 
-    Each run gives `draws` rows, which differ in the simulator's cheap parameters. `subset` keeps,
-    for each run, only so many random nodes of an axis, such as `{"k": 50, "z": 20}`. A run may take
-    `timeout` seconds. `precision` stores the dataset compactly, with that rms relative error.
+    Parameters
+    ----------
+    simulator : Simulator
+        What to run.
+    sampler : Sampler
+        What picks the points. Its seed also decides the draws and the subsets.
+    samples : int
+        The number of runs.
+    draws : int
+        Rows from each run, which differ in the simulator's cheap parameters.
+    space : ParameterSpace, optional
+        A part of the simulator's space; by default, all of it.
+    subset : dict of str to int, optional
+        Keep only so many random nodes of an axis for each run, as in `{"k": 50, "z": 20}`.
+    timeout : float, optional
+        The seconds that a run may take, with all its draws.
+    precision : float, optional
+        Store logarithmic outputs compactly, with this rms relative error.
+
+    Examples
+    --------
+    >>> recipe = emulib.Recipe(Oscillator(), Sobol(seed=1), 64, timeout=60)
+    >>> recipe = emulib.Recipe.read("datasets/hmcode.toml")
     """
 
     simulator: Simulator = attrs.field(validator=_instance_of(Simulator))
@@ -64,36 +94,62 @@ class Recipe:
                 raise SettingError(
                     f"a subset of {count} nodes of {name} can't be taken; the axes are {sizes}"
                 )
-        for name in ("timeout", "precision"):
-            value = getattr(self, name)
-            if value is not None and not (
-                isinstance(value, int | float) and value is not True and value > 0
-            ):
-                raise SettingError(f"{name} must be a positive number, not {value!r}")
-        if self.precision is not None and not 1e-12 <= self.precision <= 0.1:
-            raise SettingError(
-                f"precision is a relative error, from 1e-12 to 0.1, not {self.precision!r}"
-            )
+        if self.timeout is not None and not _is_positive(self.timeout):
+            raise SettingError(f"timeout must be a positive number, not {self.timeout!r}")
+        if self.precision is not None:
+            check_precision(self.precision)
 
-    @staticmethod
-    def read(path: PathLike) -> "Recipe":
-        """The recipe in a TOML file."""
-        from emulib.generation.recipe_file import read_recipe
+    @classmethod
+    def read(cls, path: PathLike) -> "Recipe":
+        """The recipe in a TOML file, as docs/generating.md describes it.
 
-        return read_recipe(path)
+        Parameters
+        ----------
+        path : str or path
+            The file. Paths inside it start from its folder.
+        """
+        path = expanded(path)
+        try:
+            return cls(**read_fields(path))
+        except Exception as error:  # a backend may raise anything on a setting of the wrong type
+            if isinstance(error, OSError) and error.filename == str(path):
+                raise SettingError(f"the recipe {path} can't be read: {error.strerror}") from error
+            raise SettingError(f"{path}: {error}") from error
 
     def _completed_space(self) -> ParameterSpace:
-        """The space, with the simulator's fixed values and constraints, which the dataset must state."""
+        """The space, with the simulator's kinds of parameter, fixed values and constraints."""
         own, outer = self.space, self.simulator.space
-        outer.narrowed(own.ranges, own.fixed)
-        if missing := [name for name in outer.names if name not in own]:
+        narrowed = outer.narrowed(own.ranges, own.fixed)
+        missing = [name for name in outer.names if name not in own]
+        if missing:
             raise SettingError(f"the space needs a range or a value for {', '.join(missing)}")
         if not own.ranges:
             raise SettingError("no parameter varies; give at least one a range")
-        added = [
-            constraint for constraint in outer.constraints if constraint not in own.constraints
-        ]
-        return ParameterSpace(own.ranges, [*own.constraints, *added], own.fixed | outer.fixed)
+        for name in own.units.keys() & outer.units.keys():
+            if own.units[name] != outer.units[name]:
+                raise SettingError(
+                    f"the simulator takes {name} in {outer.units[name]}, not {own.units[name]}"
+                )
+        added = [each for each in outer.constraints if each not in own.constraints]
+        return ParameterSpace(
+            {name: narrowed.ranges[name] for name in own.names},
+            [*own.constraints, *added],
+            own.fixed | outer.fixed,
+            units=own.units | outer.units,
+        )
+
+    def check(self) -> None:
+        """Refuse now a missing code, a clash of names, or a dataset too large to be read back."""
+        rows = int(self.samples) * int(self.draws)
+        cells = sum(math.prod(output.shape) for output in self.simulator.outputs)
+        values = rows * (len(self.space) + cells)
+        if rows > _MOST_ROWS or values > MOST_VALUES:
+            raise SettingError(
+                f"the recipe asks for {rows:,} rows and {values:,} values, and the limits are "
+                f"{_MOST_ROWS:,} and {MOST_VALUES:,}; take fewer samples or nodes"
+            )
+        self.record()
+        self.blank()
 
     def blank(self) -> "xr.Dataset":
         """A dataset with this recipe's parameters, axes and outputs, and no runs."""
@@ -103,25 +159,24 @@ class Recipe:
 
     def record(self) -> dict[str, Any]:
         """The recipe as JSON data, for the dataset."""
-        outputs = describe(list(self.simulator.outputs))
         return describe(self) | {
-            "outputs": outputs,
+            "outputs": describe(list(self.simulator.outputs)),
             "source": self.simulator.provenance().get("source"),
         }
 
     def design(self, begun: Array | None = None) -> Array:
-        """The rows to compute, shaped (samples, draws, parameters), starting with those `begun` before."""
+        """The rows to compute, (samples, draws, parameters), starting with those `begun` before."""
         points = self.sampler.points(self.space, self.samples)
         done = 0 if begun is None else len(begun)
         if begun is not None and not np.allclose(points[:done], begun[:, 0], rtol=1e-9, atol=0):
-            # A longer Latin hypercube does not contain a shorter one, so new runs come from another
-            # seed.
+            # A longer Latin hypercube does not contain a shorter one, so take another seed.
             other = attrs.evolve(self.sampler, seed=self.sampler.seed + done)
             points[done:] = other.points(self.space, self.samples)[done:]
         rows = [self._draws(run, points[run]) for run in range(done, self.samples)]
         return np.array(rows if begun is None else [*begun, *rows])
 
     def _draws(self, run: int, point: Array) -> Array:
+        """`point`, and then others whose cheap parameters form a Latin hypercube."""
         rows = np.tile(point, (self.draws, 1))
         if self.draws == 1:
             return rows
@@ -132,16 +187,14 @@ class Recipe:
             slices = rng.permuted(np.tile(np.arange(len(pending))[:, None], len(point)), axis=0)
             unit = (slices + rng.random(slices.shape)) / len(pending)
             rows[pending] = np.where(cheap, self.space.from_unit(unit), point)
-            if not (pending := pending[~self.space.contains(rows[pending])]).size:
+            pending = pending[~self.space.contains(rows[pending])]
+            if not pending.size:
                 return rows
         raise SettingError(f"the constraints leave no room for other draws of run {run}")
 
     def for_simulator(self, rows: Array) -> Array:
-        """Rows of the recipe's space, in the columns of the simulator's."""
-        columns = self.space.columns(rows)
-        return np.column_stack(
-            [np.broadcast_to(columns[n], len(rows)) for n in self.simulator.space.names]
-        )
+        """Rows of the recipe's space, as points of the simulator's."""
+        return moved(rows, self.space, self.simulator.space)
 
     def thinned(self, run: int, results: dict[str, Array]) -> dict[str, Array]:
         """The results of a run, with NaN at the nodes outside its random subset."""
@@ -151,7 +204,6 @@ class Recipe:
             dropped = rng.permutation(len(axes[name]))[count:]
             for output in self.simulator.outputs:
                 if name in output.dims:
-                    np.moveaxis(results[output.name], 1 + output.dims.index(name), 0)[dropped] = (
-                        np.nan
-                    )
+                    by_node = np.moveaxis(results[output.name], 1 + output.dims.index(name), 0)
+                    by_node[dropped] = np.nan
         return results

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
+from emulib.data.arguments import flag
 from emulib.errors import SettingError
 from emulib.generation.assembly import assemble, failures
 from emulib.generation.dispatch import Dispatcher
-from emulib.generation.journal import Journal, Result, journal_for
-from emulib.generation.limits import check_size
+from emulib.generation.journal import Failure, Journal, Result, journal_for
 from emulib.generation.recipe import Recipe
-from emulib.generation.recipe_file import read_recipe
 from emulib.generation.resume import earlier_runs
+from emulib.generation.watch import Watch
 from emulib.numerics.arrays import Array
 from emulib.parts.settings import setting_names
 from emulib.progress import track
@@ -42,44 +42,80 @@ def generate(
     workers: int | None = None,
     threads: int = 1,
     retry: bool = False,
+    trust_code: bool = False,
     **options: Any,
 ) -> "xr.Dataset":
-    """Run a simulator at `n` points from `sampler`, or carry out a `Recipe` or a recipe file.
+    """Run a simulator at many points, and return the dataset.
 
-    With `path`, each run is on disk as soon as it ends and the dataset is written there; the same
-    call then resumes, or extends to a larger `n`. Runs go to `executor`, to the Dask `scheduler` at
-    an address, or to `workers` local processes (by default, as many as fill the cores), each with
-    `threads` threads. A failed run has NaN for its outputs and its reason in the coordinate
-    `failure`, and causes a warning; `retry` tries those again. `options` are the other fields of
-    `Recipe`.
+    A run that fails has NaN for its outputs and its reason in the coordinate `failure`, and causes
+    a warning.
+
+    Parameters
+    ----------
+    source : Simulator, Recipe or path
+        What to simulate. A path is that of a recipe's TOML file.
+    sampler : Sampler, optional
+        What picks the points. Needed with a simulator; otherwise it replaces the recipe's.
+    n : int, optional
+        The number of runs, likewise.
+    path : str or path, optional
+        Where to write the dataset. Each run is then on disk as soon as it ends, and the same call
+        resumes, or extends to a larger `n`.
+    executor : concurrent.futures.Executor, optional
+        Where the runs go, in place of local processes.
+    scheduler : str, optional
+        The address of a Dask scheduler, likewise.
+    workers : int, optional
+        Local processes; by default, as many as fill the cores.
+    threads : int
+        OpenMP and BLAS threads for each run.
+    retry : bool
+        Try again the runs that failed at `path`.
+    trust_code : bool
+        Go on at `path` although the simulator's code has changed, as its results have not.
+    **options
+        The other fields of `Recipe`: `draws`, `space`, `subset`, `timeout` and `precision`.
+
+    Returns
+    -------
+    xarray.Dataset
+        With a row along `sample` for each draw of each run.
+
+    Examples
+    --------
+    >>> data = emulib.generate(Oscillator(), Sobol(seed=0), 128, path="runs.nc")
     """
     recipe = _recipe(source, sampler, n, options)
-    check_size(recipe)
+    retry, trust_code = flag("retry", retry), flag("trust_code", trust_code)
     dispatcher = Dispatcher(executor, scheduler, workers, threads)
-    # A missing code or a clash of names is reported now, before any run.
-    recipe.record()
-    recipe.blank()
+    recipe.check()
+    generation = _Generation(recipe, dispatcher, Watch(recipe.simulator))
     if path is None:
-        design = recipe.design()
-        dataset = assemble(recipe, design, _simulate(recipe, dict(enumerate(design)), dispatcher))
+        dataset = generation.in_memory()
     else:
-        dataset = _generate_file(recipe, check_target(path, overwrite=True), dispatcher, retry)
-    if failed := failures(dataset):
-        run, reason = min(failed.items())
-        message = f"{len(failed)} of {recipe.samples} runs failed; the first is run {run}: {reason}"
-        warnings.warn(message, FailedRunsWarning, stacklevel=2)
+        dataset = generation.on_disk(check_target(path, overwrite=True), retry, trust_code)
+    failed = failures(dataset)
+    if failed:
+        first = min(failed)
+        warnings.warn(
+            f"{len(failed)} of {recipe.samples} runs failed; the first is run {first}: "
+            f"{failed[first].reason}",
+            FailedRunsWarning,
+            stacklevel=2,
+        )
     return dataset
 
 
 def _recipe(source: Any, sampler: Sampler | None, n: int | None, options: dict[str, Any]) -> Recipe:
     known = [name for name in setting_names(Recipe) if name not in ("simulator", "sampler")]
-    if unknown := [key for key in options if key not in known]:
-        raise SettingError(
-            f"generate has no option {unknown[0]!r}; a recipe's are {', '.join(known)}"
-        )
-    given: dict[str, Any] = options | {
-        key: value for key, value in (("sampler", sampler), ("samples", n)) if value is not None
-    }
+    for key in options:
+        if key not in known:
+            raise SettingError(f"generate has no option {key!r}; a recipe's are {', '.join(known)}")
+    given = dict(options)
+    if sampler is not None:
+        given["sampler"] = sampler
+    if n is not None:
+        given["samples"] = n
     if isinstance(source, Simulator):
         if not {"sampler", "samples"} <= given.keys():
             raise SettingError(
@@ -87,7 +123,7 @@ def _recipe(source: Any, sampler: Sampler | None, n: int | None, options: dict[s
             )
         return Recipe(source, **given)
     if isinstance(source, str | os.PathLike):
-        source = read_recipe(source)
+        source = Recipe.read(source)
     if not isinstance(source, Recipe):
         raise SettingError(
             f"generate takes an instance of a Simulator, a Recipe or a path, not {source!r:.80}"
@@ -95,32 +131,51 @@ def _recipe(source: Any, sampler: Sampler | None, n: int | None, options: dict[s
     return attrs.evolve(source, **given)
 
 
-def _generate_file(recipe: Recipe, path: Path, dispatcher: Dispatcher, retry: bool) -> "xr.Dataset":
-    from emulib.storage.dataset_file import open_dataset, save_dataset
+@attrs.frozen
+class _Generation:
+    recipe: Recipe
+    dispatcher: Dispatcher
+    watch: Watch
 
-    with journal_for(path) as journal:
-        begun, results = earlier_runs(recipe, path, journal)
-        design = recipe.design(begun)
-        journal.begin(recipe.record(), design)
-        done = {run for run, result in results.items() if not (retry and isinstance(result, str))}
-        missing = {run: rows for run, rows in enumerate(design) if run not in done}
-        results |= _simulate(recipe, missing, dispatcher, journal)
-        if journal.files():
-            save_dataset(
-                assemble(recipe, design, results), path, overwrite=True, precision=recipe.precision
-            )
-        # Reading it back proves the file before the journal goes, and returns the numbers as they
-        # are stored.
-        return open_dataset(path)
+    def in_memory(self) -> "xr.Dataset":
+        design = self.recipe.design()
+        results = self._simulate(design, list(range(len(design))), None)
+        return assemble(self.recipe, self._record(), design, results)
+
+    def on_disk(self, path: Path, retry: bool, trust_code: bool) -> "xr.Dataset":
+        from emulib.storage.dataset_file import open_dataset, save_dataset
+
+        with journal_for(path) as journal:
+            begun, results = earlier_runs(self.recipe, path, journal, self.watch, trust_code)
+            design = self.recipe.design(begun)
+            journal.begin(self._record(), design)
+            missing = [run for run in range(len(design)) if _is_due(results.get(run), retry)]
+            results |= self._simulate(design, missing, journal)
+            if journal.files():
+                dataset = assemble(self.recipe, self._record(), design, results)
+                save_dataset(dataset, path, overwrite=True, precision=self.recipe.precision)
+            # Reading it back proves the file before the journal goes, and gives the stored numbers.
+            return open_dataset(path)
+
+    def _record(self) -> dict[str, Any]:
+        return self.recipe.record() | {"code": self.watch.digests}
+
+    def _simulate(
+        self, design: Array, runs: list[int], journal: Journal | None
+    ) -> dict[int, Result]:
+        results: dict[int, Result] = {}
+        with self.dispatcher.results(self.recipe, {run: design[run] for run in runs}) as ended:
+            for run, result in track(ended, "simulating", len(runs)):
+                if self.watch.look() and journal:
+                    journal.begin(self._record(), design)
+                if not isinstance(result, Failure):
+                    result = self.recipe.thinned(run, result)
+                results[run] = result
+                if journal:
+                    journal.add(run, result)
+        return results
 
 
-def _simulate(
-    recipe: Recipe, runs: dict[int, Array], dispatcher: Dispatcher, journal: Journal | None = None
-) -> dict[int, Result]:
-    results = {}
-    with dispatcher.results(recipe, runs) as ended:
-        for run, result in track(ended, "simulating", len(runs)):
-            results[run] = result if isinstance(result, str) else recipe.thinned(run, result)
-            if journal:
-                journal.add(run, results[run])
-    return results
+def _is_due(result: Result | None, retry: bool) -> bool:
+    """Whether a run is to be done, given its earlier result."""
+    return result is None or (isinstance(result, Failure) and (retry or result.killed))

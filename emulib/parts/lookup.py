@@ -11,17 +11,13 @@ from emulib.errors import BackendError
 from emulib.parts.part import Part
 
 _GROUPS = {"features": "emulib.features"}
+_entry_points = functools.cache(entry_points)
 
 
 @functools.cache
 def _installed(kind: str) -> dict[str, EntryPoint]:
-    return {
-        point.name: point
-        for point in _entry_points().select(group=_GROUPS.get(kind, f"emulib.{kind}s"))
-    }
-
-
-_entry_points = functools.cache(entry_points)
+    group = _GROUPS.get(kind, f"emulib.{kind}s")
+    return {point.name: point for point in _entry_points().select(group=group)}
 
 
 def _defined(kind: str, base: type[Part] = Part) -> Iterator[type[Part]]:
@@ -39,9 +35,16 @@ def names(kind: str) -> list[str]:
 def lookup(kind: str, name: str) -> Any:
     """The class called `name`: an installed entry point, or else a class that is already defined.
 
-    `kind` is "sampler", "simulator", "learner", "classifier", "emulator" or "features", as in
-    `lookup("learner", "gp")`. `name` is only ever compared, never imported, so it may come from an
-    untrusted file.
+    Parameters
+    ----------
+    kind : {"sampler", "simulator", "learner", "classifier", "emulator", "features"}
+        What the class is.
+    name : str
+        It is only ever compared, never imported, so it may come from an untrusted file.
+
+    Examples
+    --------
+    >>> emulib.lookup("learner", "gp")(kernels=2)
     """
     if name in _installed(kind):
         return _installed(kind)[name].load()

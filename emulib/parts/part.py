@@ -17,8 +17,7 @@ class Part:
     name: ClassVar[str]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # attrs' own pickling fails on a field that `fit` has not set, as in an emulator's template
-        # learner.
+        # attrs' own pickling fails on a field that `fit` has not set.
         return _restored, (type(self), state_of(self))
 
 
@@ -35,9 +34,8 @@ def fresh(part: P) -> P:
     cls: Any = type(part)
     settings = {field.alias: getattr(part, field.name) for field in attrs.fields(cls) if field.init}
     # Parts among the settings are copied in their turn, when they are fitted.
-    return cls(
-        **{key: v if isinstance(v, Part) else copy.deepcopy(v) for key, v in settings.items()}
-    )
+    copies = {key: copy.deepcopy(v) for key, v in settings.items() if not isinstance(v, Part)}
+    return cls(**settings | copies)
 
 
 def drop_bypasses(cls: type, base: type, method: str, dependants: Iterable[str]) -> None:

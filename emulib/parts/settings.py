@@ -67,7 +67,8 @@ def of_kind(kind: str) -> Any:
             if isinstance(value, type):
                 hint = f"; call it, as {value.__name__}()"
             elif hasattr(value, "get_params") or getattr(value, "kind", "") == "learner":
-                hint = f"; wrap it, as {'ReducedBasis' if isinstance(value, Part) else 'ScikitLearn'}({value!r:.40})"
+                wrapper = "ReducedBasis" if isinstance(value, Part) else "ScikitLearn"
+                hint = f"; wrap it, as {wrapper}({value!r:.40})"
             raise SettingError(
                 f"the {field.alias} of {type(owner).__name__} must be an emulib {kind}{hint}"
             )

@@ -37,7 +37,10 @@ def locked(path: PathLike, *, wait: bool = True) -> Iterator[None]:
     marker = target.with_name(f".{target.name}.lock")
     lease = SoftFileLease(marker, lease_duration=LEASE, heartbeat_interval=_HEARTBEAT)
     try:
-        lease.acquire(cancel_check=None if wait else _sign_of_life(marker))
+        if wait:
+            lease.acquire()
+        else:
+            lease.acquire(timeout=2 * LEASE, cancel_check=_sign_of_life(marker))
     except Timeout:
         raise OverwriteError(f"another process is writing {path}; wait for it to end") from None
     except OSError as error:

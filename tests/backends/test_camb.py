@@ -10,7 +10,7 @@ import xarray as xr
 import emulib
 from emulib.cosmology.power.simulator import DEFAULT_SPACE
 from emulib.testing import check_simulator
-from emulib_backends.simulators import CAMB
+from emulib_backends.simulators import CAMB, CCL
 
 POINT = {
     "ommh2": 0.143,
@@ -179,3 +179,20 @@ def test_a_missing_camb_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "camb", None)
     with pytest.raises(emulib.BackendError, match=r"\[camb\] extra"):
         SIMULATOR.simulate(**POINT)
+
+
+def test_more_redshifts_than_camb_takes_are_refused_before_any_work():
+    assert len(CAMB(z=np.linspace(0, 3, 256)).z) == 256
+    with pytest.raises(emulib.SettingError, match="at most 256"):
+        CAMB(z=np.linspace(0.1, 3, 256))
+
+
+def test_ccl_and_camb_leave_each_others_accuracy_alone(monkeypatch):
+    monkeypatch.setattr(camb.config, "AccuracyTarget", 1, raising=False)
+    simulator = CAMB(k=[0.1, 1], z=[0], kmax=2, nonlinear="none")
+    alone = simulator.simulate(**GRAVITY)
+    CCL(k=[0.1, 1], z=[0], nonlinear="none").simulate(**GRAVITY)
+    assert camb.config.AccuracyTarget == 1
+    camb.config.AccuracyTarget = 0  # as the user's own call of CCL leaves it
+    xr.testing.assert_identical(simulator.simulate(**GRAVITY), alone)
+    assert camb.config.AccuracyTarget == 0

@@ -132,3 +132,37 @@ def test_a_wrong_setting_is_refused(settings, message):
             **{"command": ["echo", "{a}"], "space": SPACE, "outputs": Y, "read": TextColumns("y")}
             | settings
         )
+
+
+@pytest.mark.parametrize("end", ["exit 1", "exit 0"])
+def test_secrets_reach_neither_the_dataset_nor_a_reason(monkeypatch, end):
+    monkeypatch.setenv("CODE_TOKEN", "sesame")
+    text = f'echo "$2,$3,$5,$CODE_TOKEN,$(cat in.ini)"; {end}'
+    command = ["sh", "-c", text, "sh", "{a}", "--licence=ABCD-EFGH", "-kX7x7x7x7", "--pass", "plum"]
+    program = Program(command, SPACE, Y, TextColumns("y"), {"in.ini": "serial=90210333"})
+    with pytest.warns(FailedRunsWarning, match="licence") as caught:
+        data = emulib.generate(program, Sobol(), 1)
+    shared = f"{data.attrs} {data['failure'].values} {caught[0].message} {program}"
+    for secret in ("ABCD", "X7x7", "plum", "sesame", "90210333"):
+        assert secret not in shared
+
+
+@pytest.mark.parametrize("death", ["kill -KILL $$", "exit 137"])
+def test_a_killed_program_is_run_again_on_resuming(tmp_path, death):
+    (tmp_path / "short").touch()
+    program = script(f'if test -e "{tmp_path}/short"; then {death}; fi; echo $1')
+    with pytest.warns(FailedRunsWarning):
+        emulib.generate(program, Sobol(), 1, path=tmp_path / "data.nc")
+    (tmp_path / "short").unlink()
+    data = emulib.generate(program, Sobol(), 1, path=tmp_path / "data.nc")
+    np.testing.assert_array_equal(data["y"], data["a"])
+
+
+def test_its_files_are_its_script_that_scripts_modules_and_those_of_each_choice(tmp_path):
+    for name in ("code.py", "near.py", "unused.py", "on.dat", "off.dat"):
+        (tmp_path / name).write_text("import near, os")
+    space = emulib.ParameterSpace({"a": (1, 2), "wind": emulib.Choice(["off", "on"])})
+    command = [sys.executable, "{home}/code.py", "{home}/{wind}.dat", "{home}/out{a}.txt"]
+    files = Program(command, space, Y, TextColumns("y"), home=tmp_path).files()
+    found = {name for name, path in files.items() if path.is_file()}
+    assert found == {"code.py", "near.py", "on.dat", "off.dat"}

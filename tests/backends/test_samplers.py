@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import emulib
-from emulib import Constraint, ParameterSpace, parts
+from emulib import Choice, Constraint, Integer, Log, ParameterSpace
+from emulib.parts.lookup import _installed
 from emulib.testing import check_sampler, strategies
 from emulib_backends.samplers import Edges, Given, Join, LatinHypercube, Normal, Sobol, Uniform
 
@@ -29,7 +30,7 @@ def test_our_samplers_keep_the_contract(sampler):
 
 def test_every_declared_backend_can_be_found():
     for kind in ("sampler", "simulator", "learner", "emulator", "features"):
-        for name in parts._installed(kind):
+        for name in _installed(kind):
             assert emulib.lookup(kind, name).name == name
 
 
@@ -79,3 +80,41 @@ def test_the_check_catches_a_sampler_that_ignores_its_generator():
 
     with pytest.raises(AssertionError, match="generator"):
         check_sampler(Unseeded())
+
+
+KINDS = ParameterSpace(
+    {"mass": Log(1e-2, 1e2), "layers": Integer(1, 6), "wind": Choice(["a", "b", "c", "d", "e"])}
+)
+
+
+@pytest.mark.parametrize("sampler", RANDOM, ids=lambda s: s.name)
+def test_a_log_is_drawn_in_its_logarithm_and_every_integer_and_option_is_drawn(sampler):
+    design = sampler.sample(KINDS, 1024)
+    assert 0.45 < (design.mass < 1).mean() < 0.55
+    assert set(design.layers.values) == {1, 2, 3, 4, 5, 6}
+    counts = np.unique(design.wind, return_counts=True)[1]
+    np.testing.assert_allclose(counts / 1024, 0.2, atol=0.04)
+
+
+@pytest.mark.parametrize("options", [["e", "c"], ["d"], "b"])
+def test_within_keeps_some_options_under_their_own_names(options):
+    inner = Sobol(within={"wind": options, "layers": (2, 3), "mass": (1, 100)})
+    for sampler in (inner, Join([inner, inner], [8], within={"wind": ["e", "d", "c", "b"]})):
+        design = sampler.sample(KINDS, 16)
+        assert set(design.wind.values) == set(options)
+        assert set(design.layers.values) == {2, 3}
+        assert (design.mass < 10).sum() == 8
+
+
+def test_a_normal_log_peaks_at_its_mean_and_a_choice_has_none():
+    logs = np.log(Normal({"mass": 0.5}, {"mass": 0.2}).points(KINDS, 2000)[:, 0])
+    assert stats.kstest(logs, stats.norm(np.log(0.5), 0.2).cdf).pvalue > 0.01
+    with pytest.raises(emulib.SettingError, match="wind is not among"):
+        Normal({"wind": 1}).points(KINDS, 2)
+
+
+def test_given_points_may_hold_words_but_no_fraction_for_an_integer():
+    table = {"wind": ["e", "b"], "mass": [1, 2], "layers": [3, 4]}
+    assert Given(table).points(KINDS, 2).tolist() == [[1, 3, 4], [2, 4, 1]]
+    with pytest.raises(emulib.DomainError, match=r"layers=3\.5"):
+        Given(table | {"layers": [3.5, 4]}).points(KINDS, 2)

@@ -89,10 +89,8 @@ def test_the_files_are_small(root):
 
 
 def test_hmcode_is_the_default_network_for_its_dataset_and_that_follows_its_recipe(root):
-    from emulib.generation.recipe_file import read_recipe
-
     pytest.importorskip("camb")
     model, data = emulib.load("hmcode"), emulib.open_dataset(root / "datasets/hmcode.nc")
     assert repr(default_emulator(data, NeuralNetwork())) == repr(model)
-    design = read_recipe(root / "datasets/hmcode.toml").design().reshape(-1, len(model.space))
+    design = emulib.Recipe.read(root / "datasets/hmcode.toml").design().reshape(-1, len(model.space))
     np.testing.assert_allclose(model.training_points, design, rtol=1e-9)

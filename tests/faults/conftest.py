@@ -6,7 +6,9 @@ import emulib
 from emulib_backends.learners import Polynomial
 from toys import swings
 
-RECIPE = 'simulator = {name = "table", table = "data.nc"}\nsampler = {name = "given", table = "data.nc"}\n'
+RECIPE = """simulator = {name = "table", table = "data.nc"}
+sampler = {name = "given", table = "data.nc"}
+"""
 
 
 @pytest.fixture(scope="session")

@@ -62,7 +62,7 @@ def import_files(table="table.csv", pattern="run{sample}.txt"):
 
 
 def outcomes(read, path, contents):
-    """What `read` makes of each of these contents: "same" as of the file as it is, "refused" or "other"."""
+    """What `read` makes of each content: "same" as of the file itself, "refused" or "other"."""
     expected, found = read(path), []
     for content in contents:
         Path(path).write_bytes(content)

@@ -1,4 +1,4 @@
-"""Calls a function in a child process, under caps on memory and time. The caps are guards, not measurements."""
+"""Calls a function in a child process, under caps on memory and time."""
 
 import contextlib
 import io
@@ -16,7 +16,8 @@ _MORE_MEMORY = 1 << 30
 _SECONDS = 120
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload([
-    "pytest", "xarray", "scipy.interpolate", "scipy.stats", "matplotlib.figure", "emulib.cli", "emulib.importing",
+    "pytest", "xarray", "scipy.interpolate", "scipy.stats", "matplotlib.figure",
+    "emulib.cli", "emulib.importing",
     "emulib.generation.runner", "emulib.report.page", "emulib_backends.learners",
 ])  # fmt: skip
 
@@ -26,7 +27,7 @@ class Killed(Exception):
 
 
 def guarded(function, *arguments, room=None, kill=False):
-    """What the call returns or raises. With `room`, a write past so many bytes fails, or with `kill` is fatal."""
+    """What the call returns or raises. A write past `room` bytes fails, or with `kill` is fatal."""
     ours, theirs = _CONTEXT.Pipe()
     child = _CONTEXT.Process(
         target=_call, args=(theirs, dict(os.environ), function, arguments, room, kill)

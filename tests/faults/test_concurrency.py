@@ -25,7 +25,8 @@ import emulib
 def spectrum(i, model=None):
     model = model or emulib.load({SHIPPED}[i % 3])
     k = np.geomspace(0.01, 1 + i % 50 / 100, 5)
-    return model.power(k, i % 7 / 4, h_units=i % 2, **{COSMOLOGY} | {{"sigma8": 0.75 + i / 4000}}).tolist()
+    cosmology = {COSMOLOGY} | {{"sigma8": 0.75 + i / 4000}}
+    return model.power(k, i % 7 / 4, h_units=i % 2, **cosmology).tolist()
 
 def inherited(i):
     return spectrum(i, shared[i % 3])
@@ -55,7 +56,8 @@ threading.Thread(target=churn).start()
 try:
     with multiprocessing.get_context("fork").Pool(3) as pool:
         done.set()
-        assert pool.map(spectrum, range(6)) == expected[:6] and pool.map(inherited, range(30)) == expected[:30]
+        assert pool.map(spectrum, range(6)) == expected[:6]
+        assert pool.map(inherited, range(30)) == expected[:30]
         assert all(pool.map(use_files, range(1, 4)))
 finally:
     done.set()

@@ -1,4 +1,4 @@
-"""Users' names and notes stay text. The explorer's and the report's own tests look at them in a browser."""
+"""Users' names and notes stay text. The pages' own tests look at them in a browser."""
 
 import csv
 import json
@@ -16,13 +16,14 @@ from emulib_backends.learners import Polynomial
 from emulib_backends.simulators import Program, TextColumns
 from toys import swings
 
-MARKUP = '"><script>ran()</script><img src=x onerror=ran()>{{7*7}} $\\bad{$ \\(x\\) \\[x\\] $$x$$ \x1b[2J'
+MARKUP = '"><script>ran()</script><img src=x onerror=ran()>' 
+MARKUP += '{{7*7}} $\\bad{$ \\(x\\) \\[x\\] $$x$$ \x1b[2J'
 FORMULAS = '=1+1,+1;-1\t@A1\r=2\n=3|=4",=5'
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph 27")
 
 
 def noted(text, runs=24):
-    """A dataset with `text` wherever a user can put some, and with a corrupt run, which gets named."""
+    """A dataset with `text` wherever a user can put some, and a corrupt run to be named."""
     data = swings(runs).expand_dims(u=[0.0, 1.0], axis=1).copy(deep=True)
     data.x[3] *= 3
     for name in ("x", "t", "u"):

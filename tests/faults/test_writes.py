@@ -1,4 +1,4 @@
-"""No write loses a user's file: not on a kill, not on a full disk, and not without being told to."""
+"""No write loses a user's file: not on a kill, not on a full disk, and not unasked."""
 
 import os
 import stat

@@ -1,6 +1,7 @@
 import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import dask
 import distributed
@@ -10,6 +11,7 @@ import pytest
 import xarray as xr
 
 import emulib
+from emulib.generation import dispatch
 from emulib.generation.runner import FailedRunsWarning
 from emulib.progress import listening
 from emulib_backends.samplers import Sobol
@@ -86,3 +88,24 @@ def test_a_missing_dask_says_how_to_install_it(simulator, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(emulib.BackendError, match=r"\[dask\] extra"):
         emulib.generate(simulator, Sobol(), 2, scheduler="unused")
+
+
+def test_a_cluster_without_workers_says_so_and_goes_on_when_one_comes(simulator, monkeypatch):
+    monkeypatch.setattr(dispatch, "_PATIENCE", 0.05)
+    empty = distributed.LocalCluster(
+        n_workers=0,
+        processes=False,
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+    )
+    messages = []
+
+    def start_a_worker(message, *_, **__):
+        messages.append(message)
+        empty.scale(1)
+
+    monkeypatch.setattr(dispatch, "warnings", SimpleNamespace(warn=start_a_worker))
+    with empty:
+        data = emulib.generate(simulator, Sobol(), 2, scheduler=empty.scheduler_address)
+    assert "no workers, and 2 runs wait" in messages[0]
+    np.testing.assert_array_equal(data["y"], truth(data))

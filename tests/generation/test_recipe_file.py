@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import emulib
-from emulib.generation.recipe_file import read_recipe
 
 RECIPE = """samples = 4
 seed = 3
@@ -27,7 +26,7 @@ k = [{from = 0.01, to = 1, n = 3, log = true}, {from = 1, to = 3, n = 3}]
 def read(tmp_path):
     def read(text):
         (path := tmp_path / "recipe.toml").write_text(text)
-        return read_recipe(path)
+        return emulib.Recipe.read(path)
 
     return read
 
@@ -72,7 +71,7 @@ def test_a_file_that_cannot_be_extended_is_named(read, tmp_path, name, message):
 
 
 def test_every_draw_of_the_hmcode_recipe_meets_its_constraints(root):
-    recipe = read_recipe(root / "datasets" / "hmcode.toml")
+    recipe = emulib.Recipe.read(root / "datasets" / "hmcode.toml")
     assert recipe.space.contains(recipe.design().reshape(-1, len(recipe.space))).all()
 
 

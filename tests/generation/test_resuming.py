@@ -132,3 +132,28 @@ def test_two_generations_cannot_share_an_output(simulator, path):
         pytest.raises(emulib.OverwriteError, match="another process is writing"),
     ):
         emulib.generate(simulator, Sobol(), 2, path=path)
+
+
+def test_what_a_file_browser_leaves_in_the_journal_is_ignored(simulator, path):
+    journal = path.with_name("data.nc.runs")
+    journal.mkdir()
+    (journal / ".DS_Store").write_text("view")
+    interrupt(emulib.Recipe(simulator, Sobol(), 3), path, after=1)
+    (journal / "._0.npz").write_text("fork")
+    data = emulib.generate(simulator, Sobol(), 3, path=path, workers=1)
+    np.testing.assert_array_equal(data["y"], truth(data))
+    assert not journal.exists()
+
+
+def test_a_killed_run_is_done_again_by_the_same_call_and_a_failed_one_is_not(simulator, path):
+    *_, second, last = np.sort(Sobol().points(simulator.space, 4)[:, 0])
+    simulator.cause("kill", above=second)
+    simulator.cause("nan", above=second - 1e-9)
+    with pytest.warns(FailedRunsWarning, match="2 of 4"):
+        emulib.generate(simulator, Sobol(), 4, path=path, workers=1)
+    simulator.mend("kill")
+    simulator.mend("nan")
+    with pytest.warns(FailedRunsWarning, match="1 of 4"):
+        data = emulib.generate(simulator, Sobol(), 4, path=path, workers=1)
+    assert data["a"][data["failure"] != ""] == second
+    assert data["y"][data["a"] == last].notnull().all()

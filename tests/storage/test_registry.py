@@ -45,7 +45,10 @@ def test_an_unknown_name_or_version_lists_what_there_is():
 
 
 def test_processes_that_add_at_once_all_succeed():
-    script = "import emulib; m = emulib.load('coyote'); input(); print(*(emulib.register(m, 'mine') for _ in range(4)))"
+    script = (
+        "import emulib; m = emulib.load('coyote'); input();"
+        "print(*(emulib.register(m, 'mine') for _ in range(4)))"
+    )
     options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     children = [subprocess.Popen([sys.executable, "-c", script], **options) for _ in range(3)]
     for child in children:

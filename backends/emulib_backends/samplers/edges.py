@@ -10,10 +10,15 @@ from emulib_backends.samplers.sobol import Sobol
 
 @attrs.frozen
 class Edges(Sampler):
-    """Sobol points in which a `share` of each parameter's values sit exactly at an end of its range.
+    """Sobol points, of which many sit exactly at an end of some ranges.
 
-    Emulators are worst at the edges, so join some of these to a training design. A share of 1 gives
-    corners, for tests.
+    Emulators are worst at the edges, so join some of these to a training design. A choice has no
+    ends, and is drawn evenly.
+
+    Parameters
+    ----------
+    share : float
+        The share of each parameter's values that are at an end. 1 gives corners.
     """
 
     name = "edges"
@@ -24,5 +29,8 @@ class Edges(Sampler):
             raise SettingError(f"share must lie between 0 and 1, not {self.share}")
 
     def draw(self, space: ParameterSpace, n: int, rng: np.random.Generator) -> Array:
-        unit = space.to_unit(Sobol().draw(space, n, rng))
-        return space.from_unit(0.5 + (unit - 0.5) / max(1 - self.share, 1e-12))
+        cube = ParameterSpace(dict.fromkeys(space.names, (0, 1)))
+        unit = Sobol().draw(cube, n, rng)
+        stretched = np.clip(0.5 + (unit - 0.5) / max(1 - self.share, 1e-12), 0, 1)
+        is_choice = [bool(space.options(name)) for name in space.names]
+        return space.from_unit(np.where(is_choice, unit, stretched))

@@ -8,7 +8,10 @@ import attrs
 import numpy as np
 
 from emulib import ParameterSpace, Sampler, SettingError
+from emulib.data.arguments import check_paired
 from emulib.numerics.arrays import Array, numbers
+
+_LABELS = ("sample", "group", "fidelity", "failure")
 
 
 def _columns(table: Any) -> dict[str, Array]:
@@ -22,20 +25,41 @@ def _columns(table: Any) -> dict[str, Array]:
 
             table = read_points(table)
     if hasattr(table, "coords"):
-        table = {name: c.values for name, c in table.coords.items() if c.dims == ("sample",)}
-        table = {name: values for name, values in table.items() if values.dtype.kind in "fiu"}
-    columns = {str(name): np.array(numbers(str(name), table[name]), ndmin=1) for name in table}
+        table = {name: c for name, c in table.coords.items() if c.dims == ("sample",)}
+        table = {name: c for name, c in table.items() if _is_numeric(c) or name not in _LABELS}
+    check_paired({str(name): table[name] for name in table})
+    columns = {str(name): _column(str(name), table[name]) for name in table}
     if len({column.shape for column in columns.values()}) != 1:
-        raise SettingError("the given points need columns of numbers, all of one length")
+        raise SettingError("the given points need columns of numbers or words, all of one length")
     return columns
+
+
+def _is_numeric(column: Any) -> bool:
+    return not all(isinstance(value, str) for value in np.ravel(np.asarray(column, object)))
+
+
+def _names_the_rows(column: Array) -> bool:
+    return column.dtype.kind == "U" and len(set(column)) == len(column) > 2
+
+
+def _column(name: str, given: Any) -> Array:
+    values = numbers(name, given) if _is_numeric(given) else np.asarray(given, object).astype(str)
+    return np.array(values, ndmin=1)
 
 
 @attrs.frozen
 class Given(Sampler):
-    """Returns the rows of `table`, in order.
+    """Returns the rows of a table, in order. One outside the space is an error, never dropped.
 
-    `table` is a mapping of names to columns, a dataset, or the path of a netCDF or text table. A
-    row outside the space is an error, never dropped.
+    Parameters
+    ----------
+    table : mapping of str to array, xarray.Dataset or path
+        A column for each parameter, with words for a choice. A file is netCDF, or a table with a
+        header.
+
+    Examples
+    --------
+    >>> Given({"omega": [1.2, 1.8], "wind": ["on", "off"]})
     """
 
     name = "given"
@@ -47,6 +71,9 @@ class Given(Sampler):
     def draw(self, space: ParameterSpace, n: int, rng: np.random.Generator) -> Array:
         if n > len(self):
             raise SettingError(f"{n} samples were asked for, and only {len(self)} points are given")
-        labels = ("sample", "group", "fidelity")
-        rows = {name: column[:n] for name, column in self.table.items() if name not in labels}
+        rows = {
+            name: column[:n]
+            for name, column in self.table.items()
+            if name not in _LABELS and (name in space or not _names_the_rows(column))
+        }
         return space.stack(rows, "the space", "the range that the given points must lie in")[0]

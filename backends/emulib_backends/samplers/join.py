@@ -19,9 +19,18 @@ def _counts(counts: Iterable[int]) -> tuple[int, ...]:
 
 @attrs.frozen
 class Join(Sampler):
-    """Takes `counts[i]` points from `parts[i]`, and all the rest from the last part.
+    """Takes points from each of several samplers in turn.
 
-    ER100 is `Join([Given(nodes), Uniform()], counts=[38])`, asked for 100 points.
+    Parameters
+    ----------
+    parts : sequence of Sampler
+        The samplers.
+    counts : sequence of int
+        The number of points from each part but the last, which gives all the rest.
+
+    Examples
+    --------
+    >>> er100 = Join([Given(nodes), Uniform()], counts=[38]).sample(space, 100)
     """
 
     name = "join"
@@ -39,7 +48,8 @@ class Join(Sampler):
         for part, count in zip(self.parts, (*self.counts, n), strict=True):
             # Each part gets its own stream, or two parts with one seed would repeat their points.
             seed = part.seed + int(rng.integers(2**31))
-            if taken := min(count, n):
+            taken = min(count, n)
+            if taken:
                 blocks.append(attrs.evolve(part, seed=seed).points(space, taken))
                 n -= taken
         return np.concatenate(blocks)

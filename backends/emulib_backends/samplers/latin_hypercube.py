@@ -9,7 +9,7 @@ from emulib.numerics.arrays import Array
 
 @attrs.frozen
 class LatinHypercube(Sampler):
-    """Puts one point in each of n equal slices of every range, as long as no constraint removes points."""
+    """Puts one point in each of n equal slices of every range, unless a constraint removes some."""
 
     name = "latin_hypercube"
 

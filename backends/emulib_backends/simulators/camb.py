@@ -1,6 +1,7 @@
 """Spectra from CAMB (Lewis, Challinor and Lasenby 2000)."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import attrs
@@ -27,23 +28,48 @@ _NEUTRINOS = {
 }
 _BARYONS_2016 = {"A_baryon": "HMCode_A_baryon", "eta_baryon": "HMCode_eta_baryon"}
 _LAST_Z_OF_FEEDBACK = 100.0
-"""HMcode's feedback fit grows as a power of 10^z. Past this z it can overflow, and has no halos to act on."""
+"""HMcode's feedback grows as a power of 10^z, and can overflow past this, where no halos are."""
 _TRIAL_AS = 2e-9
+_MOST_REDSHIFTS = 256
+_DEFAULT_ACCURACY = 1
+
+
+@contextmanager
+def accuracy_target(target: int) -> Iterator[None]:
+    """Hold CAMB 2's global accuracy at `target`, and then put it back. CCL leaves it lowered."""
+    config = optional_import("camb", "camb").config
+    before = getattr(config, "AccuracyTarget", _DEFAULT_ACCURACY)
+    config.AccuracyTarget = target
+    try:
+        yield
+    finally:
+        config.AccuracyTarget = before
 
 
 @attrs.frozen
 class CAMB(SpectrumSimulator):
-    """Linear and non-linear spectra in Mpc^3, at `k` in 1/Mpc and `z`; sigma8(z), f sigma8(z), and As or sigma8.
+    """Linear and non-linear spectra, sigma8(z), f sigma8(z), and As or sigma8.
 
-    `space` may use any spelling of `MatterPower`. What it leaves out is fixed at w0 = -1, wa = 0,
-    mnu = 0, nnu = 3.044, nrun = 0, omk = 0 and mass_split = "equal".
+    Parameters
+    ----------
+    space : ParameterSpace, optional
+        In any spelling of `MatterPower`. What it leaves out is fixed at w0 = -1, wa = 0, mnu = 0,
+        nnu = 3.044, nrun = 0, omk = 0 and mass_split = "equal". With `logT_AGN`, HMcode-2020's
+        feedback spectrum is added. HMcode-2016 takes `A_baryon` and `eta_baryon`.
+    k : array, optional
+        Wavenumbers in 1/Mpc, from 1e-4 to `kmax`. Spectra are in Mpc^3.
+    z : array, optional
+        Redshifts: at most 255 besides 0.
+    nonlinear : {"hmcode", "halofit", "hmcode2016", "none", "all"}
+        With "all", `power` is HMcode-2020's, beside `power_halofit`, `power_hmcode2016`, the linear
+        spectrum of the Weyl potential, and `rdrag`.
+    kmax : float
+        Where the linear calculation ends, in 1/Mpc, whatever k is asked for. HMcode integrates
+        over it, and up to z = 5 is off by up to 1.5% with 50 and 0.1% with 100.
 
-    `nonlinear` is "hmcode", "halofit", "hmcode2016" or "none". With "all", `power` is
-    HMcode-2020's, beside `power_halofit`, `power_hmcode2016`, the linear spectrum of the Weyl
-    potential, and `rdrag`. HMcode-2016 takes `A_baryon` and `eta_baryon`. With `logT_AGN` in the
-    space, HMcode-2020's feedback spectrum is added. `kmax`, in 1/Mpc, is where the linear
-    calculation ends, whatever k is asked for: HMcode integrates over it, and is off by up to 1.5%
-    with 50 and 0.1% with 100.
+    Examples
+    --------
+    >>> data = emulib.generate(CAMB(z=[0, 1], nonlinear="halofit"), Sobol(), 64)
     """
 
     name = "camb"
@@ -59,6 +85,11 @@ class CAMB(SpectrumSimulator):
             )
         super().__attrs_post_init__()
         self.check_kmax(self.kmax)
+        if len(self._redshifts) > _MOST_REDSHIFTS:
+            raise SettingError(
+                f"z has {len(self._redshifts)} redshifts, counting 0, and CAMB takes at most "
+                f"{_MOST_REDSHIFTS}; take fewer, as an emulator interpolates between them"
+            )
 
     @property
     def _recipes(self) -> dict[str, str]:
@@ -92,14 +123,15 @@ class CAMB(SpectrumSimulator):
             "Lewis, Challinor and Lasenby 2000, ApJ 538, 473",
             *(paper for *_, paper in models),
         ]
+        version = optional_import("camb", "camb").__version__
         return {
-            "source": f"CAMB {optional_import('camb', 'camb').__version__}, {names}; {flat}PPF dark energy, "
+            "source": f"CAMB {version}, {names}; {flat}PPF dark energy, "
             f"{neutrinos}pivot 0.05/Mpc, linear kmax {self.kmax:g}/Mpc, default accuracy",
             "citations": "\n".join(citations),
         }
 
     def solve(self, cosmology: Mapping[str, float]) -> Mapping[str, Any]:
-        return self._spectra(self._transfer_functions(cosmology), cosmology)
+        return self._solve_together([cosmology])[0]
 
     def run_draws(self, draws: Sequence[Mapping[str, float]]) -> Sequence[Mapping[str, Any]]:
         for name in set(self.space.names) - set(self.cheap):
@@ -107,9 +139,12 @@ class CAMB(SpectrumSimulator):
                 raise ParameterError(
                     f"the draws of one run differ in {name}, which needs a run of its own"
                 )
-        cosmologies = [self.cosmology(draw) for draw in draws]
-        results = self._transfer_functions(cosmologies[0])
-        return [self._spectra(results, cosmology) for cosmology in cosmologies]
+        return self._solve_together([self.cosmology(draw) for draw in draws])
+
+    def _solve_together(self, cosmologies: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+        with accuracy_target(_DEFAULT_ACCURACY):
+            results = self._transfer_functions(cosmologies[0])
+            return [self._spectra(results, cosmology) for cosmology in cosmologies]
 
     @property
     def _redshifts(self) -> Array:

@@ -1,5 +1,6 @@
-"""Spectra from the Core Cosmology Library (Chisari et al. 2019), its N-body emulators among them."""
+"""Spectra from the Core Cosmology Library (Chisari et al. 2019), and its N-body emulators."""
 
+import contextlib
 import functools
 import itertools
 from collections.abc import Mapping, Sequence
@@ -13,6 +14,7 @@ from emulib import Constraint, DomainError, ParameterSpace, SettingError, Simula
 from emulib.cosmology.parameters import convert
 from emulib.cosmology.power.simulator import SpectrumSimulator
 from emulib.parts.lookup import optional_import
+from emulib_backends.simulators.camb import accuracy_target
 
 
 class _Model(NamedTuple):
@@ -79,12 +81,26 @@ def _emulator(ccl_name: str) -> Any:
 
 @attrs.frozen
 class CCL(SpectrumSimulator):
-    """Total-matter spectra from pyccl, in the units of `CAMB`. What a model would ignore or extrapolate is refused.
+    """Total-matter spectra from pyccl. What a model would ignore or extrapolate is refused.
 
-    `nonlinear` is "halofit", "mira_titan_iv", "mira_titan_ii" or "none". `linear` is "camb",
-    "class", "eisenstein_hu", "eisenstein_hu_nowiggles", "bbks" or "none". It defaults to "camb",
-    except beside a Mira-Titan emulator, which needs no linear spectrum. `CCL.MIRA_TITAN` is those
-    emulators' space.
+    No model takes `nrun`. Mira-Titan and the fitting formulae need `sigma8` or `S8` and the
+    standard `nnu`, and the formulae need `mnu = 0`.
+
+    Parameters
+    ----------
+    space, k, z
+        As for `CAMB`, but flat, with three equal neutrinos. k starts at 1e-4/Mpc and ends at 10
+        with "camb", 45 with "class" and 50 with a formula; z ends at 9. Mira-Titan needs k from
+        1e-3 to 5, z up to 2.02 and a space inside `CCL.MIRA_TITAN`.
+    nonlinear : {"halofit", "mira_titan_iv", "mira_titan_ii", "none"}
+        The model of `power`.
+    linear : {"camb", "class", "eisenstein_hu", "eisenstein_hu_nowiggles", "bbks", "none"}
+        The model of `power_linear`: by default "camb", or "none" beside Mira-Titan. The first two
+        need emulib's extras of those names.
+
+    Examples
+    --------
+    >>> nbody = CCL(CCL.MIRA_TITAN, nonlinear="mira_titan_iv", z=[0, 1])
     """
 
     name = "ccl"
@@ -96,7 +112,8 @@ class CCL(SpectrumSimulator):
 
     def __attrs_post_init__(self) -> None:
         for setting, models in (("linear", _LINEAR), ("nonlinear", _NONLINEAR)):
-            if (value := getattr(self, setting)) not in (*models, "none"):
+            value = getattr(self, setting)
+            if value not in (*models, "none"):
                 raise SettingError(f"{setting} must be {', '.join(models)} or none, not {value!r}")
         if self.linear == "none" and self.nonlinear not in _EMULATORS:
             raise SettingError(
@@ -143,7 +160,8 @@ class CCL(SpectrumSimulator):
     def provenance(self) -> dict[str, str]:
         optional_import("pyccl", "ccl")
         titles = [model.title for model in self._models.values()]
-        if package := _BOLTZMANN_PACKAGES.get(self.linear):
+        if self.linear in _BOLTZMANN_PACKAGES:
+            package = _BOLTZMANN_PACKAGES[self.linear]
             optional_import(package, self.linear)
             titles[-1] += f" {version(package)}"
         citations = [
@@ -151,7 +169,8 @@ class CCL(SpectrumSimulator):
             *(model.citation for model in self._models.values()),
         ]
         return {
-            "source": f"CCL {version('pyccl')}, {' and '.join(titles)}; flat, three degenerate neutrinos",
+            "source": f"CCL {version('pyccl')}, {' and '.join(titles)}; "
+            "flat, three degenerate neutrinos",
             "citations": "\n".join(citations),
         }
 
@@ -160,19 +179,23 @@ class CCL(SpectrumSimulator):
         self.provenance()  # says how to install a missing Boltzmann code
         if self.nonlinear in _EMULATORS:
             cosmology = self._inside_emulator(cosmology)
-        scale_factors, found = 1 / (1 + self.z), {}
+        # CCL sets CAMB's accuracy to this, for the whole process.
+        restoring = accuracy_target(0) if self.linear == "camb" else contextlib.nullcontext()
         try:
-            universe = self._universe(ccl, cosmology)
-            if self.nonlinear != "none":
-                found["power"] = [universe.nonlin_matter_power(self.k, a) for a in scale_factors]
-            if self.linear != "none":
-                found["power_linear"] = [
-                    universe.linear_matter_power(self.k, a) for a in scale_factors
-                ]
-            if self.amplitude:
-                found["sigma8"] = universe.sigma8()
+            with restoring:
+                return self._spectra(self._universe(ccl, cosmology))
         except (ccl.CCLError, ValueError) as error:
             raise SimulationError(f"CCL failed: {error}") from error
+
+    def _spectra(self, universe: Any) -> dict[str, Any]:
+        scale_factors = 1 / (1 + self.z)
+        found = {}
+        if self.nonlinear != "none":
+            found["power"] = [universe.nonlin_matter_power(self.k, a) for a in scale_factors]
+        if self.linear != "none":
+            found["power_linear"] = [universe.linear_matter_power(self.k, a) for a in scale_factors]
+        if self.amplitude:
+            found["sigma8"] = universe.sigma8()
         return found
 
     def _universe(self, ccl: Any, c: Mapping[str, float]) -> Any:
@@ -215,7 +238,7 @@ class CCL(SpectrumSimulator):
                 raise SettingError(f"{error}; narrow the space to within {_MIRA_TITAN}") from None
 
     def _inside_emulator(self, cosmology: Mapping[str, float]) -> dict[str, float]:
-        """The cosmology, checked, and moved off the edges, where rounding would make CCL refuse it."""
+        """The cosmology, checked, and moved off the edges, where CCL refuses rounding errors."""
         point = np.array([[cosmology[name] for name in _MIRA_TITAN.names]])
         _MIRA_TITAN.check(point, f"the range of {_EMULATORS[self.nonlinear].title}")
         margin = 1e-10

@@ -1,6 +1,7 @@
 """Spectra from CLASS (Blas, Lesgourgues and Tram 2011), through classy."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from emulib import SettingError, SimulationError
 from emulib.cosmology.parameters import STANDARD
 from emulib.cosmology.power.simulator import SpectrumSimulator
+from emulib.data.arguments import flag
 from emulib.numerics.arrays import Array
 from emulib.parts.lookup import optional_import
 
@@ -26,25 +28,32 @@ _MODELS = {
     ),
     "none": ({}, "linear theory", ""),
 }
-# Three neutrinos at this share of the photons' temperature make up the standard nnu, as they do in
-# CAMB.
+# Three neutrinos at this share of the photons' temperature make up the standard nnu, as in CAMB.
 _NEUTRINO_TEMPERATURE = (4 / 11) ** (1 / 3) * (STANDARD["nnu"] / 3) ** (1 / 4)
 _FULL_NEUTRINO_HIERARCHY = {"ncdm_fluid_approximation": 3, "l_max_ncdm": 30}
 
 
 @attrs.frozen
 class CLASS(SpectrumSimulator):
-    """Linear and non-linear spectra, sigma8(z), and As or sigma8, with the physics and the units of `CAMB`.
+    """Linear and non-linear spectra, sigma8(z), and As or sigma8.
 
-    `nonlinear` is "hmcode", "halofit" or "none". `kmax`, in 1/Mpc, is where the linear calculation
-    ends, whatever k is asked for. `fluid_neutrinos` restores CLASS's default treatment of massive
-    neutrinos, which is several times faster, and off by 0.9% at mnu = 0.6.
+    Parameters
+    ----------
+    space, k, z
+        As for `CAMB`, but flat, with three equal neutrinos.
+    nonlinear : {"hmcode", "halofit", "none"}
+        The model of `power`.
+    kmax : float
+        Where the linear calculation ends, in 1/Mpc, whatever k is asked for.
+    fluid_neutrinos : bool
+        CLASS's own default for massive neutrinos. It is about 5 times as fast, and its linear
+        spectrum is 0.3% from CAMB's at mnu = 0.06, and 0.9% or more at 0.6.
     """
 
     name = "class"
     nonlinear: str = "hmcode"
     kmax: float = attrs.field(default=100.0, converter=float)
-    fluid_neutrinos: bool = False
+    fluid_neutrinos: bool = attrs.field(default=False, converter=partial(flag, "fluid_neutrinos"))
 
     def __attrs_post_init__(self) -> None:
         if self.nonlinear not in _MODELS:
@@ -61,8 +70,8 @@ class CLASS(SpectrumSimulator):
         _, model, citation = _MODELS[self.nonlinear]
         fluid = ", neutrinos as a fluid" if self.fluid_neutrinos else ""
         return {
-            "source": f"CLASS {version('classy')}, {model}; flat, PPF dark energy, three degenerate "
-            f"neutrinos, pivot 0.05/Mpc, linear kmax {self.kmax:g}/Mpc{fluid}",
+            "source": f"CLASS {version('classy')}, {model}; flat, PPF dark energy, "
+            f"three degenerate neutrinos, pivot 0.05/Mpc, linear kmax {self.kmax:g}/Mpc{fluid}",
             "citations": f"Blas, Lesgourgues and Tram 2011, JCAP 07, 034\n{citation}".strip(),
         }
 
@@ -107,9 +116,8 @@ class CLASS(SpectrumSimulator):
 
     def _spectra(self, code: Any, c: Mapping[str, float]) -> dict[str, Any]:
         def spectrum(nonlinear: bool = False, cold: bool = False, k: Array = self.k) -> Array:
-            return np.array(
-                [code.get_pk_all(k, z, nonlinear=nonlinear, cdmbar=cold) for z in self.z.tolist()]
-            )
+            options = {"nonlinear": nonlinear, "cdmbar": cold}
+            return np.array([code.get_pk_all(k, z, **options) for z in self.z.tolist()])
 
         found = {
             "As": code.get_current_derived_parameters(["A_s"])["A_s"],

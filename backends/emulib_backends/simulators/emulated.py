@@ -20,10 +20,14 @@ def _fitted(model: Emulator | PathLike) -> Emulator:
 
 @attrs.frozen
 class Emulated(Simulator):
-    """A fitted emulator as a simulator. `model` is the emulator, or what `emulib.load` takes.
+    """A fitted emulator as a simulator.
 
-    `grid`, such as `{"z": [0, 1]}`, replaces the nodes of some axes, within their range and in
-    their units.
+    Parameters
+    ----------
+    model : Emulator, str or path
+        The emulator, or what `emulib.load` takes.
+    grid : dict of str to array, optional
+        Other nodes for some axes, such as `{"z": [0, 1]}`, within their range and in their units.
     """
 
     name = "emulated"
@@ -41,7 +45,7 @@ class Emulated(Simulator):
     def outputs(self) -> Sequence[Output]:
         return regridded(self.model.outputs, self.grid, self.model.trained_range)
 
-    def run(self, **parameters: float) -> Mapping[str, Any]:
+    def run(self, **parameters: Any) -> Mapping[str, Any]:
         points, _ = self.space.stack(parameters, self.model.label, self.model.trained_range)
         pairs = zip(self.model.outputs, self.outputs, strict=True)
         return {own.name: self.model.function(own, wanted.grid)(points)[0] for own, wanted in pairs}

@@ -21,10 +21,15 @@ def _table(data: Any) -> Table:
 
 @attrs.frozen
 class StoredTable(Simulator):
-    """Looks a point up in `table`, a dataset or its path. A point that is not there is an error.
+    """Looks a point up among stored runs. A point that is not there is an error.
 
-    `grid` replaces the nodes of some axes, by linear interpolation (of logarithms, where the table
-    has `log`).
+    Parameters
+    ----------
+    table : xarray.Dataset or path
+        The runs.
+    grid : dict of str to array, optional
+        Other nodes for some axes. Values are interpolated linearly, as logarithms where the table
+        has `log`, and so is their noise.
     """
 
     name = "table"
@@ -42,31 +47,43 @@ class StoredTable(Simulator):
     def outputs(self) -> Sequence[Output]:
         return regridded(self.table.outputs, self.grid, _WHERE)
 
-    def run(self, **parameters: float) -> Mapping[str, Any]:
-        from scipy.interpolate import make_interp_spline
+    def run(self, **parameters: Any) -> Mapping[str, Any]:
+        row = self._row(parameters)
+        results = {}
+        for output in self.table.outputs:
+            targets = self._regridded(output, output.target(self.table.values[output.name][row]))
+            is_moved = any(name in self.grid for name in output.dims)
+            stored = self.table.values[output.name][row]
+            results[output.name] = output.from_target(targets) if is_moved else stored
+            if output.name in self.table.noise:
+                noise = self.table.noise[output.name][row]
+                results[f"{output.name}_error"] = self._regridded(output, noise)
+        return results
 
-        point, _ = self.space.stack(parameters, "the stored table", _WHERE)
-        distance = np.abs(self.space.to_unit(self.table.points) - self.space.to_unit(point)).max(
-            axis=1
-        )
-        if distance[row := distance.argmin()] > 1e-6:
+    def _row(self, parameters: Mapping[str, Any]) -> int:
+        space = self.space
+        point, _ = space.stack(parameters, "the stored table", _WHERE)
+        distances = np.abs(space.to_unit(self.table.points) - space.to_unit(point))
+        discrete = np.isin(space.names, space.discrete)
+        distances[:, discrete] = distances[:, discrete] > 0
+        distance = distances.max(axis=1)
+        if distance.min() > 1e-6:
             raise DomainError(
                 f"the stored table has no run at {parameters}; take the points from it with Given"
             )
-        results = {}
-        for output in self.table.outputs:
-            values = self.table.values[output.name][row]
-            for dim, axis in enumerate(output.axes):
-                if axis.name in self.grid and len(axis) > 1:
-                    nodes, target = axis.coordinate(axis.values), output.target(values)
-                    line = make_interp_spline(nodes, target, 1, axis=dim, check_finite=False)
-                    values = output.from_target(line(axis.coordinate(self.grid[axis.name])))
-            results[output.name] = values
-        return results
+        return int(distance.argmin())
+
+    def _regridded(self, output: Output, values: Array) -> Array:
+        from scipy.interpolate import make_interp_spline
+
+        for dim, axis in enumerate(output.axes):
+            if axis.name in self.grid and len(axis) > 1:
+                nodes = axis.coordinate(axis.values)
+                line = make_interp_spline(nodes, values, 1, axis=dim, check_finite=False)
+                values = line(axis.coordinate(self.grid[axis.name]))
+        return values
 
     def provenance(self) -> dict[str, str]:
-        return {"source": "a stored table"} | {
-            key: str(text)
-            for key, text in self.table.notes.items()
-            if key in ("source", "citations")
-        }
+        notes = self.table.notes
+        stated = {key: str(notes[key]) for key in ("source", "citations") if key in notes}
+        return {"source": "a stored table"} | stated

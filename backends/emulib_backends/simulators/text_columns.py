@@ -18,10 +18,19 @@ STDOUT = "stdout.txt"
 
 @attrs.frozen
 class TextColumns:
-    """A table in `file`, with a row for each node of the outputs' axes, the last axis changing fastest.
+    """A table with a row for each node of the outputs' axes, the last axis changing fastest.
 
-    `columns` names each column: an output, an axis, or "-" for one to pass over. An axis's column
-    is checked against its nodes. Text after `#` and the first `skip` lines are ignored.
+    Parameters
+    ----------
+    columns : sequence of str
+        For each column: an output, `NAME_error` for an output's noise, an axis, or "-" to pass
+        over it. An axis's column must match its nodes to 1 part in 10,000.
+    file : str
+        The table, in the run's folder. By default, what the program printed.
+    delimiter : str, optional
+        By default, any white space.
+    skip : int
+        Lines of header. Text after `#` is ignored too.
     """
 
     columns: tuple[str, ...] = attrs.field(converter=as_names)
@@ -40,22 +49,23 @@ class TextColumns:
             raise SettingError(
                 "outputs read from one table need the same axes; otherwise, write a function"
             )
-        known = [*(output.name for output in outputs), *outputs[0].dims]
+        names = [output.name for output in outputs]
+        known = [*names, *outputs[0].dims, *(f"{name}_error" for name in names)]
         for name in self.columns:
             if name != "-" and (name not in known or self.columns.count(name) > 1):
                 raise SettingError(
                     f"columns can't have {name!r}: each is '-', or once one of {', '.join(known)}"
                 )
-        if missing := [output.name for output in outputs if output.name not in self.columns]:
-            raise SettingError(f"no column is named for the output {missing[0]}")
+        for name in names:
+            if name not in self.columns:
+                raise SettingError(f"no column is named for the output {name}")
 
     def read(self, folder: Path, outputs: Sequence[Output]) -> dict[str, Array]:
+        """The outputs, and any noise, from the table in a run's folder."""
         shape = outputs[0].shape
         rows = math.prod(shape)
         try:
-            with warnings.catch_warnings(
-                action="ignore"
-            ):  # of an empty file, which is refused below
+            with warnings.catch_warnings(action="ignore"):  # an empty file is refused below
                 table = np.loadtxt(
                     folder / self.file,
                     delimiter=self.delimiter,
@@ -74,13 +84,12 @@ class TextColumns:
                 f"{rows} rows of {len(self.columns)}"
             )
         columns = dict(zip(self.columns, table.T, strict=True))
-        axes = shared_axes(outputs).values()
-        for axis, nodes in zip(
-            axes, np.meshgrid(*(a.values for a in axes), indexing="ij"), strict=True
-        ):
-            if axis.name in columns:
-                self._check_nodes(axis.name, columns[axis.name], nodes.ravel())
-        return {output.name: columns[output.name].reshape(shape) for output in outputs}
+        axes = shared_axes(outputs)
+        grids = np.meshgrid(*(axis.values for axis in axes.values()), indexing="ij")
+        for name, nodes in zip(axes, grids, strict=True):
+            if name in columns:
+                self._check_nodes(name, columns.pop(name), nodes.ravel())
+        return {name: column.reshape(shape) for name, column in columns.items() if name != "-"}
 
     def _check_nodes(self, name: str, found: Array, nodes: Array) -> None:
         """Five printed digits are enough."""

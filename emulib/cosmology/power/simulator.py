@@ -1,4 +1,4 @@
-"""What the simulators of the matter power spectrum share: our names, our units and checks on input."""
+"""What the simulators of the matter power spectrum share: names, units and checks on input."""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -16,6 +16,7 @@ from emulib.cosmology.parameters import (
     spellings,
     unmentioned,
 )
+from emulib.data.arguments import in_units
 from emulib.data.outputs import Axis, Output, as_grid
 from emulib.data.space import Constraint, ParameterSpace
 from emulib.errors import DomainError, SettingError
@@ -40,6 +41,10 @@ _FEEDBACK = ("logT_AGN", "A_baryon", "eta_baryon")
 _SAME = attrs.cmp_using(np.array_equal)
 
 
+def _wavenumbers(k: Any) -> Array:
+    return as_grid(in_units("k", k, "1/Mpc"))
+
+
 def _with_standard_values(space: ParameterSpace) -> ParameterSpace:
     names = [*space.ranges, *space.fixed]
     check_names(names)
@@ -60,7 +65,7 @@ class SpectrumSimulator(Simulator):
 
     space: ParameterSpace = attrs.field(default=DEFAULT_SPACE, converter=_with_standard_values)
     k: Array = attrs.field(
-        factory=lambda: np.geomspace(1e-3, 5, 200), converter=as_grid, eq=_SAME, hash=False
+        factory=lambda: np.geomspace(1e-3, 5, 200), converter=_wavenumbers, eq=_SAME, hash=False
     )
     z: Array = attrs.field(
         factory=lambda: np.linspace(0, 2, 9), converter=as_grid, eq=_SAME, hash=False
@@ -83,10 +88,9 @@ class SpectrumSimulator(Simulator):
                 raise SettingError(
                     f"{self.name} takes only {name}={usual!r}; use the simulator camb"
                 )
-        splits = getattr(self.space.ranges.get("mass_split"), "options", None)
-        for split in splits or [self.space.fixed.get("mass_split", "equal")]:
-            if split not in MASS_SPLITS or ("mass_split" in self.space.ranges and not splits):
-                raise SettingError(f"mass_split must be among {', '.join(MASS_SPLITS)}")
+        splits = set(self.space.options("mass_split"))
+        if "mass_split" in self.space and not (splits and splits <= set(MASS_SPLITS)):
+            raise SettingError(f"mass_split must be among {', '.join(MASS_SPLITS)}")
         if self.outputs[0].axes[0].values.min() < 0:
             raise SettingError(f"z={self.z.min():g} is negative")
 
@@ -96,7 +100,7 @@ class SpectrumSimulator(Simulator):
 
     @abstractmethod
     def solve(self, cosmology: Mapping[str, float]) -> Mapping[str, Any]:
-        """The outputs, and the `amplitude`, for a checked cosmology in all the spellings that follow."""
+        """The outputs, and the `amplitude`, for a checked cosmology in all its spellings."""
 
     def feedback(self, output: str) -> Sequence[str]:
         """The parameters of baryonic feedback that an output depends on."""
@@ -116,20 +120,19 @@ class SpectrumSimulator(Simulator):
                 p for p in _FEEDBACK if p in self.space.ranges and p not in self.feedback(name)
             ]
             if name.startswith("power"):
-                axes, units = [z, k], "1/Mpc" if name.endswith("weyl") else "Mpc^3"
+                axes = [z, k]
+                units = "1/Mpc" if name.endswith("weyl") else "Mpc^3"
             else:
-                axes, units = (
-                    [z] if name in ("sigma8_z", "fsigma8") else [],
-                    "Mpc" if name == "rdrag" else "1",
-                )
+                axes = [z] if name in ("sigma8_z", "fsigma8") else []
+                units = "Mpc" if name == "rdrag" else "1"
             outputs.append(Output(name, axes, units, log=True, ignores=ignores))
         return outputs
 
-    def run(self, **parameters: float) -> Mapping[str, Any]:
+    def run(self, **parameters: Any) -> Mapping[str, Any]:
         return self.solve(self.cosmology(parameters))
 
     def cosmology(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
-        """All the spellings that follow from `parameters`, checked, since the codes take any nonsense."""
+        """All the spellings that follow from `parameters`, checked: the codes take any nonsense."""
         stated = _BEYOND_THE_USUAL | self.space.fixed | dict(parameters)
         split = stated.pop("mass_split")
         given = {name: np.float64(value) for name, value in stated.items()}
@@ -154,7 +157,7 @@ class SpectrumSimulator(Simulator):
         return values | {"mass_split": split}
 
     def check_standard(self, names: Sequence[str], model: str) -> None:
-        """Refuse a space in which parameters that `model` would ignore leave their standard values."""
+        """Refuse other than standard values for parameters that `model` would ignore."""
         for name in names:
             if self.space.fixed.get(name) != STANDARD[name]:
                 raise SettingError(
@@ -162,7 +165,7 @@ class SpectrumSimulator(Simulator):
                 )
 
     def check_kmax(self, kmax: float) -> None:
-        """Refuse a linear calculation that ends too soon for sigma8's integral, or for the k asked for."""
+        """Refuse a linear calculation that ends too soon for sigma8's integral, or for `k`."""
         if not 1 <= kmax < np.inf:
             raise SettingError(
                 f"kmax must be at least 1/Mpc, for sigma8 to be right, and finite, not {kmax:g}"
