@@ -16,8 +16,8 @@ from emulib_backends.learners import Polynomial
 from emulib_backends.simulators import Program, TextColumns
 from toys import swings
 
-MARKUP = '"><script>ran()</script><img src=x onerror=ran()>' 
-MARKUP += '{{7*7}} $\\bad{$ \\(x\\) \\[x\\] $$x$$ \x1b[2J'
+MARKUP = '"><script>ran()</script><img src=x onerror=ran()>'
+MARKUP += "{{7*7}} $\\bad{$ \\(x\\) \\[x\\] $$x$$ \x1b[2J"
 FORMULAS = '=1+1,+1;-1\t@A1\r=2\n=3|=4",=5'
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph 27")
 
