@@ -83,9 +83,10 @@ def _is_whole(cell: str) -> bool:
 
 
 def offset(rows: Collection[str], results: Collection[str]) -> int:
-    """How much later the results' numbers start than the rows'; 0 unless all are then in step."""
+    """How much later the results' numbers start than the rows', if that looks like a slip."""
     if not results or not all(map(_is_whole, [*rows, *results])):
         return 0
     numbers, others = set(map(int, rows)), set(map(int, results))
     shift = min(others) - min(numbers)
-    return shift if {number - shift for number in others} <= numbers else 0
+    in_step = {number - shift for number in others} <= numbers
+    return shift if in_step or (abs(shift) == 1 and not numbers <= others) else 0

@@ -27,13 +27,15 @@ def check_pairing(
     numbering = design.numbering
 
     own = [name for name in places if name in design.rows or name in rowless]
-    shift = offset(design.rows, own)
+    is_named = numbering.is_stated and numbering.column is not None
+    shift = 0 if is_named else offset(design.rows, own)
     # Without its first run, a suite that counts from 0 looks just like one that counts from 1.
     in_doubt = numbering.by_row and not numbering.is_stated and (first, shift) == ("0", 1)
     if shift and (rowless or (in_doubt and first not in excluded)):
         start = min(map(int, own))
         drop = f" --drop {numbering.column}" if numbering.column else ""
-        other = f"--exclude {(rowless or [first])[0]}"
+        excluding = f"--exclude {(rowless or [first])[0]}"
+        other = excluding if numbering.column is None else f"--id '{numbering.column}'"
         raise DatasetError(
             f"the rows of {design.source} are numbered {first} to {last}, but the results from "
             f"{start}, an offset of {shift}, so each run may be paired with the wrong row. If the "

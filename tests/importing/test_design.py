@@ -103,3 +103,10 @@ def test_the_offset_is_named_even_where_the_last_run_is_missing(swings):
     with pytest.raises(DatasetError, match="an offset of 1"):
         swings(text, skip_missing=True)
     assert swings(text, exclude=0).a.values.tolist() == [0.2, 0.3, 0.4]
+
+
+def test_the_offset_is_named_beside_more_runs_than_rows_and_a_stated_column_is_believed(swings):
+    text = "index,a\n0,0.1\n1,0.2\n2,0.3\n"
+    with pytest.raises(DatasetError, match=r"an offset of 1.*--id 'index'"):
+        swings(text, skip_missing=True)
+    assert swings(text, id="index", skip_missing=True).a.values.tolist() == [0.2, 0.3]
