@@ -99,3 +99,9 @@ def test_joining_converts_a_parameters_units_and_its_constraints_or_refuses():
     assert table.space.constraints[0].value({"mass": 7}) == pytest.approx(7000)
     with pytest.raises(DatasetError, match="mass is in s, which emulib can't convert to kg"):
         emulib.concatenate(kilograms, runs(mass=("sample", A, {"units": "s"})))
+
+
+def test_an_output_without_units_is_not_scaled_to_per_cent():
+    in_per_cent = runs().assign(y=("sample", A, {"units": "%"}))
+    with pytest.raises(DatasetError, match="can't convert to %"):
+        emulib.concatenate(in_per_cent, runs())

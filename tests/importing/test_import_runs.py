@@ -80,7 +80,7 @@ def test_a_column_of_fractions_is_a_parameter_whatever_its_name():
             "line 4: the identifier 1 is repeated, from table.csv, line 2",
         ),
         ("box,a\n10,0.1\n2,0.2\n1,0.3\n", "--id box"),
-        ("a\n0.1\n0.2\n0.3\n", "run 10, but the rows of table.csv are numbered 0 to 2"),
+        ("a\n0.1\n0.2\n0.3\n", "the rows of table.csv are numbered 0 to 2"),
         (
             "sample,a\n1,0.1\n7,0.2\n",
             r"run 7 \(table.csv, line 3\).*no file runs/7/z0.txt.*--skip-missing",

@@ -173,3 +173,33 @@ def test_errors_that_are_no_sigma_of_the_values_are_refused(swings, header, erro
         np.savetxt(f"{run}.txt", rows, header=header if run == 2 else "t x x_error")
     with pytest.raises(DatasetError, match=message):
         swings()
+
+
+def test_files_in_different_units_are_refused(swings):
+    for run, x in enumerate(EXPECTED, 1):
+        np.savetxt(f"{run}.txt", np.c_[T, x], header="t [ms] x" if run == 3 else "t [s] x")
+    with pytest.raises(DatasetError, match=r"differ in their units.*3\.txt is in ms"):
+        swings(k_units=None)
+
+
+def test_a_column_of_redshifts_must_agree_with_the_files_name(swings):
+    np.savetxt("1_z0.txt", np.c_[T * 0 + 2, T, EXPECTED[0]], header="z t x")
+    with pytest.raises(DatasetError, match="z=2, not z=0"):
+        swings("sample,a\n1,0.1\n", "{sample}_z{z}.txt")
+
+
+def test_an_appended_run_that_spans_the_grid_on_other_nodes_is_interpolated(swings):
+    old = swings(signed=True)
+    t = np.array([-0.1, *T[1:-1], 1.3])
+    np.savetxt("5.txt", np.c_[t, 5 + t])
+    assert_allclose(swings("sample,a\n5,0.5\n", append_to=old, signed=True).x[4], 5 + T)
+
+
+@pytest.mark.parametrize(
+    ("first", "message"),
+    [([1, 2, 3, 4], "an offset of 1"), ([0, 1, 2, 9], "is run 9, but the rows")],
+)
+def test_a_matrix_is_not_paired_with_rows_that_are_numbered_otherwise(swings, first, message):
+    np.savetxt("m.txt", np.c_[first, EXPECTED])
+    with pytest.raises(DatasetError, match=message):
+        swings("a\n0.1\n0.2\n0.3\n0.4\n", "m.txt", k=T, scale="linear", skip_missing=True)
