@@ -21,15 +21,19 @@ def oscillator() -> Source:
     t = np.linspace(0, 5, 50)
     space = emulib.ParameterSpace({"omega": (1, 2), "damping": (0.1, 0.5), "phase": (0, 1)})
     output = emulib.Output("x", [emulib.Axis("t", t)])
-    return space, output, lambda p: np.exp(-p[:, 1:2] * t) * np.cos(p[:, :1] * t + p[:, 2:])
+
+    def simulate(points: Array) -> Array:
+        omega, damping, phase = points.T[..., None]
+        return np.exp(-damping * t) * np.cos(omega * t + phase)
+
+    return space, output, simulate
 
 
 def coyote() -> Source:
     model = emulib.load("coyote")
     grid = {"z": np.array([0.0, 1.0]), "k": np.geomspace(0.01, 5, 40)}
-    output = emulib.Output(
-        "P", [emulib.Axis("z", grid["z"]), emulib.Axis("k", grid["k"], log=True)], log=True
-    )
+    axes = [emulib.Axis("z", grid["z"]), emulib.Axis("k", grid["k"], log=True)]
+    output = emulib.Output("P", axes, log=True)
     return model.space, output, model.function(model.output("power"), grid)
 
 
@@ -37,15 +41,13 @@ def worst_errors(source: Source, learner: str, runs: int, seed: int) -> list[flo
     """Before any runs are added, after random ones, and after suggested ones."""
     space, output, simulate = source
 
-    def table(*points: Array) -> emulib.Table:
-        return emulib.Table(
-            space, np.vstack(points), (output,), {output.name: simulate(np.vstack(points))}
-        )
+    def table(*parts: Array) -> emulib.Table:
+        points = np.vstack(parts)
+        return emulib.Table(space, points, (output,), {output.name: simulate(points)})
 
-    def trained(*points: Array, folds: int = 0) -> emulib.Emulator:
-        return default_emulator(table(*points), emulib.lookup("learner", learner)()).fit(
-            table(*points), folds=folds
-        )
+    def trained(*parts: Array, folds: int = 0) -> emulib.Emulator:
+        data = table(*parts)
+        return default_emulator(data, emulib.lookup("learner", learner)()).fit(data, folds=folds)
 
     start = LatinHypercube(seed=seed).points(space, runs)
     first = trained(start, folds=5)
@@ -57,22 +59,19 @@ def worst_errors(source: Source, learner: str, runs: int, seed: int) -> list[flo
     return [emulib.validate(model, test).summary()["worst"] for model in models]
 
 
+def print_rows(simulator: Callable[[], Source], runs: int, seeds: int) -> None:
+    source = simulator()
+    for learner in ("gp", "polynomial", "knn"):
+        errors = np.array([worst_errors(source, learner, runs, seed) for seed in range(seeds)])
+        figures = " | ".join(f"{100 * error:.3g}%" for error in np.median(errors, axis=0))
+        won = np.sum(errors[:, 2] < errors[:, 1])
+        print(f"| {simulator.__name__} | {learner} | {runs} | {figures} | {won} |", flush=True)
+
+
 if __name__ == "__main__":
     seeds = int(sys.argv[1]) if len(sys.argv) > 1 else 16
-    print(
-        f"Median over {seeds} seeds of the worst error on {TESTED} random points, with {ADDED} "
-        "runs added"
-    )
-    print(
-        "| simulator | learner | runs | before | random | suggested | seeds won |\n"
-        + "|---" * 7
-        + "|"
-    )
-    for simulator, runs in ((oscillator, 30), (coyote, 60)):
-        for learner in ("gp", "polynomial", "knn"):
-            errors = np.array(
-                [worst_errors(simulator(), learner, runs, seed) for seed in range(seeds)]
-            )
-            figures = " | ".join(f"{100 * error:.3g}%" for error in np.median(errors, axis=0))
-            won = np.sum(errors[:, 2] < errors[:, 1])
-            print(f"| {simulator.__name__} | {learner} | {runs} | {figures} | {won} |", flush=True)
+    print(f"Median over {seeds} seeds of the worst error on {TESTED} points; {ADDED} runs added")
+    print("| simulator | learner | runs | before | random | suggested | seeds won |")
+    print("|---" * 7 + "|")
+    print_rows(oscillator, 30, seeds)
+    print_rows(coyote, 60, seeds)

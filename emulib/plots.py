@@ -68,6 +68,16 @@ def scale_parameter(panel: Any, side: str, name: str, allowed: Range) -> None:
     axis.set_label_text(name)
 
 
+def plain_ticks(axis: Any, ratio: float) -> None:
+    """Give a matplotlib log `axis` ticks that read 2, 5, 10, if it spans only a small `ratio`."""
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    if ratio < 1000:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if ratio > 6 else (1, 1.5, 2, 3, 4, 5, 7)))
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter(NullFormatter())
+
+
 def new_figure(
     rows: int = 1, columns: int = 1, size: tuple[float, float] = (6.4, 4.2), **options: Any
 ) -> tuple["Figure", Any]:
@@ -189,6 +199,7 @@ def plot_error_along(
     if 0 < 15 * low < high:  # on a linear scale, the worst run would press the median flat
         panel.set(yscale="log", ylim=(max(low / 2, 1e-5 * high), 5 * high))
         panel.yaxis.set_major_formatter("{x:g}")
+        plain_ticks(panel.yaxis, 10 * high / low)
     else:
         panel.set_ylim(0, 1.3 * high or 1)
     panel.set_ylabel("size of error [%]")

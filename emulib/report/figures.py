@@ -10,7 +10,14 @@ from emulib.data.outputs import Output
 from emulib.data.space import ParameterSpace
 from emulib.emulator import Emulator
 from emulib.numerics.arrays import Array
-from emulib.plots import colours, new_figure, plot_error_along, scale_axis, scale_parameter
+from emulib.plots import (
+    colours,
+    new_figure,
+    plain_ticks,
+    plot_error_along,
+    scale_axis,
+    scale_parameter,
+)
 from emulib.text import assignments, one_line
 from emulib.uncertainty.cover import domain_points
 from emulib.uncertainty.validation import Validation, node_sizes
@@ -43,7 +50,7 @@ def _log_scale(panel: Any, values: Array) -> None:
     """A logarithmic y axis with plain numbers, where the values span enough to need one."""
     if 0 < 10 * np.min(values) < np.max(values):
         panel.set_yscale("log")
-        panel.yaxis.set_major_formatter("{x:g}")
+        plain_ticks(panel.yaxis, np.max(values) / np.min(values))
     else:
         panel.set_ylim(0, 1.1 * np.max(values) or 1)
 

@@ -127,6 +127,9 @@ def _templates() -> jinja2.Environment:
 
 def _inline(figure: "Figure") -> str:
     picture = io.BytesIO()
+    # Minor ticks add little at this size, and take about half the time of drawing.
+    for panel in figure.axes:
+        panel.minorticks_off()
     figure.savefig(picture, format="png", metadata={"Software": None})
     return "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
 

@@ -123,8 +123,8 @@ class Review:
         reused = self._runs_that_set_the_bars()
         if reused:
             return (
-                f"{text} But {reused} of those tested set its error bars, so they are no "
-                "independent test of those."
+                f"{text} But {reused} of them calibrated its error bars, so the test of the bars "
+                "is not independent."
             )
         return f"{text} The test is independent."
 

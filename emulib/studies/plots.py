@@ -7,7 +7,7 @@ import numpy as np
 
 from emulib.errors import SettingError
 from emulib.numerics.arrays import Array
-from emulib.plots import new_figure, plain_text
+from emulib.plots import new_figure, plain_text, plain_ticks
 from emulib.studies.scoring import STATISTICS
 
 if TYPE_CHECKING:
@@ -117,7 +117,7 @@ def plot_matrix(
     panel.grid(False)
     label = f"{STATISTICS.get(result.attrs.get('statistic', ''), 'error')} [%]"
     bar = panel.figure.colorbar(image, ax=panel, label=label, pad=0.02)
-    _plain_ticks(bar.ax.yaxis, high / low)
+    plain_ticks(bar.ax.yaxis, high / low)
     return panel.figure
 
 
@@ -293,14 +293,4 @@ def _vertical(panel: Any, values: Any, decades: int = 5) -> None:
         shown = shown[shown > shown.max() / 10**decades]
         low, high = shown.min() / 1.5, shown.max() * 1.5
         panel.set(yscale="log", ylim=(low, high))
-        _plain_ticks(panel.yaxis, high / low)
-
-
-def _plain_ticks(axis: Any, ratio: float) -> None:
-    """Ticks that read 2, 5, 10 on a log axis that spans only a small `ratio`."""
-    from matplotlib.ticker import LogLocator, NullFormatter
-
-    if ratio < 1000:
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if ratio > 6 else (1, 1.5, 2, 3, 4, 5, 7)))
-        axis.set_major_formatter("{x:g}")
-        axis.set_minor_formatter(NullFormatter())
+        plain_ticks(panel.yaxis, high / low)

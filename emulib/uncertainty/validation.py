@@ -158,14 +158,15 @@ class Validation:
         """The errors' `summary` at each node of the axis `dim`, or for each "sample"."""
         import xarray as xr
 
-        errors = self.to_dataset()[self.output(output).name]
+        name = self.output(output).name
+        errors = self._labelled_errors[name]
         if dim not in errors.dims:
             raise UnsupportedError(
                 f"{errors.name} has no axis {dim!r}; it has {', '.join(map(str, errors.dims))}"
             )
         rows = errors.transpose(dim, ...).values.reshape(errors.sizes[dim], -1)
-        variables = {name: (dim, values) for name, values in statistics(rows, 1).items()}
-        coords = {name: coord for name, coord in errors.coords.items() if coord.dims == (dim,)}
+        variables = {key: (dim, values) for key, values in statistics(rows, 1).items()}
+        coords = {key: coord for key, coord in errors.coords.items() if coord.dims == (dim,)}
         return xr.Dataset(variables, coords)
 
     def worst_at(self, output: str | None = None) -> str:
@@ -183,7 +184,7 @@ class Validation:
         outputs = [attrs.evolve(output, units="1", log=False) for output in self.truth.outputs]
         errors = {name: self.errors(name) for name in self.predicted}
         table = self.truth.with_outputs(outputs, errors)
-        return attrs.evolve(table, notes={"method": self.method}).to_dataset()
+        return attrs.evolve(table, notes={"method": self.method}, noise={}).to_dataset()
 
     @cached_property
     def groups(self) -> Array:
@@ -272,6 +273,10 @@ class Validation:
             figures = [f"{key} {percent(value)}" for key, value in self.summary(name).items()]
             lines.append(f"{name}: {', '.join(figures)}{describe_worst_part(self.figures[name])}")
         return "\n".join([*lines, *self.findings()])
+
+    @cached_property
+    def _labelled_errors(self) -> "xr.Dataset":
+        return self.to_dataset()
 
     def _worst_part(self, name: str) -> dict[str, Any]:
         squares = self.errors(name) ** 2

@@ -55,7 +55,8 @@ def test_a_users_script_runs_the_suggestions_and_they_join_the_suite(cli, root, 
 
 def test_generate_runs_a_single_suggestion_and_it_joins_the_dataset(cli, root, tmp_path):
     (tmp_path / "next.toml").write_text(
-        '[simulator]\nname = "emulated"\nmodel = "coyote"\n[sampler]\nname = "given"\ntable = "next.csv"\n'
+        '[simulator]\nname = "emulated"\nmodel = "coyote"\n'
+        '[sampler]\nname = "given"\ntable = "next.csv"\n'
     )
     old = root / "datasets/er100.nc"
     assert cli("train", old, "-o", "old_model.nc", *QUICK)[0] == 0

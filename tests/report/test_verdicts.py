@@ -90,7 +90,7 @@ def test_runs_shared_with_the_training_or_with_the_calibration_are_counted():
     mixed = runs(np.vstack([design(30)[:4], design(20, 1)[:7], design(10, 2)]))
     said = Review.of(model, mixed).independence
     assert "trained on 4 of the 21 runs given" in said
-    assert "7 of those tested set its error bars" in said
+    assert "7 of them calibrated its error bars" in said
 
 
 @pytest.mark.parametrize(
