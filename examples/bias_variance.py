@@ -1,8 +1,7 @@
-"""Bias and variance: a lecture's polynomials (G. Shiu, PHY 835, lecture 2), then the same split for P(k).
+"""Bias and variance: a lecture's polynomials (G. Shiu, PHY 835, lecture 2), and then P(k).
 
-python examples/bias_variance.py [--quick] [-o DIR] [--overwrite] prints two tables and draws three
-figures. The lecture gives no numbers for its function, noise or sets, so those here are this
-example's own.
+It prints two tables and draws three figures. The lecture gives no numbers for its function, noise
+or sets, so those here are this example's own.
 """
 
 import argparse
@@ -39,11 +38,9 @@ def training_set(n, noise):
 
 
 def joined(results, dim):
-    return xr.concat(
-        list(results.values()),
-        xr.DataArray(list(results), dims=dim),
-        combine_attrs="drop_conflicts",
-    )
+    """Results by name, along a new dimension."""
+    names = xr.DataArray(list(results), dims=dim)
+    return xr.concat(list(results.values()), names, combine_attrs="drop_conflicts")
 
 
 def new_figure(rows, columns, height, **options):
@@ -52,9 +49,8 @@ def new_figure(rows, columns, height, **options):
 
 
 def one_legend(figure, panels):
-    figure.legend(
-        *panels[-1].get_legend_handles_labels(), loc="outside upper center", ncols=5, frameon=False
-    )
+    handles, labels = panels[-1].get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside upper center", ncols=5, frameon=False)
     for panel in panels:
         panel.legend([], []).remove()
         panel.grid(alpha=0.25)
@@ -81,7 +77,8 @@ def draw_fits():
 
 def split_polynomials(n, noise, repeats):
     """Over order and range, from `repeats` training sets that differ in their noise."""
-    sets, results = [training_set(n, noise) for _ in range(repeats)], {}
+    sets = [training_set(n, noise) for _ in range(repeats)]
+    results = {}
     for name, ends in RANGES.items():
         x, y = noisy(np.linspace(*ends, 4001)[1::2], noise)
         orders = range(1, 11) if name == "inside" else ORDERS
@@ -89,10 +86,8 @@ def split_polynomials(n, noise, repeats):
             order: emulib.bias_variance(Polynomial(order), sets, (x, y), truth=f(x))
             for order in orders
         }
-        results[name] = joined(by_order, "order")
-    return joined(
-        {name: result.reindex(order=range(1, 11)) for name, result in results.items()}, "range"
-    )
+        results[name] = joined(by_order, "order").reindex(order=range(1, 11))
+    return joined(results, "range")
 
 
 def draw_polynomials(splits):
@@ -144,7 +139,8 @@ def main():
     parser.add_argument("--overwrite", action="store_true", help="replace figures that exist")
     options = parser.parse_args()
     paths = [options.output / f"bias-variance-{name}.png" for name in ("fits", "orders", "spectra")]
-    if not options.overwrite and (found := [path for path in paths if path.exists()]):
+    found = [path for path in paths if path.exists()]
+    if found and not options.overwrite:
         sys.exit(f"{found[0]} exists; choose another folder with -o, or pass --overwrite")
 
     emulib.save_figure(draw_fits(), paths[0], overwrite=True)
@@ -158,19 +154,15 @@ def main():
     emulib.save_figure(draw_polynomials(splits), paths[1], overwrite=True)
     columns = ["in_sample", "held_out", "bias_squared", "variance", "noise"]
     table = splits.sel(order=list(ORDERS)).to_dataframe(["case", "range", "order"])[columns]
-    print(
-        "Mean square error of polynomials", table.to_string(float_format="{:.3g}".format), sep="\n"
-    )
+    print("Mean square error of polynomials")
+    print(table.to_string(float_format="{:.3g}".format))
 
     spectra = split_spectra(options.quick).sel(output="power")
     _, (panel,) = new_figure(1, 1, 3.8)
     emulib.save_figure(emulib.plot_bias_variance(spectra, panel), paths[2], overwrite=True)
     table = 1e4 * spectra.to_dataframe()[columns]
-    print(
-        "\nMean square error of ln P, in (per cent)^2",
-        table.to_string(float_format="{:.3g}".format),
-        sep="\n",
-    )
+    print("\nMean square error of ln P, in (per cent)^2")
+    print(table.to_string(float_format="{:.3g}".format))
 
 
 if __name__ == "__main__":

@@ -58,9 +58,8 @@ def picture(seed):
         panel.plot([], [], color="black", label="learned")
         panel.set(xlabel="$x_1$", title=f"degree {degree}: {accuracy(classifier, x, y):.1f}%")
     panels[0].set_ylabel("$x_2$")
-    figure.legend(
-        *panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False
-    )
+    handles, labels = panels[0].get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside lower center", ncols=4, frameon=False)
     return figure
 
 
@@ -74,9 +73,9 @@ def main():
     options = parser.parse_args()
     plots.check_picture(options.output, options.overwrite)
 
-    accuracies, degrees = map(
-        np.array, zip(*map(experiment, range(10 if options.quick else 200)), strict=True)
-    )
+    draws = [experiment(seed) for seed in range(10 if options.quick else 200)]
+    accuracies = np.array([scores for scores, _ in draws])
+    degrees = np.array([degree for _, degree in draws])
     print(f"{'accuracy [%]':22}{'paper':>7}{'one draw':>10}   {len(degrees)} draws")
     for (name, paper), ours in zip(PAPER.items(), accuracies.T, strict=True):
         print(f"{name:22}{paper:7.1f}{ours[0]:10.1f}   {ours.mean():.1f} +- {ours.std():.1f}")

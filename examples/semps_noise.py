@@ -1,4 +1,4 @@
-"""How far the lensing integral and bin-smoothing average out the error of `semps`, the model of boosted trees.
+"""How far the lensing integral and bin-smoothing average out the error of `semps`, boosted trees.
 
 `coyote` stands in for the truth: it follows the same source within 0.1%. The cosmologies come from
 the set that `semps` was tested on.
@@ -28,30 +28,29 @@ def shear(model):
     return ShearSpectrum(model, sources, nz, ell, extrapolate=True)(**cosmologies)[:, 0, 0]
 
 
+def smooth_part(error, x):
+    """A polynomial with about one coefficient for each e-fold of scale. The rest is noise."""
+    degree = round(np.log(x[-1] / x[0]))
+    basis = np.polynomial.chebyshev.chebvander(np.linspace(-1, 1, len(x)), degree)
+    return error @ np.linalg.pinv(basis).T @ basis.T
+
+
+quantities = [(power, k, "P(k, z)", "k [1/Mpc]"), (shear, ell, "C_ell", "ell")]
+models = {"semps": semps, "semps, 20 bins": semps.smoothed(20)}
+figure = plt.figure(figsize=(9, 5.5), layout="constrained")
+panels = figure.subplots(2, 2, sharex="col", sharey=True)
+
 print(f"{'rms error':28}{'total':>8}{'smooth':>8}{'noise':>8}")
-figure, panels = plt.subplots(
-    2, 2, figsize=(9, 5.5), sharex="col", sharey=True, layout="constrained"
-)
-for column, (quantity, x, name, unit) in zip(
-    panels.T, [(power, k, "P(k, z)", "k [1/Mpc]"), (shear, ell, "C_ell", "ell")], strict=True
-):
+for column, (quantity, x, name, unit) in zip(panels.T, quantities, strict=True):
     true = quantity(truth)
-    for panel, (label, model) in zip(
-        column, [("semps", semps), ("semps, 20 bins", semps.smoothed(20))], strict=True
-    ):
+    for panel, (label, model) in zip(column, models.items(), strict=True):
+        title = f"{name} from {label}"
         error = 100 * (quantity(model) / true - 1)
-        # The smooth part is a polynomial with about one coefficient for each e-fold of scale, and
-        # the noise the rest.
-        basis = np.polynomial.chebyshev.chebvander(
-            np.linspace(-1, 1, len(x)), round(np.log(x[-1] / x[0]))
-        )
-        smooth = error @ np.linalg.pinv(basis).T @ basis.T
-        parts = "".join(
-            f"{np.sqrt(np.mean(part**2)):7.2f}%" for part in (error, smooth, error - smooth)
-        )
-        print(f"{f'{name} from {label}':28}{parts}")
+        smooth = smooth_part(error, x)
+        sizes = [np.sqrt(np.mean(part**2)) for part in (error, smooth, error - smooth)]
+        print(f"{title:28}" + "".join(f"{size:7.2f}%" for size in sizes))
         panel.semilogx(x, error[:: len(error) // 6][:6].T, linewidth=0.9)
-        panel.set(title=f"{name} from {label}")
+        panel.set(title=title)
         panel.grid(alpha=0.25)
     column[-1].set_xlabel(unit)
 figure.supylabel("error [%], for six cosmologies")

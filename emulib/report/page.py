@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 _WORST_LISTED = 8
 _WORST_DRAWN = 3
-_SENSITIVITY_SAMPLES = 1024
+_SENSITIVITY_SAMPLES = 2048
 
 
 def check_report(path: PathLike, overwrite: bool) -> None:
@@ -127,7 +127,7 @@ def _templates() -> jinja2.Environment:
 
 def _inline(figure: "Figure") -> str:
     picture = io.BytesIO()
-    # Minor ticks add little at this size, and take about half the time of drawing.
+    # Minor ticks add little at this size, and are slow to draw.
     for panel in figure.axes:
         panel.minorticks_off()
     figure.savefig(picture, format="png", metadata={"Software": None})

@@ -1,4 +1,4 @@
-"""The measurements of the study. Each is saved as it ends, and read back if it is asked for again."""
+"""The measurements of the study. Each is saved as it ends, and read back if asked for again."""
 
 import functools
 import time
@@ -38,11 +38,8 @@ def saved(measure):
 
 def joined(results, dim):
     """Results by name, along a new dimension."""
-    return xr.concat(
-        list(results.values()),
-        xr.DataArray(list(results), dims=dim),
-        combine_attrs="drop_conflicts",
-    )
+    names = xr.DataArray(list(results), dims=dim)
+    return xr.concat(list(results.values()), names, combine_attrs="drop_conflicts")
 
 
 def without_trend(values, degree):
@@ -52,17 +49,20 @@ def without_trend(values, degree):
 
 
 class Study:
+    """The experiments of one `plan`, whose results are kept in `folder`."""
+
     def __init__(self, plan, folder):
-        self.plan, self.folder, self.reference = plan, folder, emulib.load("coyote@1")
+        self.plan = plan
+        self.folder = folder
+        self.reference = emulib.load("coyote@1")
 
     @saved
     def dataset(self, name):
         recipe = RECIPES / f"{name}.toml"
         if name == CONTROL:
             return emulib.generate(RECIPES / "E38.toml", Sobol(seed=38), workers=1)
-        return emulib.generate(
-            recipe, n=min(emulib.Recipe.read(recipe).samples, self.plan.most_runs), workers=1
-        )
+        runs = min(emulib.Recipe.read(recipe).samples, self.plan.most_runs)
+        return emulib.generate(recipe, n=runs, workers=1)
 
     def cosmologies(self, name, most=None):
         return {
@@ -90,7 +90,8 @@ class Study:
 
     def model(self, learner):
         """Trained on ER100. With boosting, that is SEMPS."""
-        if not (path := self.folder / "models" / f"{learner}.nc").exists():
+        path = self.folder / "models" / f"{learner}.nc"
+        if not path.exists():
             emulator, data = self.training(learner, "ER100")
             emulator.fit(data, folds=0, empty_corners=True).save(path)
         return emulib.load(path)
@@ -100,7 +101,7 @@ class Study:
 
     @saved
     def sweep(self, learner, by):
-        """Section 4.1: a tenth of R1000-1 for training, by rows ("cell") or by whole cosmologies ("run")."""
+        """Section 4.1: a tenth of R1000-1 trains, by rows ("cell") or by cosmologies ("run")."""
         emulator, data = self.training(learner, "R1000-1")
         return emulib.sweep(
             emulator,
@@ -115,7 +116,7 @@ class Study:
 
     @saved
     def curve(self, learner, by):
-        """Section 4.2. By rows, a size is the number of cosmologies that would hold as many rows."""
+        """Section 4.2. By rows, a size is the number of cosmologies that hold as many rows."""
         emulator, data = self.training(learner, "R1000-1")
         if by == "run":
             test = self.dataset("R100-2")
@@ -166,13 +167,13 @@ class Study:
 
     @saved
     def on_source(self, learner):
-        """Trained on ER100, and tested on spectra from the Coyote emulator itself, with no stand-in between."""
+        """Trained on ER100, and tested on spectra from the Coyote emulator itself."""
         summary = emulib.validate(self.model(learner), SHIPPED / "r100.nc").summary()
         return xr.Dataset(summary)
 
     @saved
     def timings(self):
-        """Section 6.1: CPU seconds, the least of 5 tries, for so many calls with a new cosmology in each."""
+        """Section 6.1: the least CPU seconds of 5 tries, with a new cosmology in each call."""
         lengths, columns = (10, 100, 1000), self.cosmologies("R1000-2")
         models = self.models() | {"coyote": self.reference}
         points = [
@@ -196,7 +197,7 @@ class Study:
 
     @saved
     def errors(self, name):
-        """Section 6.2: (true - predicted) / true for each cosmology of a set, at every k and three redshifts."""
+        """Section 6.2: (true - predicted) / true for each cosmology, at every k and three z."""
         k, cosmologies = self.dataset(name).k, self.cosmologies(name)
         true = self.reference.predict(k=k, z=list(REDSHIFTS), **cosmologies).power
         found = {
@@ -208,19 +209,15 @@ class Study:
     @saved
     def halofit(self):
         """Section 6.2: the same for CAMB's Halofit, on R100-1 at z = 0."""
-        k, points = (
-            self.dataset("R100-1").k.values,
-            self.cosmologies("R100-1", self.plan.halofit_runs),
-        )
+        k = self.dataset("R100-1").k.values
+        points = self.cosmologies("R100-1", self.plan.halofit_runs)
         # Halofit changes by about 0.01% between this kmax and 100/Mpc, which takes five times as
         # long.
         camb = CAMB(self.reference.space, k=k, z=[0.0], nonlinear="halofit", kmax=10)
         given, path = Given(points), self.folder / "results" / "camb.nc"
         power = emulib.generate(camb, given, len(given), path=path, workers=1).power.values[:, 0]
-        return xr.Dataset(
-            {"error": (("sample", "k"), 1 - power / self.reference.power(k, 0.0, **points))},
-            {"k": k},
-        )
+        error = 1 - power / self.reference.power(k, 0.0, **points)
+        return xr.Dataset({"error": (("sample", "k"), error)}, {"k": k})
 
     @saved
     def smoothing(self):
@@ -230,11 +227,10 @@ class Study:
         The wiggles are what a quartic leaves of ln P from 0.03 to 0.3/Mpc, and `kept` is a model's
         projection on the true ones.
         """
-        k, points = (
-            np.geomspace(0.001, 8.569, 1000),
-            self.cosmologies("R100-1", self.plan.smoothed_runs),
-        )
-        smooth, wavy = k > 0.5, (k > 0.03) & (k < 0.3)
+        k = np.geomspace(0.001, 8.569, 1000)
+        points = self.cosmologies("R100-1", self.plan.smoothed_runs)
+        smooth = k > 0.5
+        wavy = (k > 0.03) & (k < 0.3)
         true = self.reference.power(k, 0.0, **points)
         true_wiggles = without_trend(np.log(true[:, wavy]), 4)
 
@@ -247,7 +243,8 @@ class Study:
 
         def measure(model):
             power = model.predict(k=k, z=0.0, **points).power.values
-            error, wiggles = 1 - power / true, without_trend(np.log(power[:, wavy]), 4)
+            error = 1 - power / true
+            wiggles = without_trend(np.log(power[:, wavy]), 4)
             figures = {
                 "sigma": error.std(),
                 "noise": without_trend(error[:, smooth], 3).std(),

@@ -1,4 +1,4 @@
-"""The paper's six figures, and one for its section 7. Each function takes the study and returns a figure."""
+"""The paper's six figures, and one for its section 7. Each is a function of the study."""
 
 import numpy as np
 from matplotlib import colormaps

@@ -1,4 +1,4 @@
-"""Repeats the study of Mohammed and Verma (2015), with the model `coyote` in place of the Cosmic Emulator.
+"""Repeats the study of Mohammed and Verma (2015), with `coyote` for the Cosmic Emulator.
 
 It writes seven figures and summary.txt. Run the same command again to go on after an interruption.
 docs/semps.md sets the results beside the paper's claims.
@@ -19,7 +19,7 @@ import emulib
 
 
 def claim(folder, plan):
-    """Mark an empty folder as this study's, or check that it is, so that no results of another are mixed in."""
+    """Mark an empty folder as this study's, or check that it is, so that no two are mixed."""
     recipes = b"".join(path.read_bytes() for path in sorted(RECIPES.glob("*.toml")))
     digest = hashlib.sha256(f"{plan} {emulib.__version__}".encode() + recipes).hexdigest()[:12]
     # The name says it all, so that a kill can't leave half a marker.
@@ -29,9 +29,9 @@ def claim(folder, plan):
         found = "other files"
         for other in folder.glob(".semps-study-*"):
             name = other.name.split("-")[2]
-            found = f"a {name} study" + " with other settings, recipes or emulib" * (
-                name == plan.name
-            )
+            found = f"a {name} study"
+            if name == plan.name:
+                found += " with other settings, recipes or emulib"
         sys.exit(f"{folder} holds {found}; give the {plan.name} study a new or empty folder")
     marker.touch()
 
@@ -58,7 +58,8 @@ def main():
                 emulib.save_figure(
                     draw(study), study.folder / f"{name}.{options.format}", overwrite=True
                 )
-            (study.folder / "summary.txt").write_text(text := summary(study))
+            text = summary(study)
+            (study.folder / "summary.txt").write_text(text)
     except Timeout:
         sys.exit(f"another process is at work in {study.folder}; wait for it to end")
     except (emulib.EmulibError, OSError) as error:

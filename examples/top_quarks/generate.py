@@ -6,6 +6,12 @@
 Protons collide at 7 TeV, as at the LHC when Calderon (2011) wrote. Cross-sections are Pythia's own,
 at leading order. There is no detector, no underlying event (it would take four times as long), and
 tau leptons do not decay.
+
+The samples are top pairs, W to a lepton and a neutrino, and QCD above a hard pT of 20 GeV. The
+trigger is exactly one electron, muon or tau with pT > 10 GeV and |eta| < 2.5, isolated or not. Jets
+are anti-kT with R = 0.5, pT > 30 GeV and |eta| < 2.5, but not one in which the lepton has over 80%
+of the pT. The features are the paper's: the number of each kind of lepton and of jets, the least
+angle between jets (pi without two), the neutrinos' pT, and the jets' summed transverse energy.
 """
 
 import argparse
@@ -32,7 +38,7 @@ ANTI_KT, VISIBLE_PARTICLES = -1, 2
 
 
 def qcd(low, high, events):
-    """A slice of the hard process's pT, in GeV. Without slices, hardly an event would be hard enough to matter."""
+    """A slice of the hard pT, in GeV. Unsliced, hardly an event would be hard enough to matter."""
     cuts = [f"PhaseSpace:pTHatMin = {low}", f"PhaseSpace:pTHatMax = {high or -1}"]
     return f"QCD {low}-{high}" if high else f"QCD {low}+", events, ["HardQCD:all = on", *cuts]
 
@@ -52,7 +58,7 @@ COLUMNS = ["sample", "electrons", "muons", "taus", "jets", "min_angle", "missing
 
 
 def features(event, finder):
-    """The paper's features, in radians and GeV, or None unless there is exactly one lepton, isolated or not."""
+    """The paper's features, in radians and GeV; None if the event does not pass the trigger."""
     light = [p for p in event.particles() if 11 <= p.idAbs() <= 16 and p.isFinal()]
     leptons = [
         p for p in light if p.idAbs() in LEPTONS and p.pT() > LEPTON_PT and abs(p.eta()) < ETA
@@ -94,7 +100,8 @@ def simulate(settings, events, seed):
     while made < events:
         if pythia.next():
             made += 1
-            if row := features(pythia.event, finder):
+            row = features(pythia.event, finder)
+            if row:
                 rows.append(row)
     return rows, 1e9 * pythia.infoPython().sigmaGen()
 
@@ -115,7 +122,8 @@ def main():
     paths = [options.output / name for name in ("events.csv.gz", "samples.csv")]
     if not 0 < options.scale < math.inf:
         parser.error(f"--scale must be positive, not {options.scale}")
-    if taken := [path for path in paths if path.exists()]:
+    taken = [path for path in paths if path.exists()]
+    if taken:
         parser.error(f"{taken[0]} exists; remove it, or choose another folder")
     options.output.mkdir(parents=True, exist_ok=True)
 

@@ -11,11 +11,11 @@ FOLDER = Path(__file__).parent
 FEATURES = ["electrons", "muons", "taus", "jets", "min_angle", "missing_pt", "jet_et"]
 SHARES = {"training": 0.4, "validation": 0.3, "test": 0.3}
 FEWEST_EVENTS = 10
-"""A rate needs so many simulated events, or their worth where weights differ: an error of about 30%."""
+"""A rate needs so many simulated events, or their worth if weights differ: an error of 30%."""
 
 
 def read():
-    """The samples, and the training, validation and test parts of the events that passed the trigger.
+    """The samples, and the training, validation and test parts of the triggered events.
 
     An event's `weight` is in pb, such that each part stands for the whole cross-section.
     """
@@ -106,6 +106,6 @@ class Rates:
 
     @property
     def limit(self):
-        """The luminosity with each background, seen or not, at its upper limit, and the signal at its lower."""
+        """The luminosity with every background at its upper limit, and the signal at its lower."""
         low, high = (self.unit * ends for ends in poisson_limits(self.counts.to_numpy()))
         return luminosity(low["top"], high.drop("top").sum())

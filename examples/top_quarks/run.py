@@ -1,4 +1,4 @@
-"""Chapter 2 of Calderon (2011): tunes logistic regression to find top-quark pairs among W and QCD events.
+"""Chapter 2 of Calderon (2011): logistic regression finds top-quark pairs among W and QCD events.
 
 It reads the tables beside it, which generate.py made with Pythia 8. Settings are chosen on the
 validation part, and rates are reported from the test part.
@@ -17,7 +17,7 @@ from emulib_backends.learners import LogisticRegression
 
 COSTS = (1, 3, 10, 30, 100, 300, 1000, 3000, 10_000)
 RATIOS = (2, 5, 15, 50, 150, 500, 1500, 5000, 15_000)
-"""Background events for each top event in training. The paper starts from 2; after the trigger, nature has 17,000."""
+"""Background events for each top in training. The paper starts from 2; nature gives 17,000."""
 DEGREES = (1, 2)
 
 
@@ -34,16 +34,14 @@ class Trial:
 
     @property
     def merit(self):
-        """The validation luminosity, with two standard errors added, so that a lucky handful of events can't win."""
-        return (
-            self.validation.estimate + 2 * self.validation.error
-            if self.validation.measured
-            else np.inf
-        )
+        """The validation luminosity plus two standard errors, so that a lucky few can't win."""
+        if not self.validation.measured:
+            return np.inf
+        return self.validation.estimate + 2 * self.validation.error
 
 
 def trial(parts, degree, cost, ratio):
-    """Train on all the background, mixed by cross-section, and on as many top events as the ratio asks for."""
+    """Train on all the background, mixed by cross-section, and on top events by the ratio."""
     training, *others = parts
     top, background = np.flatnonzero(training.y), np.flatnonzero(~training.y)
     wanted = len(background) / ratio
@@ -51,9 +49,8 @@ def trial(parts, degree, cost, ratio):
     weights = np.zeros(len(training.y))
     weights[background] = training.weights[background] / training.weights[background].mean()
     weights[top] = wanted / len(top)
-    classifier = LogisticRegression(degree, false_positive_cost=cost).fit(
-        training.x, training.y, weights
-    )
+    classifier = LogisticRegression(degree, false_positive_cost=cost)
+    classifier.fit(training.x, training.y, weights)
     return Trial(degree, cost, ratio, *(part.rates(classifier.predict(part.x)) for part in others))
 
 
@@ -95,33 +92,16 @@ def picture(sweeps, untrained):
     }
     for (upper, lower), (setting, curves) in zip(panels.T, sweeps.items(), strict=True):
         for colour, trials in zip(("C0", "C1"), curves, strict=False):
-            x, rates = [getattr(t, setting) for t in trials], [t.test for t in trials]
-            name = f"degree {trials[0].degree}"
-            upper.plot(
-                x,
-                [100 * r.signal / untrained.signal for r in rates],
-                "o-",
-                color=colour,
-                markersize=4,
-            )
+            x = [getattr(each, setting) for each in trials]
+            rates = [each.test for each in trials]
+            kept = [100 * r.signal / untrained.signal for r in rates]
+            seen = [r.estimate for r in rates]
             errors = [r.error if r.measured else np.nan for r in rates]
-            lower.errorbar(
-                x,
-                [r.estimate for r in rates],
-                errors,
-                fmt="o-",
-                color=colour,
-                markersize=4,
-                label=f"{name}, seen",
-            )
-            lower.plot(
-                x,
-                [r.limit for r in rates],
-                "v:",
-                color=colour,
-                fillstyle="none",
-                label=f"{name}, upper limit",
-            )
+            limits = [r.limit for r in rates]
+            name = f"degree {trials[0].degree}"
+            upper.plot(x, kept, "o-", color=colour, ms=4)
+            lower.errorbar(x, seen, errors, fmt="o-", color=colour, ms=4, label=f"{name}, seen")
+            lower.plot(x, limits, "v:", color=colour, mfc="none", label=f"{name}, upper limit")
         lower.axhline(untrained.estimate, color="grey", linestyle="--", label="trigger alone")
         lower.set(xscale="log", yscale="log", xlabel=labels[setting], ylim=(3, 3e5))
     panels[0, 0].set(ylabel="triggered top events kept [%]", ylim=(0, 103))
