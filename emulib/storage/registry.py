@@ -129,6 +129,7 @@ def load(model: PathLike) -> Emulator:
     # The tests have tried the shipped ones, and a trial takes milliseconds.
     emulator = read_model(path, tried=path.parent.parent != shipped_folder())
     emulator.label = repr(Path(model).name)
+    emulator.card = emulator.card and emulator.card.credited()
     return emulator
 
 
@@ -144,7 +145,7 @@ def load_card(model: PathLike) -> Card:
     -------
     Card
     """
-    return read_card(locate(model))
+    return read_card(locate(model)).credited()
 
 
 def check_name(name: str) -> None:

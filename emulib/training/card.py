@@ -14,6 +14,9 @@ from emulib.text import one_line, shown
 from emulib.uncertainty import verdicts
 from emulib.uncertainty.validation import describe_worst_part, percent
 
+_METHODS = {"Pointwise(learner=GradientBoosting": "Mohammed and Verma 2015, arXiv:1507.04622"}
+"""The papers behind ways to build a model, by how a card's `emulator` writes them."""
+
 
 @attrs.frozen
 class Card(Part):
@@ -68,6 +71,11 @@ class Card(Part):
             for name, figures in self.errors.items()
             if verdicts.predicts_nothing(figures)
         }
+
+    def credited(self) -> "Card":
+        """This card, citing the paper of the model's method beside those of its runs."""
+        papers = [paper for method, paper in _METHODS.items() if method in self.emulator]
+        return attrs.evolve(self, citations=tuple(dict.fromkeys([*self.citations, *papers])))
 
     def provenance(self, prefix: str = "") -> dict[str, str]:
         """What a dataset made with this model records of its origin, after `prefix`."""

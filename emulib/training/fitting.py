@@ -94,7 +94,7 @@ def trained(emulator: E, data: Data, folds: int | None, test: Any, keep_corners:
         left_out=left_out,
         checks=tuple(trial.validation(method, notes).for_card() for trial, method, notes in trials),
         version=__version__,
-    )
+    ).credited()
     return model
 
 

@@ -94,3 +94,9 @@ def test_hmcode_is_the_default_network_for_its_dataset_and_that_follows_its_reci
     assert repr(default_emulator(data, NeuralNetwork())) == repr(model)
     design = emulib.Recipe.read(root / "datasets/hmcode.toml").design().reshape(-1, len(model.space))
     np.testing.assert_allclose(model.training_points, design, rtol=1e-9)
+
+
+def test_the_card_of_semps_cites_its_paper_and_that_of_coyote_does_not():
+    for card in (emulib.load("semps").card, emulib.load_card("semps")):
+        assert "Mohammed and Verma 2015" in card.citations[-1]
+    assert "Mohammed" not in str(emulib.load_card("coyote"))
