@@ -1,4 +1,4 @@
-"""A Fisher forecast for a survey that measures P(k) in three slices of redshift, from `power_gradient`."""
+"""A Fisher forecast from `power_gradient`, for a survey of P(k) in three slices of redshift."""
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -32,10 +32,8 @@ figure, panels = plt.subplots(1, 2, figsize=(8, 3.6), layout="constrained")
 for panel, pair in zip(panels, [("Omega_m", "sigma8"), ("w0", "wa")], strict=True):
     rows = [names.index(name) for name in pair]
     spreads, axes = np.linalg.eigh(covariance[np.ix_(rows, rows)])
-    centre, angle = (
-        [fiducial[name] for name in pair],
-        np.degrees(np.arctan2(axes[1, 0], axes[0, 0])),
-    )
+    centre = [fiducial[name] for name in pair]
+    angle = np.degrees(np.arctan2(axes[1, 0], axes[0, 0]))
     for chi2 in (6.18, 2.30):
         panel.add_patch(Ellipse(centre, *2 * np.sqrt(chi2 * spreads), angle=angle, alpha=0.35))
     panel.plot(*centre, "k+")

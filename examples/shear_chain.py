@@ -43,16 +43,14 @@ settings = camb.set_params(
     HMCode_logT_AGN=c["logT_AGN"],
     WantCls=False,
 )
-settings.set_matter_power(
-    np.linspace(2.5, 0, 26), kmax=20 if options.quick else 100, nonlinear=True
-)
+kmax = 20 if options.quick else 100
+settings.set_matter_power(np.linspace(2.5, 0, 26), kmax=kmax, nonlinear=True)
 results = camb.get_results(settings)
 results.Params.InitPower.As *= (c["sigma8"] / results.get_sigma8_0()) ** 2
 results.calc_power_spectra()
 exact = results.get_matter_power_interpolator(hubble_units=False, k_hunit=False, extrap_kmax=1e4)
-mock = ShearSpectrum(SimpleNamespace(power=lambda k, z, **_: exact.P(z, k)), z, nz, ell)(
-    **fixed, **truth
-).T
+source = SimpleNamespace(power=lambda k, z, **_: exact.P(z, k))
+mock = ShearSpectrum(source, z, nz, ell)(**fixed, **truth).T
 weight = np.linalg.inv(mock + noise)
 
 # The fit, with a Gaussian covariance.
@@ -60,9 +58,8 @@ shear = ShearSpectrum("hmcode", z, nz, ell, extrapolate=True)
 
 
 def log_likelihood(Omega_m, S8, h, ns, logT_AGN):
-    residual = (
-        shear(Omega_m=Omega_m, S8=S8, h=h, ns=ns, logT_AGN=logT_AGN, **fixed).T - mock
-    ) @ weight
+    predicted = shear(Omega_m=Omega_m, S8=S8, h=h, ns=ns, logT_AGN=logT_AGN, **fixed).T
+    residual = (predicted - mock) @ weight
     return -np.einsum("l,lij,lji", modes, residual, residual) / 4
 
 
@@ -79,19 +76,18 @@ params = {
 }
 info = {"likelihood": {"shear": log_likelihood}, "params": params, "debug": logging.WARNING}
 mcmc = {"seed": 1, "Rminus1_stop": 0.005, "max_samples": 200 if options.quick else np.inf}
-chain = cobaya.run(info | {"sampler": {"mcmc": mcmc}})[1].samples(skip_samples=0.2, to_getdist=True)
+_, sampler = cobaya.run(info | {"sampler": {"mcmc": mcmc}})
+chain = sampler.samples(skip_samples=0.2, to_getdist=True)
 minimize = {"method": "scipy", "best_of": 1, "override_scipy": {"method": "Powell"}}
-best = cobaya.run(info | {"sampler": {"minimize": minimize}})[1].products()["minimum"]
+_, minimizer = cobaya.run(info | {"sampler": {"minimize": minimize}})
+best = minimizer.products()["minimum"]
 
-print(
-    "| | truth | posterior | offset of the mean | offset of the best fit |\n|---|---|---|---|---|"
-)
+print("| | truth | posterior | offset of the mean | offset of the best fit |")
+print("|---|---|---|---|---|")
 for name in ("Omega_m", "S8"):
     mean, sigma = chain.mean(name), chain.std(name)
-    offsets = " | ".join(
-        f"{(value - truth[name]) / sigma:+.2f} sigma" for value in (mean, best[name])
-    )
-    print(f"| `{name}` | {truth[name]} | {mean:.4f} ± {sigma:.4f} | {offsets} |")
+    offsets = [f"{(value - truth[name]) / sigma:+.2f} sigma" for value in (mean, best[name])]
+    print(f"| `{name}` | {truth[name]} | {mean:.4f} ± {sigma:.4f} | {' | '.join(offsets)} |")
 
 corner = plots.get_subplot_plotter(width_inch=6)
 corner.triangle_plot(chain, ["Omega_m", "S8", "logT_AGN"], filled=True, markers=truth)

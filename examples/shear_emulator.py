@@ -19,7 +19,6 @@ runs = emulib.generate(shear, Sobol(seed=0), 64)
 others = emulib.generate(shear, Uniform(seed=1), 20)
 model = emulib.ReducedBasis(GaussianProcess()).fit(runs, test=others)
 print(model)
-print(
-    model.predict(Omega_m=0.31, S8=0.8, w0=-1, logT_AGN=7.8, i=0, j=2, ell=[100, 1000]).shear.values
-)
+prediction = model.predict(Omega_m=0.31, S8=0.8, w0=-1, logT_AGN=7.8, i=0, j=2, ell=[100, 1000])
+print(prediction.shear.values)
 model.save("shear.nc", overwrite=True)

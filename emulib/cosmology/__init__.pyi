@@ -3,6 +3,7 @@ from .observables.galaxies import GalaxyMultipoles as GalaxyMultipoles
 from .observables.galaxies import GalaxySpectrum as GalaxySpectrum
 from .observables.lensing import ShearCorrelation as ShearCorrelation
 from .observables.lensing import ShearSpectrum as ShearSpectrum
+from .observables.variance import SigmaR as SigmaR
 from .parameters import convert as convert
 from .power.defaults import default_emulator as default_emulator
 from .power.features import PhysicalFeatures as PhysicalFeatures

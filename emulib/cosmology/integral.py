@@ -15,29 +15,53 @@ from emulib.numerics.arrays import Array
 
 TAIL_TOLERANCE = 0.005
 NEIGHBOURS = np.array([1, 0.8, 1.25])
-"""A correlation function crosses zero, so an error is compared with its largest size at these multiples of a scale."""
+"""Multiples of a scale. Near a zero crossing, an error is compared with the largest value there."""
+ALL_K = np.geomspace(1e-5, 1e4, 1081)
+"""Wide enough for any integral, and dense enough for the baryon wiggles."""
 
 
 @attrs.frozen
 class Integral(Observable):
-    """Refuses a result whose `tail_error` is over 0.5%, unless `extrapolate` is set."""
+    """An observable that is refused where its `tail_error` is over 0.5%, unless `extrapolate`.
+
+    A subclass gives `integrate` and `scale` in the place of `evaluate`.
+    """
 
     @abstractmethod
-    def integrate(self, cosmology: dict[str, float]) -> tuple[Array, Array]:
-        """The result and its `tail_error`, each with the scale (ell, theta or r) as the last axis."""
+    def integrate(self, cosmology: dict[str, Any]) -> tuple[Array, Array]:
+        """The result and its `tail_error`, each with the scale as the last axis."""
 
     @property
     @abstractmethod
     def scale(self) -> tuple[str, Array]:
-        """The name and the values of the last axis."""
+        """The name and the values of the last axis, such as ell or r."""
+
+    @property
+    def unmeasurable(self) -> Array | float:
+        """An absolute error at each scale that no survey could see, and that is never refused."""
+        return 0.0
 
     def tail_error(self, **cosmology: Any) -> Array:
-        """The fraction by which each value would move if the tails were off by what `power_error` allows them."""
+        """How far each value would move if the tails were off by what `power_error` allows them.
+
+        Parameters
+        ----------
+        **cosmology
+            As for a call.
+
+        Returns
+        -------
+        ndarray
+            Fractions of the result, in its shape.
+        """
         return self.over(lambda one: self.integrate(one)[1], cosmology)
 
-    def evaluate(self, cosmology: dict[str, float]) -> Array:
+    def evaluate(self, cosmology: dict[str, Any]) -> Array:
         values, error = self.integrate(cosmology)
-        if not self.extrapolate and error.max() > TAIL_TOLERANCE:
+        if self.extrapolate:
+            return values
+        error = np.where(error * np.abs(values) < self.unmeasurable, 0.0, error)
+        if error.max() > TAIL_TOLERANCE:
             name, scales = self.scale
             worst = scales.flat[error.argmax() % scales.size]
             trained = shared_axes(self.model.outputs)["k"]
@@ -53,30 +77,30 @@ class Integral(Observable):
         self,
         k: Array,
         z: Array,
-        cosmology: dict[str, float],
+        cosmology: dict[str, Any],
         field: str = "nonlinear",
         h_units: bool = False,
     ) -> tuple[Array, Array]:
-        """The spectrum, (z, k), at ascending k that reach far, and the fractional error of its tails, (k,)."""
+        """The spectrum, (z, k), at ascending k, and the fractional error of its tails, (k,)."""
         power = self.spectrum(k, z, cosmology, field, extrapolate=True, h_units=h_units)
-        if isinstance(self.model, MatterPower):
-            feedback = (
-                field == "nonlinear"
-                and "logT_AGN" in cosmology
-                and self.model.has("power_feedback")
-            )
-            output = self.model.output("power_feedback" if feedback else FIELDS[field])
-            if h_power := h_units - (output.axes[1].units == "h/Mpc"):
-                k = k * self.spelled_out(cosmology, ["h"])["h"] ** h_power
-            return power, Tails(self.model.space, output, smooth=True).error(k)
-        if (power[:, -1] >= power[:, -2]).any():
-            raise DomainError(
-                f"the spectrum of the {type(self.model).__name__} must keep falling up to "
-                f"k={k[-1]:g}, and does not; CAMB's interpolator needs extrap_kmax for that"
-            )
-        return power, np.zeros(len(k))
+        if not isinstance(self.model, MatterPower):
+            if (power[:, -1] >= power[:, -2]).any():
+                raise DomainError(
+                    f"the spectrum of the {type(self.model).__name__} must keep falling up to "
+                    f"k={k[-1]:g}, and does not; CAMB's interpolator needs extrap_kmax for that"
+                )
+            return power, np.zeros(len(k))
+
+        name = FIELDS[field]
+        if name == "power" and "logT_AGN" in cosmology and self.model.has("power_feedback"):
+            name = "power_feedback"
+        output = self.model.output(name)
+        h_power = h_units - (output.axes[1].units == "h/Mpc")
+        if h_power:
+            k = k * self.model.derived(**cosmology)["h"] ** h_power
+        return power, Tails(self.model.space, output, smooth=True).error(k)
 
 
 def against_neighbours(values: Array, error: Array) -> tuple[Array, Array]:
-    """A result and its fractional error, from values and errors at the `NEIGHBOURS` of each scale, (..., 3, n)."""
+    """A result and its fractional error, from both at each scale's `NEIGHBOURS`, (..., 3, n)."""
     return values[..., 0, :], np.abs(error[..., 0, :]) / np.abs(values).max(axis=-2)

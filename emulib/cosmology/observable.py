@@ -1,4 +1,4 @@
-"""What the observables share: their source of spectra, batches of cosmologies, and being a `Simulator`."""
+"""What the observables share: their source of spectra, batches, and being a `Simulator`."""
 
 import os
 from abc import abstractmethod
@@ -8,9 +8,20 @@ from typing import Any
 import attrs
 import numpy as np
 
-from emulib.cosmology.parameters import NAMES, STANDARD, check_flat, convert, spellings, unmentioned
+from emulib.cosmology.other_names import may_set, renaming
+from emulib.cosmology.parameters import (
+    MASS_SPLITS,
+    NAMES,
+    STANDARD,
+    UNITS,
+    check_flat,
+    convert,
+    spellings,
+    unmentioned,
+)
 from emulib.cosmology.power.matter_power import MatterPower
-from emulib.data.arguments import broadcast
+from emulib.data.arguments import check_paired, common_shape, flag, in_units
+from emulib.data.ranges import Choice
 from emulib.data.space import ParameterSpace
 from emulib.errors import DomainError, ParameterError, SettingError, UnsupportedError
 from emulib.numerics.arrays import Array, numbers, show
@@ -18,30 +29,46 @@ from emulib.parts.settings import setting_names
 from emulib.simulator import Simulator
 from emulib.storage.registry import load
 
-SAME = attrs.cmp_using(np.array_equal)
 FIELDS = {"nonlinear": "power", "linear": "power_linear", "cold": "power_linear_cold"}
+"""The output of a model for each choice of `field`."""
+SAME = attrs.cmp_using(np.array_equal)
+_T_CMB = 2.7255
 
 
-def frozen_array(value: Any) -> Array:
+def frozen(values: Array) -> Array:
     """A read-only copy, so that what was worked out from it stays true."""
-    values = np.array(numbers("a grid", value))
+    values = np.array(values)
     values.flags.writeable = False
     return values
 
 
-def within(low: float, high: float = np.inf) -> Callable[[Any, Any, Array], None]:
-    """An attrs validator for finite numbers from `low` to `high`."""
+def grid(low: float, high: float = np.inf, units: str = "1", with_h: str | None = None) -> Any:
+    """An attrs field for finite numbers from `low` to `high`, in `units`.
 
-    def validate(_: Any, field: Any, values: Array) -> None:
+    `with_h` is the unit under `h_units`, which must then be an earlier field.
+    """
+
+    def convert_grid(value: Any, observable: Any, field: Any) -> Array:
+        wanted = with_h if with_h and observable.h_units else units
+        way_out = "convert it, or change h_units" if with_h else ""
+        values = frozen(in_units(field.name, value, wanted, way_out))
         if not values.size:
             raise SettingError(f"{field.name} is empty")
-        if (wrong := values[~((values >= low) & (values <= high) & np.isfinite(values))]).size:
+        wrong = values[~((values >= low) & (values <= high) & np.isfinite(values))]
+        if wrong.size:
             raise DomainError(
                 f"{field.name}={show(wrong[0], low, high)} must be finite, and from {low:g} to "
                 f"{high:g}"
             )
+        return values
 
-    return validate
+    converter = attrs.Converter(convert_grid, takes_self=True, takes_field=True)
+    return attrs.field(converter=converter, eq=SAME, hash=False)
+
+
+def check_flag(_: Any, field: Any, value: Any) -> None:
+    """An attrs validator for True or False."""
+    flag(field.name, value)
 
 
 def check_field(observable: "Observable", _: Any, field: str) -> None:
@@ -61,26 +88,36 @@ def _source(model: Any) -> Any:
         )
     if isinstance(model, MatterPower):
         model.check_fitted()
-        check_flat(model.space, model.label)
+        if "omk" not in model.space:  # `spelled_out` checks that one, where distances need it
+            check_flat(model.space, model.label)
     return model
 
 
 @attrs.frozen
 class Observable(Simulator):
-    """A quantity computed from a power spectrum. Call it with a cosmology, as for `MatterPower.power`.
+    """A quantity computed from a power spectrum. Make it once, and call it with a cosmology.
 
-    `model` is a `MatterPower`, what `emulib.load` takes, or any object with `power(k, z,
-    **cosmology)` that returns (z, k). `space` matters only to its use as a `Simulator`, and is the
-    model's domain by default.
+    A subclass gives `shape`, `outputs` and `evaluate`.
+
+    Parameters
+    ----------
+    model : str, path, MatterPower or object
+        What `emulib.load` takes, a loaded model, or any object whose method
+        ``power(k, z, **cosmology)`` returns (z, k) in Mpc^3.
+    extrapolate : bool
+        Accept a result that leans on the spectrum's tails.
+    space : ParameterSpace, optional
+        Its parameters as a `Simulator`. By default, the model's domain.
     """
 
     model: Any = attrs.field(converter=_source, metadata={"path": True})
-    extrapolate: bool = attrs.field(default=False, kw_only=True)
+    extrapolate: bool = attrs.field(default=False, validator=check_flag, kw_only=True)
     space: ParameterSpace = attrs.field(
-        default=attrs.Factory(lambda self: self.default_space(), True), kw_only=True
+        default=attrs.Factory(lambda self: self.default_space(), takes_self=True), kw_only=True
     )
 
     def default_space(self) -> ParameterSpace:
+        """The model's domain, to which a subclass may add parameters of its own."""
         return self.model.space if isinstance(self.model, MatterPower) else ParameterSpace({})
 
     @property
@@ -88,41 +125,64 @@ class Observable(Simulator):
     def shape(self) -> tuple[int, ...]:
         """The shape of the result for one cosmology."""
 
+    @property
+    def parameter_units(self) -> Mapping[str, str]:
+        """The unit that each parameter is needed in, where it is known."""
+        return UNITS
+
     @abstractmethod
-    def evaluate(self, cosmology: dict[str, float]) -> Array:
+    def evaluate(self, cosmology: dict[str, Any]) -> Array:
         """The result for one cosmology, in the order of `shape`."""
 
     def __call__(self, **cosmology: Any) -> Array:
-        """An array shaped `parameters.shape + shape`."""
+        """Compute the observable.
+
+        Parameters
+        ----------
+        **cosmology
+            As for `MatterPower.power`. Arrays broadcast together.
+
+        Returns
+        -------
+        ndarray
+            Shaped `parameters.shape + shape`.
+        """
         return self.over(self.evaluate, cosmology)
 
-    def over(
-        self, function: Callable[[dict[str, float]], Array], cosmology: dict[str, Any]
-    ) -> Array:
+    def over(self, function: Callable[[dict[str, Any]], Array], cosmology: dict[str, Any]) -> Array:
         """`function` for each of the cosmologies that the parameters broadcast to."""
-        if settings := cosmology.keys() & {*setting_names(type(self)), "h_units"}:
-            known = ", ".join(setting_names(type(self)))
-            raise ParameterError(
-                f"{min(settings)} is not a parameter; {type(self).__name__}(...) itself takes "
-                f"{known}"
-            )
+        known = setting_names(type(self))
+        for name in cosmology:
+            if name in (*known, "h_units", "cold"):
+                raise ParameterError(
+                    f"{name} is not a parameter; {type(self).__name__}(...) itself takes "
+                    f"{', '.join(known)}"
+                )
         if cosmology.get("logT_AGN", 0) is None:
             del cosmology["logT_AGN"]
-        arrays = broadcast(cosmology)
-        shape = next(iter(arrays.values())).shape if arrays else ()
+        check_paired(cosmology)
+        arrays = {name: self._as_array(name, value) for name, value in cosmology.items()}
+        shape = common_shape(arrays)
+        arrays = {name: np.broadcast_to(array, shape) for name, array in arrays.items()}
+
         result = np.empty(shape + self.shape)
         for index in np.ndindex(shape):
-            result[index] = function(
-                {name: float(array[index]) for name, array in arrays.items()}
-            ).reshape(self.shape)
+            one = {name: array[index].item() for name, array in arrays.items()}
+            result[index] = function(one).reshape(self.shape)
         return result
 
-    def run(self, **parameters: float) -> Mapping[str, Any]:
+    def _as_array(self, name: str, value: Any) -> Array:
+        """Numbers in their unit, or the words of a choice."""
+        space = self.model.space if isinstance(self.model, MatterPower) else self.space
+        is_choice = isinstance(space.ranges.get(name), Choice)
+        if name == "mass_split" or is_choice or isinstance(space.fixed.get(name), str):
+            return np.asarray(value, str)
+        return in_units(name, value, self.parameter_units.get(name))
+
+    def run(self, **parameters: Any) -> Mapping[str, Any]:
         parts = np.split(self(**parameters).ravel(), len(self.outputs))
-        return {
-            output.name: part.reshape(output.shape)
-            for output, part in zip(self.outputs, parts, strict=True)
-        }
+        pairs = zip(self.outputs, parts, strict=True)
+        return {output.name: part.reshape(output.shape) for output, part in pairs}
 
     def provenance(self) -> dict[str, str]:
         if not isinstance(self.model, MatterPower) or self.model.card is None:
@@ -130,32 +190,53 @@ class Observable(Simulator):
         return self.model.card.provenance(f"{self.name}, from ")
 
     def spectrum(
-        self, k: Array, z: Array, cosmology: dict[str, float], field: str = "nonlinear", **how: bool
+        self, k: Array, z: Array, cosmology: dict[str, Any], field: str = "nonlinear", **how: bool
     ) -> Array:
         """The model's spectrum, (z, k), checked where the model is not ours."""
         if field == "nonlinear":
             power = self.model.power(k, z, **how, **cosmology)
         else:
             power = self.model.linear_power(k, z, cold=field == "cold", **how, **cosmology)
-        if not isinstance(self.model, MatterPower):
-            power, owner = numbers("the spectrum", power), type(self.model).__name__
-            if power.shape != (len(z), len(k)):
-                raise SettingError(
-                    f"the {owner} gave the shape {power.shape}, and (z, k) is {(len(z), len(k))}"
-                )
-            if not ((power > 0) & (power < np.inf)).all():
-                raise DomainError(
-                    f"the {owner} gave a spectrum that is not positive and finite everywhere"
-                )
+        if isinstance(self.model, MatterPower):
+            return power
+
+        power, owner = numbers("the spectrum", power), type(self.model).__name__
+        if power.shape != (len(z), len(k)):
+            raise SettingError(
+                f"the {owner} gave the shape {power.shape}, and (z, k) is {(len(z), len(k))}"
+            )
+        if not ((power > 0) & (power < np.inf)).all():
+            raise DomainError(
+                f"the {owner} gave a spectrum that is not positive and finite everywhere"
+            )
         return power
 
-    def spelled_out(self, cosmology: dict[str, float], needed: Sequence[str]) -> dict[str, float]:
-        """The cosmology with what the model assumes, in all the spellings that follow, of which some are `needed`."""
-        assumed = {name: value for name, value in STANDARD.items() if name != "mnu"}
+    def spelled_out(self, cosmology: dict[str, Any], needed: Sequence[str]) -> dict[str, Any]:
+        """The cosmology of a flat background, in every spelling, of which some are `needed`."""
+        assumed: dict[str, Any] = {name: STANDARD[name] for name in ("w0", "wa", "nnu")}
+        assumed["mass_split"] = "equal"
         if isinstance(self.model, MatterPower):
             assumed |= self.model.space.fixed
         given = unmentioned(assumed, cosmology) | cosmology
+        self._check_background(given, cosmology)
         values = convert(**{name: value for name, value in given.items() if name in NAMES})
-        if missing := [" or ".join(spellings(name)) for name in needed if name not in values]:
+        missing = [" or ".join(spellings(name)) for name in needed if name not in values]
+        if missing:
             raise ParameterError(f"{type(self).__name__} also needs: {'; '.join(missing)}")
         return values
+
+    def _check_background(self, given: Mapping[str, Any], stated: Mapping[str, Any]) -> None:
+        """Refuse what the spectrum may have used, and the background would miss."""
+        owner = type(self).__name__
+        for name, value in given.items():
+            if "omk" in may_set(name) and value != 0:
+                raise UnsupportedError(f"{owner} has no curvature, so it can't take {name}={value}")
+            if name.upper() in ("TCMB", "T_CMB") and not abs(value - _T_CMB) <= 0.001:
+                raise UnsupportedError(f"{owner} has photons at {_T_CMB} K, and not {name}={value}")
+            ours = renaming(name)
+            if ours in ("w0", "wa", "nnu") and ours != name and ours not in stated:
+                raise ParameterError(f"the distances of {owner} would ignore {name}; give {ours}")
+        if given["mass_split"] not in MASS_SPLITS:
+            raise DomainError(
+                f"mass_split={given['mass_split']!r} is not one of {', '.join(MASS_SPLITS)}"
+            )

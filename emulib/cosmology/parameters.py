@@ -26,6 +26,10 @@ SPELLINGS = (
 _GROUP = {name: group for group in SPELLINGS for name in group}
 NAMES = tuple(_GROUP)
 
+UNITS = {name: "1" for name in NAMES if not name.startswith("log")}
+"""The unit of each parameter that is not a logarithm."""
+UNITS |= {"H0": "km/s/Mpc", "mnu": "eV"}
+
 STANDARD = {"w0": -1.0, "wa": 0.0, "mnu": 0.0, "nnu": 3.044, "nrun": 0.0}
 """What is assumed of a dataset or a simulator's space that does not mention a parameter."""
 

@@ -6,7 +6,7 @@ from scipy.integrate import quad
 from scipy.special import eval_legendre
 
 import emulib
-from emulib.cosmology import CorrelationFunction, GalaxyMultipoles, GalaxySpectrum
+from emulib.cosmology import CorrelationFunction, GalaxyMultipoles, GalaxySpectrum, SigmaR
 
 COSMOLOGY = dict(Omega_m=0.3, ombh2=0.0224, h=0.68, ns=0.965, sigma8=0.81, mnu=0.0, w0=-0.9)
 K = np.array([0.01, 0.1, 0.5, 3.0])
@@ -23,9 +23,15 @@ def ccl():
         25_000  # a quarter of the default, for speed; CCL's error goes as its inverse
     )
     yield pyccl.Cosmology(
-        Omega_c=0.3 - 0.0224 / 0.68**2, Omega_b=0.0224 / 0.68**2, h=0.68, n_s=0.965, sigma8=0.81, w0=-0.9,
-        transfer_function="eisenstein_hu", matter_power_spectrum="linear",
-    )  # fmt: skip
+        Omega_c=0.3 - 0.0224 / 0.68**2,
+        Omega_b=0.0224 / 0.68**2,
+        h=0.68,
+        n_s=0.965,
+        sigma8=0.81,
+        w0=-0.9,
+        transfer_function="eisenstein_hu",
+        matter_power_spectrum="linear",
+    )
     pyccl.spline_params.reload()
 
 
@@ -145,3 +151,16 @@ def test_with_neutrinos_the_cold_field_gets_its_own_growth_rate(hmcode):
 def test_mistakes_are_named(call, message):
     with pytest.raises(emulib.EmulibError, match=message):
         call()
+
+
+def test_sigma_R_is_cambs_for_all_matter_and_for_the_cold_field(hmcode):
+    cosmology = dict(H0=72, ombh2=0.023, omch2=0.13, ns=0.95, As=2e-9, mnu=0.3)
+    radii, z = np.array([0.5, 2, 8, 40, 150]), [3, 1, 0]
+    settings = camb.set_params(
+        **cosmology, num_massive_neutrinos=3, WantCls=False, redshifts=z, kmax=15
+    )
+    results = camb.get_results(settings)
+    for field, theirs, h_units in (("linear", "delta_tot", False), ("cold", "delta_nonu", True)):
+        expected = results.get_sigmaR(radii, var1=theirs, var2=theirs, hubble_units=h_units)
+        found = SigmaR(hmcode, radii, z, field=field, h_units=h_units)(**cosmology)
+        np.testing.assert_allclose(found, expected, rtol=2e-3)

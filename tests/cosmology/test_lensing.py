@@ -35,23 +35,36 @@ def accurate_ccl():
 
 
 def in_ccl(model, cosmology, nz=NZ):
-    """CCL's C_ell for the model's spectrum, as a function of the bins and ell, and its cosmology."""
+    """CCL's C_ell for the model's spectrum, as a function of bins and ell, and its cosmology."""
     c, k, a = convert(**cosmology), np.geomspace(1e-5, 1e5, 1500), np.linspace(0.2, 1, 80)
     table = np.log(model.power(k, 1 / a - 1, extrapolate=True, **cosmology))
     power = pyccl.Pk2D(a_arr=a, lk_arr=np.log(k), pk_arr=table, is_logp=True)
     own = pyccl.Cosmology(
-        Omega_c=c["omch2"] / c["h"] ** 2, Omega_b=c["Omega_b"], h=c["h"], n_s=c["ns"], sigma8=c["sigma8"],
-        m_nu=c["mnu"], mass_split="equal", w0=c["w0"], wa=c["wa"],
-    )  # fmt: skip
+        Omega_c=c["omch2"] / c["h"] ** 2,
+        Omega_b=c["Omega_b"],
+        h=c["h"],
+        n_s=c["ns"],
+        sigma8=c["sigma8"],
+        m_nu=c["mnu"],
+        mass_split="equal",
+        w0=c["w0"],
+        wa=c["wa"],
+    )
     tracers = [pyccl.WeakLensingTracer(own, dndz=(Z, row)) for row in nz]
     return lambda i, j, ell: pyccl.angular_cl(own, tracers[i], tracers[j], ell, p_of_k_a=power), own
 
 
 def camb_settings(c):
     return camb.set_params(
-        H0=c["H0"], ombh2=c["ombh2"], omch2=c["omch2"], mnu=c["mnu"], num_massive_neutrinos=3 * (c["mnu"] > 0),
-        w=c["w0"], wa=c["wa"], dark_energy_model="ppf",
-    )  # fmt: skip
+        H0=c["H0"],
+        ombh2=c["ombh2"],
+        omch2=c["omch2"],
+        mnu=c["mnu"],
+        num_massive_neutrinos=3 * (c["mnu"] > 0),
+        w=c["w0"],
+        wa=c["wa"],
+        dark_energy_model="ppf",
+    )
 
 
 @pytest.mark.parametrize(
@@ -243,3 +256,49 @@ def test_bad_sources_and_multipoles_are_refused(hmcode, z, nz, ell, message):
 def test_bad_cosmologies_are_refused_as_by_the_model(hmcode, change, message):
     with pytest.raises(emulib.EmulibError, match=message):
         ShearSpectrum(hmcode, Z, NZ, 100)(**PLAIN | change)
+
+
+@pytest.mark.parametrize(
+    ("change", "theirs"),
+    [
+        ({"mass_split": "single"}, {"num_massive_neutrinos": 1}),
+        ({"mass_split": "normal"}, {"neutrino_hierarchy": "normal"}),
+        ({"nnu": 4.5}, {"num_massive_neutrinos": 3}),
+        ({"nnu": 2.2}, {"num_massive_neutrinos": 3}),
+    ],
+)
+def test_distances_follow_the_neutrinos_as_cambs_do(change, theirs):
+    c = convert(**PLAIN | {"mnu": 0.2, "nnu": 3.044, "mass_split": "equal"} | change)
+    settings = camb.set_params(
+        **{n: c[n] for n in ("H0", "ombh2", "omch2", "mnu", "nnu")}, **theirs
+    )
+    z = np.array([0.3, 5, 20, 1090])
+    expected = camb.get_background(settings, no_thermo=True).comoving_radial_distance(z)
+    np.testing.assert_allclose(distance_function(z)(c), expected, rtol=5e-5)
+
+
+@pytest.mark.parametrize(
+    "change", [{"omk": 0.05}, {"Omega_k": -0.01}, {"TCMB": 3}, {"Neff": 4}, {"mass_split": "two"}]
+)
+def test_what_the_distances_would_miss_is_refused(hmcode, change):
+    source = SimpleNamespace(power=lambda k, z, **_: hmcode.power(k, z, extrapolate=True, **PLAIN))
+    with pytest.raises(emulib.EmulibError, match=next(iter(change))):
+        ShearSpectrum(source, Z, NZ, 100)(**PLAIN | change)
+
+
+def test_small_negative_values_of_nz_are_used_as_they_are(hmcode):
+    dip = np.exp(-0.5 * ((Z - 2) / 0.05) ** 2)
+    shares = np.array([1.02, -0.02])
+    parts = np.array([row / np.trapezoid(row, Z) for row in (NZ[0], dip)])
+    found = ShearSpectrum(hmcode, Z, shares @ parts, 300)(**PLAIN)[0, 0]
+    expected = shares @ ShearSpectrum(hmcode, Z, parts, 300)(**PLAIN) @ shares
+    assert found == pytest.approx(expected, rel=1e-4, abs=0)
+
+
+@pytest.mark.parametrize("logT_AGN", [None, 8.0])
+def test_half_an_arcminute_works_as_the_tails_stay_below_any_surveys_noise(hmcode, logT_AGN):
+    cosmology = PLAIN | {"logT_AGN": logT_AGN}
+    xi = ShearCorrelation(hmcode, Z, NZ, np.geomspace(0.5, 300, 9))
+    error = np.abs(xi(**cosmology)) * xi.tail_error(**cosmology)
+    assert error.max() < 1.3e-6 / 0.5
+    assert xi.tail_error(**cosmology).max() > 0.005

@@ -2,32 +2,50 @@
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import attrs
 import numpy as np
 
-from emulib.cosmology.integral import NEIGHBOURS, Integral, against_neighbours
-from emulib.cosmology.observable import SAME, check_field, frozen_array, within
+from emulib.cosmology.integral import ALL_K, NEIGHBOURS, Integral, against_neighbours
+from emulib.cosmology.observable import check_field, check_flag, grid
 from emulib.cosmology.theory.fftlog import hankel_weights
 from emulib.data.outputs import Axis, Output
 from emulib.numerics.arrays import Array
 
-_K = np.geomspace(1e-5, 1e4, 1081)
-
 
 @attrs.frozen
 class CorrelationFunction(Integral):
-    """xi(r, z), shaped `parameters.shape + z.shape + r.shape`, at `r` in Mpc or, with `h_units`, in Mpc/h.
+    """xi(r, z), shaped `parameters.shape + z.shape + r.shape`.
 
-    `field` is "nonlinear" or "linear" for all matter, or "cold" for linear baryons and cold dark
-    matter. Call it as `CorrelationFunction("hmcode", r, z)(**cosmology)`.
+    It is the integral of k^2 P j_0(k r) / 2 pi^2, by FFTLog. That magnifies a model's noise in k at
+    large r, so use a smooth model there.
+
+    Parameters
+    ----------
+    model : str, path, MatterPower or object
+        The source of spectra, as for `Observable`.
+    r : array_like
+        Separations from 0.01 to 300, in Mpc or, with `h_units`, in Mpc/h.
+    z : array_like
+        Redshifts.
+    field : {"nonlinear", "linear", "cold"}
+        All matter, non-linear or linear; or baryons and cold dark matter, linear.
+    h_units, extrapolate : bool
+        See `r`, and `Integral`.
+
+    Examples
+    --------
+    >>> xi = CorrelationFunction("hmcode", r=[10, 50, 150], z=[0, 1])
+    >>> xi(Omega_m=0.31, ombh2=0.0224, h=0.68, ns=0.965, S8=0.8, mnu=0.06).shape
+    (2, 3)
     """
 
     name = "correlation_function"
-    r: Array = attrs.field(converter=frozen_array, validator=within(0.01, 300), eq=SAME, hash=False)
-    z: Array = attrs.field(converter=frozen_array, validator=within(0), eq=SAME, hash=False)
+    h_units: bool = attrs.field(default=False, validator=check_flag, kw_only=True)
+    r: Array = grid(0.01, 300, "Mpc", with_h="Mpc/h")
+    z: Array = grid(0)
     field: str = attrs.field(default="nonlinear", validator=check_field, kw_only=True)
-    h_units: bool = attrs.field(default=False, kw_only=True)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -40,23 +58,19 @@ class CorrelationFunction(Integral):
     @property
     def outputs(self) -> Sequence[Output]:
         z = Axis("z", self.z.ravel(), log=True, shift=1.0)
-        return [
-            Output(
-                "xi",
-                [z, Axis("r", self.r.ravel(), "Mpc/h" if self.h_units else "Mpc", log=True)],
-                "1",
-            )
-        ]
+        r = Axis("r", self.r.ravel(), "Mpc/h" if self.h_units else "Mpc", log=True)
+        return [Output("xi", [z, r], "1")]
 
     @functools.cached_property
     def _weights(self) -> Array:
-        """Of the integral of k^2 P j_0(k r) / 2 pi^2, where j_0(x) = (pi / 2x)^(1/2) J_1/2(x)."""
+        """(k, r), from j_0(x) = (pi / 2x)^(1/2) J_1/2(x)."""
         r = np.outer(NEIGHBOURS, self.r).ravel()
-        return (
-            hankel_weights(_K, r, 0.5, lambda k: (k / (2 * np.pi)) ** 1.5) / np.sqrt(r)[:, None]
-        ).T
+        weights = hankel_weights(ALL_K, r, 0.5, lambda k: (k / (2 * np.pi)) ** 1.5)
+        return weights.T / np.sqrt(r)
 
-    def integrate(self, cosmology: dict[str, float]) -> tuple[Array, Array]:
-        power, allowance = self.with_tails(_K, self.z.ravel(), cosmology, self.field, self.h_units)
+    def integrate(self, cosmology: dict[str, Any]) -> tuple[Array, Array]:
+        z = self.z.ravel()
+        power, allowance = self.with_tails(ALL_K, z, cosmology, self.field, self.h_units)
         both = np.stack([power, power * allowance]) @ self._weights
-        return against_neighbours(*both.reshape(2, self.z.size, len(NEIGHBOURS), -1))
+        values, error = both.reshape(2, len(z), len(NEIGHBOURS), -1)
+        return against_neighbours(values, error)

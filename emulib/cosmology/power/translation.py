@@ -107,7 +107,7 @@ class Translation:
         try:
             points, values = self.checked(flat, math.prod(shape))
         except DomainError as error:
-            raise DomainError(f"{error}{self._hint(flat, str(error))}") from None
+            raise DomainError(f"{error}{self._hint(flat, str(error))}", error.name) from None
         return points, shape, values
 
     def unchecked(self, flat: Mapping[str, Any], rows: int) -> tuple[Array, dict[str, Any]]:

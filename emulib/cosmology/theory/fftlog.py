@@ -1,4 +1,4 @@
-"""Hankel transforms as weights, so that FFTLog (Hamilton 2000) runs once and not for each cosmology."""
+"""Hankel transforms as weights, so that FFTLog (Hamilton 2000) runs once for all cosmologies."""
 
 from collections.abc import Callable
 
@@ -22,14 +22,14 @@ def hankel_weights(k: Array, r: Array, order: float, factor: Callable[[Array], A
     middle = (ln_k[0] + ln_k[-1]) / 2
     grid = middle + _STEP * (np.arange(_POINTS) - _POINTS // 2)
     inside = (grid >= ln_k[0]) & (grid <= ln_k[-1])
-    # The transform's matrix is symmetric, so the transform of an impulse holds the weights for one
-    # r.
-    impulse = (np.arange(_POINTS) == _POINTS // 2).astype(float)
-    weights = np.array(
-        [fht(impulse, _STEP, order, offset=middle + np.log(at))[inside] / at for at in r]
-    )
-    left = np.minimum((ln_k[-1] - grid[inside]) / np.log(10), 1)
-    fade = left - np.sin(2 * np.pi * left) / (2 * np.pi)
-    return (weights * fade * factor(np.exp(grid[inside]))) @ CubicSpline(ln_k, np.eye(len(k)))(
-        grid[inside]
-    )
+    # The transform's matrix is symmetric, so an impulse's transform holds the weights for one r.
+    impulse = np.zeros(_POINTS)
+    impulse[_POINTS // 2] = 1
+    weights = np.empty((len(r), inside.sum()))
+    for row, at in enumerate(r):
+        weights[row] = fht(impulse, _STEP, order, offset=middle + np.log(at))[inside] / at
+
+    decades_left = np.minimum((ln_k[-1] - grid[inside]) / np.log(10), 1)
+    fade = decades_left - np.sin(2 * np.pi * decades_left) / (2 * np.pi)
+    onto_grid = CubicSpline(ln_k, np.eye(len(k)))(grid[inside])
+    return (weights * fade * factor(np.exp(grid[inside]))) @ onto_grid
