@@ -1,4 +1,6 @@
-"""How far the explorer's curve lags behind a slider: python benchmarks/explorer.py [MODEL] [--picture FILE.png]
+"""How far the explorer's curve lags behind a slider.
+
+    python benchmarks/explorer.py [MODEL] [--picture FILE.png]
 
 It needs playwright, and chromium on the PATH. The page itself moves the mouse, once for each frame,
 and notes the time from each move of the slider to the first frame after the curve for that value,
@@ -13,9 +15,13 @@ import sys
 import numpy as np
 from playwright.sync_api import sync_playwright
 
+import emulib
+from emulib.interfaces.explorer.curves import curve, starting_point
+
 DRAG = """async (handle, name) => {
     const page = Bokeh.documents[0], frame = () => new Promise(requestAnimationFrame)
-    const slider = page.get_model_by_name(`slider ${name}`), curves = page.get_model_by_name("curves")
+    const slider = page.get_model_by_name(`slider ${name}`)
+    const curves = page.get_model_by_name("curves")
     const moves = [], frames = [], box = handle.getBoundingClientRect()
     slider.properties.value.change.connect(() => moves.push([performance.now(), slider.value]))
     curves.properties.data.change.connect(() => {
@@ -37,10 +43,9 @@ DRAG = """async (handle, name) => {
 
 def lags(model, moves, frames):
     """In ms. The spectrum falls as sigma8 does, so its height tells which move a frame shows."""
-    from emulib.interfaces.explorer.curves import curve, starting_point
-
     start = starting_point(model) | {"z": 0}
-    (times, heights), output = np.transpose(frames), model.outputs[0]
+    times, heights = np.transpose(frames)
+    output = model.outputs[0]
     wanted = [curve(model, output, start | {"sigma8": value})[0][0] for _, value in moves]
     return [
         times[heights <= height * (1 + 1e-9)][0] - time
@@ -57,9 +62,19 @@ def take_picture(page, path):
     page.screenshot(path=path)
 
 
-if __name__ == "__main__":
-    import emulib
+def measure(page, model):
+    handle = page.locator(".bk-Slider", has_text="sigma8:").get_by_role("slider")
+    handle.wait_for()
+    page.wait_for_timeout(1000)
+    moves, frames = handle.evaluate(DRAG, "sigma8")
+    median, worst = np.percentile(lags(model, moves, frames), [50, 100])
+    frame_time = np.median(np.diff([time for time, _ in moves]))
+    print(f"{len(moves)} moves, {len(frames)} curves")
+    print(f"lag: median {median:.0f} ms, worst {worst:.0f} ms")
+    print(f"the browser drew a frame every {frame_time:.0f} ms")
 
+
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", nargs="?", default="hmcode")
     parser.add_argument("--picture")
@@ -70,28 +85,16 @@ if __name__ == "__main__":
         sync_playwright() as playwright,
     ):
         try:
-            address = next(
-                word for word in server.stdout.readline().split() if word.startswith("http")
-            )
+            words = server.stdout.readline().split()
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
             page = browser.new_page(viewport={"width": 1100, "height": 740})
-            page.goto(address)
-            handle = page.locator(".bk-Slider", has_text="sigma8:").get_by_role("slider")
-            handle.wait_for()
-            page.wait_for_timeout(1000)
-            moves, frames = handle.evaluate(DRAG, "sigma8")
-            median, worst = np.percentile(
-                lags(emulib.load(options.model), moves, frames), [50, 100]
-            )
-            print(
-                f"{len(moves)} moves, {len(frames)} curves; lag: median {median:.0f} ms, worst "
-                f"{worst:.0f} ms"
-            )
-            print(
-                f"the browser drew a frame every {np.median(np.diff(np.transpose(moves)[0])):.0f} "
-                "ms"
-            )
+            page.goto(next(word for word in words if word.startswith("http")))
+            measure(page, emulib.load(options.model))
             if options.picture:
                 take_picture(page, options.picture)
         finally:
             server.terminate()
+
+
+if __name__ == "__main__":
+    main()

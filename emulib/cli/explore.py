@@ -18,7 +18,7 @@ def explore(
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
     plugin: Plugins = None,
 ) -> None:
-    """Move a model's parameters with sliders, in a browser."""
+    """Move a model's parameters with sliders and menus, in a browser."""
     from emulib.interfaces import explorer
 
     def ready(address: str) -> None:

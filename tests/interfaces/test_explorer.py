@@ -15,6 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 import emulib
 from emulib.interfaces.explorer.curves import starting_point
 from emulib_backends.learners import Polynomial
+from emulib_backends.samplers import Sobol
 
 COLUMN = "name => Array.from(Bokeh.documents[0].get_model_by_name('curves').data[name])"
 MARKUP = "<img src=x onerror=window.ran=1>$$x$$"
@@ -31,7 +32,7 @@ def browser():
 
 @contextlib.contextmanager
 def explored(browser, *arguments):
-    """The page of a running `emulib explore`, which must stay on this computer and raise no errors."""
+    """The page of a running `emulib explore`, which must stay local and raise no errors."""
     command = [sys.executable, "-m", "emulib", "explore", *map(str, arguments), "--no-browser"]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
@@ -80,7 +81,8 @@ def drag(page, name, share):
 
 
 def expect_column(page, name, values):
-    close = f"([name, ys]) => ({COLUMN})(name).every((y, i) => Math.abs(y - ys[i]) <= 1e-5 * Math.abs(ys[i]) + 1e-12)"
+    near = "(y, i) => Math.abs(y - ys[i]) <= 1e-5 * Math.abs(ys[i]) + 1e-12"
+    close = f"([name, ys]) => ({COLUMN})(name).every({near})"
     page.wait_for_function(close, arg=[name, list(values)])
 
 
@@ -137,6 +139,33 @@ def test_any_emulator_with_an_axis_works_and_its_text_stays_text(browser, tmp_pa
         assert page.evaluate("window.ran") is None
 
 
+def test_each_kind_of_parameter_has_its_own_control(browser, tmp_path):
+    ranges = {
+        "mass": emulib.Log(1e4, 1e8),
+        "layers": emulib.Integer(1, 6),
+        "wind": emulib.Choice(["off", MARKUP]),
+    }
+    space = emulib.ParameterSpace(ranges, fixed={"solver": "exact"})
+    points, t = Sobol().points(space, 32), np.linspace(0, 1, 10)
+    values = np.outer(np.log10(points[:, 0]), t) + points[:, 1:2] + np.outer(points[:, 2], t**2)
+    output = emulib.Output("x", [emulib.Axis("t", t)], "1")
+    model = emulib.ReducedBasis(Polynomial(1))
+    model = model.fit(emulib.Table(space, points, (output,), {"x": values}), folds=0)
+    model.save(tmp_path / "kinds.nc")
+
+    with explored(browser, tmp_path / "kinds.nc") as page:
+        expect(page.get_by_text("mass = 1e+06, layers = 4, wind = off")).to_be_visible()
+        mass, layers = 10 ** drag(page, "mass", 0.25), drag(page, "layers", 0.17)
+        assert (mass, layers) == (pytest.approx(1e5, rel=0.1), 2)
+        expect(slider(page, "mass")).to_contain_text(f"{float(f'{mass:.4g}'):g}")
+        page.get_by_role("combobox").select_option(MARKUP)
+        expected = model.predict(mass=mass, layers=2, wind=MARKUP).x.values
+        expect_column(page, "line", expected)
+        page.get_by_role("button", name="Pin as reference").click()
+        expect(page.get_by_text(f"layers = 2, wind = {MARKUP}")).to_be_visible()
+        assert page.evaluate("window.ran") is None
+
+
 def test_the_sliders_start_inside_a_domain_whose_middle_is_cut():
     model = fitted(lambda data: data.assign(x=(data.rate * data.t).assign_attrs(units="1")))
     model.space = attrs.evolve(model.space, constraints=[emulib.Constraint({"rate": 1}, high=1.2)])
@@ -163,7 +192,8 @@ def test_a_port_in_use_is_named(cli):
 
 def test_an_interrupt_stops_the_server_quietly():
     # A test runner in the background may ignore SIGINT, and its children would too.
-    code = "import signal, emulib.cli; signal.signal(2, signal.default_int_handler); exit(emulib.cli.main())"
+    code = "import signal, emulib.cli; signal.signal(2, signal.default_int_handler); "
+    code += "exit(emulib.cli.main())"
     command = [sys.executable, "-c", code, "explore", "coyote", "--no-browser"]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True

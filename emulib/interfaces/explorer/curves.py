@@ -6,31 +6,20 @@ import numpy as np
 
 from emulib.cosmology import MatterPower, convert
 from emulib.data.outputs import Output
+from emulib.data.ranges import Choice, Integer
 from emulib.emulator import Emulator
 from emulib.errors import UnsupportedError
 from emulib.numerics.arrays import Array
 
-_FAMILIAR = convert(
-    ommh2=0.143,
-    ombh2=0.0224,
-    h=0.68,
-    ns=0.965,
-    sigma8=0.81,
-    w0=-1,
-    wa=0,
-    mnu=0.06,
-    nnu=3.044,
-    nrun=0,
-    logT_AGN=7.8,
-) | convert(As=2.1e-9)
+_FAMILIAR = convert(ommh2=0.143, ombh2=0.0224, h=0.68, ns=0.965, sigma8=0.81, mnu=0.06)
+_FAMILIAR |= convert(As=2.1e-9, w0=-1, wa=0, nnu=3.044, nrun=0, omk=0, logT_AGN=7.8)
 
 
 def plottable(model: Emulator) -> list[Output]:
     """The outputs that make a curve."""
     model.check_fitted()
-    if not (
-        outputs := [output for output in model.outputs if output.axes and len(output.axes[-1]) > 1]
-    ):
+    outputs = [output for output in model.outputs if output.axes and len(output.axes[-1]) > 1]
+    if not outputs:
         raise UnsupportedError(
             f"there is nothing to explore: no output of {model.label} runs along an axis"
         )
@@ -38,18 +27,28 @@ def plottable(model: Emulator) -> list[Output]:
 
 
 def starting_point(model: Emulator) -> dict[str, float]:
-    """A familiar cosmology for a spectrum, and else the middle of the box; or the run nearest to that, if it is cut."""
-    space, familiar = model.space, _FAMILIAR if isinstance(model, MatterPower) else {}
-    point = np.array([familiar.get(name, sum(ends) / 2) for name, ends in space.ranges.items()])
-    point = point.clip(space.low, space.high)
+    """A familiar cosmology for a spectrum, and else the middle of the box.
+
+    If a constraint cuts that point off, it is the nearest run. A choice starts at its first option,
+    and is given by its position.
+    """
+    space = model.space
+    familiar = _FAMILIAR if isinstance(model, MatterPower) else {}
+    point = space.from_unit(np.full(len(space), 0.5))
+    for column, (name, allowed) in enumerate(space.ranges.items()):
+        if isinstance(allowed, Choice):
+            point[column] = 0
+        elif name in familiar and not isinstance(allowed, Integer):
+            point[column] = np.clip(familiar[name], *allowed)
     if not space.contains(point[None])[0]:
         runs = model.training_points[space.contains(model.training_points)]
-        point = runs[np.linalg.norm(space.to_unit(runs) - space.to_unit(point), axis=1).argmin()]
+        distances = np.linalg.norm(space.to_unit(runs) - space.to_unit(point), axis=1)
+        point = runs[distances.argmin()]
     return dict(zip(space.names, point.tolist(), strict=True))
 
 
 def curve(model: Emulator, output: Output, values: Mapping[str, float]) -> tuple[Array, Array]:
-    """The output at the nodes of its last axis, and its 1-sigma error there, which is NaN if it was not measured.
+    """The output at the nodes of its last axis, and its 1-sigma error, or NaN if that is unknown.
 
     `values` has each parameter and each other axis. Outside the domain this raises `DomainError`.
     """
@@ -66,7 +65,7 @@ def curve(model: Emulator, output: Output, values: Mapping[str, float]) -> tuple
 
 
 def columns(output: Output, line: Array, error: Array, reference: Array) -> dict[str, Array]:
-    """Both panels' data. The lower has the ratio to the reference, or the difference if the output may be zero."""
+    """Both panels' data. The lower has a ratio, or a difference if the output may be zero."""
     upper = {"line": line, "low": line - error, "high": line + error}
     lower = {
         f"relative_{name}": y / reference if output.log else y - reference
@@ -76,11 +75,10 @@ def columns(output: Output, line: Array, error: Array, reference: Array) -> dict
 
 
 def limits(values: Array, log: bool = False) -> tuple[float, float]:
-    """Ends for a vertical axis. They change in steps, so that it is the curve that is seen to move."""
+    """Ends for a vertical axis. They change in steps, so that the curve is seen to move."""
     values = np.log10(values[values > 0]) if log else values[~np.isnan(values)]
     span = np.ptp(values) or 0.1 * abs(values[0]) or 1.0
     step = min(2 ** np.round(np.log2(span / 3)), 1 if log else np.inf)
-    ends = step * np.array(
-        [np.floor(values.min() / step - 0.1), np.ceil(values.max() / step + 0.1)]
-    )
-    return tuple((10**ends if log else ends).tolist())
+    low = step * np.floor(values.min() / step - 0.1)
+    high = step * np.ceil(values.max() / step + 0.1)
+    return (float(10**low), float(10**high)) if log else (float(low), float(high))

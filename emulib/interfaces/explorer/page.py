@@ -1,62 +1,37 @@
 """The explorer's page: its controls, its two panels, and what links them."""
 
-import math
-import re
 from typing import Any
 
 import numpy as np
 from bokeh.document import Document
 from bokeh.layouts import column, row
-from bokeh.models import ColumnDataSource, PlainText, PrintfTickFormatter, Range1d
+from bokeh.models import ColumnDataSource, PlainText, Range1d
 from bokeh.models.annotations.geometry import Span
 from bokeh.models.widgets.buttons import Button
 from bokeh.models.widgets.inputs import Select
 from bokeh.models.widgets.markups import Div
-from bokeh.models.widgets.sliders import Slider
 from bokeh.plotting import figure
 
 from emulib.data.outputs import Axis, Output
+from emulib.data.ranges import Choice, Integer
 from emulib.emulator import Emulator
 from emulib.errors import DomainError
+from emulib.interfaces.explorer.controls import COLOUR, for_axis, for_parameter, with_units
 from emulib.interfaces.explorer.curves import columns, curve, limits, plottable, starting_point
+from emulib.numerics.arrays import Array
 
-_COLOUR, _GREY = "#1f6fb4", "#777777"
+_REFERENCE: dict[str, Any] = {"line_color": "#777777", "line_dash": "dashed"}
+_WIDE: dict[str, Any] = {"sizing_mode": "stretch_width"}
 _ALARM = {"background": "#fdecea", "color": "#a01b10", "padding": "6px 10px"}
 _CALM: dict[str, str | None] = {"color": "#555555", "padding": "6px 10px"}
 
 
-def _slider(
-    name: str, low: float, high: float, value: float, step: float | None = None, units: str = ""
-) -> Slider:
-    step = step or 10 ** math.floor(math.log10((high - low) / 100))
-    # Bokeh takes a title with TeX's $$, \[ or \( in it for HTML.
-    units = re.sub(r"[$\\]", "", units)
-    return Slider(
-        title=name if units in ("", "1") else f"{name} [{units}]",
-        start=low,
-        end=high,
-        value=value,
-        step=step,
-        format=PrintfTickFormatter(format="%.6g"),
-        bar_color=_COLOUR,
-        sizing_mode="stretch_width",
-        name=f"slider {name}",
-    )
-
-
-def _axis_slider(axis: Axis) -> Slider:
-    low, high = float(axis.values.min()), float(axis.values.max())
-    counts = not axis.log and not axis.units and np.array_equal(axis.values, np.arange(len(axis)))
-    return _slider(axis.name, low, high, low, 1 if counts else None, axis.units)
-
-
 def _label(quantity: Axis | Output) -> PlainText:
-    return PlainText(
-        text=quantity.name if quantity.units in ("", "1") else f"{quantity.name} [{quantity.units}]"
-    )
+    return PlainText(text=with_units(quantity.name, quantity.units))
 
 
 def _panels(output: Output, source: ColumnDataSource) -> list[Any]:
+    """The prediction, above its ratio to the reference or its difference from it."""
     axis = output.axes[-1]
     shared: dict[str, Any] = {
         "x_axis_type": "log" if axis.log and not axis.shift else "linear",
@@ -74,96 +49,103 @@ def _panels(output: Output, source: ColumnDataSource) -> list[Any]:
     )
     lower: Any = figure(height=270, y_range=Range1d(), **shared)
     upper.xaxis.visible = False
-    upper.line(
-        "x", "reference", source=source, color=_GREY, line_dash="dashed", legend_label="reference"
-    )
-    lower.add_layout(
-        Span(location=int(output.log), dimension="width", line_color=_GREY, line_dash="dashed")
-    )
-    for panel, prefix, legend in (
-        (upper, "", {"legend_label": "prediction"}),
-        (lower, "relative_", {}),
-    ):
-        panel.varea("x", f"{prefix}low", f"{prefix}high", source=source, color=_COLOUR, alpha=0.25)
-        panel.line("x", f"{prefix}line", source=source, color=_COLOUR, line_width=2, **legend)
-        panel.toolbar.logo = None
-        panel.axis.axis_label_text_font_style = "normal"
-    upper.yaxis.axis_label, lower.xaxis.axis_label = _label(output), _label(axis)
-    lower.yaxis.axis_label = (
-        "ratio to the reference" if output.log else "difference from the reference"
-    )
+    upper.line("x", "reference", source=source, legend_label="reference", **_REFERENCE)
+    lower.add_layout(Span(location=int(output.log), dimension="width", **_REFERENCE))
+    _add_curve(upper, source, "", legend_label="prediction")
+    _add_curve(lower, source, "relative_")
+    comparison = "ratio to" if output.log else "difference from"
+    upper.yaxis.axis_label = _label(output)
+    lower.yaxis.axis_label = f"{comparison} the reference"
+    lower.xaxis.axis_label = _label(axis)
     return [upper, lower]
 
 
+def _add_curve(panel: Any, source: ColumnDataSource, prefix: str, **legend: str) -> None:
+    panel.varea("x", f"{prefix}low", f"{prefix}high", source=source, color=COLOUR, alpha=0.25)
+    panel.line("x", f"{prefix}line", source=source, color=COLOUR, line_width=2, **legend)
+    panel.toolbar.logo = None
+    panel.axis.axis_label_text_font_style = "normal"
+
+
+def _fit(panel: Any, values: list[Array | int], log: bool = False) -> None:
+    """Make room for the values. A zoom stays, as long as they need no other room than before."""
+    low, high = limits(np.hstack(values), log)
+    if (low, high) != (panel.y_range.reset_start, panel.y_range.reset_end):
+        panel.y_range.update(start=low, end=high, reset_start=low, reset_end=high)
+
+
 class Page:
-    """Fills one browser tab's document. Text that comes from the model is only ever shown as text."""
+    """Fills one browser tab's document. Text from the model is only ever shown as text."""
 
     def __init__(self, model: Emulator, document: Document) -> None:
-        self.model, self.document, self.pending = model, document, False
+        self.model = model
+        self.document = document
+        self.pending = False
         outputs = plottable(model)
-        axes = {axis.name: axis for output in outputs for axis in output.axes[:-1]}
-        self.pinned = starting_point(model) | {
-            name: float(axis.values.min()) for name, axis in axes.items()
-        }
-        self.sliders = {
-            name: _slider(name, *ends, self.pinned[name])
-            for name, ends in model.space.ranges.items()
-        }
-        self.sliders |= {name: _axis_slider(axis) for name, axis in axes.items() if len(axis) > 1}
-        for slider in self.sliders.values():
-            slider.on_change("value", lambda attr, old, new: self.moved())
+        self._add_controls(outputs)
 
-        wide: dict[str, Any] = {"sizing_mode": "stretch_width"}
         names: list[Any] = [output.name for output in outputs]
-        choice = Select(
-            title="output", options=names, value=names[0], visible=len(names) > 1, **wide
-        )
-        choice.on_change("value", lambda attr, old, new: self.choose(new))
-        self.pin, back = (
-            Button(label="Pin as reference", button_type="primary"),
-            Button(label="Back to reference"),
-        )
+        menu = Select(title="output", options=names, value=names[0], **_WIDE)
+        menu.visible = len(names) > 1
+        menu.on_change("value", lambda attr, old, new: self.choose(new))
+        self.pin = Button(label="Pin as reference", button_type="primary")
         self.pin.on_click(self.pin_reference)
+        back = Button(label="Back to reference")
         back.on_click(self.back_to_reference)
-        self.status = Div(render_as_text=True, min_height=34, name="status", **wide)
-        self.caption = Div(render_as_text=True, styles=_CALM, name="caption", **wide)
-        self.panels, self.source = column(**wide), ColumnDataSource(name="curves")
+
+        self.status = Div(render_as_text=True, min_height=34, name="status", **_WIDE)
+        self.caption = Div(render_as_text=True, styles=_CALM, name="caption", **_WIDE)
+        self.panels = column(**_WIDE)
+        self.source = ColumnDataSource(name="curves")
         self.choose(names[0])
 
         document.title = f"emulib: {model.label}"
-        heading = Div(
-            text=document.title, render_as_text=True, styles={"font-size": "18px"}, **wide
-        )
-        controls = column(
-            heading, choice, *self.sliders.values(), row(self.pin, back), width=290, margin=10
-        )
-        document.add_root(
-            row(controls, column(self.status, self.panels, self.caption, margin=10, **wide), **wide)
-        )
+        large: Any = {"font-size": "18px"}
+        heading = Div(text=document.title, render_as_text=True, styles=large, **_WIDE)
+        widgets = [control.widget for control in self.controls.values()]
+        left = column(heading, menu, *widgets, row(self.pin, back), width=290, margin=10)
+        right = column(self.status, self.panels, self.caption, margin=10, **_WIDE)
+        document.add_root(row(left, right, **_WIDE))
+
+    def _add_controls(self, outputs: list[Output]) -> None:
+        axes = {axis.name: axis for output in outputs for axis in output.axes[:-1]}
+        self.pinned = starting_point(self.model)
+        self.pinned |= {name: float(axis.values.min()) for name, axis in axes.items()}
+        ranges = self.model.space.ranges
+        self.controls = {name: for_parameter(name, allowed) for name, allowed in ranges.items()}
+        self.controls |= {name: for_axis(axis) for name, axis in axes.items() if len(axis) > 1}
+        self.back_to_reference()
+        for control in self.controls.values():
+            control.widget.on_change("value", lambda attr, old, new: self.moved())
 
     @property
     def values(self) -> dict[str, float]:
-        return self.pinned | {name: slider.value for name, slider in self.sliders.items()}
+        """Each parameter and axis, as the controls now stand."""
+        return self.pinned | {name: control.get() for name, control in self.controls.items()}
 
     def choose(self, name: str) -> None:
+        """Show another output."""
         self.output = self.model.output(name)
-        self.used = [
-            n
-            for n in (*self.model.space.names, *self.output.dims[:-1])
-            if n not in self.output.ignores
-        ]
-        for slider_name, slider in self.sliders.items():
-            slider.disabled = slider_name not in self.used
+        inputs = (*self.model.space.names, *self.output.dims[:-1])
+        self.used = [other for other in inputs if other not in self.output.ignores]
+        for other, control in self.controls.items():
+            control.widget.disabled = other not in self.used
         self.figures = _panels(self.output, self.source)
         self.use_reference()
         self.panels.children = self.figures
 
     def use_reference(self) -> None:
-        self.reference = curve(self.model, self.output, self.pinned)[0]
-        self.caption.text = "Reference: " + ", ".join(
-            f"{name} = {self.pinned[name]:.4g}" for name in self.used
-        )
+        """Compare with the pinned values from now on."""
+        self.reference, _ = curve(self.model, self.output, self.pinned)
+        listed = ", ".join(f"{name} = {self._pinned_text(name)}" for name in self.used)
+        self.caption.text = f"Reference: {listed}"
         self.draw()
+
+    def _pinned_text(self, name: str) -> str:
+        allowed, value = self.model.space.ranges.get(name), self.pinned[name]
+        if isinstance(allowed, Choice):
+            return allowed.options[int(value)]
+        return f"{value:.0f}" if isinstance(allowed, Integer) else f"{value:.4g}"
 
     def pin_reference(self) -> None:
         self.draw()  # a click may overtake the drawing that would have disabled the button
@@ -172,11 +154,11 @@ class Page:
             self.use_reference()
 
     def back_to_reference(self) -> None:
-        for name, slider in self.sliders.items():
-            slider.value = self.pinned[name]
+        for name, control in self.controls.items():
+            control.set(self.pinned[name])
 
     def moved(self) -> None:
-        """Draw once for all the moves that arrive together, so that a slow model builds up no queue."""
+        """Draw once for all the moves that arrive together, so that a slow model has no queue."""
         if not self.pending:
             self.pending = True
             self.document.add_timeout_callback(self.draw, 1)
@@ -193,17 +175,10 @@ class Page:
             unmeasured = "There is no band: this model's error was not measured."
             self.status.update(text=unmeasured if np.isnan(error).all() else band, styles=_CALM)
         self.pin.disabled = bool(np.isnan(line).any())
+
         data: dict[str, Any] = columns(self.output, line, error, self.reference)
         self.source.data = data
-        upper = np.hstack([self.reference, line, data["low"], data["high"]])
-        lower = np.hstack(
-            [int(self.output.log), *(data[f"relative_{name}"] for name in ("line", "low", "high"))]
-        )
-        for panel, (low, high) in zip(
-            self.figures, (limits(upper, self.output.log), limits(lower)), strict=True
-        ):
-            if (low, high) != (
-                panel.y_range.reset_start,
-                panel.y_range.reset_end,
-            ):  # or a zoom would be undone
-                panel.y_range.update(start=low, end=high, reset_start=low, reset_end=high)
+        upper, lower = self.figures
+        parts = ("line", "low", "high")
+        _fit(upper, [self.reference, *(data[part] for part in parts)], self.output.log)
+        _fit(lower, [int(self.output.log), *(data[f"relative_{part}"] for part in parts)])

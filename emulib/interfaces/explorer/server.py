@@ -23,7 +23,22 @@ _LOOPBACK = "127.0.0.1"
 
 
 def explore(model: Emulator, port: int = 0, ready: Callable[[str], Any] = print) -> None:
-    """Serve the page until interrupted, and call `ready` with its address. Port 0 is any free one."""
+    """Serve a page with a control for each parameter, on 127.0.0.1, until interrupted.
+
+    Parameters
+    ----------
+    model : Emulator
+        A fitted emulator with an output that runs along an axis.
+    port : int
+        0 is any free one.
+    ready : callable
+        Called with the page's address, once it can be opened.
+
+    Examples
+    --------
+    >>> explore(emulib.load("hmcode"), port=8000)
+    http://127.0.0.1:8000/
+    """
     plottable(model)
     try:
         sockets, port = bind_sockets(_LOOPBACK, port)
@@ -40,9 +55,8 @@ async def _serve(
     def fill(document: Document) -> None:
         Page(model, document)
 
-    settings.resources = (
-        "server"  # whatever the user's own Bokeh settings are, nothing comes from the network
-    )
+    # Whatever the user's own Bokeh settings are, nothing comes from the network.
+    settings.resources = "server"
     origins = [f"{host}:{port}" for host in (_LOOPBACK, "localhost")]
     application = BokehTornado(Application(FunctionHandler(fill)), extra_websocket_origins=origins)
     application.initialize(IOLoop.current())
