@@ -1,4 +1,4 @@
-"""Cobaya's des_y1.shear with `hmcode` and with CAMB: the time of a step, and how far the predictions differ.
+"""Cobaya's des_y1.shear with `hmcode` and with CAMB: the time of a step, and the difference.
 
     python benchmarks/likelihood.py DES_DATA
 
@@ -17,10 +17,8 @@ import numpy as np
 from cobaya import get_model
 
 COSMOLOGY = {"H0": 68.0, "ombh2": 0.0224, "omch2": 0.12, "ns": 0.965, "As": 2.1e-9, "mnu": 0.06}
-NUISANCE = {f"DES_{name}{i}": 0.0 for name in ("DzS", "m") for i in (1, 2, 3, 4)} | {
-    "DES_AIA": 0.5,
-    "DES_alphaIA": 0.0,
-}
+NUISANCE = {f"DES_{name}{i}": 0.0 for name in ("DzS", "m") for i in (1, 2, 3, 4)}
+NUISANCE |= {"DES_AIA": 0.5, "DES_alphaIA": 0.0}
 CASES = {
     "LCDM": {},
     "w = -0.8, wa = -0.6": {"w": -0.8, "wa": -0.6},
@@ -57,7 +55,12 @@ def likelihood(packages, params, emulated, **extra_args):
 def predictions(model):
     """The xi+ and xi- that the likelihood uses, and all 400 without its cuts on scale."""
     shear, found = model.likelihood["des_y1.shear"], []
-    shear.chi_squared = lambda theory, **_: found.append(theory) or 0.0
+
+    def keep(theory, **_):
+        found.append(theory)
+        return 0.0
+
+    shear.chi_squared = keep
     model.loglike({})
     (theory,) = found
     every = [xi for pairs in theory[:2] for xi in pairs.ravel() if xi is not None]
@@ -74,6 +77,26 @@ def step_time(model, steps):
     return np.median(times[1:])
 
 
+def print_times(packages):
+    sampled = {"omch2": {"prior": {"min": 0.1, "max": 0.14}}}
+    slow = 1e3 * step_time(likelihood(packages, sampled, emulated=False), 3)
+    fast = 1e3 * step_time(likelihood(packages, sampled, emulated=True), 40)
+    print(f"one step: CAMB {slow:.0f} ms, hmcode {fast:.0f} ms, {slow / fast:.0f} times less\n")
+
+
+def print_differences(packages):
+    print("| against CAMB with kmax = 100/Mpc | the 227 values in use | all 400 |\n|---|---|---|")
+    for case, params in CASES.items():
+        truth = predictions(likelihood(packages, params, emulated=False, kmax=100))
+        rows = {f"`hmcode`, {case}": True}
+        if not params:
+            rows[f"CAMB at the likelihood's 15/Mpc, {case}"] = False
+        for row, emulated in rows.items():
+            pairs = zip(predictions(likelihood(packages, params, emulated)), truth, strict=True)
+            worst = [f"{np.abs(ours / theirs - 1).max():.2%}" for ours, theirs in pairs]
+            print(f"| {row} | {' | '.join(worst)} |", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -81,29 +104,8 @@ def main():
     parser.add_argument("data", type=Path)
     with tempfile.TemporaryDirectory() as folder:
         packages = install(parser.parse_args().data, Path(folder))
-        sampled = {"omch2": {"prior": {"min": 0.1, "max": 0.14}}}
-        slow = step_time(likelihood(packages, sampled, emulated=False), 3)
-        fast = step_time(likelihood(packages, sampled, emulated=True), 40)
-        print(
-            f"one step: CAMB {1e3 * slow:.0f} ms, hmcode {1e3 * fast:.0f} ms, {slow / fast:.0f} "
-            "times less\n"
-        )
-
-        print(
-            "| against CAMB with kmax = 100/Mpc | the 227 values in use | all 400 |\n|---|---|---|"
-        )
-        for case, params in CASES.items():
-            truth = predictions(likelihood(packages, params, emulated=False, kmax=100))
-            rows = {f"`hmcode`, {case}": True} | (
-                {} if params else {f"CAMB at the likelihood's 15/Mpc, {case}": False}
-            )
-            for row, emulated in rows.items():
-                found = predictions(likelihood(packages, params, emulated))
-                worst = [
-                    f"{np.abs(ours / theirs - 1).max():.2%}"
-                    for ours, theirs in zip(found, truth, strict=True)
-                ]
-                print(f"| {row} | {' | '.join(worst)} |", flush=True)
+        print_times(packages)
+        print_differences(packages)
 
 
 if __name__ == "__main__":

@@ -6,11 +6,12 @@ import numpy as np
 from scipy.interpolate import RectBivariateSpline
 
 from emulib.cosmology import MatterPower
+from emulib.data.arguments import broadcast, flag, in_units
 from emulib.data.outputs import Axis
-from emulib.errors import DomainError, ParameterError, UnsupportedError
+from emulib.errors import DomainError, UnsupportedError
 from emulib.interfaces import grids
 from emulib.interfaces.physics import supported
-from emulib.numerics.arrays import Array, numbers
+from emulib.numerics.arrays import Array, slack
 from emulib.storage.atomic import PathLike
 
 _FIELDS: dict[str | int | None, str] = {None: "delta_tot", 7: "delta_tot", 8: "delta_nonu"}
@@ -18,16 +19,48 @@ _FIELDS: dict[str | int | None, str] = {None: "delta_tot", 7: "delta_tot", 8: "d
 
 
 class PowerInterpolator:
-    """`P(z, kh)` for one cosmology, which is given as for `MatterPower.power`.
+    """P(z, k) for one cosmology, as from CAMB's `get_matter_power_interpolator`.
 
-    The other keywords, and their defaults, are those of CAMB's `get_matter_power_interpolator`: k
-    is in h/Mpc and P in (Mpc/h)^3. `extrap_kmin` and `extrap_kmax`, in the unit of k, add emulib's
-    tails; the attributes `kmin` and `kmax` exclude them. Outside its range it raises `DomainError`,
-    where CAMB holds the edge value. `zmax` and `kmax` are only checked against that range, and it
-    always interpolates the logarithm.
+    The keywords and their defaults are CAMB's. Unlike CAMB's, it takes z and k in any order, and
+    raises `DomainError` outside its range.
+
+    Parameters
+    ----------
+    model : str, path or MatterPower
+        What `emulib.load` takes, or a loaded model.
+    nonlinear : bool
+        Give the non-linear spectrum.
+    var1, var2 : str or int, optional
+        "delta_tot", or "delta_nonu" for the linear spectrum.
+    zmin, zmax, zs, kmax : optional
+        What must be covered. They are only checked against the model's range. As in CAMB, `kmax`
+        is in 1/Mpc, whatever `k_hunit` is.
+    nz_step, k_per_logint : optional
+        CAMB's accuracy, which does not apply.
+    log_interp : bool
+        Whether calling the object, and `ev`, give ln P or P.
+    hubble_units : bool
+        Whether P is in (Mpc/h)^3 or Mpc^3.
+    k_hunit : bool
+        Whether k is in h/Mpc or 1/Mpc.
+    extrap_kmin, extrap_kmax : float, optional
+        Add emulib's tails as far as this, in the unit of k.
+    **cosmology
+        As for `MatterPower.power`, with one number for each.
+
+    Attributes
+    ----------
+    zmin, zmax, kmin, kmax : float
+        The trained range, without the tails, in the unit of k.
+
+    Examples
+    --------
+    >>> PK = PowerInterpolator(H0=68, ombh2=0.0224, omch2=0.12, ns=0.965, As=2.1e-9, mnu=0.06)
+    >>> PK.P([0, 1], [0.1, 1, 10]).shape
+    (2, 3)
     """
 
-    islog, logsign = True, 1
+    logsign = 1
 
     def __init__(
         self,
@@ -36,64 +69,107 @@ class PowerInterpolator:
         nonlinear: bool = True,
         var1: str | int | None = None,
         var2: str | int | None = None,
+        zmin: float | None = None,
         zmax: float | None = None,
+        zs: Any = None,
         kmax: float | None = None,
+        nz_step: int | None = None,
+        k_per_logint: int | None = None,
         log_interp: bool = True,
         hubble_units: bool = True,
         k_hunit: bool = True,
         extrap_kmin: float | None = None,
         extrap_kmax: float | None = None,
-        **cosmology: float,
+        **cosmology: Any,
     ) -> None:
         model = grids.matter_power(model)
-        name = grids.spectrum_name(
-            model, nonlinear, tuple(_FIELDS.get(var, str(var)) for var in (var1, var2))
-        )
-        if arrays := [key for key, value in cosmology.items() if np.ndim(value)]:
-            raise ParameterError(
-                f"an interpolator is for one cosmology, and {arrays[0]} is an array"
-            )
-        cosmology = supported(
-            model, {name: value for name, value in cosmology.items() if value is not None}, {}
-        )
-        if (h := model.derived(**cosmology).get("h")) is None:
-            raise UnsupportedError(
-                f"{model.label} has no h; state it in the dataset (emulib import --fix h=VALUE)"
-            )
-        cosmology = {key: value for key, value in cosmology.items() if key != "h"} | {"H0": 100 * h}
-        unit, z = h if k_hunit else 1.0, grids.redshifts(model)
-        self.kmin, self.kmax = grids.k_limits(model, name, h) / unit
-        self.zmin, self.zmax = z[[0, -1]]
-        if (zmax or 0) > self.zmax or (kmax or 0) > max(self.kmax, extrap_kmax or 0):
-            raise DomainError(
-                f"zmax and kmax can't pass {self.zmax:g} and {self.kmax:.6g}, {model.trained_range}"
-            )
-        ends = np.array([min(self.kmin, extrap_kmin or np.inf), max(self.kmax, extrap_kmax or 0.0)])
-        k, power = grids.table(model, name, z, cosmology, *(ends * unit))
-        self._spline = RectBivariateSpline(
-            z, np.log(k / unit), np.log(power * (h**3 if hubble_units else 1.0))
-        )
-        self._z, self._k = Axis("z", z), Axis("k", ends, "h/Mpc" if k_hunit else "1/Mpc")
+        fields = tuple(_FIELDS.get(var, str(var)) for var in (var1, var2))
+        name = grids.spectrum_name(model, flag("nonlinear", nonlinear), fields)
+        cosmology = _one_cosmology(model, cosmology)
+        h = cosmology["H0"] / 100
+        k_unit, k_units = (h, "h/Mpc") if flag("k_hunit", k_hunit) else (1.0, "1/Mpc")
+        self.islog = flag("log_interp", log_interp)
         self._where = model.trained_range
 
-    def P(self, z: Any, kh: Any, grid: bool | None = None) -> Array:
-        """The spectrum, shaped `z.shape + kh.shape`, in any order of either; element by element with `grid=False`."""
-        z, k = numbers("z", z), numbers("k", kh)
-        self._z.check(z.ravel(), self._where)
-        self._k.check(
-            k.ravel(), f"{self._where} with any tails; extrap_kmin and extrap_kmax add more"
-        )
-        if grid is None:
-            shape = z.shape + k.shape
-        elif grid:
-            shape = z.size, k.size
-        else:
-            return np.exp(self._spline(z, np.log(k), grid=False))
-        (z, rows), (k, columns) = (
-            np.unique(values.ravel(), return_inverse=True) for values in (z, k)
-        )
-        return np.exp(self._spline(z, np.log(k)))[np.ix_(rows, columns)].reshape(shape)[()]
+        z = grids.redshifts(model)
+        self.zmin, self.zmax = z[[0, -1]]
+        self._z = Axis("z", z)
+        for key, needed in {"zmin": zmin, "zmax": zmax, "zs": zs}.items():
+            if needed is not None:
+                Axis(key, z).check(in_units(key, needed, "1").ravel(), self._where)
 
-    def __call__(self, z: Any, log_k: Any, grid: bool = True) -> Array:
-        """ln P at ln k."""
-        return np.log(self.P(z, np.exp(log_k), grid))
+        self.kmin, self.kmax = grids.k_limits(model, name, h) / k_unit
+        lowest = grids.optional_number("extrap_kmin", extrap_kmin, k_units) or self.kmin
+        highest = grids.optional_number("extrap_kmax", extrap_kmax, k_units) or self.kmax
+        self._k = Axis("k", [min(lowest, self.kmin), max(highest, self.kmax)], k_units)
+        ends = self._k.values * k_unit
+        kmax = grids.optional_number("kmax", kmax, "1/Mpc")
+        if kmax is not None and not kmax <= slack(*ends)[1]:
+            raise DomainError(
+                f"kmax={kmax:.6g} is past {ends[1]:.6g}/Mpc, the end of {self._where}; "
+                "extrap_kmax adds a tail"
+            )
+
+        k, power = grids.table(model, name, z, cosmology, *ends)
+        if flag("hubble_units", hubble_units):
+            power = power * h**3
+        values = np.log(power) if self.islog else power
+        self._spline = RectBivariateSpline(z, np.log(k / k_unit), values)
+
+    def P(self, z: Any, kh: Any, grid: bool | None = None) -> Array:
+        """The spectrum at redshifts `z` and wavenumbers `kh`.
+
+        It is shaped `z.shape + kh.shape`; `(z.size, kh.size)` with `grid=True`; and as the two
+        broadcast together with `grid=False`.
+        """
+        z, k = self._arguments(z, "k", kh, self._k.units, grid)
+        self._check_k(k)
+        values = self._evaluate(z, np.log(k), grid)
+        return np.exp(values) if self.islog else values
+
+    def __call__(self, z: Any, log_k: Any, dx: int = 0, dy: int = 0, grid: bool = True) -> Array:
+        """ln P at `z` and ln k, or its derivative of order `dx` in z and `dy` in ln k."""
+        z, log_k = self._arguments(z, "log_k", log_k, "1", grid)
+        self._check_k(np.exp(log_k))
+        return self._evaluate(z, log_k, grid, dx=dx, dy=dy)
+
+    def ev(self, xi: Any, yi: Any, dx: int = 0, dy: int = 0) -> Array:
+        """What calling the object gives, element by element, at redshifts `xi` and ln k `yi`."""
+        return self(xi, yi, dx, dy, grid=False)
+
+    def _arguments(
+        self, z: Any, name: str, scale: Any, units: str, grid: bool | None
+    ) -> tuple[Array, Array]:
+        """The redshifts and the other argument as arrays, paired by label if they are paired."""
+        if grid is None or flag("grid", grid):
+            return in_units("z", z, "1"), in_units(name, scale, units)
+        paired = broadcast({"z": z, name: scale}, units={"z": "1", name: units})
+        return paired["z"], paired[name]
+
+    def _check_k(self, k: Array) -> None:
+        where = f"{self._where} with any tails; extrap_kmin and extrap_kmax add more"
+        self._k.check(k.ravel(), where)
+
+    def _evaluate(self, z: Array, log_k: Array, grid: bool | None, **orders: int) -> Array:
+        self._z.check(z.ravel(), self._where)
+        if grid is not None and not grid:
+            return self._spline(z, log_k, grid=False, **orders)
+        shape = (z.size, log_k.size) if grid else z.shape + log_k.shape
+        # SciPy needs both in ascending order.
+        z, rows = np.unique(z.ravel(), return_inverse=True)
+        log_k, columns = np.unique(log_k.ravel(), return_inverse=True)
+        values = self._spline(z, log_k, **orders)
+        return values[np.ix_(rows, columns)].reshape(shape)[()]
+
+
+def _one_cosmology(model: MatterPower, given: dict[str, Any]) -> dict[str, Any]:
+    """The checked cosmology, with `H0` as its Hubble constant."""
+    cosmology = {name: value for name, value in given.items() if value is not None}
+    cosmology = supported(model, cosmology, {})
+    h = model.derived(**cosmology).get("h")
+    if h is None:
+        raise UnsupportedError(
+            f"{model.label} has no h; state it in the dataset (emulib import --fix h=VALUE)"
+        )
+    cosmology.pop("h", None)
+    return cosmology | {"H0": 100 * h}

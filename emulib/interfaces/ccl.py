@@ -9,49 +9,52 @@ import pyccl
 from emulib.cosmology import MatterPower
 from emulib.cosmology.parameters import own_names
 from emulib.cosmology.theory.linear_theory import cosmologies, log_no_wiggle
+from emulib.data.arguments import flag, in_units
 from emulib.errors import SettingError, UnsupportedError
-from emulib.interfaces import grids
-from emulib.interfaces.physics import check_neutrinos, supported
-from emulib.numerics.arrays import Array, numbers
+from emulib.interfaces import grids, physics
+from emulib.interfaces.physics import CAMB_NAMES
+from emulib.numerics.arrays import Array
 from emulib.storage.atomic import PathLike
 
-_THEIRS = {
-    "omk": "Omega_k",
-    "TCMB": "T_CMB",
-    "nnu": "Neff",
-    "mnu": "m_nu",
-    "ns": "n_s",
-    "As": "A_s",
-}
+_KEYS = {"omk": "Omega_k", "TCMB": "T_CMB", "nnu": "Neff", "ns": "n_s", "w0": "w0", "wa": "wa"}
+"""From our names to those of a CCL cosmology."""
+_THEIRS = CAMB_NAMES | _KEYS | {"mnu": "m_nu", "As": "A_s", "logT_AGN": "logT_AGN"}
+_BARYONS_2016 = ("A_baryon", "eta_baryon")
+_SPLITS = {split: f'mass_split="{split}"' for split in ("equal", "single", "normal")}
+
 _K_RANGE = (1e-5, 1e4)
-"""In 1/Mpc. It is wider than CCL's integrals, so that CCL's own quadratic extrapolation is never used."""
+"""In 1/Mpc. It is wider than CCL's integrals, so CCL's own extrapolation hardly enters."""
 _EARLY_ENOUGH = 4.0
 """Few galaxies lie past this redshift, and the lensing of the CMB from there is nearly linear."""
 _EARLIEST = 0.012
-
-
-def _towards_linear(power: Array, linear: Array, growth: Array, next_growth: float) -> Array:
-    """P where the growth factor is `growth` times that of `power[0]`; `power[1]` is at `next_growth`.
-
-    The linear part goes as D^2. The rest starts with the model's own exponent, and soon goes as
-    D^4, as at one loop.
-    """
-    excess = power - np.outer([1, next_growth**2], linear)
-    large = (excess > 0.1 * linear).all(axis=0)
-    exponent = np.full(len(linear), 4.0)
-    exponent[large] = np.clip(
-        np.log(excess[1, large] / excess[0, large]) / np.log(next_growth), 2, 6
-    )
-    D = growth[:, None]
-    return linear * D**2 + excess[0] * D**4 * np.exp((exponent - 4) * (D**6 - 1) / 6)
+"""The least scale factor of a table."""
+_LAST_LINEAR_SLOPE = -2.8
 
 
 class PowerSpectrum(pyccl.EmulatorPk):
     """A model as CCL's `matter_power_spectrum=` or, with `linear`, as its `transfer_function=`.
 
-    `model` is what `emulib.load` takes, or a loaded model. `logT_AGN` adds baryonic feedback.
-    `approximate_neutrinos` treats any split of `m_nu` as three equal masses. `parameters` are the
-    model's own, which CCL does not know, such as `A_SN1`.
+    The cosmology comes from CCL. The spectrum always has tails in k.
+
+    Parameters
+    ----------
+    model : str, path or MatterPower
+        What `emulib.load` takes, or a loaded model.
+    linear : bool
+        Give the linear spectrum.
+    logT_AGN : float, optional
+        Adds baryonic feedback.
+    approximate_neutrinos : bool
+        Treat any split of `m_nu` as the model's own.
+    **parameters
+        Those of the model that CCL does not know, such as `A_SN1` or `A_baryon`.
+
+    Examples
+    --------
+    >>> cosmo = pyccl.Cosmology(
+    ...     Omega_c=0.26, Omega_b=0.048, h=0.68, n_s=0.965, sigma8=0.81,
+    ...     matter_power_spectrum=PowerSpectrum("hmcode", logT_AGN=7.8),
+    ... )
     """
 
     def __init__(
@@ -60,86 +63,128 @@ class PowerSpectrum(pyccl.EmulatorPk):
         linear: bool = False,
         logT_AGN: float | None = None,
         approximate_neutrinos: bool = False,
-        **parameters: float,
+        **parameters: float | str,
     ) -> None:
-        self.model, self.linear, self.logT_AGN = grids.matter_power(model), linear, logT_AGN
-        self.approximate_neutrinos, self.parameters = approximate_neutrinos, parameters
-        if wrong := [name for name in parameters if name not in own_names(self.model.space)]:
-            raise SettingError(
-                f"PowerSpectrum has no setting {wrong[0]}; the cosmology comes from CCL"
-            )
-        self._name = grids.spectrum_name(self.model, not linear)
-        if linear and logT_AGN is not None:
+        self.model = grids.matter_power(model)
+        self.linear = flag("linear", linear)
+        self.logT_AGN = grids.optional_number("logT_AGN", logT_AGN, "1")
+        self.approximate_neutrinos = flag("approximate_neutrinos", approximate_neutrinos)
+        self.parameters = parameters
+        self._name = grids.spectrum_name(self.model, not self.linear)
+        for name in parameters:
+            if name not in (*own_names(self.model.space), "nrun", *_BARYONS_2016):
+                raise SettingError(
+                    f"PowerSpectrum has no setting {name}; the cosmology comes from CCL"
+                )
+        if self.linear and logT_AGN is not None:
             raise SettingError(
                 "the linear spectrum has no feedback; remove logT_AGN or linear=True"
             )
 
     def __repr__(self) -> str:
-        return f"PowerSpectrum({self.model.label}, linear={self.linear}, logT_AGN={self.logT_AGN}, **{self.parameters})"
+        settings = f"linear={self.linear}, logT_AGN={self.logT_AGN}, **{self.parameters}"
+        return f"PowerSpectrum({self.model.label}, {settings})"
 
     def _get_pk_at_a(self, cosmo: pyccl.Cosmology, a: Any) -> tuple[Array, Array]:
-        return grids.table(self.model, self._name, 1 / numbers("a", a) - 1, self._cosmology(cosmo))
+        z = 1 / in_units("a", a, "1") - 1
+        return grids.table(self.model, self._name, z, self._cosmology(cosmo))
 
     def _get_pk2d(self, cosmo: pyccl.Cosmology) -> pyccl.Pk2D:
-        z, cosmology = grids.redshifts(self.model)[::-1], self._cosmology(cosmo)
+        cosmology = self._cosmology(cosmo)
+        z = grids.redshifts(self.model)[::-1]
         k, power = grids.table(self.model, self._name, z, cosmology, *_K_RANGE)
+        if self.linear:
+            k, power = _for_halofit(k, power)
         if z[0] < _EARLY_ENOUGH:
             warnings.warn(
                 f"{self.model.label} ends at z={z[0]:g}, and CCL can't refuse a higher z: P there "
                 "is only a rough continuation towards linear theory",
                 stacklevel=2,
             )
+
         a = 1 / (1 + z)
-        earlier = a[0] * np.exp(np.log(a[0] / a[1]) * np.cumsum(1.2 ** np.arange(16)))[::-1]
-        earlier = earlier[earlier > _EARLIEST]
+        earlier = _earlier_times(a)
         growth = cosmo.growth_factor(np.append(earlier, a[:2])) / cosmo.growth_factor(a[0])
         linear = power[0] if self.linear else self._linear(k, z[0], cosmology, power[0])
-        table = np.vstack([_towards_linear(power[:2], linear, growth[:-2], growth[-1]), power])
+        early_power = _towards_linear(power[:2], linear, growth[:-2], growth[-1])
         return pyccl.Pk2D(
-            a_arr=np.append(earlier, a), lk_arr=np.log(k), pk_arr=np.log(table), extrap_order_hik=1
+            a_arr=np.append(earlier, a),
+            lk_arr=np.log(k),
+            pk_arr=np.log(np.vstack([early_power, power])),
+            extrap_order_hik=1,
         )
 
-    def _linear(self, k: Array, z: float, cosmology: dict[str, float], power: Array) -> Array:
-        """The model's linear spectrum, or else one without wiggles that meets `power` on large scales."""
+    def _linear(self, k: Array, z: float, cosmology: dict[str, Any], power: Array) -> Array:
+        """The model's linear spectrum, or else a smooth one that meets `power` on large scales."""
         if self.model.has("power_linear"):
-            return self.model.linear_power(k, z, extrapolate=True, **cosmology)  # type: ignore[arg-type]
-        smooth = np.exp(
-            log_no_wiggle(cosmologies(self.model.space, self.model.points(cosmology)[0]), k)[0]
-        )
-        return smooth * np.median((power / smooth)[(k > 1e-3) & (k < 0.03)])
+            return self.model.linear_power(k, z, extrapolate=True, **cosmology)
+        points = self.model.points(cosmology)[0]
+        smooth = np.exp(log_no_wiggle(cosmologies(self.model.space, points), k)[0])
+        large_scales = (k > 1e-3) & (k < 0.03)
+        return smooth * np.median((power / smooth)[large_scales])
 
-    def _cosmology(self, cosmo: pyccl.Cosmology) -> dict[str, float]:
-        self._check_use(cosmo)
+    def _cosmology(self, cosmo: pyccl.Cosmology) -> dict[str, Any]:
+        self._check_role(cosmo)
+        self._check_physics(cosmo)
         h, masses = cosmo["h"], np.array(cosmo["m_nu"], float)
-        # CCL fills in sigma8 once it has computed it, so only A_s tells which of the two was given.
-        amplitude = "sigma8" if np.isnan(cosmo["A_s"]) else "As"
-        settings = {
-            name: cosmo[_THEIRS.get(name, name)]
-            for name in ("omk", "TCMB", "nnu", "ns", "w0", "wa", amplitude)
-        }
-        settings |= {
-            "H0": 100 * h,
-            "ombh2": cosmo["Omega_b"] * h**2,
-            "omch2": cosmo["Omega_c"] * h**2,
-        }
+        settings = physics.defaults(self.model) | {ours: cosmo[key] for ours, key in _KEYS.items()}
+        settings["H0"] = 100 * h
+        settings["ombh2"] = cosmo["Omega_b"] * h**2
+        settings["omch2"] = cosmo["Omega_c"] * h**2
         settings["mnu"] = masses.sum()
-        if self.logT_AGN is not None:
-            settings["logT_AGN"] = self.logT_AGN
-        cosmology = supported(self.model, settings | self.parameters, _THEIRS)
-        # CCL leaves out masses below the neutrinos' temperature, so a tiny equal split has none.
-        equal = len(masses) == 3 and np.allclose(masses, masses[0], rtol=1e-3)
-        check_neutrinos(
-            self.model,
-            settings["mnu"],
-            equal,
-            self.approximate_neutrinos,
-            'mass_split="equal"',
-            "approximate_neutrinos=True",
-        )
-        return cosmology
+        # CCL fills in sigma8 once it has computed it, so only A_s tells which of the two was given.
+        if np.isnan(cosmo["A_s"]):
+            settings["sigma8"] = cosmo["sigma8"]
+        else:
+            settings["As"] = cosmo["A_s"]
 
-    def _check_use(self, cosmo: pyccl.Cosmology) -> None:
-        label, given = self.model.label, cosmo.to_dict()
+        own = self._own_parameters(cosmo)
+        cosmology = physics.supported(self.model, settings | own, _THEIRS)
+        opt_in = "approximate_neutrinos=True"
+        split = physics.Split(_split(masses), self.approximate_neutrinos, _SPLITS, opt_in)
+        return cosmology | split.keyword(self.model, masses.sum())
+
+    def _own_parameters(self, cosmo: pyccl.Cosmology) -> dict[str, Any]:
+        """The keywords of this object, with what `extra_parameters` asks of CAMB."""
+        own = dict(self.parameters)
+        if self.logT_AGN is not None:
+            own["logT_AGN"] = self.logT_AGN
+        camb = dict((cosmo.to_dict()["extra_parameters"] or {}).get("camb") or {})
+        version = camb.pop("halofit_version", None)
+        feedback = {
+            name: camb.pop(CAMB_NAMES[name])
+            for name in ("logT_AGN", *_BARYONS_2016)
+            if CAMB_NAMES[name] in camb
+        }
+        for name, value in camb.items():
+            physics.check_camb_setting(self.model, name, value, "remove it from extra_parameters")
+        if self.linear:
+            return own
+
+        if version is not None:
+            where = "halofit_version in extra_parameters"
+            opt_in = 'set matter_power_spectrum="camb"'
+            has_feedback = "logT_AGN" in own | feedback
+            physics.check_recipe(self.model, version, has_feedback, where, opt_in)
+        if version == "mead2020_feedback":
+            feedback.setdefault("logT_AGN", physics.CAMB_LOGT_AGN)
+        if "logT_AGN" in feedback and feedback["logT_AGN"] != self.logT_AGN:
+            raise SettingError(
+                "the feedback in extra_parameters applies only to CAMB; pass "
+                f"logT_AGN={feedback['logT_AGN']} to PowerSpectrum"
+            )
+        for name, value in feedback.items():
+            if own.setdefault(name, value) != value:
+                raise SettingError(
+                    f"{name}={own[name]} differs from {value} in extra_parameters; remove one"
+                )
+        if cosmo.baryons is not None and _has_feedback(own):
+            raise SettingError(
+                "the model's feedback and baryonic_effects would count it twice; remove one of them"
+            )
+        return own
+
+    def _check_role(self, cosmo: pyccl.Cosmology) -> None:
         if cosmo.lin_pk_emu is self and not self.linear:
             raise SettingError(
                 "transfer_function needs the linear spectrum; pass PowerSpectrum(..., linear=True)"
@@ -148,22 +193,73 @@ class PowerSpectrum(pyccl.EmulatorPk):
             raise SettingError(
                 'matter_power_spectrum needs linear=False; for linear theory, set it to "linear"'
             )
-        if self.logT_AGN is not None and cosmo.baryons is not None:
-            raise SettingError(
-                "logT_AGN and baryonic_effects would count feedback twice; remove one of them"
-            )
-        camb = (given["extra_parameters"] or {}).get("camb", {})
-        feedback = camb.get("halofit_version") == "mead2020_feedback" or "HMCode_logT_AGN" in camb
-        if feedback and not self.linear and self.logT_AGN != camb.get("HMCode_logT_AGN", 7.8):
-            raise SettingError(
-                "the feedback in extra_parameters applies only to CAMB; pass logT_AGN to "
-                "PowerSpectrum"
-            )
+
+    def _check_physics(self, cosmo: pyccl.Cosmology) -> None:
+        label = self.model.label
         if cosmo.mg_parametrization.mu_0 != 0:
             raise UnsupportedError(f"{label} has no modified gravity; remove mg_parametrization")
-        if given["Omega_g"] is not None:
+        if cosmo.to_dict()["Omega_g"] is not None:
             raise UnsupportedError(f"{label} has the standard density of radiation; remove Omega_g")
         if abs(cosmo["T_ncdm"] - pyccl.DefaultParams.T_ncdm) > 3e-4:
             raise UnsupportedError(
                 f"{label} has the standard temperature of neutrinos; remove T_ncdm"
             )
+        if isinstance(cosmo, pyccl.CosmologyCalculator) and any(cosmo._input_arrays.values()):
+            raise UnsupportedError(
+                f"{label} can't follow the tables of a CosmologyCalculator; ask it with a plain "
+                "Cosmology that has the same parameters"
+            )
+
+
+def _has_feedback(parameters: dict[str, Any]) -> bool:
+    """Whether HMcode's parameters are other than those of gravity alone."""
+    gravity = {name: physics.ASSUMED[name][0] for name in _BARYONS_2016}
+    changed = any(parameters.get(name, value) != value for name, value in gravity.items())
+    return changed or "logT_AGN" in parameters
+
+
+def _split(masses: Array) -> str:
+    """Our name for a list of masses, from which CCL has left out the lightest."""
+    if len(masses) == 3 and np.allclose(masses, masses[0], rtol=1e-3):
+        return "equal"
+    if len(masses) < 2:
+        return "single"
+    # In the normal hierarchy, the two lighter masses are close, and the heaviest stands apart.
+    middle, heaviest = np.sort(masses)[-2:]
+    gap = heaviest**2 - middle**2
+    lightest = masses.min() if len(masses) == 3 else 0.0
+    is_normal = 2.3e-3 < gap < 2.7e-3 and middle**2 - lightest**2 < 1e-4
+    return "normal" if is_normal else ", ".join(f"{mass:.3g}" for mass in masses)
+
+
+def _for_halofit(k: Array, power: Array) -> tuple[Array, Array]:
+    """A linear table that ends with a slope above -3, far past any k that is used.
+
+    CCL's Halofit seeks the scale at which the variance is 1 at every time of the table. At early
+    times there is none, unless the variance grows without end.
+    """
+    beyond = np.geomspace(1, 10, 9)[1:]
+    ending = power[:, -1:] * beyond**_LAST_LINEAR_SLOPE
+    return np.append(k, k[-1] * beyond), np.hstack([power, ending])
+
+
+def _earlier_times(a: Array) -> Array:
+    """Ascending scale factors before those of `a`, in steps that start as its first and grow."""
+    steps = np.log(a[0] / a[1]) * 1.2 ** np.arange(16)
+    earlier = a[0] * np.exp(np.cumsum(steps))[::-1]
+    return earlier[earlier > _EARLIEST]
+
+
+def _towards_linear(power: Array, linear: Array, growth: Array, next_growth: float) -> Array:
+    """P where the growth factor is `growth` times that of `power[0]`.
+
+    `power[1]` is at `next_growth`. The linear part goes as D^2. The rest starts with the model's
+    own exponent, and soon goes as D^4, as at one loop.
+    """
+    excess = power - np.outer([1, next_growth**2], linear)
+    large = (excess > 0.1 * linear).all(axis=0)
+    exponent = np.full(len(linear), 4.0)
+    own_exponent = np.log(excess[1, large] / excess[0, large]) / np.log(next_growth)
+    exponent[large] = np.clip(own_exponent, 2, 6)
+    D = growth[:, None]
+    return linear * D**2 + excess[0] * D**4 * np.exp((exponent - 4) * (D**6 - 1) / 6)

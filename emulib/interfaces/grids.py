@@ -2,16 +2,26 @@
 
 import os
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from emulib.cosmology import MatterPower
 from emulib.cosmology.parameters import check_flat
-from emulib.errors import UnsupportedError
+from emulib.data.arguments import in_units
+from emulib.errors import ParameterError, UnsupportedError
 from emulib.numerics.arrays import Array
 from emulib.storage.atomic import PathLike
 from emulib.storage.registry import load
 
+MATTER, COLD = ("delta_tot", "delta_tot"), ("delta_nonu", "delta_nonu")
+"""CAMB's names for all matter, and for baryons and cold dark matter."""
+
+_OUTPUTS = {
+    (True, MATTER): "power",
+    (False, MATTER): "power_linear",
+    (False, COLD): "power_linear_cold",
+}
 _TAIL_STEP = 0.05
 """In ln k."""
 _REDSHIFTS = 48
@@ -25,39 +35,39 @@ def matter_power(model: MatterPower | PathLike) -> MatterPower:
             f"{model!r:.60} is not a model of the matter power spectrum, such as 'hmcode'"
         )
     found.check_fitted()
-    check_flat(found.space, found.label)
+    if "omk" not in found.space:  # under that name alone, curvature comes from the framework
+        check_flat(found.space, found.label)
     return found
 
 
-def spectrum_name(
-    model: MatterPower, nonlinear: bool, fields: tuple[str, ...] = ("delta_tot", "delta_tot")
-) -> str:
+def optional_number(name: str, value: Any, units: str) -> float | None:
+    """A setting that is one positive number in `units`, or None."""
+    if value is None:
+        return None
+    number = in_units(name, value, units)
+    if number.ndim or not 0 <= number < np.inf:
+        raise ParameterError(f"{name} must be one finite, positive number, not {value!r:.40}")
+    return float(number)
+
+
+def spectrum_name(model: MatterPower, nonlinear: bool, fields: tuple[str, ...] = MATTER) -> str:
     """The model's output for a pair of CAMB's fields."""
-    names: dict[tuple[bool | str, ...], str] = {
-        (True, "delta_tot", "delta_tot"): "power",
-        (False, "delta_tot", "delta_tot"): "power_linear",
-        (False, "delta_nonu", "delta_nonu"): "power_linear_cold",
-    }
-    kinds = {
-        key: f"{'non-linear' if key[0] else 'linear'} {key[1]}"
-        for key in names
-        if model.has(names[key])
-    }
-    key: tuple[bool | str, ...] = (bool(nonlinear), *fields)
-    if key not in kinds:
-        kind = "non-linear" if nonlinear else "linear"
+    held: dict[Any, str] = {key: name for key, name in _OUTPUTS.items() if model.has(name)}
+    if (nonlinear, fields) not in held:
+        kinds = {True: "non-linear", False: "linear"}
+        has = ", ".join(f"{kinds[kind]} {pair[0]}" for kind, pair in held)
         raise UnsupportedError(
-            f"{model.label} has no {kind} spectrum of {' with '.join(map(str, fields))}; "
-            f"it has {', '.join(kinds.values())}"
+            f"{model.label} has no {kinds[nonlinear]} spectrum of "
+            f"{' with '.join(map(str, fields))}; it has {has}"
         )
-    return names[key]
+    return held[nonlinear, fields]
 
 
 def spectrum(
-    model: MatterPower, name: str, k: Array, z: Array, cosmology: Mapping[str, float], **how: bool
+    model: MatterPower, name: str, k: Array, z: Array, cosmology: Mapping[str, Any], **how: bool
 ) -> Array:
     """The spectrum that `spectrum_name` named, (z, k); `how` holds `h_units` and `extrapolate`."""
-    keywords: dict = {**how, **cosmology}
+    keywords: dict[str, Any] = {**how, **cosmology}
     if name == "power":
         return model.power(k, z, **keywords)
     return model.linear_power(k, z, cold=name == "power_linear_cold", **keywords)
@@ -70,9 +80,10 @@ def redshifts(model: MatterPower) -> Array:
         raise UnsupportedError(
             f"{model.label} has only z={axis.values[0]:g}, so it can't be interpolated in redshift"
         )
-    low, high = axis.coordinate(axis.values[[0, -1]])
+    ends = axis.values[[0, -1]]
+    low, high = axis.coordinate(ends)
     z = axis.from_coordinate(np.linspace(low, high, _REDSHIFTS))
-    z[[0, -1]] = axis.values[[0, -1]]
+    z[[0, -1]] = ends
     return z
 
 
@@ -86,25 +97,26 @@ def table(
     model: MatterPower,
     name: str,
     z: Array,
-    cosmology: Mapping[str, float],
+    cosmology: Mapping[str, Any],
     kmin: float | None = None,
     kmax: float | None = None,
 ) -> tuple[Array, Array]:
-    """k in 1/Mpc and P(z, k) in Mpc^3 at the model's own nodes, with tails where `kmin` or `kmax` lies beyond.
+    """k in 1/Mpc and P(z, k) in Mpc^3, for a cosmology that has `H0`.
 
-    The cosmology has `H0`.
+    The k are the model's own nodes, with tails where `kmin` or `kmax` lies beyond them.
     """
     axis = model.output(name).axes[1]
     h_units = axis.units == "h/Mpc"
     unit = cosmology["H0"] / 100 if h_units else 1.0
     low, high = axis.values[[0, -1]]
-
-    def steps(ratio: float) -> Array:
-        return _TAIL_STEP * np.arange(1, np.ceil(np.log(ratio) / _TAIL_STEP) + 1)
-
-    below = low * np.exp(-steps(low * unit / kmin))[::-1] if kmin else []
-    above = high * np.exp(steps(kmax / (high * unit))) if kmax else []
+    below = low / _factors_up_to(low * unit / kmin)[::-1] if kmin else []
+    above = high * _factors_up_to(kmax / (high * unit)) if kmax else []
     k = np.concatenate([below, axis.values, above])
-    return k * unit, spectrum(
-        model, name, k, z, cosmology, h_units=h_units, extrapolate=True
-    ) / unit**3
+    power = spectrum(model, name, k, z, cosmology, h_units=h_units, extrapolate=True)
+    return k * unit, power / unit**3
+
+
+def _factors_up_to(ratio: float) -> Array:
+    """Factors above 1, evenly spaced in their logarithm, of which the last reaches `ratio`."""
+    count = np.ceil(np.log(ratio) / _TAIL_STEP)
+    return np.exp(_TAIL_STEP * np.arange(1, count + 1))

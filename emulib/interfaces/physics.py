@@ -1,13 +1,20 @@
-"""Refuses physics that a framework was asked for and a model lacks, by the name of the framework's setting."""
+"""Holds a framework's physics against a model's: each setting is used, or refused by its name."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
+from fnmatch import fnmatchcase
 from typing import Any
 
-from emulib.cosmology import MatterPower, convert
-from emulib.cosmology.parameters import own_names, tolerance
-from emulib.errors import UnsupportedError
+import attrs
 
-_ASSUMED = {
+from emulib.cosmology import MatterPower, convert
+from emulib.cosmology.other_names import renaming
+from emulib.cosmology.parameters import NAMES, STANDARD, UNITS, tolerance
+from emulib.data.arguments import in_units
+from emulib.data.ranges import Choice
+from emulib.errors import ParameterError, SettingError, UnsupportedError
+
+ASSUMED = {
     "omk": (0.0, 1e-6, "curvature"),
     "TCMB": (2.7255, 0.001, "other CMB temperature"),
     "YHe": (0.245, 0.01, "other helium fraction"),
@@ -16,71 +23,268 @@ _ASSUMED = {
     "nrunrun": (0.0, 0.0, "running of the running"),
     "pivot_scalar": (0.05, 1e-9, "other pivot scale"),
     "cs2": (1.0, 0.0, "clustering dark energy"),
-    "HMCode_A_baryon": (3.13, 0.0, "feedback of HMcode-2016"),
-    "HMCode_eta_baryon": (0.603, 0.0, "feedback of HMcode-2016"),
+    "A_baryon": (3.13, 0.0, "feedback of HMcode-2016"),
+    "eta_baryon": (0.603, 0.0, "feedback of HMcode-2016"),
+    "HMCode_wiggle_max_fnu": (0.01, 0.0, "other smoothing of HMcode's wiggles"),
 }
-"""By CAMB's names, what no model can vary: its value, a tolerance, and what another value would mean."""
-ASSUMED = tuple(_ASSUMED)
+"""What holds for a model that does not mention it: a value, a tolerance, and what else it means."""
+
+CAMB_NAMES = {
+    "w0": "w",
+    "logT_AGN": "HMCode_logT_AGN",
+    "A_baryon": "HMCode_A_baryon",
+    "eta_baryon": "HMCode_eta_baryon",
+}
+"""From our names to CAMB's, where they differ."""
+
+CAMB_LOGT_AGN = 7.8
+"""The feedback of CAMB's "mead2020_feedback", unless it is given."""
+
+_HELIUM_PER_NEUTRINO = 0.013
+"""The rise of the helium fraction with `nnu`, in nucleosynthesis."""
+
+_LEAVES_POWER_ALONE = (
+    # Those that only find H0, and the thermal history.
+    "cosmomc_theta thetastar theta_H0_range setter_H0 bbn_predictor recombination_model "
+    "tau zrei deltazrei max_zrei reionization_model Reion.* reion_* "
+    # The CMB and tensors.
+    "Alens r At nt ntrun pivot_tensor parameterization DoLensing Source* "
+    "lmax max_l* min_l* lens_* Log_lvalues use_cl_spline_template OutputNormalization "
+    # What to compute, and how accurately.
+    "Want* want_* NonLinear nonlinear z_outputs redshifts silent *Boost Accura* accurate_* "
+    "Transfer.* kmax k_per_logint k_eta_fac max_eta_k* DoLateRadTruncation MassiveNuMethod "
+    "Evolve_delta_xe"
+)
+_USUAL = {
+    "dark_energy_model": ("ppf", "fluid", "DarkEnergyPPF", "DarkEnergyFluid"),
+    "initial_power_model": ("InitialPowerLaw",),
+    "non_linear_model": ("Halofit",),
+    "scalar_initial_condition": ("initial_adiabatic", 1),
+    "use_tabulated_w": (False,),
+    "Do21cm": (False,),
+}
+"""CAMB's settings that a model follows only at these values."""
+
+_RECIPES = {
+    "mead2020": r"hmcode.?2020|mead2020",
+    "mead2016": r"hmcode.?2016|mead2016",
+    "takahashi": r"takahashi",
+}
+"""CAMB's names for the non-linear recipes, and how a model's card writes them."""
+
+_HAVE_DEFAULTS = (*STANDARD, *ASSUMED, "logT_AGN")
+"""Where one of these is misspelled, no error would say that it is missing."""
+_OTHER_NAMES = {
+    "massless_nu": "nnu",
+    "n_ur": "nnu",
+    "m_ncdm": "mnu",
+    "t_cmb": "TCMB",
+    "log10_t_agn": "logT_AGN",
+    "log10t_heat": "logT_AGN",
+}
+
+
+def defaults(model: MatterPower) -> dict[str, float]:
+    """What CAMB and CCL take for those parameters of `model` that a user may leave out."""
+    usual = {name: value for name, value in STANDARD.items() if name != "mnu"}
+    usual |= {name: value for name, (value, _, _) in ASSUMED.items()}
+    return {name: value for name, value in usual.items() if name in model.space}
 
 
 def supported(
     model: MatterPower, settings: Mapping[str, Any], names: Mapping[str, str]
-) -> dict[str, float]:
+) -> dict[str, Any]:
     """The cosmology to give `model`, from its parameters and any of `ASSUMED`.
 
     `names` holds the framework's name for each of them, where that differs. A value that the model
     holds fixed is an error here, and not a point to reject: a chain must not quietly lose a whole
     dimension.
     """
-    for name in settings.keys() & _ASSUMED.keys():
-        value, allowed, meaning = _ASSUMED[name]
-        if not abs(settings[name] - value) <= allowed:
-            theirs = names.get(name, name)
-            raise UnsupportedError(
-                f"{theirs}={settings[name]:.6g} can't be used: {model.label} has no {meaning}; "
-                f"set {theirs} to {value:g}"
-            )
-    cosmology = {name: float(value) for name, value in settings.items() if name not in _ASSUMED}
+    cosmology = {name: _plain(name, value) for name, value in settings.items()}
+    for name in settings:
+        if name in ASSUMED and name not in model.space:
+            _check_assumed(model, name, cosmology, names.get(name, name))
+            del cosmology[name]
     if "logT_AGN" in cosmology and "logT_AGN" not in model.space:
         raise UnsupportedError(
             f"{model.label} has no baryonic feedback; remove {names.get('logT_AGN', 'logT_AGN')}, "
             "or use a model that has it"
         )
-    spelled = convert(
-        **{name: v for name, v in cosmology.items() if name not in own_names(model.space)}
-    )
-    for name, value in model.space.fixed.items():
-        if name in spelled and not abs(spelled[name] - value) <= tolerance(name, value):
+
+    spelled = cosmology | convert(**{name: cosmology[name] for name in cosmology if name in NAMES})
+    for name, held in model.space.fixed.items():
+        if name in spelled and not _agrees(name, spelled[name], held):
             theirs = names.get(name, name)
             raise UnsupportedError(
-                f"{theirs}={spelled[name]:.6g} can't be used: {model.label} holds it fixed; set "
-                f"{theirs} to {value:g}, or use a model that varies it"
+                f"{theirs}={_shown(spelled[name])} can't be used: {model.label} holds it fixed; "
+                f"set {theirs} to {_shown(held)}, or use a model that varies it"
             )
-        if name in ("nnu", "nrun"):
+        if name != "H0":  # the tables need H0
             cosmology.pop(name, None)
     return cosmology
 
 
-def check_neutrinos(
-    model: MatterPower, mnu: float, equal: bool, approximate: bool, change: str, opt_in: str
-) -> None:
-    """Refuse a mass, in eV, that is not split as in the model, unless the caller chose to `approximate`.
+def _plain(name: str, value: Any) -> Any:
+    """One number or word. Text in the place of a number is refused."""
+    may_be_a_word = name == "mass_split" or name not in (*NAMES, *ASSUMED)
+    if may_be_a_word and isinstance(value, str):
+        return value
+    number = in_units(name, value, UNITS.get(name))
+    if number.ndim:
+        raise ParameterError(f"this is for one cosmology, and {name} is an array")
+    return float(number)
 
-    A model has three equal masses, unless its dataset states another number of species; `equal`
-    says whether the framework has too. `change` and `opt_in` are the ways out, in the framework's
-    words.
-    """
-    if approximate or not mnu > 0:
-        return
-    way_out = f"{opt_in} to accept an error in P of up to 0.8% at 0.06 eV and 2.7% at 0.3 eV"
-    for name in ("N_ncdm", "num_massive_neutrinos"):
-        if (species := model.space.fixed.get(name, 3)) != 3:
-            raise UnsupportedError(
-                f"{model.label} has {name} = {species:g}, which emulib can't compare with this "
-                f"split; match it yourself, and set {way_out} if you don't"
-            )
-    if not equal:
+
+def _check_assumed(model: MatterPower, name: str, settings: Mapping[str, Any], theirs: str) -> None:
+    value, allowed, meaning = ASSUMED[name]
+    if name == "YHe":
+        value += _HELIUM_PER_NEUTRINO * (settings.get("nnu", STANDARD["nnu"]) - STANDARD["nnu"])
+    if not abs(settings[name] - value) <= allowed:
         raise UnsupportedError(
-            f"{model.label} has three neutrinos of equal mass, and these {mnu:.3g} eV are split "
-            f"another way; set {change}, or set {way_out}"
+            f"{theirs}={settings[name]:.6g} can't be used: {model.label} has no {meaning}; "
+            f"set {theirs} to {value:.5g}"
         )
+
+
+def _agrees(name: str, value: float | str, held: float | str) -> bool:
+    if isinstance(value, str) or isinstance(held, str):
+        return value == held
+    return abs(value - held) <= tolerance(name, held)
+
+
+def _shown(value: float | str) -> str:
+    return repr(value) if isinstance(value, str) else f"{value:.6g}"
+
+
+def check_spellings(stated: Collection[str], understood: Mapping[str, str]) -> None:
+    """Refuse a parameter that would have no effect, as the framework spells it otherwise.
+
+    `understood` goes from the framework's names to ours. A misspelled parameter may stand beside
+    the right one, which may be defined from it.
+    """
+    for name in stated:
+        # CosmoSIS has put its names in lower case.
+        ours = renaming(name.capitalize()) or _OTHER_NAMES.get(name.lower())
+        if name in understood or ours not in _HAVE_DEFAULTS:
+            continue
+        right = [theirs for theirs in understood if understood[theirs] == ours]
+        if right and not any(theirs in stated for theirs in right):
+            raise SettingError(
+                f"the parameter {name} would have no effect; call it {right[0]}, as the "
+                "framework does"
+            )
+
+
+def camb_split(species: int, hierarchy: str | int) -> str:
+    """How CAMB shares the neutrinos' mass, from `num_massive_neutrinos` and the hierarchy."""
+    named = {"1": "normal", "2": "inverted", "3": "degenerate"}.get(str(hierarchy), str(hierarchy))
+    if named != "degenerate":
+        return named
+    return {1: "single", 3: "equal"}.get(species, f"among {species}")
+
+
+@attrs.frozen
+class Split:
+    """How a framework shares `mnu` among the neutrinos, and whether to `approximate` that.
+
+    `changes` says how to ask the framework for each split, and `opt_in` how to accept another. With
+    no `name`, the framework has no split of its own.
+    """
+
+    name: str | None = None
+    approximate: bool = False
+    changes: Mapping[str, str] = attrs.field(factory=dict)
+    opt_in: str = ""
+
+    def keyword(self, model: MatterPower, mnu: float) -> dict[str, str]:
+        """The keyword that gives `model` this split, if it needs one. `mnu` is in eV."""
+        varied = model.space.ranges.get("mass_split")
+        held = model.space.fixed.get("mass_split", "equal")
+        offered = varied.options if isinstance(varied, Choice) else (held,)
+        usual = "equal" if "equal" in offered else offered[0]
+        if self.name is not None and mnu > 0 and not self.approximate:
+            self._check(model, mnu, offered, usual)
+        if varied is None:
+            return {}
+        return {"mass_split": self.name if self.name and self.name in offered else usual}
+
+    def _check(self, model: MatterPower, mnu: float, offered: Collection[str], usual: str) -> None:
+        way_out = (
+            f"set {self.opt_in} to accept an error in P of up to 0.8% at 0.06 eV and 2.7% at 0.3 eV"
+        )
+        for name in ("N_ncdm", "num_massive_neutrinos"):
+            species = model.space.fixed.get(name, 3)
+            if species != 3:
+                raise UnsupportedError(
+                    f"{model.label} has {name} = {species:g}, which emulib can't compare with "
+                    f"this split; match it yourself, and {way_out} if you don't"
+                )
+        if self.name not in offered:
+            change = self.changes.get(usual, f"the split to {usual!r}")
+            raise UnsupportedError(
+                f"the neutrinos' {mnu:.3g} eV are split as {self.name!r}, and {model.label} has "
+                f"only {' or '.join(map(repr, offered))}; set {change}, or {way_out}"
+            )
+
+
+def recipe(model: MatterPower) -> str | None:
+    """CAMB's name for the recipe of the model's non-linear spectrum; None for N-body runs."""
+    source = model.card.source if model.card else ""
+    # A source with several recipes names that of `power` first. Joined datasets have a line each.
+    found = {_first_recipe(line) for line in source.splitlines()} or {None}
+    if found != {None}:
+        return found.pop() if len(found) == 1 else None
+    # These parameters exist only in HMcode.
+    if "logT_AGN" in model.space:
+        return "mead2020"
+    return "mead2016" if "A_baryon" in model.space else None
+
+
+def _first_recipe(text: str) -> str | None:
+    patterns = [f"(?P<{name}>{pattern})" for name, pattern in _RECIPES.items()]
+    match = re.search("|".join(["n.?body", *patterns]), text, re.IGNORECASE)
+    return match.lastgroup if match else None
+
+
+def check_recipe(model: MatterPower, version: str, feedback: bool, where: str, opt_in: str) -> None:
+    """Refuse CAMB's `halofit_version` unless the model's non-linear spectrum is that one.
+
+    `feedback` says whether logT_AGN is given. `where` names the setting, and `opt_in` is the way
+    to keep it for CAMB alone.
+    """
+    own = recipe(model)
+    wanted = {"mead": "mead2016", "mead2020_feedback": "mead2020"}.get(version, version)
+    if version == "mead2020_feedback" and "logT_AGN" not in model.space:
+        raise UnsupportedError(
+            f"{model.label} has no baryonic feedback; remove {where}, or use another model"
+        )
+    if wanted != own:
+        has = f"is that of {own}" if own else "is none of CAMB's"
+        raise UnsupportedError(
+            f"{where} asks for {version}, and the non-linear spectrum of {model.label} {has}; "
+            f"remove it, use another model, or {opt_in}"
+        )
+    if version == "mead2020" and (feedback or "logT_AGN" in model.space.fixed):
+        raise SettingError(
+            f"{where} asks for mead2020, which has no feedback, and logT_AGN is given; set it to "
+            "mead2020_feedback, or remove one of them"
+        )
+
+
+def check_camb_setting(model: MatterPower, name: str, value: Any, way_out: str) -> None:
+    """Refuse a setting of CAMB that no adapter reads, unless it is known to leave P alone."""
+    if name in _USUAL:
+        if getattr(value, "__name__", value) not in _USUAL[name]:  # it may be given as a class
+            raise UnsupportedError(
+                f"{model.label} can't follow CAMB's {name} = {value!r}; set it to {_USUAL[name][0]}"
+            )
+    elif not matches(name, _LEAVES_POWER_ALONE):
+        raise UnsupportedError(
+            f"CAMB's setting {name} may change the matter power spectrum, and {model.label} can't "
+            f"follow it; {way_out}"
+        )
+
+
+def matches(name: str, patterns: str) -> bool:
+    """Whether `name` fits any of the shell patterns, which spaces separate."""
+    return any(fnmatchcase(name, pattern) for pattern in patterns.split())

@@ -1,4 +1,4 @@
-"""Tells the user of a sampler how a model's domain cuts their prior: before the run, and after it."""
+"""Tells the user of a sampler how a model's domain cuts their prior, before and after a run."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -28,15 +28,16 @@ class Rejections:
         try:
             evaluate(*arguments)
         except DomainError as error:
-            cause = str(error).split("=")[0]
+            cause = error.name or "other limits"
             self.causes[cause] += 1
-            self.examples.setdefault(cause, str(error).split("; did you mean")[0])
+            self.examples.setdefault(cause, str(error))
             return False
         return True
 
     def __str__(self) -> str:
         causes = ", ".join(f"{count} for {cause}" for cause, count in self.causes.most_common())
-        text = f"rejected {self.causes.total()} of {self.points} points as outside the domain of {self.label}"
+        counts = f"{self.causes.total()} of {self.points} points"
+        text = f"rejected {counts} as outside the domain of {self.label}"
         return f"{text}: {causes}" if causes else text
 
 
@@ -52,13 +53,10 @@ def prior_warning(
     for tally, points in ((drawn, draws), (extreme, edges)):
         for point in points:
             tally.admits(evaluate, point)
-    if not (examples := drawn.examples | extreme.examples):
+    examples = drawn.examples | extreme.examples
+    if not examples:
         return ""
     share = drawn.causes.total() / max(drawn.points, 1)
     lost = f"about {share:.0%}" if share >= 0.01 else "under 1%"
-    return "\n  ".join(
-        [
-            f"The prior exceeds the domain of {label}: {lost} of it will be rejected. For example:",
-            *examples.values(),
-        ]
-    )
+    headline = f"The prior exceeds the domain of {label}: {lost} of it will be rejected."
+    return "\n  ".join([f"{headline} For example:", *examples.values()])

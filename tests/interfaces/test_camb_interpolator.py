@@ -1,6 +1,7 @@
 import camb
 import numpy as np
 import pytest
+import xarray as xr
 
 import emulib
 from emulib.interfaces.camb import PowerInterpolator
@@ -81,3 +82,40 @@ def test_a_field_that_the_model_lacks_or_a_batch_is_refused(hmcode):
         PowerInterpolator(hmcode, var1="Weyl", var2="Weyl", **COSMOLOGY)
     with pytest.raises(emulib.ParameterError, match="ns is an array"):
         PowerInterpolator(hmcode, **COSMOLOGY | {"ns": [0.9, 1.0]})
+
+
+@pytest.mark.parametrize("options", [{}, {"k_hunit": False}, {"log_interp": False}])
+def test_ev_and_derivatives_are_cambs(hmcode, results, options):
+    ours = PowerInterpolator(hmcode, **options, **COSMOLOGY)
+    theirs = results.get_matter_power_interpolator(**options)
+    log_k = np.log(K)
+    np.testing.assert_allclose(ours.ev(Z, log_k), theirs.ev(Z, log_k), rtol=0.005, strict=True)
+    np.testing.assert_allclose(ours(Z, log_k, dx=1), theirs(Z, log_k, dx=1), rtol=0.02)
+    np.testing.assert_allclose(ours.ev(0.5, 0.0, dy=1), theirs.ev(0.5, 0.0, dy=1), rtol=0.02)
+    with pytest.raises(emulib.DomainError, match="outside"):
+        ours.ev(0, 10)
+
+
+@pytest.mark.parametrize("k_hunit", [True, False])
+def test_the_keyword_kmax_has_no_h_as_in_camb(hmcode, k_hunit):
+    PowerInterpolator(hmcode, kmax=50, zs=Z, nz_step=100, k_hunit=k_hunit, **COSMOLOGY)
+    with pytest.raises(emulib.DomainError, match="kmax=60 is past 50/Mpc"):
+        PowerInterpolator(hmcode, kmax=60, k_hunit=k_hunit, **COSMOLOGY)
+
+
+def test_units_and_labels_are_used_or_refused(hmcode):
+    H0 = xr.DataArray(7e4, attrs={"units": "m/s/Mpc"})
+    interpolator = PowerInterpolator(hmcode, **COSMOLOGY | {"H0": H0})
+    per_kpc = xr.DataArray(K / 1000, dims="k", attrs={"units": "h/kpc"})
+    expected = PowerInterpolator(hmcode, **COSMOLOGY).P(0, K)
+    np.testing.assert_allclose(interpolator.P(0, per_kpc), expected)
+    with pytest.raises(emulib.ParameterError, match="needed in h/Mpc"):
+        interpolator.P(0, per_kpc.assign_attrs(units="1/Mpc"))
+    with pytest.raises(emulib.ParameterError, match="runs along"):
+        interpolator.P(xr.DataArray(Z, dims="z"), per_kpc, grid=False)
+
+
+@pytest.mark.parametrize("option", ["nonlinear", "k_hunit", "hubble_units", "log_interp", "ns"])
+def test_text_is_not_taken_for_a_setting(hmcode, option):
+    with pytest.raises(emulib.ParameterError, match=option):
+        PowerInterpolator(hmcode, **COSMOLOGY | {option: "False"})

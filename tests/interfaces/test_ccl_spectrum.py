@@ -26,6 +26,10 @@ def hmcode():
     return emulib.load("hmcode")
 
 
+def for_camb(**settings):
+    return {"extra_parameters": {"camb": settings}}
+
+
 def cosmology(model, logT_AGN=None, **changes):
     spectra = {
         "matter_power_spectrum": PowerSpectrum(model, logT_AGN=logT_AGN),
@@ -95,6 +99,14 @@ def test_rows_follow_the_order_of_the_scale_factors(hmcode):
         ({"logT_AGN": 7.8, "baryonic_effects": pyccl.BaryonsSchneider15()}, "twice"),
         ({"extra_parameters": {"camb": {"HMCode_logT_AGN": 8.0}}}, "pass logT_AGN"),
         ({"sigma8": 1.5}, "sigma8=1.5 is outside"),
+        (for_camb(HMCode_A_baryon=2.2), "HMcode-2016"),
+        (for_camb(HMCode_eta_baryon=0.7), "HMcode-2016"),
+        (for_camb(halofit_version="mead2016"), "asks for mead2016"),
+        (for_camb(halofit_version="takahashi"), "asks for takahashi"),
+        (for_camb(halofit_version="mead2020_feedback"), "pass logT_AGN=7.8"),
+        (for_camb(halofit_version="mead2020") | {"logT_AGN": 8}, "has no feedback"),
+        (for_camb(nrun=0.02), "setting nrun"),
+        ({"m_nu": [0.05, 0.1, 0.15], "mass_split": "list"}, "split as '0.05, 0.1, 0.15'"),
     ],
 )
 def test_what_the_model_cannot_follow_is_refused(hmcode, changes, message):
@@ -136,3 +148,47 @@ def test_a_cosmology_pickles_for_a_process_pool(hmcode):
     assert pickle.loads(pickle.dumps(cosmo)).nonlin_matter_power(
         1.0, 1.0
     ) == cosmo.nonlin_matter_power(1.0, 1.0)
+
+
+def test_settings_that_leave_the_spectrum_alone_pass(hmcode):
+    camb = for_camb(kmax=20, lmax=3000, dark_energy_model="ppf", halofit_version="mead2020")
+    lensing = pyccl.modified_gravity.MuSigmaMG(sigma_0=0.1)
+    cosmo = cosmology(hmcode, mg_parametrization=lensing, **camb)
+    assert cosmo.nonlin_matter_power(1.0, 1.0) == cosmology(hmcode).nonlin_matter_power(1.0, 1.0)
+
+
+def test_ccls_halofit_on_our_linear_spectrum_is_that_on_cambs(hmcode):
+    common = THEIRS | {"m_nu": 0, "A_s": 2e-9}
+    ours = pyccl.Cosmology(**common, transfer_function=PowerSpectrum(hmcode, linear=True))
+    k, a = np.geomspace(1e-3, 5, 30), np.array([1 / 3, 0.5, 1])
+    expected = pyccl.Cosmology(**common).nonlin_matter_power(k, a)
+    np.testing.assert_allclose(ours.nonlin_matter_power(k, a), expected, rtol=0.005)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"sigma8": 0.41, "n_s": 0.85, "Omega_c": 0.12, "m_nu": 0.59},
+        {"sigma8": 1.29, "n_s": 1.09, "Omega_c": 0.5},
+        {"w0": -0.8, "wa": -0.7},
+    ],
+)
+def test_ccls_halofit_works_across_the_domain(hmcode, changes):
+    cosmo = cosmology(hmcode, matter_power_spectrum="halofit", **changes)
+    boost = cosmo.nonlin_matter_power([0.002, 5], 1) / cosmo.linear_matter_power([0.002, 5], 1)
+    assert boost[0] == pytest.approx(1, abs=0.01)
+    assert boost[1] > 2
+
+
+def test_the_tables_of_a_calculator_are_not_ignored(hmcode):
+    a = np.linspace(0.1, 1, 20)
+    growth = {"a": a, "growth_factor": a, "growth_rate": np.ones(20)}
+    cosmo = pyccl.CosmologyCalculator(**THEIRS, sigma8=0.8, growth=growth)
+    with pytest.raises(emulib.UnsupportedError, match="CosmologyCalculator"):
+        PowerSpectrum(hmcode).get_pk2d(cosmo)
+
+
+@pytest.mark.parametrize("option", ["linear", "approximate_neutrinos", "logT_AGN"])
+def test_text_is_not_taken_for_a_setting(hmcode, option):
+    with pytest.raises(emulib.ParameterError, match=option):
+        PowerSpectrum(hmcode, **{option: "False"})

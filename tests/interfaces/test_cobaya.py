@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 from cobaya import LoggedError, get_model, run
+from cobaya.bib import get_bib_info
 from cobaya.likelihood import Likelihood
+from cobaya.theory import Theory
 
 import emulib
 
@@ -66,6 +68,7 @@ def test_every_product_agrees_with_cobayas_camb():
         }
     }
     needs |= {"sigma8_z": {"z": Z}, "fsigma8": {"z": Z}, "sigma8": None}
+    needs |= {"sigma_R": {"z": Z[::-1], "R": [30, 2, 8], "k_max": 5, "vars_pairs": fields}}
     info = description(
         needs, {"mnu": 0.3, "w": -0.9, "wa": -0.3}, THREE | {"dark_energy_model": "ppf"}
     )
@@ -82,9 +85,32 @@ def test_every_product_agrees_with_cobayas_camb():
             provider.get_fsigma8(Z),
             [provider.get_param("sigma8")],
         ]
-        return np.concatenate([*spectra, *amplitudes])
+        sigmas = [np.ravel(part) for pair in fields for part in provider.get_sigma_R(pair)]
+        return np.concatenate([*spectra, *amplitudes, *sigmas])
 
     np.testing.assert_allclose(products(ours), products(theirs), rtol=0.005)
+    assert not ours.theory["camb"].needs_perts
+
+
+def test_requirements_for_sigma_R_are_merged(hmcode):
+    model = build({"sigma_R": {"z": [1], "R": 8 / 0.68}}, camb=None)
+    model.add_requirements({"sigma_R": {"z": [0], "R": [2]}})
+    model.loglike({})
+    z, radii, sigma = model.provider.get_sigma_R()
+    assert (z.tolist(), radii.tolist()) == ([0, 1], [2, 8 / 0.68])
+    np.testing.assert_allclose(sigma[:, 1], hmcode.sigma8(z, **PARAMS), rtol=2e-3)
+
+
+def test_a_sigma_R_that_leans_on_the_tails_comes_only_on_request():
+    needs = {"sigma_R": {"z": [0], "R": [0.002]}}
+    with pytest.raises(LoggedError, match="leans on the tails"):
+        evaluated(needs, camb=None).get_sigma_R()
+    assert evaluated(needs, camb=None, extrapolate=True).get_sigma_R()[2] > 5
+
+
+def test_what_provides_leaves_out_comes_from_camb():
+    model = build(GRID | {"fsigma8": {"z": Z}}, provides=["Pk_grid"])
+    assert model.provider.requirement_providers["fsigma8"] is model.theory["camb"]
 
 
 @pytest.mark.parametrize(
@@ -160,6 +186,14 @@ def test_a_new_point_gives_a_new_spectrum_and_an_old_one_its_own(hmcode):
         ({"w": -0.9}, THREE | {"w": -1.0}, "both a parameter and in CAMB's extra_args"),
         ({"S8": 0.8}, THREE, "set the same thing"),
         ({"ns": None}, THREE, "also needs: ns"),
+        ({}, THREE | {"halofit_version": "takahashi"}, "asks for takahashi"),
+        ({}, THREE | {"halofit_version": "mead"}, "is that of mead2020"),
+        ({"HMCode_logT_AGN": 8}, THREE | {"halofit_version": "mead2020"}, "has no feedback"),
+        ({}, THREE | {"HMCode_wiggle_max_fnu": 1.0}, "HMCode_wiggle_max_fnu"),
+        ({}, THREE | {"Do21cm": True}, "Do21cm"),
+        ({}, THREE | {"Recomb.RECFAST_fudge": 2}, "RECFAST_fudge"),
+        ({}, {"num_massive_neutrinos": 2}, "among 2"),
+        ({"N_eff": 3.5, "ns": "lambda N_eff: N_eff / 3.6"}, THREE, "call it nnu"),
     ],
 )
 def test_a_cosmology_that_the_model_cannot_follow_is_refused_at_start_up(params, extra, message):
@@ -202,7 +236,61 @@ def test_a_smaller_model_serves_what_it_has_with_tails_on_request():
 
 def test_the_user_may_accept_another_split_of_the_neutrinos_or_an_unknown_setting():
     evaluated(camb={}, approximate_neutrinos=True)
-    evaluated(camb=THREE | {"Log_lvalues": True}, ignore=["Log_lvalues"])
+    evaluated(camb=THREE | {"Evolve_baryon_cs": True}, ignore=["Evolve_baryon_cs"])
+    evaluated(camb=THREE | {"halofit_version": "takahashi"}, ignore="halofit_version")
+
+
+def test_settings_that_leave_the_spectrum_alone_pass(hmcode):
+    act = {"kmax": 10, "k_per_logint": 130, "nonlinear": True, "lens_potential_accuracy": 8}
+    act |= {"lAccuracyBoost": 1.2, "min_l_logl_sampling": 6000, "DoLateRadTruncation": False}
+    usual = {"halofit_version": "mead2020", "scalar_initial_condition": "initial_adiabatic"}
+    k, z, power = evaluated(params={"tau": 0.06}, camb=THREE | act | usual).get_Pk_grid()
+    np.testing.assert_allclose(power, hmcode.power(k, z, **PARAMS), rtol=1e-5)
+
+
+def test_a_later_requirement_can_turn_cambs_perturbations_on():
+    model = build(params={"mnu": 0}, camb={"kmax": 1}, provides=["Pk_grid"])
+    model.add_requirements({"sigma8_z": {"z": [0]}})
+    model.loglike({})
+    assert model.provider.get_sigma8_z(0) == pytest.approx(0.82, abs=0.02)
+
+
+def test_another_recipe_is_refused_only_where_the_non_linear_spectrum_is_used():
+    needs = {"Pk_interpolator": {"z": Z, "k_max": 1, "nonlinear": False}}
+    provider = evaluated(needs, camb=THREE | {"halofit_version": "takahashi"})
+    assert provider.get_Pk_interpolator(nonlinear=False).P(0, 0.1) > 0
+    with pytest.raises(LoggedError, match="asks for takahashi"):
+        provider.get_Pk_interpolator()
+
+
+def test_what_camb_gets_from_another_theory_is_not_missed():
+    class Quintessence(Theory):
+        def get_requirements(self):
+            return ["ns"]
+
+        def get_can_provide_params(self):
+            return ["w"]
+
+    info = description()
+    info["theory"]["camb"]["requires"] = ["w"]
+    info["theory"]["quintessence"] = Quintessence
+    with pytest.raises(LoggedError, match="setting w may change"):
+        get_model(info)
+
+
+@pytest.mark.parametrize("option", ["extrapolate", "approximate_neutrinos"])
+def test_text_is_not_taken_for_true(option):
+    with pytest.raises(AttributeError, match="should be True or False"):
+        build(**{option: "False"})
+
+
+def test_cobaya_bib_gives_the_papers_of_the_chosen_model():
+    descriptions, entries = get_bib_info({"theory": {NAME: {"model": "semps"}}})
+    assert "Mohammed and Verma" in descriptions["theory"][NAME]
+    assert "Mead" not in descriptions["theory"][NAME]
+    for model in ("hmcode", "coyote", "semps"):
+        for paper in emulib.load_card(model).citations:
+            assert paper.split()[0].strip(",") in entries["theory"][NAME]
 
 
 def test_camb_is_not_left_with_another_amplitude():

@@ -1,30 +1,40 @@
+"""`.ci/frameworks` runs these. Those with the standard library need a copy of it."""
+
+import os
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import emulib
+from extended_spectra import extended
 
 cosmosis = pytest.importorskip("cosmosis", reason="CosmoSIS comes from conda-forge")
 
 SECTION = "cosmological_parameters"
-VALUES = {
-    "h0": 0.68,
-    "omega_m": 0.31,
-    "omega_b": 0.048,
-    "n_s": 0.965,
-    "A_s": 2.1e-9,
-    "mnu": 0.06,
-    "w": -0.9,
-}
-VALUES |= {"num_massive_neutrinos": 3, "omega_k": 0.0, "tau": 0.06}
-OURS = {
-    "h": 0.68,
-    "Omega_m": 0.31,
-    "Omega_b": 0.048,
-    "ns": 0.965,
-    "As": 2.1e-9,
-    "mnu": 0.06,
-    "w0": -0.9,
-}
+VALUES = dict(h0=0.68, omega_m=0.31, omega_b=0.048, n_s=0.965, A_s=2.1e-9, mnu=0.06, w=-0.9)
+VALUES |= dict(num_massive_neutrinos=3, omega_k=0.0, tau=0.06)
+OURS = dict(h=0.68, Omega_m=0.31, Omega_b=0.048, ns=0.965, As=2.1e-9, mnu=0.06, w0=-0.9)
+
+STAND_IN = """
+import numpy as np
+
+def setup(options):
+    mode = options.get_string("module_options", "mode", "all")
+    return mode, options.get_double("module_options", "zmin", 0.0)
+
+def execute(block, config):
+    mode, zmin = config
+    block["cosmological_parameters", "A_s"]
+    if mode != "background":
+        block["growth_parameters", "z"] = np.array([zmin, 3.0])
+        block["growth_parameters", "sigma_8"] = np.array([0.75 / (1 + zmin), 0.2])
+        block["cosmological_parameters", "sigma_8"] = 0.75 / (1 + zmin)
+        block["cosmological_parameters", "S_8"] = 0.76 / (1 + zmin)
+    return 0
+"""
+"""Reads and writes the amplitude as the standard library's CAMB does."""
 
 
 @pytest.fixture(scope="module")
@@ -34,9 +44,20 @@ def hmcode():
 
 @pytest.fixture
 def configuration(tmp_path):
-    """Writes the files of a run, and returns the main one's settings. A value of None is left out."""
+    """Writes the files of a run, and returns its settings. A value of None is left out.
 
-    def write(values=None, halos=None, **options):
+    `before` has the options of the earlier modules. One with a relative `file` is a stand-in.
+    """
+
+    sys.modules.pop("camb_interface", None)  # CosmoSIS imports a module by its bare name
+
+    def write(values=None, halos=None, before=None, **options):
+        before = {name: dict(entries) for name, entries in (before or {}).items()}
+        for entries in before.values():
+            entries["file"] = tmp_path / entries.get("file", "camb/camb_interface.py")
+            if not entries["file"].exists():
+                entries["file"].parent.mkdir(exist_ok=True)
+                entries["file"].write_text(STAND_IN)
         module = tmp_path / "emulib_power.py"
         module.write_text("from emulib.interfaces.cosmosis import cleanup, execute, setup\n")
         sections = {SECTION: VALUES | (values or {}), "halo_model_parameters": halos or {}}
@@ -51,18 +72,29 @@ def configuration(tmp_path):
             "grid": {"nsample_dimension": 5},
             "output": {"filename": tmp_path / "chain.txt", "format": "text"},
             "pipeline": {
-                "modules": "emulib",
+                "modules": " ".join([*before, "emulib"]),
                 "values": tmp_path / "values.ini",
                 "likelihoods": "",
                 "debug": "T",
             },
             "emulib": {"file": module, **options},
+            **before,
         }
         return cosmosis.Inifile(
             {key: {k: str(v) for k, v in entries.items()} for key, entries in settings.items()}
         )
 
     return write
+
+
+def camb(**options):
+    return {"before": {"camb": options}}
+
+
+def assert_spectrum(block, model, rtol=1e-5, **changes):
+    ours = {name: value for name, value in (OURS | changes).items() if value is not None}
+    z, k, power = block.get_grid("matter_power_nl", "z", "k_h", "p_k")
+    np.testing.assert_allclose(power, model.power(k, z, h_units=True, **ours), rtol=rtol)
 
 
 def run_once(configuration):
@@ -95,6 +127,12 @@ def test_the_block_gets_spectra_in_h_units_and_growth(hmcode, configuration):
     [
         ({"sigma_8": 0.7}, {"As": None, "sigma8": 0.7}),
         ({"A_s": None, "S_8": 0.7}, {"As": None, "S8": 0.7}),
+        ({"sigma8_input": 0.7}, {"As": None, "sigma8": 0.7}),
+        ({"S_8_input": 0.7}, {"As": None, "S8": 0.7}),
+        ({"A_s": None, "A_s_1e9": 1.9}, {"As": 1.9e-9}),
+        ({"mnu": None, "omnuh2": 0.002}, {"mnu": 0.002 * 93.03}),
+        ({"omega_m": None, "omega_lambda": 0.72}, {"Omega_m": 0.28}),
+        ({"omega_b": None, "baryon_fraction": 0.15}, {"Omega_b": 0.15 * 0.31}),
         ({"A_s": None, "log1e10As": 3.0}, {"As": None, "logA": 3.0}),
         (
             {"h0": None, "hubble": 68.0, "omega_m": None, "omega_c": 0.25},
@@ -120,7 +158,21 @@ def test_every_spelling_is_read_and_sigma_8_is_todays(hmcode, configuration, val
         ({"values": {"w": None, "w0": -0.9}}, "call it w"),
         ({"values": {"logT_AGN": 8.0}}, "move it to"),
         ({"halos": {"A": 2.5}}, "HMcode-2016"),
-        ({"use_tabulated_w": "T"}, "use_tabulated_w"),
+        ({"values": {"N_eff": 3.5}}, "call it nnu"),
+        ({"values": {"N_ur": 1.0}}, "set nnu to 3.044"),
+        ({"values": {"omega_k": None, "omega_lambda": 0.6}}, "has no curvature"),
+        ({"halos": {"log10_T_AGN": 8.0}}, "call it logt_agn"),
+        (camb(use_tabulated_w="T"), "use_tabulated_w"),
+        (camb(neutrino_hierarchy="normal"), "split as 'normal'"),
+        (camb(halofit_version="takahashi"), "asks for takahashi"),
+        (camb(halofit_version="mead2020") | {"halos": {"logT_AGN": 8.0}}, "has no feedback"),
+        (camb(halofit_version="mead2020") | {"model": "coyote"}, "none of CAMB's"),
+        (camb() | {"values": {"S_8": 0.8}}, "call it s_8_input"),
+        (camb(class_non_linear="halofit"), "asks for takahashi"),
+        (camb(class_Omega_dcdmdr=0.1), "class_omega_dcdmdr may change"),
+        (camb(file="isitgr/camb_interface.py"), "modified gravity"),
+        (camb(file="owls/owls_interface.py"), "put it later"),
+        ({"logT_AGN": 8.0}, "no option logt_agn"),
         ({"kmax": 500}, "extrapolate = T"),
         ({"zmax": 6}, "outside 0 to 5"),
         ({"nz": 1}, "do not make a grid"),
@@ -156,10 +208,108 @@ def test_a_run_warns_of_its_prior_rejects_points_and_counts_them(configuration, 
     assert cosmosis.run_cosmosis(configuration({"n_s": "0.92 1.0 1.24"}, nz=4)) == 0
     assert "The prior exceeds the domain of 'hmcode': about 4" in caplog.text
     assert "rejected 2 of 5 points as outside the domain of 'hmcode': 2 for ns" in caplog.text
-    assert np.isfinite(np.loadtxt(tmp_path / "chain.txt")[:, -1]).tolist() == [
-        True,
-        True,
-        True,
-        False,
-        False,
-    ]
+    is_kept = np.isfinite(np.loadtxt(tmp_path / "chain.txt")[:, -1])
+    assert is_kept.tolist() == [True, True, True, False, False]
+
+
+def test_the_prior_is_checked_where_it_has_omnuh2(configuration, caplog):
+    cosmosis.LikelihoodPipeline(configuration({"mnu": None, "omnuh2": "0.001 0.002 0.01"}))
+    assert "The prior exceeds the domain" in caplog.text
+    assert "mnu=" in caplog.text
+
+
+@pytest.mark.parametrize("zmin", [0.0, 0.3])
+@pytest.mark.parametrize(
+    ("values", "ours"), [({}, {}), ({"S_8_input": 0.7}, {"As": None, "S8": 0.7})]
+)
+def test_the_amplitude_is_the_users_and_not_cambs_result(hmcode, configuration, zmin, values, ours):
+    assert_spectrum(run_once(configuration(values, **camb(zmin=zmin), nz=4)), hmcode, **ours)
+
+
+def test_a_model_that_cannot_take_A_s_takes_cambs_sigma_8_only_if_it_is_todays(configuration):
+    block = run_once(configuration({"mnu": 0.0}, **camb(), model="coyote", nz=4))
+    assert_spectrum(block, emulib.load("coyote"), mnu=0, As=None, sigma8=0.75)
+    with pytest.raises(emulib.SettingError, match="set CAMB's zmin to 0"):
+        run_once(configuration({"mnu": 0.0}, **camb(zmin=0.3), model="coyote"))
+
+
+def test_a_background_camb_needs_no_A_s_beside_an_amplitude_that_it_lacks(hmcode, configuration):
+    values = {"A_s": None, "S_8_input": 0.7}
+    block = run_once(configuration(values, **camb(mode="background"), nz=4))
+    assert_spectrum(block, hmcode, As=None, S8=0.7)
+
+
+def test_options_that_leave_the_spectrum_alone_pass(hmcode, configuration):
+    options = camb(mode="background", AccuracyBoost=1.1, use_ppf_w="T", class_l_max_scalars=3000)
+    options["before"]["camb"]["halofit_version"] = "mead2020_feedback"
+    block = run_once(configuration(halos={"logT_AGN": 8.0}, nz=4, kmax=10, **options))
+    assert_spectrum(block, hmcode, logT_AGN=8.0)
+    with pytest.raises(emulib.ParameterError, match="set logT_AGN"):
+        run_once(configuration(nz=4, **options))
+
+
+@pytest.mark.parametrize(
+    "options", [{"ignore": "halofit_version"}, {"sections": "matter_power_lin"}]
+)
+def test_another_recipe_may_be_left_to_camb(configuration, options):
+    block = run_once(configuration(**camb(halofit_version="takahashi"), nz=4, **options))
+    assert block.has_section("matter_power_lin")
+
+
+def test_a_model_with_extensions_gets_their_values(configuration, tmp_path):
+    model = extended("omk", "A_baryon", "eta_baryon", "mass_split", "wind")
+    model.save(tmp_path / "wide.nc")
+    values = dict(ombh2=0.0224, omch2=0.12, omega_m=None, omega_b=None, mnu=0.1, w=None)
+    values |= dict(sigma_8=0.8, omega_k=0.02, num_massive_neutrinos=1)
+    options = dict(model=tmp_path / "wide.nc", wind="on", nz=4)
+    options |= camb(mode="background", halofit_version="mead")
+    block = run_once(configuration(values, {"A": 2.5, "eta": 0.7}, **options))
+    ours = dict(sigma8=0.8, omk=0.02, A_baryon=2.5, eta_baryon=0.7, mass_split="single", wind="on")
+    assert_spectrum(block, model, **dict.fromkeys(OURS) | ours)
+
+
+def test_sigma_12_is_sigma8_where_h_is_two_thirds(configuration):
+    block = run_once(configuration({"h0": 2 / 3}, zmin=1, nz=4))
+    assert block[SECTION, "sigma_12"] == pytest.approx(block[SECTION, "sigma_8"], rel=2e-3)
+
+
+@pytest.fixture
+def library():
+    """The standard library's consistency and CAMB modules, given the options of the second."""
+    if not os.environ.get("COSMOSIS_STANDARD_LIBRARY"):
+        pytest.skip("COSMOSIS_STANDARD_LIBRARY does not name a copy of the standard library")
+    root = Path(os.environ["COSMOSIS_STANDARD_LIBRARY"]).resolve()
+    consistency = {"file": root / "utility/consistency/consistency_interface.py"}
+    camb = {"file": root / "boltzmann/camb/camb_interface.py", "kmax": 2.0, "nz": 8}
+    return lambda **options: {"consistency": consistency, "camb": camb | options}
+
+
+@pytest.mark.parametrize(
+    ("values", "ours"),
+    [
+        ({"A_s": None, "S_8_input": 0.7}, {"As": None, "S8": 0.7}),
+        ({"A_s": None, "S_8": 0.7}, {"As": None, "S8": 0.7}),
+        ({"sigma8_input": 0.7}, {"As": None, "sigma8": 0.7}),
+        ({"mnu": None, "omnuh2": 0.002}, {"mnu": 0.002 * 93.03}),
+    ],
+)
+def test_the_librarys_background_can_go_first(hmcode, configuration, library, values, ours):
+    block = run_once(configuration(values, before=library(mode="background"), nz=4))
+    assert_spectrum(block, hmcode, rtol=1e-4, **ours)
+
+
+@pytest.mark.parametrize(("values", "zmin"), [({}, 0.3), ({"A_s": None, "sigma_8": 0.7}, 0.0)])
+def test_it_agrees_with_the_librarys_camb_before_it(configuration, library, values, zmin):
+    modules = library(mode="power", nonlinear="none", zmin=zmin)
+    options = dict(zmin=zmin, zmax=3.01, nz=8)
+    pipeline = cosmosis.LikelihoodPipeline(configuration(values, before=modules, **options))
+    block = pipeline.build_starting_block([])
+    found = []
+    for module in pipeline.modules:
+        assert module.execute(block) == 0
+        if module.name != "consistency":
+            _, k, power = block.get_grid("matter_power_lin", "z", "k_h", "p_k")
+            at_one_k = [np.interp(0.01, k, row) for row in power]
+            found.append([*at_one_k, block[SECTION, "A_s"], block[SECTION, "sigma_12"]])
+    last = None if zmin == 0 else -1  # CAMB's sigma_12 is at zmin too
+    np.testing.assert_allclose(found[1][:last], found[0][:last], rtol=0.005)

@@ -1,4 +1,4 @@
-"""Models trained on a user's suite: in h units, with few redshifts, and with parameters of their own."""
+"""Models of a user's suite: in h units, with few redshifts, and with parameters of their own."""
 
 import numpy as np
 import pyccl
@@ -9,8 +9,10 @@ import emulib
 from emulib.cosmology import MatterPower, ShearSpectrum
 from emulib.interfaces.camb import PowerInterpolator
 from emulib.interfaces.ccl import PowerSpectrum
+from emulib.interfaces.physics import recipe
 from emulib_backends.learners import Polynomial
 from emulib_backends.samplers import Sobol
+from extended_spectra import HELD, extended
 
 FIXED = {"h": 0.6711, "Omega_b": 0.049, "ns": 0.9624, "mnu": 0.0}
 CCL = {"Omega_c": 0.251, "Omega_b": 0.049, "h": 0.6711, "n_s": 0.9624, "sigma8": 0.8}
@@ -93,7 +95,7 @@ def test_ccl_computes_the_lensing_of_the_cmb():
 
 
 def test_a_curved_model_is_never_taken_for_a_flat_one():
-    curved, z = trained(Omega_k=0.05), np.linspace(0, 1, 20)
+    curved, z = trained(omkh2=0.02), np.linspace(0, 1, 20)
     for use in (PowerSpectrum, lambda model: ShearSpectrum(model, z, z, [100])):
         with pytest.raises(emulib.UnsupportedError, match="has curvature"):
             use(curved)
@@ -108,9 +110,116 @@ def test_a_model_with_one_massive_neutrino_is_not_taken_to_have_three():
 
 def test_the_interpolator_takes_cambs_usual_keywords(model):
     point = {"Omega_m": 0.3, "sigma8": 0.8, "A_SN1": 1}
-    interpolator = PowerInterpolator(model, zmax=2, kmax=10, var1=7, var2=7, omk=0, **point)
+    interpolator = PowerInterpolator(model, zmax=2, kmax=6, var1=7, var2=7, omk=0, **point)
     assert interpolator.P(1, 1.0) == pytest.approx(
         model.power(1.0, 1, h_units=True, **point), rel=1e-3
     )
     with pytest.raises(emulib.DomainError, match="zmax"):
         PowerInterpolator(model, zmax=3, **point)
+
+
+@pytest.fixture(scope="module")
+def wide():
+    return extended("omk", "nnu", "A_baryon", "eta_baryon", "mass_split", "wind")
+
+
+USUAL = {"omk": 0, "nnu": 3.044, "A_baryon": 3.13, "eta_baryon": 0.603, "wind": "on"}
+
+
+def in_cobaya(model, params=None, extra=None, **options):
+    needs = {"Pk_grid": {"z": [0], "k_max": 1}, "Hubble": {"z": [0]}}
+    info = {
+        "likelihood": {"flat": {"external": lambda _self: 0.0, "requires": needs}},
+        "theory": {NAME: {"model": model, **options}, "camb": {"extra_args": extra or {}}},
+        "params": HELD | {"sigma8_input": 0.8} | (params or {}),
+    }
+    cobaya = get_model(info)
+    cobaya.logposterior({})
+    return cobaya.provider.get_Pk_grid()
+
+
+def in_ccl(spectrum, **changes):
+    cosmo = pyccl.Cosmology(
+        Omega_c=0.12 / 0.68**2,
+        Omega_b=0.0224 / 0.68**2,
+        h=0.68,
+        n_s=0.965,
+        **{"sigma8": 0.8, "m_nu": 0.1, "matter_power_spectrum": spectrum} | changes,
+    )
+    return spectrum.get_pk_at_a(cosmo, 1.0)
+
+
+@pytest.mark.parametrize(
+    ("params", "extra", "ours"),
+    [
+        ({}, {}, {"mass_split": "single"}),
+        (
+            {"omk": 0.03, "HMCode_A_baryon": 2.5},
+            {"nnu": 4, "HMCode_eta_baryon": 0.7, "neutrino_hierarchy": "normal"},
+            {"omk": 0.03, "A_baryon": 2.5, "nnu": 4, "eta_baryon": 0.7, "mass_split": "normal"},
+        ),
+        ({}, {"num_massive_neutrinos": 3, "halofit_version": "mead"}, {"mass_split": "equal"}),
+    ],
+)
+def test_a_model_with_extensions_gets_cobayas_values(wide, params, extra, ours):
+    k, z, power = in_cobaya(wide, params, extra, choices={"wind": "on"})
+    np.testing.assert_allclose(power, wide.power(k, z, sigma8=0.8, **USUAL | ours))
+
+
+@pytest.mark.parametrize(
+    ("changes", "ours"),
+    [
+        ({}, {"mass_split": "normal"}),
+        ({"mass_split": "equal", "Neff": 4}, {"mass_split": "equal", "nnu": 4}),
+        (
+            {"mass_split": "single", "Omega_k": 0.03}
+            | {"extra_parameters": {"camb": {"halofit_version": "mead", "HMCode_A_baryon": 2.5}}},
+            {"mass_split": "single", "omk": 0.03, "A_baryon": 2.5},
+        ),
+    ],
+)
+def test_a_model_with_extensions_gets_ccls_values(wide, changes, ours):
+    k, power = in_ccl(PowerSpectrum(wide, wind="on"), **changes)
+    np.testing.assert_allclose(power, wide.power(k, 0, sigma8=0.8, **USUAL | ours))
+
+
+def test_what_a_model_with_extensions_lacks_in_ccl_is_refused(wide):
+    spectrum = PowerSpectrum(wide, wind="on", A_baryon=2.5)
+    with pytest.raises(emulib.UnsupportedError, match="has only 'equal' or"):
+        in_ccl(spectrum, m_nu=0.1, mass_split="inverted")
+    with pytest.raises(emulib.SettingError, match="twice"):
+        in_ccl(spectrum, baryonic_effects=pyccl.BaryonsSchneider15())
+    with pytest.raises(emulib.SettingError, match="differs from 3"):
+        in_ccl(spectrum, extra_parameters={"camb": {"HMCode_A_baryon": 3}})
+
+
+@pytest.mark.parametrize(
+    ("fixed", "message"),
+    [({"w0": -0.9}, "set w to -0.9"), ({"omk": 0.02}, "set omk to 0.02"), ({}, "only 'normal'")],
+)
+def test_a_held_value_is_compared_with_cambs_default(fixed, message):
+    with pytest.raises(LoggedError, match=message):
+        in_cobaya(extended(**fixed or {"mass_split": "normal"}))
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("CCL 3.3, Halofit (Takahashi) and CAMB", "takahashi"),
+        ("CAMB 2, HMcode-2020, Halofit (Takahashi), HMcode-2016", "mead2020"),
+        ("N-body runs, divided by HMcode-2020", None),
+        ("my suite\nCAMB 2, HMcode-2016", None),
+    ],
+)
+def test_the_recipe_is_read_from_the_source(source, expected):
+    assert recipe(extended(source=source)) == expected
+
+
+def test_shear_follows_the_split_of_the_neutrinos_and_refuses_curvature(wide):
+    z = np.linspace(0, 1, 20)
+    shear = ShearSpectrum(wide, z, z, [100], extrapolate=True)
+    both = shear(sigma8=0.8, mass_split=["equal", "normal"], **USUAL)
+    np.testing.assert_allclose(both[1], shear(sigma8=0.8, mass_split="normal", **USUAL))
+    assert both[0] != pytest.approx(both[1], rel=0.01, abs=0)
+    with pytest.raises(emulib.UnsupportedError, match=r"omk=0\.05"):
+        shear(sigma8=0.8, mass_split="equal", **USUAL | {"omk": 0.05})
