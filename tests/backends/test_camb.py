@@ -49,6 +49,7 @@ def test_it_keeps_the_contract():
     check_simulator(CAMB(SPACE, k=[0.1, 1], z=[0], kmax=2), POINT)
 
 
+@pytest.mark.skipif(camb.__version__ < "2", reason="the reference is CAMB 2's, to the last digit")
 def test_a_run_agrees_with_the_reference(reference_data):
     reference = xr.load_dataset(reference_data / "camb" / "hmcode-reference.nc").isel(sample=0)
     simulator = CAMB(SPACE, k=reference["k"].values, z=reference["z"].values)
