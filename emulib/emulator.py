@@ -1,25 +1,23 @@
 """The abstract emulator: a fast stand-in for a simulator, which knows its limits and its error."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import attrs
 import numpy as np
 
-from emulib.data.outputs import Output, shared_axes
+from emulib.calls import questions, subclasses
+from emulib.calls.answers import Answers, Question
+from emulib.calls.intake import Intake
+from emulib.data.outputs import Output
 from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
-from emulib.errors import (
-    DatasetError,
-    NotFittedError,
-    ParameterError,
-    UnsupportedError,
-)
+from emulib.errors import DatasetError, NotFittedError, UnsupportedError
 from emulib.learner import Learner
-from emulib.numerics.arrays import Array, ArrayFunction, RowFunction, numbers
-from emulib.numerics.blocks import in_blocks
-from emulib.parts.part import Part, drop_bypasses, fresh, state_of
+from emulib.numerics.arrays import Array, ArrayFunction
+from emulib.numerics.foreign import formula
+from emulib.parts.part import Part, fresh, state_of
 from emulib.storage.atomic import PathLike
 from emulib.storage.model_file import write_model
 from emulib.training.card import Card
@@ -33,85 +31,261 @@ if TYPE_CHECKING:
 Axes = Mapping[str, Array]
 
 
+def _learned(default: Any = None, saved: bool = True) -> Any:
+    """A field that `fit` sets."""
+    return attrs.field(init=False, default=default, repr=False, eq=False, metadata={"saved": saved})
+
+
 @attrs.define(eq=False)
 class Emulator(Part, ABC):
     """Predicts a dataset's outputs. A subclass writes `learn` and `function`.
 
-    Names, domain checks, broadcasting, labels, error bars and saving are handled here. Once fitted,
-    it has its domain in `space`, what it predicts in `outputs`, and its source and measured error
-    in `card`, which `print` shows.
+    Names, domain checks, broadcasting, labels, error bars and saving are handled here.
 
-    A subclass that overrides `function` does not inherit its parent's quicker `point_function`,
-    `moving_function` or `slope_function`, which would bypass it.
+    Attributes
+    ----------
+    space : ParameterSpace
+        The domain, once it is fitted.
+    outputs : tuple of Output
+        What it predicts.
+    card : Card
+        Its source and measured error, which `print` shows.
+
+    Examples
+    --------
+    >>> model = emulib.ReducedBasis(GaussianProcess()).fit("runs.nc")
+    >>> model.evaluate("x", omega=1.5, damping=0.2, t=[0.5, 1.0])
+    array([0.662, 0.058])
     """
 
     kind = "emulator"
-    space: ParameterSpace = attrs.field(init=False, default=None, repr=False, eq=False)
-    outputs: tuple[Output, ...] = attrs.field(init=False, default=None, repr=False, eq=False)
-    card: Card = attrs.field(init=False, default=None, repr=False, eq=False)
-    error_bars: dict[str, ErrorBars] = attrs.field(init=False, default=None, repr=False, eq=False)
-    training_points: Array = attrs.field(init=False, default=None, repr=False, eq=False)
-    training_groups: Array = attrs.field(init=False, default=None, repr=False, eq=False)
-    failed_points: Array = attrs.field(init=False, default=None, repr=False, eq=False)
-    failed_groups: Array = attrs.field(init=False, default=None, repr=False, eq=False)
-    label: str = attrs.field(
-        init=False, default="the model", repr=False, eq=False, metadata={"saved": False}
-    )
+    space: ParameterSpace = _learned()
+    outputs: tuple[Output, ...] = _learned()
+    card: Card = _learned()
+    error_bars: dict[str, ErrorBars] = _learned()
+    training_points: Array = _learned()
+    training_groups: Array = _learned()
+    failed_points: Array = _learned()
+    failed_groups: Array = _learned()
+    label: str = _learned("the model", saved=False)
+    _answers: Answers = _learned(attrs.Factory(Answers), saved=False)
 
-    def __init_subclass__(cls, **keywords: Any) -> None:
-        super().__init_subclass__(**keywords)
-        drop_bypasses(
-            cls, Emulator, "function", ("point_function", "moving_function", "slope_function")
-        )
+    # What a subclass writes
 
     @abstractmethod
     def learn(self, table: Table) -> None:
-        """Learn every output of a checked table with ascending axes. `space` and `outputs` are already set."""
+        """Learn every output of a checked table with ascending axes.
+
+        `space` and `outputs` are already set.
+        """
 
     @abstractmethod
     def function(self, output: Output, axes: Axes) -> ArrayFunction:
-        """A function from points (n, len(space)) to values (n, *the lengths of `axes`), with no checks.
+        """The prediction of one output, with no checks.
 
-        `axes` has a flat array for each of the output's axes. Work out here all that depends only
-        on them.
+        Parameters
+        ----------
+        output : Output
+        axes : dict
+            A flat array for each of the output's axes.
+
+        Returns
+        -------
+        callable
+            From points (n, len(space)) to values (n, *the lengths of the axes).
         """
 
-    def point_function(self, output: Output, axes: Axes) -> RowFunction:
-        """Like `function`, from one point as Python floats to its values, flattened. A subclass may be quicker."""
-        function = self.function(output, axes)
-        return lambda point: function(np.array((point,), float)).ravel()
-
-    def moving_function(self, output: Output, axes: Axes) -> Callable[[Array, Array], Array]:
-        """Like `function`, but the last axis is not in `axes`: its values come beside the points, (n, m)."""
-        last = output.dims[-1]
-
-        def evaluate(points: Array, rows: Array) -> Array:
-            parts = [
-                self.function(output, {**axes, last: row})(x[None])
-                for x, row in zip(points, rows, strict=True)
-            ]
-            return np.concatenate(parts)
-
-        return evaluate
-
-    def slope_function(self, output: Output, axes: Axes) -> Callable[[Array, Array], Array]:
-        """From points (n, d) and directions (n, t, d), the output's derivative along each, (n, t, *axes).
-
-        It is that of the logarithm where the output has `log`. Central differences, unless a
-        subclass knows better.
-        """
-        function = self.function(output, axes)
-        return lambda points, directions: self.space.difference(
-            lambda x: output.target(function(x)), points, directions, step=3e-3
-        )
-
+    @formula
     def spread(self, output: Output, points: Array) -> Array | None:
-        """How uncertain each point is, (n,), up to a common factor; None if the emulator can't tell."""
+        """How uncertain each point is, (n,), up to a common factor; None if it can't tell."""
         return None
 
     def prepare(self, table: Table) -> Table:
         """The table as this emulator wants it, for training and for tests alike."""
         return table
+
+    # What users call
+
+    def fit(
+        self,
+        data: "Data",
+        *,
+        folds: int | None = None,
+        test: "Data | Sequence[Data] | None" = None,
+        empty_corners: bool = False,
+    ) -> Self:
+        """Train on a dataset, measure the error on runs held out, and calibrate error bars.
+
+        Parameters
+        ----------
+        data : xarray.Dataset or path
+        folds : int, optional
+            The folds of cross-validation. 0 skips it.
+        test : dataset or list of datasets, optional
+            Other runs to measure the error on. The first replaces the folds if it spans the domain.
+        empty_corners : bool
+            Whether the domain keeps a corner of the box that has no runs.
+
+        Returns
+        -------
+        Emulator
+            This one.
+        """
+        from emulib.training.fitting import trained
+
+        for name, value in state_of(trained(self, data, folds, test, empty_corners)).items():
+            setattr(self, name, value)
+        return self
+
+    def evaluate(self, output: str, /, **given: Any) -> Array:
+        """One output, without labels: the quick call for a likelihood. JAX can trace it.
+
+        Parameters
+        ----------
+        output : str
+            The output's name.
+        **given
+            Parameters and axes, by name. Parameters broadcast together. An axis that is left out
+            is the training grid.
+
+        Returns
+        -------
+        array
+            In the output's units, with the parameters' shape and then each axis's.
+
+        Raises
+        ------
+        DomainError
+            For a value outside the trained range. One that JAX traces gives NaN instead.
+        """
+        return self.ask((questions.values, output), given, self.take_axes(output, given))
+
+    def gradient(self, output: str, /, **given: Any) -> dict[str, Array]:
+        """The derivative of `evaluate`, which takes the same arguments, in each given parameter.
+
+        Returns
+        -------
+        dict
+            By the parameter's name, an array shaped as by `evaluate`. A whole number, a choice and
+            a value that the model holds fixed have no entry.
+        """
+        question = (questions.gradient, questions.values, output)
+        return self.ask_each(question, given, self.take_axes(output, given))
+
+    def contains(self, /, **parameters: Any) -> Array:
+        """Whether the model can answer at each point.
+
+        Parameters
+        ----------
+        **parameters
+            By name, in any spelling that the model takes. They broadcast together.
+
+        Returns
+        -------
+        array of bool
+            With the parameters' shape.
+        """
+        return self.ask((questions.containment,), parameters, {}) > 0
+
+    def predict(self, /, *, error: bool = False, **given: Any) -> "xr.Dataset":
+        """Every output, labelled.
+
+        Parameters
+        ----------
+        error : bool
+            Whether each output gets `NAME_error` beside it: a standard deviation in its own units.
+        **given
+            Parameters and axes, as for `evaluate`.
+
+        Returns
+        -------
+        xarray.Dataset
+            With the parameters along `sample`.
+        """
+        from emulib.calls.labelling import labelled
+
+        self.check_fitted()
+        return labelled(self, given, error)
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write the model file.
+
+        Parameters
+        ----------
+        path : path
+        overwrite : bool
+            Whether to replace a file that is there.
+        """
+        self.check_fitted()
+        write_model(self, path, overwrite)
+
+    def output(self, name: str) -> Output:
+        """The output called `name`, with its axes and units."""
+        self.check_fitted()
+        for output in self.outputs:
+            if output.name == name:
+                return output
+        known = ", ".join(output.name for output in self.outputs)
+        raise UnsupportedError(f"{self.label} has no {name}; it has {known}")
+
+    def __str__(self) -> str:
+        return repr(self) if self.card is None else str(self.card)
+
+    # What other parts of emulib call
+
+    def target_at(self, output: Output, points: Array, axes: Axes) -> Array:
+        """`function`'s values, or their logarithm if the output has `log`, on any kind of array.
+
+        The last axis may come as (n, m), with a row for each point.
+        """
+        return subclasses.target_at(self, output, points, axes)
+
+    def sigma(self, output: Output, points: Array, axes: Axes) -> Array:
+        """The 1-sigma error of `target_at`: a fraction with `log`, and else in the units."""
+        if output.name not in self.error_bars:
+            raise UnsupportedError(
+                f"{self.label} has no error bars: its error on held-out runs was not measured"
+            )
+        spread = subclasses.spread(self, output, points)
+        return self.error_bars[output.name].sigma(self.space.to_unit(points), spread, axes)
+
+    def intake(self, given: Collection[str], unused: Collection[str] = ()) -> Intake:
+        """The checks for parameters with these names, of which `unused` may be left out."""
+        return Intake(self.space, given, self.label, unused)
+
+    def ask(self, question: Question, parameters: Mapping[str, Any], axes: Axes) -> Array:
+        """The answer to one of the `questions`."""
+        return self._answers.answer(self, question, parameters, axes)
+
+    def ask_each(
+        self, question: Question, parameters: Mapping[str, Any], axes: Axes
+    ) -> dict[str, Array]:
+        """The answer to a question whose form has labels, by label."""
+        answer = self.ask(question, parameters, axes)
+        labels = self._answers.form(self, question, parameters).labels or ()
+        after = sum(np.ndim(axis) for axis in axes.values())
+        return {name: answer[..., i, *[slice(None)] * after] for i, name in enumerate(labels)}
+
+    def take_axes(self, output: str, given: dict[str, Any]) -> Axes:
+        """Take an output's axes out of a call's keywords. One that is absent is its grid."""
+        return {axis.name: given.pop(axis.name, axis.values) for axis in self.output(output).axes}
+
+    def points(self, parameters: Mapping[str, Any]) -> tuple[Array, tuple[int, ...]]:
+        """Checked points (n, len(space)) from values by name, and the shape of those together."""
+        points = self.ask((questions.points,), parameters, {})
+        return points.reshape(-1, len(self.space)), points.shape[:-1]
+
+    def points_of(self, table: Table) -> Array:
+        """The runs of a table as points of this emulator's space. They may lie outside it."""
+        columns = table.space.stated(table.points) | table.space.fixed
+        for name in table.space.ranges:
+            if name not in self.space:
+                raise DatasetError(f"the dataset varies {name}, which {self.label} does not have")
+        missing = [name for name in self.space.names if name not in columns]
+        if missing:
+            raise DatasetError(f"the dataset has no {', '.join(missing)}, which {self.label} needs")
+        known = {name: column for name, column in columns.items() if name in self.space}
+        return self.intake(known).of_columns(known, len(table))
 
     def learners(self) -> Iterator[Learner]:
         """The learners among the settings, at any depth."""
@@ -122,32 +296,19 @@ class Emulator(Part, ABC):
             elif isinstance(setting, Learner):
                 yield setting
 
-    def fit(
-        self,
-        data: "Data",
-        *,
-        folds: int | None = None,
-        test: "Data | Sequence[Data] | None" = None,
-        empty_corners: bool = False,
-    ) -> Self:
-        """Train on a dataset, measure the error on runs held out, calibrate error bars, and return self.
-
-        The error comes from cross-validation (`folds=0` skips it), and from `test`: one or more
-        datasets of other runs, the first of which replaces the folds if it spans the domain. A
-        corner of the box that has no runs is cut from the domain, unless `empty_corners` is true.
-        """
-        from emulib.training.fitting import trained
-
-        for name, value in state_of(trained(self, data, folds, test, empty_corners)).items():
-            setattr(self, name, value)
-        return self
-
     def fitted_copy(self, table: Table) -> Self:
-        """A new emulator with these settings that has learned a prepared table, with no card or error bars."""
+        """A new emulator with these settings that has learned a prepared table, and has no card."""
         model = fresh(self)
         model.space, model.outputs, model.error_bars = table.space, table.outputs, {}
         model.learn(table)
         return model
+
+    def adopt(self, other: "Emulator") -> None:
+        """Take over the domain and card, but not the error bars, of an emulator that this wraps."""
+        self.space, self.outputs, self.card = other.space, other.outputs, other.card
+        self.training_points, self.training_groups = other.training_points, other.training_groups
+        self.failed_points, self.failed_groups = other.failed_points, other.failed_groups
+        self.error_bars = {}
 
     def single_fidelity(self, table: Table) -> None:
         """Refuse to blend cheap and expensive runs as if they were alike."""
@@ -156,13 +317,6 @@ class Emulator(Part, ABC):
                 f"the runs differ in `fidelity`; {type(self).__name__} needs one: use MultiFidelity"
             )
 
-    def adopt(self, other: "Emulator") -> None:
-        """Take over the domain and card, but not the error bars, of a fitted emulator that this one wraps."""
-        self.space, self.outputs, self.card = other.space, other.outputs, other.card
-        self.training_points, self.training_groups = other.training_points, other.training_groups
-        self.failed_points, self.failed_groups = other.failed_points, other.failed_groups
-        self.error_bars = {}
-
     def check_fitted(self) -> None:
         """Raise `NotFittedError` if `fit` has not been called."""
         if self.space is None:
@@ -170,109 +324,16 @@ class Emulator(Part, ABC):
                 f"this {type(self).__name__} has not been fitted; call fit(dataset) first"
             )
 
+    def check_smooth(self, otherwise: str) -> None:
+        """Raise `UnsupportedError` if a learner gives steps. `otherwise` says what follows."""
+        for learner in self.learners():
+            if not learner.smooth:
+                raise UnsupportedError(
+                    f"{self.label} {otherwise}: its learner, {type(learner).__name__}, is not "
+                    "smooth; use a Gaussian process, a polynomial or a network"
+                )
+
     @property
     def trained_range(self) -> str:
         """How error messages refer to the domain."""
         return f"the range that {self.label} was trained on"
-
-    def output(self, name: str) -> Output:
-        """The output called `name`, with its axes and units."""
-        self.check_fitted()
-        for output in self.outputs:
-            if output.name == name:
-                return output
-        raise UnsupportedError(
-            f"{self.label} has no {name}; it has {', '.join(o.name for o in self.outputs)}"
-        )
-
-    def points(self, parameters: Mapping[str, Any]) -> tuple[Array, tuple[int, ...]]:
-        """Checked points (n, len(space)) from values by name, and the shape that the values broadcast to."""
-        return self.space.stack(parameters, self.label, self.trained_range)
-
-    def points_of(self, table: Table) -> Array:
-        """The runs of a table as points of this emulator's space. They may lie outside its ranges."""
-        columns = table.space.columns(table.points)
-        for name, value in columns.items():
-            if name in self.space.fixed:
-                self.space.check_fixed(name, value, self.label)
-            elif name in table.space.ranges and name not in self.space:
-                raise DatasetError(f"the dataset varies {name}, which {self.label} does not have")
-        if missing := [name for name in self.space.names if name not in columns]:
-            raise DatasetError(f"the dataset has no {', '.join(missing)}, which {self.label} needs")
-        return np.column_stack(
-            [np.broadcast_to(columns[name], len(table)) for name in self.space.names]
-        )
-
-    def sigma(self, output: Output, points: Array, axes: Axes) -> Array:
-        """The calibrated 1-sigma error, shaped as by `function`: a fraction with `log`, and else in the units.
-
-        The last axis may come as (n, m), a row for each point.
-        """
-        if output.name not in self.error_bars:
-            raise UnsupportedError(
-                f"{self.label} has no error bars: its error on held-out runs was not measured"
-            )
-        bars, shape = (
-            self.error_bars[output.name],
-            tuple(np.shape(axes[name])[-1] for name in output.dims),
-        )
-        moving = {name: axes[name] for name in output.dims[-1:] if np.ndim(axes[name]) == 2}
-
-        def evaluate(block: Array, *rows: Array) -> Array:
-            own = {**axes, **dict(zip(moving, rows, strict=True))}
-            return bars.sigma(self.space.to_unit(block), self.spread(output, block), own)
-
-        return in_blocks(evaluate, shape)(points, *moving.values())
-
-    def predict(self, /, *, error: bool = False, **given: Any) -> "xr.Dataset":
-        """Every output, labelled, for parameters and axes by name. An axis left out is the training grid.
-
-        Parameters broadcast together, along `sample`. With `error`, each output has a standard
-        deviation beside it, `NAME_error`, in its own units.
-        """
-        import xarray as xr
-
-        self.check_fitted()
-        axes, trained_axes = {}, shared_axes(self.outputs)
-        for name, axis in trained_axes.items():
-            axes[name] = np.array(numbers(name, given.pop(name, axis.values)))
-            if axes[name].ndim > 1:
-                raise ParameterError(
-                    f"{name} must be a number or a flat array, not shaped {axes[name].shape}"
-                )
-            axis.check(axes[name].ravel(), self.trained_range)
-        points, shape = self.points(given)
-        dims = ("sample",) if len(shape) == 1 else tuple(f"sample_{i}" for i in range(len(shape)))
-        coords: dict[str, Any] = {
-            name: (dims, column.reshape(shape))
-            for name, column in zip(self.space.names, points.T, strict=True)
-        }
-        for name, axis in trained_axes.items():
-            coords[name] = (
-                (name,) * axes[name].ndim,
-                axes[name],
-                {"units": axis.units} if axis.units else {},
-            )
-        variables = {}
-        for output in self.outputs:
-            flat = {name: axes[name].ravel() for name in output.dims}
-            own = [name for name in output.dims if axes[name].ndim]
-            full = (*shape, *(len(flat[name]) for name in own))
-            values = self.function(output, flat)(points) if all(full) else np.empty(full)
-            found = {output.name: values}
-            if error:
-                sigma = self.sigma(output, points, flat) if all(full) else values
-                found[f"{output.name}_error"] = (
-                    np.multiply(sigma, values, out=sigma) if output.log else sigma
-                )
-            for name, array in found.items():
-                variables[name] = ((*dims, *own), array.reshape(full), {"units": output.units})
-        return xr.Dataset(variables, coords)
-
-    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write the model file. An existing file is replaced only with `overwrite`."""
-        self.check_fitted()
-        write_model(self, path, overwrite)
-
-    def __str__(self) -> str:
-        return repr(self) if self.card is None else str(self.card)

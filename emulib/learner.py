@@ -7,75 +7,121 @@ import attrs
 import numpy as np
 
 from emulib.errors import SettingError
-from emulib.numerics.arrays import Array, RowFunction
-from emulib.parts.part import Part, drop_bypasses, fresh
+from emulib.numerics.arrays import Array
+from emulib.numerics.dual import Dual, slopes_of, value_of
+from emulib.numerics.foreign import by_differences, call_foreign, formula, is_formula
+from emulib.parts.part import Part, fresh
 from emulib.storage.atomic import PathLike
+
+_STEP = 1e-4
+"""For central differences, in standard deviations of an input."""
 
 
 @attrs.define(eq=False)
 class Learner(Part, ABC):
-    """Learns y from x, both 2-D with a row for each example. A subclass writes `fit` and `predict`.
+    """Learns y from x, both with a row for each example. A subclass writes `fit` and `predict`.
 
-    Settings are constructor fields; what `fit` learns goes in fields with `init=False`. Both are
-    saved. Emulators pass inputs with mean 0 and standard deviation 1, and outputs with mean 0.
+    Settings are constructor fields, and what `fit` learns goes in fields with `init=False`. Both
+    are saved. Emulators pass inputs with mean 0 and standard deviation 1, and outputs with mean 0.
 
-    A subclass that overrides `predict` does not inherit its parent's `row_function`, `gradient` or
-    `reentrant`, which hold only for the parent's `predict`.
+    Examples
+    --------
+    >>> @attrs.define
+    ... class Linear(emulib.Learner):
+    ...     name = "linear"
+    ...     weights: np.ndarray = attrs.field(init=False)
+    ...
+    ...     def fit(self, x, y):
+    ...         self.weights = np.linalg.lstsq(x, y)[0]
+    ...         return self
+    ...
+    ...     def predict(self, x):
+    ...         return x @ self.weights
     """
 
     kind = "learner"
     slow: ClassVar[bool] = False
-    """Whether fitting takes so long that an emulator should hold out one fold rather than each in turn."""
+    """Whether fitting takes so long that an emulator should hold out one fold, and not each."""
     smooth: ClassVar[bool] = True
     """Whether predictions have a gradient. Trees and neighbours give steps."""
     standardises: ClassVar[bool] = False
-    """Whether it scales its inputs itself, so that emulators can save that step."""
-    reentrant: ClassVar[bool] = False
-    """Whether several threads may call `predict` at once, so that a large batch can use several cores."""
-
-    def __init_subclass__(cls, **keywords: Any) -> None:
-        super().__init_subclass__(**keywords)
-        drop_bypasses(cls, Learner, "predict", ("row_function", "gradient", "reentrant"))
+    """Whether it scales its inputs itself, and so gets them raw."""
 
     @abstractmethod
     def fit(self, x: Array, y: Array) -> Self:
-        """Learn from x (n, inputs) and y (n, outputs), and return self."""
+        """Learn from examples, and return self.
+
+        Parameters
+        ----------
+        x : (n, inputs) array
+        y : (n, outputs) array
+        """
 
     @abstractmethod
     def predict(self, x: Array) -> Array:
-        """The values at x (n, inputs), shaped (n, outputs)."""
+        """The learned function.
 
-    def row_function(self) -> RowFunction:
-        """`predict` as a function of one row of Python floats, giving (outputs,). A subclass may be quicker."""
-        return lambda row: self.predict(np.array((row,), float))[0]
+        Parameters
+        ----------
+        x : (n, inputs) array
 
+        Returns
+        -------
+        (n, outputs) array
+        """
+
+    @formula
     def std(self, x: Array) -> Array | None:
-        """The learner's own uncertainty, (n, outputs), if it has one. Emulators calibrate it."""
+        """The learner's own uncertainty, if it has one. Emulators calibrate it.
+
+        Parameters
+        ----------
+        x : (n, inputs) array
+
+        Returns
+        -------
+        (n, outputs) array, or None
+        """
         return None
 
     def gradient(self, x: Array) -> Array:
-        """dy/dx, (n, inputs, outputs). By default, central differences with a step that suits standardised x."""
-        steps = 1e-4 * np.eye(x.shape[1])
-        ahead, behind = (
-            self.predict((x[:, None] + s).reshape(-1, x.shape[1])) for s in (steps, -steps)
-        )
-        return (ahead - behind).reshape(*x.shape, -1) / 2e-4
+        """dy/dx: exact for the built-in learners, and by central differences for a subclass.
+
+        Parameters
+        ----------
+        x : (n, inputs) array
+
+        Returns
+        -------
+        (n, inputs, outputs) array
+        """
+        dual: Any = Dual(x, np.eye(x.shape[1])[:, None])
+        if is_formula(self.predict):
+            return np.moveaxis(slopes_of(self.predict(dual), x.shape[1]), 0, 1)
+        return np.moveaxis(by_differences(self.predict, 1.0, _STEP, dual).slopes, 0, 1)
 
     def fitted_copy(self, x: Array, y: Array) -> Self:
-        """A new learner with these settings, fitted and checked. This one is left as it is."""
+        """A new learner with these settings, fitted as by `fit`, and checked."""
         learner = fresh(self)
         learner.fit(x, y)
         trial = learner.predict(x[:3])
         if np.shape(trial) != y[:3].shape or not np.isfinite(trial).all():
+            shown = np.array2string(np.asarray(trial), threshold=6)
             raise SettingError(
                 f"{type(self).__name__}.predict must return finite numbers shaped {y[:3].shape} "
-                f"for {len(x[:3])} rows, and returned "
-                f"{np.array2string(np.asarray(trial), threshold=6)}"
+                f"for {len(x[:3])} rows, and returned {shown}"
             )
         return learner
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write the learner alone to a model file."""
+        """Write the learner alone to a model file.
+
+        Parameters
+        ----------
+        path : path
+        overwrite : bool
+            Whether to replace a file that is there.
+        """
         from emulib.storage.model_file import write_model
 
         write_model(self, path, overwrite)
@@ -85,6 +131,38 @@ class Learner(Part, ABC):
         """Read a file that `save` wrote. It must hold a learner of this class."""
         from emulib.storage.model_file import read_model
 
-        if not isinstance(learner := read_model(path), cls):
+        learner = read_model(path)
+        if not isinstance(learner, cls):
             raise SettingError(f"{path} holds a {type(learner).__name__}, not a {cls.__name__}")
         return learner
+
+
+def has_own_gradient(learner: Learner) -> bool:
+    """Whether a subclass wrote `gradient`, and wrote it for the `predict` that is in use."""
+    for cls in type(learner).__mro__:
+        if "gradient" in vars(cls) or "predict" in vars(cls):
+            return "gradient" in vars(cls) and cls is not Learner
+    return False
+
+
+def predictions(learner: Learner, x: Any, scales: Any = 1.0) -> Any:
+    """`learner.predict(x)` for any kind of array. `scales` are the inputs' standard deviations."""
+    if is_formula(learner.predict):
+        return learner.predict(x)
+
+    def predict(rows: Array) -> Array:
+        return call_foreign(learner, learner.predict, rows)
+
+    if not isinstance(x, Dual):
+        return predict(x)
+    if not has_own_gradient(learner):
+        return by_differences(predict, scales, _STEP, x)
+    gradient = call_foreign(learner, learner.gradient, x.value)
+    return Dual(predict(x.value), (x.slopes[:, :, None] @ gradient)[:, :, 0])
+
+
+def deviations(learner: Learner, x: Any) -> Any:
+    """`learner.std(x)` for any kind of array."""
+    if is_formula(learner.std):
+        return learner.std(x)
+    return call_foreign(learner, learner.std, value_of(x))

@@ -1,3 +1,4 @@
+import math
 import os
 from pathlib import Path
 
@@ -6,6 +7,8 @@ for _library in ("OMP", "OPENBLAS"):
 
 import pytest  # noqa: E402
 from hypothesis import HealthCheck, settings  # noqa: E402
+
+from emulib.numerics.programs import KERNELS  # noqa: E402
 
 settings.register_profile(
     "quick",
@@ -49,3 +52,17 @@ def cli(capsys):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def no_switch_midway(monkeypatch):
+    """Each test starts as a new process does, on NumPy, whatever ran before it."""
+    monkeypatch.setattr(KERNELS, "seconds_in_numpy", 0.0)
+
+
+@pytest.fixture(params=["numpy", "kernels"])
+def engine(request, monkeypatch):
+    """Run a test on NumPy alone, and again on the compiled kernels from its first call."""
+    seconds = -math.inf if request.param == "numpy" else math.inf
+    monkeypatch.setattr(KERNELS, "seconds_in_numpy", seconds)
+    return request.param

@@ -1,14 +1,12 @@
 """The spellings of cosmological parameters, and the conversions between them."""
 
-import math
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from emulib.cosmology.other_names import advice, may_set
 from emulib.data.space import ParameterSpace
 from emulib.errors import ParameterError, UnsupportedError
+from emulib.numerics.namespace import xp
 
 NEUTRINO_MASS_PER_DENSITY = 93.03
 """The sum of the neutrino masses, in eV, that gives Omega_nu h^2 = 1."""
@@ -39,6 +37,7 @@ MASS_SPLITS = ("equal", "single", "normal")
 LIGHTEST_HIERARCHY = 0.0601
 """In eV. Up to this sum, CAMB takes the normal hierarchy as one massive neutrino."""
 
+
 class Rule(NamedTuple):
     """`target = formula(*inputs)`, for numbers and arrays alike."""
 
@@ -47,12 +46,21 @@ class Rule(NamedTuple):
     formula: Callable[..., Any]
 
 
-def _exp(value: Any) -> Any:
-    return math.exp(value) if type(value) is float else np.exp(value)
+class Words(NamedTuple):
+    """A choice's positions in an array of points, which compare with words as the words would."""
+
+    options: tuple[str, ...]
+    positions: Any
+
+    def __eq__(self, word: object) -> Any:
+        return self.positions == (self.options.index(word) if word in self.options else -1)
 
 
-def _sqrt(value: Any) -> Any:
-    return math.sqrt(value) if type(value) is float else np.sqrt(value)
+def with_words(space: ParameterSpace, values: Mapping[str, Any]) -> dict[str, Any]:
+    """A point's values by name, with `mass_split` as the rules take it."""
+    if not space.options("mass_split") or isinstance(values["mass_split"], str):
+        return dict(values)
+    return {**values, "mass_split": Words(space.options("mass_split"), values["mass_split"])}
 
 
 def neutrino_density(mnu: Any, nnu: Any, mass_split: Any) -> Any:
@@ -82,10 +90,10 @@ RULES = (
         lambda m, b, mnu: m - b - mnu / NEUTRINO_MASS_PER_DENSITY,
     ),
     Rule("Omega_m", ("ommh2", "h"), lambda ommh2, h: ommh2 / (h * h)),
-    Rule("sigma8", ("S8", "Omega_m"), lambda S8, Omega_m: S8 / _sqrt(Omega_m / 0.3)),
-    Rule("S8", ("sigma8", "Omega_m"), lambda sigma8, Omega_m: sigma8 * _sqrt(Omega_m / 0.3)),
-    Rule("As", ("logA",), lambda logA: 1e-10 * _exp(logA)),
-    Rule("logA", ("As",), lambda As: np.log(1e10 * As)),
+    Rule("sigma8", ("S8", "Omega_m"), lambda S8, Omega_m: S8 / xp.sqrt(Omega_m / 0.3)),
+    Rule("S8", ("sigma8", "Omega_m"), lambda sigma8, Omega_m: sigma8 * xp.sqrt(Omega_m / 0.3)),
+    Rule("As", ("logA",), lambda logA: 1e-10 * xp.exp(logA)),
+    Rule("logA", ("As",), lambda As: xp.log(1e10 * As)),
 )
 
 

@@ -23,8 +23,8 @@ from emulib.data.ranges import (
     unit_ends,
 )
 from emulib.errors import DomainError, ParameterError, SettingError
-from emulib.numerics.arrays import Array, ArrayFunction, numbers, show, slack
-from emulib.numerics.guards import guard, spoiled
+from emulib.numerics.arrays import Array, numbers, show, slack
+from emulib.numerics.guards import guard, spoiled_rows
 from emulib.numerics.namespace import xp
 from emulib.parts.part import Part
 from emulib.text import one_line
@@ -235,18 +235,11 @@ class ParameterSpace(Part):
         pairs = zip(self.ranges.items(), points.T, strict=True)
         return {name: as_stated(allowed, column) for (name, allowed), column in pairs}
 
-    def difference(
-        self, function: ArrayFunction, points: Array, directions: Array, step: float
-    ) -> Array:
-        """Central differences."""
-        reach = np.abs(directions / [high - low for low, high in self.ranges.values()]).max(
-            axis=2, keepdims=True
-        )
-        lengths = step / (reach + (reach == 0))
-        moves = lengths * directions
-        values = function((points[:, None] + np.array([moves, -moves])).reshape(-1, len(self)))
-        ahead, behind = values.reshape(2, *directions.shape[:2], -1)
-        return ((ahead - behind) / (2 * lengths)).reshape(*directions.shape[:2], *values.shape[1:])
+    def scales(self, points: Array) -> Array:
+        """How far each parameter moves at these points for a unit step in the unit cube."""
+        logs = np.array([isinstance(allowed, Log) for allowed in self.ranges.values()])
+        low, high = np.array([unit_ends(allowed) for allowed in self.ranges.values()]).T
+        return (high - low) * xp.where(logs, points, 1.0)
 
     def columns(self, points: Array) -> dict[str, Any]:
         """The columns of `points` by name, with the fixed values."""
@@ -287,7 +280,7 @@ class ParameterSpace(Part):
             place = f" (point {row} of {len(points)})" if len(points) > 1 else ""
             return self._refusal(self.columns(values[row, : len(self)]), column, place, where)
 
-        return spoiled(points, guard(values, low, high, refusal))
+        return spoiled_rows(points, guard(values, low, high, refusal))
 
     def _refusal(self, point: dict[str, Any], column: int, place: str, where: str) -> DomainError:
         """The error for a point at which this column of `_bounded` is out of bounds."""

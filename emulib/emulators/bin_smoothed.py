@@ -1,17 +1,20 @@
 """Smoothing by bins along an axis (Mohammed and Verma 2015, section 7)."""
 
 import copy
-import math
+import functools
 
 import attrs
 import numpy as np
 
+from emulib.calls import subclasses
 from emulib.data.outputs import Output, shared_axes
 from emulib.data.table import Table
 from emulib.emulator import Axes, Emulator
+from emulib.emulators.formula_emulator import FormulaEmulator
 from emulib.errors import SettingError
-from emulib.numerics.arrays import Array, ArrayFunction
-from emulib.numerics.blocks import in_blocks
+from emulib.numerics import foreign, splines
+from emulib.numerics.arrays import Array
+from emulib.numerics.namespace import xp
 from emulib.parts.settings import of_kind, whole_number
 
 _MOST = 2000
@@ -23,17 +26,23 @@ def _not_huge(_: object, field: attrs.Attribute, count: int) -> None:
 
 
 @attrs.define(eq=False)
-class BinSmoothed(Emulator):
+class BinSmoothed(FormulaEmulator):
     """Interpolates between the means of another emulator over `bins` equal bins of an axis.
 
     It averages out the steps of a tree model. It also erases real features narrower than a bin: in
     a power spectrum, the baryon wiggles. Bins and means are logarithmic where the axis and the
     output are.
 
-    A mean is over `points_in_a_bin` even points. Those can beat against a tree model's steps, which
-    leaves up to a third of its noise; more points remove that, and take longer in proportion.
-
-    Given a fitted emulator, it works at once, but has no measured error until it is fitted itself.
+    Parameters
+    ----------
+    emulator : Emulator
+        If it is fitted, this one works at once, but has no measured error until fitted itself.
+    axis : str
+        The name of the axis.
+    bins : int
+    points_in_a_bin : int
+        The even points that a mean is over. They can beat against a tree model's steps, which
+        leaves up to a third of its noise; more points remove that, and take longer in proportion.
     """
 
     name = "bin_smoothed"
@@ -66,32 +75,38 @@ class BinSmoothed(Emulator):
         self.emulator = self.emulator.fitted_copy(table)
         self.outputs = self.emulator.outputs
 
-    def function(self, output: Output, axes: Axes) -> ArrayFunction:
-        from scipy.interpolate import make_interp_spline
-
-        if (
-            self.axis not in output.dims
-            or len(axis := output.axes[output.dims.index(self.axis)]) == 1
-        ):
-            return self.emulator.function(output, axes)
-        dim, count = 1 + output.dims.index(self.axis), self.bins * self.points_in_a_bin
+    def formula(self, output: Output, points: Array, axes: Axes) -> Array:
+        if len(output.grid.get(self.axis, [0])) == 1:
+            return self.emulator.target_at(output, points, axes)
+        dim = 1 + output.dims.index(self.axis)
+        axis, count = output.axes[dim - 1], self.bins * self.points_in_a_bin
         first, last = axis.coordinate(axis.values[[0, -1]])
         fine = first + (last - first) * (np.arange(count) + 0.5) / count
-        inner = self.emulator.function(output, {**axes, self.axis: axis.from_coordinate(fine)})
-        mixing = np.ones((len(axes[self.axis]), 1))
-        if self.bins > 1:
-            # Natural ends, because the outer half bins are extrapolated and would amplify noise.
-            centres = fine.reshape(self.bins, -1).mean(axis=1)
-            spline = make_interp_spline(centres, np.eye(self.bins), bc_type="natural")
-            mixing = spline(axis.coordinate(axes[self.axis]))
+        target = self.emulator.target_at(
+            output, points, {**axes, axis.name: axis.from_coordinate(fine)}
+        )
+        target = xp.moveaxis(target, dim, -1)
+        means = target.reshape(*target.shape[:-1], self.bins, -1).mean(axis=-1)
+        breaks, pieces, to_coefficients = _natural_spline(
+            tuple(fine.reshape(self.bins, -1).mean(axis=1))
+        )
+        coefficients = xp.moveaxis(means @ to_coefficients.T, -1, dim)
+        return splines.along(breaks, pieces, coefficients, dim, axis.coordinate(axes[axis.name]))
 
-        def evaluate(points: Array) -> Array:
-            values = np.moveaxis(output.target(inner(points)), dim, -1)
-            means = values.reshape(*values.shape[:-1], self.bins, -1).mean(axis=-1)
-            return output.from_target(np.moveaxis(means @ mixing.T, -1, dim))
-
-        shape = tuple(len(axes[name]) for name in output.dims)
-        return in_blocks(evaluate, shape, count * math.prod(shape) // shape[dim - 1])
-
+    @foreign.formula
     def spread(self, output: Output, points: Array) -> Array | None:
-        return self.emulator.spread(output, points)
+        return subclasses.spread(self.emulator, output, points)
+
+
+@functools.lru_cache(maxsize=2)
+def _natural_spline(centres: tuple[float, ...]) -> tuple[Array, Array, Array]:
+    """Its breaks and pieces, and the matrix from values to its coefficients.
+
+    The ends are natural because the outer half bins are extrapolated, and would amplify noise.
+    """
+    from scipy.interpolate import make_interp_spline
+
+    if len(centres) == 1:
+        return np.array(centres), np.ones((1, 1, 1)), np.ones((1, 1))
+    spline = make_interp_spline(centres, np.eye(len(centres)), bc_type="natural")
+    return *splines.pieces_of(spline.t, 4), spline.c

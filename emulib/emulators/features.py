@@ -1,95 +1,106 @@
 """Features: what a learner sees in place of the raw parameters."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import attrs
 import numpy as np
 
 from emulib.data.outputs import Axis, Output, as_names
+from emulib.data.ranges import Choice, Log
 from emulib.data.space import ParameterSpace
 from emulib.errors import SettingError
-from emulib.numerics.arrays import Array, ArrayFunction, RowFunction
+from emulib.numerics.arrays import Array, ArrayFunction
+from emulib.numerics.foreign import formula
+from emulib.numerics.namespace import xp
 from emulib.parts.part import Part
 
 
 @attrs.frozen
 class Features(Part):
-    """The parameters as they are, or those named in `log` as logarithms, and no baseline.
+    """The learner's inputs: the parameters, or their logarithms, with no baseline.
 
-    A subclass with its own `name` can give inputs in which the output is simpler, and a baseline to
+    A `Log` parameter is taken as its logarithm, and a `Choice` as a 0 or a 1 for each option. A
+    subclass with its own `name` can give inputs in which the output is simpler, and a baseline to
     divide out.
+
+    Parameters
+    ----------
+    log : sequence of str
+        More parameters to take as their logarithms.
     """
 
     kind = "features"
     name = "plain"
     log: tuple[str, ...] = attrs.field(default=(), converter=as_names)
 
+    @formula
     def inputs(
         self, space: ParameterSpace, output: Output, along: Axis | None, at: Array
     ) -> ArrayFunction:
-        """A function from points to the learner's inputs, (n, len(at), inputs).
+        """The function that gives the learner's inputs.
 
-        `along` is the axis that the basis leaves out, and `at` its values. Without one, `at` is
-        [0].
+        Parameters
+        ----------
+        space : ParameterSpace
+        output : Output
+        along : Axis or None
+            The axis that the basis leaves out.
+        at : (m,) array
+            The values of that axis. Without one, it is [0].
+
+        Returns
+        -------
+        callable
+            From points (n, len(space)) to inputs (n, m, inputs).
         """
-        places, logs = self._columns(space, output)
-        columns, logged = np.array(places, int), np.array(logs, bool)
-        coordinate = None if along is None else along.coordinate(at)
-
-        def evaluate(points: Array) -> Array:
-            x = points.take(columns, 1)
-            if self.log:
-                np.log(x, out=x, where=logged)
-            if coordinate is None:
-                return x[:, None]
-            inputs = np.empty((len(x), len(coordinate), len(columns) + 1))
-            inputs[:, :, :-1] = x[:, None]
-            inputs[:, :, -1] = coordinate
-            return inputs
-
-        return evaluate
-
-    def for_row(
-        self,
-        predict: RowFunction,
-        space: ParameterSpace,
-        output: Output,
-        along: Axis | None,
-        at: Array,
-    ) -> RowFunction:
-        """`predict` of this class's `inputs`, for one point and one value in `at`. Plain Python is quicker there."""
-        columns, logged = self._columns(space, output)
-        logs = [column for column, log in zip(columns, logged, strict=True) if log]
-        ignored = [column for column in reversed(range(len(space))) if column not in columns]
-        last = [] if along is None else along.coordinate(at).tolist()
-
-        def evaluate(point: Sequence[float]) -> Array:
-            row = [*point, *last]
-            for column in logs:
-                row[column] = math.log(row[column]) if row[column] > 0 else math.nan
-            for column in ignored:
-                del row[column]
-            return predict(row)
-
-        return evaluate
-
-    def _columns(self, space: ParameterSpace, output: Output) -> tuple[list[int], list[bool]]:
-        """The parameters that the output depends on, and whether each is taken as its logarithm."""
         for name in self.log:
             if name not in space.ranges or space.ranges[name][0] <= 0:
                 raise SettingError(
                     f"log={name!r} needs a parameter of that name whose range is positive"
                 )
-        names = [name for name in space.names if name not in output.ignores]
-        return [space.names.index(name) for name in names], [name in self.log for name in names]
 
+        def inputs(points: Array) -> Array:
+            columns = [column[:, None] for column in self.columns(space, output, points)]
+            if along is not None:
+                columns.append(along.coordinate(at))
+            shape = (len(points), at.shape[-1])
+            if not columns:
+                return np.empty((*shape, 0))
+            return xp.stack([xp.broadcast_to(column, shape) for column in columns], axis=2)
+
+        return inputs
+
+    def columns(self, space: ParameterSpace, output: Output, points: Array) -> Iterator[Array]:
+        """The inputs, each (n,), for the parameters that the output depends on."""
+        for (name, allowed), column in zip(space.ranges.items(), points.T, strict=True):
+            if name in output.ignores:
+                continue
+            if isinstance(allowed, Choice):
+                # Two options need one column. More get one each, so that all are as far apart.
+                first = 1 if len(allowed.options) == 2 else 0
+                yield from (1.0 * (column == i) for i in range(first, len(allowed.options)))
+            elif name in self.log or isinstance(allowed, Log):
+                yield xp.log(column)
+            else:
+                yield column
+
+    @formula
     def baseline(
         self, space: ParameterSpace, output: Output, points: Array, axes: Mapping[str, Array]
     ) -> Array | None:
-        """What to subtract from the output (from its logarithm, if it has `log`), (n, *the lengths of `axes`).
+        """What to subtract from the output, or from its logarithm if it has `log`.
 
-        The last axis may come as (n, m), a row for each point.
+        Parameters
+        ----------
+        space : ParameterSpace
+        output : Output
+        points : (n, len(space)) array
+        axes : dict
+            A flat array for each of the output's axes.
+
+        Returns
+        -------
+        (n, *the lengths of the axes) array, or None
         """
         return None
 

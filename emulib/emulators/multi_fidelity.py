@@ -3,16 +3,20 @@
 import attrs
 import numpy as np
 
+from emulib.calls import subclasses
 from emulib.data.outputs import Output
 from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
 from emulib.emulator import Axes, Emulator
+from emulib.emulators.formula_emulator import FormulaEmulator
 from emulib.emulators.reduced_basis import ReducedBasis
 from emulib.emulators.weights import principal_axes
 from emulib.errors import DatasetError
 from emulib.learner import Learner
-from emulib.numerics.arrays import Array, ArrayFunction
-from emulib.numerics.blocks import in_blocks
+from emulib.numerics import foreign
+from emulib.numerics.arrays import Array
+from emulib.numerics.blocks import in_blocks, width_of
+from emulib.numerics.namespace import xp
 from emulib.parts.part import Part
 from emulib.parts.settings import of_kind, whole_number
 
@@ -32,7 +36,7 @@ class Correction(Part):
 
 
 @attrs.define(eq=False)
-class MultiFidelity(Emulator):
+class MultiFidelity(FormulaEmulator):
     """An emulator of the cheap runs, times a learned ratio of the expensive runs to it.
 
     The dataset's coordinate `fidelity` has two values, the higher for the expensive runs; see
@@ -67,19 +71,18 @@ class MultiFidelity(Emulator):
             output.name: self._correction(output, cheap.points, high) for output in high.outputs
         }
 
-    def _low(self, output: Output, axes: Axes) -> ArrayFunction:
-        """The low emulator's target. Past its grid it keeps its last value, and the correction does the rest."""
+    def _low(self, output: Output, points: Array, axes: Axes) -> Array:
+        """The low emulator's target. Past its grid it keeps its last value."""
         own = self.low.output(output.name)
-        held = {
-            axis.name: np.clip(axes[axis.name], axis.values[0], axis.values[-1])
-            for axis in own.axes
-        }
-        function = self.low.function(own, held)
-        return lambda points: output.target(function(points))
+        held = {axis.name: xp.clip(axes[axis.name], *axis.values[[0, -1]]) for axis in own.axes}
+        return self.low.target_at(own, points, held)
 
     def _correction(self, output: Output, cheap_points: Array, high: Table) -> Correction:
-        low = self._low(output, output.grid)
-        rows = low(cheap_points[:2000]).reshape(min(2000, len(cheap_points)), -1)
+        def low(points: Array) -> Array:
+            return self._low(output, points, output.grid)
+
+        rows = in_blocks(low, width_of(output.shape), cheap_points[:2000])
+        rows = rows.reshape(len(rows), -1)
         mean = rows.mean(axis=0)
         vectors = principal_axes(rows - mean, self.components)
         at_high = low(high.points)
@@ -91,29 +94,27 @@ class MultiFidelity(Emulator):
         table = Table(space, summaries, (plain,), {output.name: difference}, {"sample": high.ids})
         return Correction(mean, vectors, self.correction.fitted_copy(table))
 
-    def _summaries(self, output: Output) -> ArrayFunction:
-        low, correction = self._low(output, output.grid), self.corrections[output.name]
-        return in_blocks(
-            lambda points: (
-                (low(points).reshape(len(points), -1) - correction.mean) @ correction.vectors.T
-            ),
-            correction.vectors.shape[:1],
-            correction.mean.size,
-        )
+    def _summaries(self, output: Output, points: Array) -> Array:
+        """The correction's parameters: the leading components of the low emulator's target."""
+        correction = self.corrections[output.name]
 
-    def function(self, output: Output, axes: Axes) -> ArrayFunction:
+        def summaries(points: Array) -> Array:
+            low = self._low(output, points, output.grid).reshape(len(points), -1)
+            return (low - correction.mean) @ correction.vectors.T
+
+        return in_blocks(summaries, width_of(output.shape), points)
+
+    def formula(self, output: Output, points: Array, axes: Axes) -> Array:
         emulator = self.corrections[output.name].emulator
-        low, summaries = self._low(output, axes), self._summaries(output)
-        difference = emulator.function(emulator.outputs[0], axes)
-        shape = tuple(len(axes[name]) for name in output.dims)
-        return in_blocks(
-            lambda points: output.from_target(low(points) + difference(summaries(points))), shape
-        )
+        difference = emulator.target_at(emulator.outputs[0], self._summaries(output, points), axes)
+        return self._low(output, points, axes) + difference
 
+    @foreign.formula
     def spread(self, output: Output, points: Array) -> Array | None:
         emulator = self.corrections[output.name].emulator
-        low = self.low.spread(self.low.output(output.name), points)
-        correction = emulator.spread(emulator.outputs[0], self._summaries(output)(points))
-        return (
-            low if correction is None else correction if low is None else np.hypot(low, correction)
-        )
+        spreads = [
+            subclasses.spread(self.low, self.low.output(output.name), points),
+            subclasses.spread(emulator, emulator.outputs[0], self._summaries(output, points)),
+        ]
+        variances = [spread**2 for spread in spreads if spread is not None]
+        return xp.sqrt(sum(variances)) if variances else None

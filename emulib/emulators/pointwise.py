@@ -7,11 +7,15 @@ import numpy as np
 
 from emulib.data.outputs import Output
 from emulib.data.table import Table
-from emulib.emulator import Axes, Emulator
+from emulib.emulator import Axes
+from emulib.emulators.features import Features
+from emulib.emulators.formula_emulator import FormulaEmulator
 from emulib.emulators.weights import Regression
 from emulib.learner import Learner
-from emulib.numerics.arrays import Array, ArrayFunction
+from emulib.numerics import foreign
+from emulib.numerics.arrays import Array
 from emulib.numerics.blocks import in_blocks
+from emulib.numerics.namespace import xp
 from emulib.parts.settings import of_kind
 from emulib.progress import track
 
@@ -19,11 +23,15 @@ _CELLS_FOR_THE_SPREAD = 16
 
 
 @attrs.define(eq=False)
-class Pointwise(Emulator):
+class Pointwise(FormulaEmulator):
     """Learns an output, or its logarithm, from the parameters and the axes: a row for each value.
 
     It needs no full grid, so it trains on the paper's random subsets of k and z. With trees it is a
     staircase in every input.
+
+    Parameters
+    ----------
+    learner : Learner
     """
 
     name = "pointwise"
@@ -38,51 +46,52 @@ class Pointwise(Emulator):
             values = table.values[output.name].reshape(len(table), -1)
             run, cell = np.nonzero(~np.isnan(values))
             x = np.hstack(
-                [table.points[:, self._used(output)][run], _cells(output, output.grid)[cell]]
+                [self._inputs(output, table.points)[run], _cells(output, output.grid)[0, cell]]
             )
             y = output.target(values[run, cell])[:, None]
             self.means[output.name] = float(y.mean())
             self.regressions[output.name] = Regression.fit(self.learner, x, y - y.mean())
 
-    def _used(self, output: Output) -> Array:
-        return np.flatnonzero([name not in output.ignores for name in self.space.names])
+    def _inputs(self, output: Output, points: Array) -> Array:
+        return Features().inputs(self.space, output, None, np.zeros(1))(points)[:, 0]
 
-    def function(self, output: Output, axes: Axes) -> ArrayFunction:
-        regression, mean = self.regressions[output.name], self.means[output.name]
-        cells, used = _cells(output, axes), self._used(output)
-        shape = tuple(len(axes[name]) for name in output.dims)
+    def _rows(self, output: Output, points: Array, cells: Array) -> Array:
+        """The learner's inputs for every cell of every point."""
+        shape = (len(points), cells.shape[1])
+        parts = self._inputs(output, points)[:, None], cells
+        rows = xp.concatenate([xp.broadcast_to(p, (*shape, p.shape[2])) for p in parts], axis=2)
+        return rows.reshape(math.prod(shape), -1)
 
-        def evaluate(points: Array) -> Array:
-            return output.from_target(
-                regression.predict(_rows(points[:, used], cells)) + mean
-            ).reshape(-1, *shape)
+    def formula(self, output: Output, points: Array, axes: Axes) -> Array:
+        regression, cells = self.regressions[output.name], _cells(output, axes)
+
+        def predict(points: Array, cells: Array) -> Array:
+            return regression.predict(self._rows(output, points, cells)).reshape(len(points), -1)
 
         # One point at a time once it has many cells: trees are quicker where most inputs are
         # constant.
-        return in_blocks(evaluate, shape, 2048 * len(cells))
+        cells = xp.broadcast_to(cells, (len(points), *cells.shape[1:]))
+        target = in_blocks(predict, 2048 * cells.shape[1], points, cells) + self.means[output.name]
+        return target.reshape(len(points), *(axes[name].shape[-1] for name in output.dims))
 
+    @foreign.formula
     def spread(self, output: Output, points: Array) -> Array | None:
         cells = _cells(output, output.grid)
-        cells = cells[:: math.ceil(len(cells) / _CELLS_FOR_THE_SPREAD)]
-        variance = self.regressions[output.name].variance(
-            _rows(points[:, self._used(output)], cells)
-        )
-        return (
-            None
-            if variance is None
-            else np.sqrt(variance.reshape(len(points), -1).mean(axis=1) + 1e-300)
-        )
+        cells = cells[:, :: math.ceil(cells.shape[1] / _CELLS_FOR_THE_SPREAD)]
+        variance = self.regressions[output.name].variance(self._rows(output, points, cells))
+        if variance is None:
+            return None
+        return xp.sqrt(variance.reshape(len(points), -1).mean(axis=1) + 1e-300)
 
 
 def _cells(output: Output, axes: Axes) -> Array:
-    """The coordinates of every cell of a grid, (cells, axes)."""
-    mesh = np.meshgrid(*(axis.coordinate(axes[axis.name]) for axis in output.axes), indexing="ij")
-    return (
-        np.column_stack([coordinate.ravel() for coordinate in mesh]) if mesh else np.empty((1, 0))
-    )
-
-
-def _rows(parameters: Array, cells: Array) -> Array:
-    return np.hstack(
-        [np.repeat(parameters, len(cells), axis=0), np.tile(cells, (len(parameters), 1))]
-    )
+    """The coordinates of every cell of a grid, (n or 1, cells, axes)."""
+    if not output.axes:
+        return np.empty((1, 1, 0))
+    mesh = []
+    for dim, axis in enumerate(output.axes):
+        coordinate = axis.coordinate(axes[axis.name])
+        lengths = [coordinate.shape[-1] if own == dim else 1 for own in range(len(output.axes))]
+        mesh.append(coordinate.reshape(-1, *lengths))
+    cells = xp.stack(list(xp.broadcast_arrays(*mesh)), axis=-1)
+    return cells.reshape(len(cells), -1, len(mesh))

@@ -1,32 +1,33 @@
 """The default emulator: principal components, a learner for their weights, and splines along the axes."""
 
 import math
-from collections.abc import Callable
 
 import attrs
 import numpy as np
 
 from emulib.data.outputs import Axis, Output, shared_axes
 from emulib.data.table import Table
-from emulib.emulator import Axes, Emulator
-from emulib.emulators.expansion import NO_AXIS, Basis, Expansion
+from emulib.emulator import Axes
+from emulib.emulators.basis import Basis
 from emulib.emulators.features import Features
+from emulib.emulators.formula_emulator import FormulaEmulator
 from emulib.emulators.weights import NodeWeights, SharedWeights, principal_axes
 from emulib.errors import DatasetError, SettingError
 from emulib.learner import Learner
-from emulib.numerics.arrays import Array, ArrayFunction, RowFunction
-from emulib.numerics.memo import Memo
+from emulib.numerics import foreign
+from emulib.numerics.arrays import Array
+from emulib.numerics.blocks import in_blocks, width_of
+from emulib.numerics.namespace import xp
 from emulib.numerics.splines import Spline
 from emulib.parts.settings import of_kind, whole_number
 from emulib.progress import track
 
 _MOST_INCOMPLETE_RUNS = 0.2
-_FARTHEST_FOR_FLOAT32 = 16
-"""float32 holds a value so far from the mean to 1e-6."""
+NO_AXIS = np.zeros(1)
 
 
 @attrs.define(eq=False)
-class ReducedBasis(Emulator):
+class ReducedBasis(FormulaEmulator):
     """Expands each output in at most `components` principal components, and learns their weights.
 
     It is smooth between the nodes, and keeps every feature that they resolve, such as baryon
@@ -43,7 +44,6 @@ class ReducedBasis(Emulator):
     per_node: bool = False
     features: Features = attrs.field(factory=Features)
     bases: dict[str, Basis] = attrs.field(init=False, repr=False)
-    _folded: Memo = attrs.field(init=False, factory=Memo, repr=False)
 
     def prepare(self, table: Table) -> Table:
         """Leave out runs that lack some cells, such as one redshift, if they are at most a fifth of all."""
@@ -112,66 +112,38 @@ class ReducedBasis(Emulator):
         coefficients = np.vstack([mean, vectors]).reshape(-1, *shape)
         for dim, spline in enumerate(splines, 1):
             coefficients = np.ascontiguousarray(spline.coefficients(coefficients, dim))
-        near = bool(max(rows.max(), -rows.min()) < _FARTHEST_FOR_FLOAT32)
-        single = near and model.function(at)(x[:1]).dtype == np.float32
         return Basis(
-            splines,
-            coefficients[:1],
-            coefficients[1:],
-            model,
-            truncation,
-            baseline is not None,
-            near,
-            single,
+            splines, coefficients[:1], coefficients[1:], model, truncation, baseline is not None
         )
 
-    def _expansion(self, output: Output, axes: Axes) -> Expansion:
+    @property
+    def is_formula(self) -> bool:
+        methods = self.features.inputs, self.features.baseline
+        return super().is_formula and all(map(foreign.is_formula, methods))
+
+    def formula(self, output: Output, points: Array, axes: Axes) -> Array:
         basis, along = self.bases[output.name], self._along(output)
-        return Expansion(
-            basis,
-            self.features,
-            self.space,
-            output,
-            along,
-            axes,
-            self._folded,
-            self.learner.reentrant,
-        )
+        at = NO_AXIS if along is None else axes[along.name]
+        inputs = self.features.inputs(self.space, output, along, basis.weights.inputs_at(at))
+        target = basis.expand(basis.weights.predict(inputs(points), at), axes)
+        if along is None:
+            target = target[:, 0]
+        else:
+            target = xp.moveaxis(target, 1, 1 + output.dims.index(along.name))
+        if basis.has_baseline:
+            target = target + self.features.baseline(self.space, output, points, axes)
+        return target
 
-    def plain_function(self, output: Output, axes: Axes) -> ArrayFunction:
-        """`function` as the formula reads. The fast paths are tested against it."""
-        return self._expansion(output, axes).plain()
-
-    def function(self, output: Output, axes: Axes) -> ArrayFunction:
-        return self._expansion(output, axes).batch()
-
-    def point_function(self, output: Output, axes: Axes) -> RowFunction:
-        return self._expansion(output, axes).point() or super().point_function(output, axes)
-
-    def moving_function(self, output: Output, axes: Axes) -> Callable[[Array, Array], Array]:
-        if output.axes[-1] is self._along(output):
-            return super().moving_function(output, axes)
-        return self._expansion(output, axes).moving()
-
-    def slope_function(self, output: Output, axes: Axes) -> Callable[[Array, Array], Array]:
-        expansion = self._expansion(output, axes)
-        # The default gradient's step suits only standardised inputs, and such a learner gets raw
-        # ones.
-        wrong_step = self.learner.standardises and type(self.learner).gradient is Learner.gradient
-        return (
-            expansion.slopes()
-            if expansion.foldable and not wrong_step
-            else super().slope_function(output, axes)
-        )
-
+    @foreign.formula
     def spread(self, output: Output, points: Array) -> Array | None:
         basis, along = self.bases[output.name], self._along(output)
-        inputs = self.features.inputs(
-            self.space, output, along, NO_AXIS if along is None else along.values
-        )
-        variance = basis.weights.variance(inputs(points))
-        return (
-            None
-            if variance is None
-            else np.sqrt(variance / basis.mean.size + basis.truncation + 1e-300)
-        )
+        at = NO_AXIS if along is None else along.values
+        inputs = self.features.inputs(self.space, output, along, at)
+        if foreign.is_formula(self.features.inputs):
+            x = in_blocks(inputs, width_of([]), points)
+        else:
+            x = foreign.call_foreign(self.features, inputs, points)
+        variance = basis.weights.variance(x)
+        if variance is None:
+            return None
+        return xp.sqrt(variance / basis.mean.size + basis.truncation + 1e-300)

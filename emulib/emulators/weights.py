@@ -1,13 +1,15 @@
-"""The part of `ReducedBasis` that predicts the weights of the basis vectors from the parameters."""
+"""The part of `ReducedBasis` that predicts the weights of the basis vectors."""
 
-from typing import Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
 
 from emulib.emulators.features import Scaling
-from emulib.learner import Learner
-from emulib.numerics.arrays import Array, ArrayFunction, RowFunction
+from emulib.learner import Learner, deviations, predictions
+from emulib.numerics.arrays import Array
+from emulib.numerics.dual import value_of
+from emulib.numerics.namespace import xp
 from emulib.numerics.splines import Spline
 from emulib.parts.part import Part
 from emulib.progress import track
@@ -17,7 +19,7 @@ NEGLIGIBLE = 1e-10
 
 
 def principal_axes(rows: Array, most: int) -> Array:
-    """At most `most` orthonormal vectors, (components, columns), that hold most of the centred rows."""
+    """At most `most` orthonormal vectors, (components, columns), that hold the centred rows."""
     if min(rows.shape) > 2000:
         from sklearn.utils.extmath import randomized_svd
 
@@ -41,29 +43,26 @@ class Regression(Part):
     name = "regression"
     scaling: Scaling | None
     learner: Learner
+    scales: Array | None = None
+    """The standard deviation of each input, where the learner gets them raw."""
 
     @classmethod
     def fit(cls, learner: Learner, x: Array, y: Array) -> Self:
-        scaling = None if learner.standardises else Scaling.of(x)
-        return cls(scaling, learner.fitted_copy(scaling(x) if scaling else x, y))
+        scaling = Scaling.of(x)
+        if learner.standardises:
+            return cls(None, learner.fitted_copy(x, y), x.std(axis=0))
+        return cls(scaling, learner.fitted_copy(scaling(x), y))
 
     def predict(self, x: Array) -> Array:
-        return self.learner.predict(self.scaling(x) if self.scaling else x)
-
-    def row_function(self) -> RowFunction:
-        if self.scaling is None:
-            return self.learner.row_function()
-        return lambda row: self.predict(np.array((row,), float))[0]
-
-    def slopes(self, x: Array, directions: Array) -> Array:
-        """For x (n, inputs), the derivatives along directions (n, t, inputs): (n, t, outputs)."""
         if self.scaling:
-            x, directions = self.scaling(x), directions * self.scaling.factor
-        return directions @ self.learner.gradient(x)
+            return predictions(self.learner, self.scaling(x))
+        # Differences in raw inputs need their sizes. Format 1 does not hold those.
+        scales = abs(value_of(x)) if self.scales is None else self.scales
+        return predictions(self.learner, x, scales + (scales <= 0))
 
     def variance(self, x: Array) -> Array | None:
         """The learner's own variance, summed over its outputs."""
-        std = self.learner.std(self.scaling(x) if self.scaling else x)
+        std = deviations(self.learner, self.scaling(x) if self.scaling else x)
         return None if std is None else (std**2).sum(axis=1)
 
 
@@ -87,18 +86,9 @@ class SharedWeights(Part):
         """The values of the axis at which inputs are needed, to give weights at `at`."""
         return at
 
-    def function(self, at: Array) -> ArrayFunction:
-        """From inputs to weights, (n * len(at), components)."""
-        predict = (self.regression if self.regression.scaling else self.regression.learner).predict
-        return lambda x: predict(x.reshape(-1, x.shape[2]))
-
-    def slopes(self, at: Array, x: Array, directions: Array) -> Array:
-        """For inputs and their directions (n, t, nodes, inputs), those of the weights, (n, t, len(at), components)."""
-        n, t, nodes, width = directions.shape
-        slopes = self.regression.slopes(
-            x.reshape(-1, width), directions.swapaxes(1, 2).reshape(-1, t, width)
-        )
-        return slopes.reshape(n, nodes, t, -1).swapaxes(1, 2)
+    def predict(self, x: Array, at: Array) -> Array:
+        """From the inputs at `inputs_at(at)`, the weights at `at`: (n, len(at), components)."""
+        return self.regression.predict(x.reshape(-1, x.shape[2])).reshape(*x.shape[:2], -1)
 
     def variance(self, x: Array) -> Array | None:
         """For inputs at every node, the mean over the nodes."""
@@ -108,7 +98,7 @@ class SharedWeights(Part):
 
 @attrs.frozen(eq=False)
 class NodeWeights(Part):
-    """A learner for each node of the axis that the basis leaves out, and a spline through their answers.
+    """A learner for each node of the axis that the basis leaves out, and a spline through them.
 
     Each learner sees the weights turned to their own principal axes at its node.
     """
@@ -116,6 +106,7 @@ class NodeWeights(Part):
     name = "node_weights"
     spline: Spline
     to_coefficients: Array
+    """From values at the nodes to the spline's coefficients, (coefficients, nodes)."""
     means: Array
     turns: list[Array]
     regressions: list[Regression]
@@ -130,37 +121,17 @@ class NodeWeights(Part):
             regressions.append(Regression.fit(learner, x[:, node], centred @ turns[-1].T))
         return cls(spline, spline.coefficients(np.eye(len(means)), 0), means, turns, regressions)
 
-    def _mixing(self, at: Array) -> tuple[Array, Array]:
-        """The nodes that count, and the weight of each at each of `at`. At a node, only that one counts."""
-        mixing = self.spline.evaluate(self.to_coefficients, 0, at)
-        nodes = np.flatnonzero(np.abs(mixing).max(axis=0) > 1e-10)
-        return nodes, mixing[:, nodes]
-
     def inputs_at(self, at: Array) -> Array:
-        return self.spline.axis.values[self._mixing(at)[0]]
+        return self.spline.axis.values
 
-    def function(self, at: Array) -> ArrayFunction:
-        nodes, mixing = self._mixing(at)
-
-        def evaluate(x: Array) -> Array:
-            each = [
-                self.regressions[j].predict(x[:, i]) @ self.turns[j] + self.means[j]
-                for i, j in enumerate(nodes)
-            ]
-            return (mixing @ np.stack(each, axis=1)).reshape(-1, self.means.shape[1])
-
-        return evaluate
-
-    def slopes(self, at: Array, x: Array, directions: Array) -> Array:
-        nodes, mixing = self._mixing(at)
+    def predict(self, x: Array, at: Array) -> Array:
         each = [
-            self.regressions[j].slopes(x[:, i], directions[:, :, i]) @ self.turns[j]
-            for i, j in enumerate(nodes)
+            regression.predict(x[:, node]) @ self.turns[node]
+            for node, regression in enumerate(self.regressions)
         ]
-        return mixing @ np.stack(each, axis=2)
+        shares = self.spline.evaluate(self.to_coefficients[None], 1, at)
+        return shares @ (xp.stack(each, axis=1) + self.means)
 
     def variance(self, x: Array) -> Array | None:
-        each = [regression.variance(x[:, node]) for node, regression in enumerate(self.regressions)]
-        return (
-            None if any(variance is None for variance in each) else np.mean(np.array(each), axis=0)
-        )
+        each: Any = [own.variance(x[:, node]) for node, own in enumerate(self.regressions)]
+        return None if each[0] is None else sum(each) / len(each)

@@ -1,34 +1,29 @@
 """An emulator that leaves its predictions to another."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 
 import attrs
 
+from emulib.calls import subclasses
 from emulib.data.outputs import Output
 from emulib.emulator import Axes, Emulator
-from emulib.numerics.arrays import Array, ArrayFunction, RowFunction
+from emulib.emulators.formula_emulator import FormulaEmulator
+from emulib.numerics import foreign
+from emulib.numerics.arrays import Array
 
 
 @attrs.define(eq=False)
-class Wrapper(Emulator):
+class Wrapper(FormulaEmulator):
     """A subclass writes `learn`, and names the fitted emulator that answers."""
 
     @property
     @abstractmethod
-    def inner(self) -> Emulator: ...
+    def inner(self) -> Emulator:
+        """The emulator that answers."""
 
-    def function(self, output: Output, axes: Axes) -> ArrayFunction:
-        return self.inner.function(output, axes)
+    def formula(self, output: Output, points: Array, axes: Axes) -> Array:
+        return self.inner.target_at(output, points, axes)
 
-    def point_function(self, output: Output, axes: Axes) -> RowFunction:
-        return self.inner.point_function(output, axes)
-
-    def moving_function(self, output: Output, axes: Axes) -> Callable[[Array, Array], Array]:
-        return self.inner.moving_function(output, axes)
-
-    def slope_function(self, output: Output, axes: Axes) -> Callable[[Array, Array], Array]:
-        return self.inner.slope_function(output, axes)
-
+    @foreign.formula
     def spread(self, output: Output, points: Array) -> Array | None:
-        return self.inner.spread(output, points)
+        return subclasses.spread(self.inner, output, points)

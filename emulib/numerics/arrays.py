@@ -1,6 +1,6 @@
 """Array types, and the conversion of what callers pass into arrays of numbers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,7 +9,6 @@ from emulib.errors import ParameterError
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 ArrayFunction: TypeAlias = Callable[[Array], Array]
-RowFunction: TypeAlias = Callable[[Sequence[float]], Array]
 
 
 def numbers(name: str, value: Any) -> Array:

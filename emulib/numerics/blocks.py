@@ -1,73 +1,59 @@
-"""Works a large batch a few rows at a time: in the CPU's cache, in little memory, and on several cores."""
+"""Works a large batch a few rows at a time: in the CPU's cache, in little memory, on threads."""
 
 import math
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
 from emulib.numerics.arrays import Array
 
-_MOST_ROWS = 256
 _NUMBERS_IN_A_BLOCK = 1 << 17
-_FEWEST_BLOCKS_TO_SHARE = 32
-"""Starting threads takes about as long as a few blocks."""
+_FEWEST_TASKS_TO_SHARE = 4
 _BLAS = threading.Lock()
-"""Held while BLAS is limited. The limit is the whole process's, so only one caller may set and restore it."""
+"""Held while BLAS is limited. The limit is the process's, so only one caller may set it."""
 
 
 def row_blocks(rows: int, width: int, budget: int = 1 << 16) -> list[slice]:
-    """Slices of `rows` rows, each with about `budget` numbers, so that work stays in the CPU's cache."""
+    """Slices of `rows` rows of `width` numbers, each with about `budget` numbers."""
     step = max(1, budget // max(1, width))
     return [slice(start, start + step) for start in range(0, rows, step)]
 
 
-def in_blocks(
-    function: Callable[..., Array], shape: tuple[int, ...], width: int = 0, threads: bool = False
-) -> Callable[..., Array]:
-    """`function`, applied to a few rows of its arguments at a time.
+def in_blocks(function: Callable[..., Array], width: int, first: Any, *others: Any) -> Array:
+    """`function` of some arrays, a few of their rows at a time. A row needs `width` numbers.
 
-    `shape` is that of a row of the result, and `width` the numbers that a row needs on the way, if
-    more. `threads` says that several threads may call `function` at once. It is never called with
-    no rows.
+    Arrays other than NumPy's go through whole.
     """
-    step = min(_MOST_ROWS, max(1, _NUMBERS_IN_A_BLOCK // max(1, width, math.prod(shape))))
-
-    def evaluate(*arrays: Array) -> Array:
-        if 0 < (rows := len(arrays[0])) <= step:
-            return function(*arrays)
-        result, starts = np.empty((rows, *shape)), range(0, rows, step)
-
-        def fill(starts: range) -> None:
-            for start in starts:
-                result[start : start + step] = function(
-                    *(array[start : start + step] for array in arrays)
-                )
-
-        if threads and len(starts) >= _FEWEST_BLOCKS_TO_SHARE:
-            _share(fill, starts)
-        else:
-            fill(starts)
-        return result
-
-    return evaluate
+    blocks = row_blocks(len(first), width, _NUMBERS_IN_A_BLOCK)
+    if len(blocks) < 2 or not all(isinstance(array, np.ndarray) for array in (first, *others)):
+        return function(first, *others)
+    result = None
+    for rows in blocks:
+        part = function(first[rows], *(array[rows] for array in others))
+        if not isinstance(part, np.ndarray):  # the function has brought in another kind itself
+            return function(first, *others)
+        if result is None:
+            result = np.empty((len(first), *part.shape[1:]), part.dtype)
+        result[rows] = part
+    return result  # type: ignore[return-value]
 
 
-def _share(fill: Callable[[range], None], starts: range) -> None:
+def width_of(*shapes: Sequence[int]) -> int:
+    """The `width` for rows of the largest of these shapes, with room for a learner's work."""
+    return max(512, *map(math.prod, shapes))
+
+
+def on_threads(function: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
+    """`function` of each task, on as many threads as BLAS may use."""
+    if len(tasks) < _FEWEST_TASKS_TO_SHARE:
+        return [function(task) for task in tasks]
     from concurrent.futures import ThreadPoolExecutor
 
-    with one_blas_thread() as allowed:
-        if allowed == 1:
-            fill(starts)
-        else:
-            # Short tasks, so that an error or Ctrl-C cancels the rest.
-            with ThreadPoolExecutor(allowed) as pool:
-                list(
-                    pool.map(
-                        fill, (starts[first : first + 4] for first in range(0, len(starts), 4))
-                    )
-                )
+    with one_blas_thread() as allowed, ThreadPoolExecutor(allowed) as pool:
+        return list(pool.map(function, tasks))
 
 
 @contextmanager

@@ -17,7 +17,7 @@ def guard(values: Any, low: Any, high: Any, refusal: Callable[[Any, Any], Except
     become NaN, since nothing can be raised; pass them on to `spoiled`.
     """
     if isinstance(values, StandIn):
-        return values.guarded(low, high, refusal)  # type: ignore[attr-defined]
+        return values.guarded(low, high, refusal)
     inside = (values >= low) & (values <= high)
     if is_traced(inside):
         # A product and not a choice, so that the derivative is NaN too.
@@ -28,9 +28,27 @@ def guard(values: Any, low: Any, high: Any, refusal: Callable[[Any, Any], Except
 
 
 def spoiled(result: Any, guarded: Any) -> Any:
-    """`result`, with NaN in each row for which `guarded` has one. Only JAX needs that."""
-    guarded = getattr(guarded, "value", guarded) if isinstance(guarded, StandIn) else guarded
+    """`result`, with NaN wherever `guarded`, which broadcasts to it, has NaN. Only JAX needs it."""
+    guarded = _value(guarded)
+    return result * xp.where(xp.isnan(guarded), np.nan, 1.0) if is_traced(guarded) else result
+
+
+def spoiled_rows(result: Any, guarded: Any) -> Any:
+    """`result`, with NaN in each row for which `guarded` has one anywhere."""
+    guarded = _value(guarded)
     if not is_traced(guarded):
         return result
-    sound = ~xp.isnan(guarded).reshape(len(guarded), -1).any(axis=1)
-    return result * xp.where(sound, 1.0, np.nan).reshape(-1, *[1] * (result.ndim - 1))
+    rows = guarded.reshape(len(guarded), -1).max(axis=1)
+    return spoiled(result, rows.reshape(-1, *[1] * (result.ndim - 1)))
+
+
+def unless_none(needed: Any, term: Callable[[], Any]) -> Any:
+    """`term()`, which must be zero where `needed` is false. If that is everywhere, it is skipped."""
+    if isinstance(needed, StandIn):
+        return needed.unless_none(term)  # type: ignore[attr-defined]  # slopes have no truth
+    return term() if is_traced(needed) or needed.any() else 0.0
+
+
+def _value(array: Any) -> Any:
+    """An array without the slopes that it may carry."""
+    return getattr(array, "value", array) if isinstance(array, StandIn) else array

@@ -1,24 +1,87 @@
-"""Cubic splines that SciPy fits and NumPy alone evaluates."""
+"""Splines that SciPy fits and that a formula evaluates, on any kind of array."""
 
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import attrs
 import numpy as np
 
 from emulib.numerics.arrays import Array
+from emulib.numerics.namespace import library, xp
+from emulib.numerics.stand_in import deepest
 from emulib.parts.part import Part
 
 if TYPE_CHECKING:
     from emulib.data.outputs import Axis
 
 
+def piecewise(breaks: Array, pieces: Array, coefficients: Array, x: Array) -> Array:
+    """Sums of local polynomials, such as B-splines. The first and last interval have no end.
+
+    Parameters
+    ----------
+    breaks : (intervals,) array
+        Where each interval starts.
+    pieces : (powers, window, intervals) array
+        On interval i, coefficient i + j is multiplied by the polynomial `pieces[:, j, i]`, highest
+        power first, of the distance from `breaks[i]`.
+    coefficients : (n or 1, rows, intervals + window - 1) array
+    x : (n or 1, m) array
+
+    Returns
+    -------
+    (n, rows, m) array
+    """
+    stand_in = deepest([coefficients, x])
+    if stand_in is not None:
+        return stand_in.piecewise(breaks, pieces, coefficients, x)
+    arrays = library(coefficients, x)
+    interval = arrays.searchsorted(breaks[1:], x, side="right")
+    distance = x - arrays.take(breaks, interval)
+    weights: Any = 0.0
+    for polynomials in arrays.take(pieces, interval, axis=2):
+        weights = weights * distance + polynomials
+    total: Any = 0.0
+    for j, weight in enumerate(weights):
+        chosen = arrays.take_along_axis(coefficients, (interval + j)[:, None], axis=2)
+        total = total + chosen * weight[:, None]
+    return total
+
+
+def along(breaks: Array, pieces: Array, coefficients: Array, dim: int, x: Array) -> Array:
+    """`piecewise` along dimension `dim` of coefficients (n or 1, ...), at x (m,) or (n, m)."""
+    last = xp.moveaxis(coefficients, dim, -1)
+    rows = last.reshape(len(last), -1, last.shape[-1])
+    values = piecewise(breaks, pieces, rows, x if x.ndim == 2 else x[None])
+    return xp.moveaxis(values.reshape(len(values), *last.shape[1:-1], x.shape[-1]), -1, dim)
+
+
+def linear(nodes: Array, values: Array, dim: int, x: Array) -> Array:
+    """Like `along`, by straight lines between values at ascending nodes. The ends are held."""
+    if len(nodes) == 1:
+        return along(nodes, np.ones((1, 1, 1)), values, dim, x)
+    slopes = 1 / np.diff(nodes)
+    pieces = np.array([[-slopes, slopes], [np.ones_like(slopes), np.zeros_like(slopes)]])
+    return along(nodes[:-1], pieces, values, dim, xp.clip(x, nodes[0], nodes[-1]))
+
+
+def pieces_of(knots: Array, order: int) -> tuple[Array, Array]:
+    """The breaks and pieces of the B-splines on SciPy's `knots`, with `order` coefficients each."""
+    from scipy.interpolate import BSpline
+    from scipy.special import factorial
+
+    count = len(knots) - order
+    breaks = knots[order - 1 : count]
+    # No two B-splines `order` apart overlap, so `order` sums of them hold each one's pieces.
+    sums = BSpline(knots, np.eye(order)[np.arange(count) % order], order - 1)
+    interval = np.arange(len(breaks))
+    which = (interval + np.arange(order)[:, None]) % order
+    powers = reversed(range(order))
+    return breaks, np.array([sums(breaks, p)[interval, which] / factorial(p) for p in powers])
+
+
 @attrs.frozen(eq=False)
 class Spline(Part):
-    """The B-splines that interpolate on an axis's nodes (not-a-knot; of lower degree on under four nodes).
-
-    On the interval from `breaks[i]`, B-spline i + j is a polynomial in the distance from there,
-    with the coefficients `pieces[:, j, i]`, highest power first.
-    """
+    """The B-splines that interpolate on an axis: cubic and not-a-knot, or lower on few nodes."""
 
     name = "spline"
     axis: "Axis"
@@ -27,23 +90,12 @@ class Spline(Part):
 
     @classmethod
     def on(cls, axis: "Axis") -> Self:
-        from scipy.interpolate import BSpline, make_interp_spline
-        from scipy.special import factorial
+        from scipy.interpolate import make_interp_spline
 
         nodes, order = axis.coordinate(axis.values), min(4, len(axis))
         if order == 1:
             return cls(axis, nodes, np.ones((1, 1, 1)))
-        knots = make_interp_spline(nodes, nodes, order - 1).t
-        breaks = knots[order - 1 : len(nodes)]
-        # No two B-splines `order` apart overlap, so `order` sums of them hold each one's pieces.
-        sums = BSpline(knots, np.eye(order)[np.arange(len(nodes)) % order], order - 1)
-        interval = np.arange(len(breaks))
-        which = (interval + np.arange(order)[:, None]) % order
-        pieces = [
-            sums(breaks, power)[interval, which] / factorial(power)
-            for power in reversed(range(order))
-        ]
-        return cls(axis, breaks, np.array(pieces))
+        return cls(axis, *pieces_of(make_interp_spline(nodes, nodes, order - 1).t, order))
 
     def coefficients(self, values: Array, dim: int) -> Array:
         """The B-spline coefficients of values given at the nodes along `dim`."""
@@ -52,44 +104,9 @@ class Spline(Part):
         if len(self.axis) == 1:
             return values
         nodes = self.axis.coordinate(self.axis.values)
-        return np.moveaxis(
-            make_interp_spline(nodes, values, len(self.pieces) - 1, axis=dim).c, 0, dim
-        )
-
-    def _place(self, at: Array) -> tuple[Array, Array]:
-        """For values of the axis, the interval of each, and its distance from that interval's start."""
-        x = self.axis.coordinate(at)
-        interval = self.breaks[1:].searchsorted(x, "right")
-        return interval, x - self.breaks.take(interval)
+        spline = make_interp_spline(nodes, values, len(self.pieces) - 1, axis=dim)
+        return np.moveaxis(spline.c, 0, dim)
 
     def evaluate(self, coefficients: Array, dim: int, at: Array) -> Array:
-        """The spline along `dim` of `coefficients`, at a flat array of the axis's values."""
-        interval, distance = self._place(at)
-        weights = _horner(self.pieces.take(interval, axis=2), distance)
-        weights = weights.reshape(len(weights), -1, *[1] * (coefficients.ndim - 1 - dim))
-        total = coefficients.take(interval, dim) * weights[0]
-        for j in range(1, len(weights)):
-            total += coefficients.take(interval + j, dim) * weights[j]
-        return total
-
-    def polynomials(self, coefficients: Array) -> Array:
-        """From (..., nodes), the spline's polynomial on each interval: (..., intervals, powers), highest first."""
-        windows = np.lib.stride_tricks.sliding_window_view(coefficients, len(self.pieces), axis=-1)
-        return np.einsum("...ij,pji->...ip", windows, self.pieces, order="C")
-
-    def evaluate_rows(self, polynomials: Array, at: Array) -> Array:
-        """`polynomials` at values (n, m) of the axis. Each row of `at` serves an equal run of them."""
-        interval, distance = self._place(at)
-        *rows, intervals, powers = polynomials.shape
-        starts = np.arange(0, polynomials.size // powers, intervals).reshape(len(at), -1, 1)
-        chosen = polynomials.reshape(-1, powers).take(starts + interval[:, None], 0)
-        return _horner(chosen.transpose(3, 0, 1, 2), distance[:, None]).reshape(*rows, -1)
-
-
-def _horner(coefficients: Array, x: Array) -> Array:
-    """The polynomial with `coefficients` along the first dimension, highest power first."""
-    total = coefficients[0].copy()
-    for power in range(1, len(coefficients)):
-        total *= x
-        total += coefficients[power]
-    return total
+        """The spline along `dim` of coefficients (n or 1, ...), at values (m,) or (n, m)."""
+        return along(self.breaks, self.pieces, coefficients, dim, self.axis.coordinate(at))

@@ -1,6 +1,6 @@
 """Objects that pass through a formula in the place of arrays, to record or to differentiate it.
 
-NumPy hands its functions over to them (NEP 13 and NEP 18). A subclass writes five primitives, and
+NumPy hands its functions over to them (NEP 13 and NEP 18). A subclass writes the primitives, and
 all else that formulas may use is built from those here.
 """
 
@@ -26,7 +26,12 @@ class StandIn(NDArrayOperatorsMixin, ABC):
     @classmethod
     @abstractmethod
     def apply(cls, operation: Callable[..., Any], *operands: Any) -> Any:
-        """One of `PRIMITIVES`, `np.where`, `np.matmul`, `np.linalg.solve` or `piecewise`."""
+        """One of `PRIMITIVES`, `np.where`, `np.matmul` of matrices, or `np.linalg.solve`."""
+
+    @classmethod
+    @abstractmethod
+    def piecewise(cls, breaks: Any, pieces: Any, coefficients: Any, x: Any) -> Any:
+        """As in `splines`."""
 
     @classmethod
     @abstractmethod
@@ -34,8 +39,21 @@ class StandIn(NDArrayOperatorsMixin, ABC):
         """As in NumPy, along an axis that is not negative."""
 
     @abstractmethod
-    def rearranged(self, rearrange: Callable[[Any], Any]) -> Any:
-        """The result of a function that only indexes, reshapes, transposes or broadcasts."""
+    def guarded(self, low: Any, high: Any, refusal: Any) -> Any:
+        """What `guard` gives."""
+
+    @abstractmethod
+    def __getitem__(self, index: Any) -> Any:
+        """As in NumPy, for integers, slices, None and an ellipsis."""
+
+    @abstractmethod
+    def reshape(self, *shape: int) -> Any: ...
+
+    @abstractmethod
+    def transpose(self, *order: int) -> Any: ...
+
+    @abstractmethod
+    def broadcast_to(self, shape: tuple[int, ...]) -> Any: ...
 
     @property
     def ndim(self) -> int:
@@ -51,17 +69,8 @@ class StandIn(NDArrayOperatorsMixin, ABC):
     def __iter__(self) -> Any:
         return (self[row] for row in range(len(self)))
 
-    def __getitem__(self, index: Any) -> Any:
-        return self.rearranged(lambda array: array[index])
-
-    def reshape(self, *shape: Any) -> Any:
-        return self.rearranged(lambda array: array.reshape(*shape))
-
-    def transpose(self, *order: Any) -> Any:
-        return self.rearranged(lambda array: array.transpose(*order))
-
     def sum(self, axis: int) -> Any:
-        last = np.moveaxis(self, axis, -1)  # type: ignore[call-overload]
+        last = _moveaxis(self, axis, -1)
         return (last @ np.ones((last.shape[-1], 1)))[..., 0]
 
     def mean(self, axis: int) -> Any:
@@ -83,8 +92,6 @@ class StandIn(NDArrayOperatorsMixin, ABC):
             return _COMPOSITES[function](*args, **kwargs)
         if function in (*PRIMITIVES, np.where, np.matmul, np.linalg.solve):
             return deepest(args).apply(function, *args)
-        if function in (np.moveaxis, np.broadcast_to):
-            return self.rearranged(lambda array: _module(array, function)(array, *args[1:]))
         return NotImplemented
 
 
@@ -94,10 +101,10 @@ def deepest(arrays: Iterable[Any]) -> Any:
     return max(kinds, key=lambda kind: kind.depth, default=None)
 
 
-def _module(array: Any, function: Any) -> Any:
-    """`function` from the library that `array` belongs to."""
-    library = np if isinstance(array, StandIn) else array.__array_namespace__()
-    return getattr(library, function.__name__)
+def _moveaxis(array: StandIn, source: int, destination: int) -> Any:
+    order = list(range(array.ndim))
+    order.insert(destination % array.ndim, order.pop(source))
+    return array.transpose(*order)
 
 
 def _power(base: Any, exponent: Any) -> Any:
@@ -126,7 +133,7 @@ def _broadcast_arrays(*arrays: Any) -> list[Any]:
 
 PRIMITIVES = (
     *(np.add, np.subtract, np.multiply, np.divide, np.maximum, np.minimum),
-    *(np.less, np.less_equal, np.exp, np.log, np.sqrt, np.floor),
+    *(np.less, np.less_equal, np.exp, np.expm1, np.log, np.sqrt, np.floor),
 )
 
 _COMPOSITES: dict[Any, Callable[..., Any]] = {
@@ -142,6 +149,8 @@ _COMPOSITES: dict[Any, Callable[..., Any]] = {
     np.bitwise_or: np.maximum,
     np.concatenate: _concatenate,
     np.stack: _stack,
+    np.moveaxis: _moveaxis,
+    np.broadcast_to: lambda x, shape: x.broadcast_to(tuple(shape)),
     np.broadcast_arrays: _broadcast_arrays,
     np.shape: lambda x: x.shape,
     np.ndim: lambda x: x.ndim,

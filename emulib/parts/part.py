@@ -1,7 +1,6 @@
 """The base of every class that files, recipes and the command line refer to by name."""
 
 import copy
-from collections.abc import Iterable
 from typing import Any, ClassVar, TypeVar
 
 import attrs
@@ -36,20 +35,6 @@ def fresh(part: P) -> P:
     # Parts among the settings are copied in their turn, when they are fitted.
     copies = {key: copy.deepcopy(v) for key, v in settings.items() if not isinstance(v, Part)}
     return cls(**settings | copies)
-
-
-def drop_bypasses(cls: type, base: type, method: str, dependants: Iterable[str]) -> None:
-    """Give `cls` the `base`'s plain version of each of `dependants` that was written for an older `method`.
-
-    A fast path that a subclass inherits would otherwise answer without calling the `method` that it
-    overrides.
-    """
-    for name in dependants:
-        newest = next(
-            owner for owner in cls.__mro__ if method in vars(owner) or name in vars(owner)
-        )
-        if name not in vars(newest) and getattr(cls, name) is not getattr(base, name):
-            setattr(cls, name, getattr(base, name))
 
 
 def _restored(cls: type, state: dict[str, Any]) -> Any:

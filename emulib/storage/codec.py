@@ -33,6 +33,8 @@ _DTYPES = (
     *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
 )
 _LARGEST_ARRAY_IN_JSON = 32
+_DROPPED = {("basis", "near"), ("basis", "single")}
+"""Fields of format 1 that said where single precision would do."""
 _MOST_ENTRIES = 1_000_000
 _MOST_JSON = 100_000_000
 
@@ -208,6 +210,7 @@ class Reader:
 
 def _rebuilt(cls: Any, stored: dict[str, Any]) -> Any:
     fields = attrs.fields_dict(cls)
+    stored = {name: value for name, value in stored.items() if (cls.name, name) not in _DROPPED}
     if unknown := [name for name in stored if name not in fields or not _is_saved(fields[name])]:
         raise ModelFileError(
             f"it gives {cls.__name__} the field {unknown[0]}, which that class does not save"

@@ -18,7 +18,7 @@ from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.errors import DomainError
 from emulib.learner import Learner
-from emulib.numerics.arrays import Array, RowFunction
+from emulib.numerics.arrays import Array
 from emulib.parts.description import describe
 from emulib.parts.lookup import lookup
 from emulib.parts.part import fresh
@@ -46,11 +46,6 @@ def _close(found: Array, expected: Array, contract: str) -> None:
     assert_allclose(
         found, expected, rtol=1e-5, atol=1e-5 * np.abs(expected).max(), err_msg=contract
     )
-
-
-def _one_by_one(function: RowFunction, rows: Array) -> Array:
-    """All the answers are kept before any is read, so that a buffer which is used again shows."""
-    return np.array([function(row) for row in rows.tolist()])
 
 
 def _sent(value: Any) -> Any:
@@ -115,7 +110,7 @@ def check_simulator(simulator: Simulator, point: dict[str, float] | None = None)
 def check_learner(learner: Learner | Classifier) -> None:
     """A learner learns, keeps to the shapes, leaves its inputs alone, and survives saving and pickling.
 
-    Its `row_function` and `gradient` agree with `predict`. A classifier gets `check_classifier`.
+    Its `gradient` agrees with `predict`. A classifier gets `check_classifier`.
     """
     if isinstance(learner, Classifier):
         return check_classifier(learner)
@@ -143,11 +138,6 @@ def check_learner(learner: Learner | Classifier) -> None:
             np.vstack([model.predict(row[None]) for row in new[:5]]),
             found[:5],
             "a batch must equal its rows",
-        )
-        _close(
-            _one_by_one(model.row_function(), new[:5]),
-            found[:5],
-            "row_function must agree with predict",
         )
         if (std := model.std(new)) is not None:
             _require(
@@ -240,8 +230,8 @@ def _example() -> Table:
 def check_emulator(emulator: Emulator, data: Data | None = None) -> None:
     """An emulator fits `data` (by default, outputs with no axis, one and two), and its answers are consistent.
 
-    A batch equals its single calls, the order along an axis does not matter, `point_function` and
-    `moving_function` agree with `function`, bad input is refused, and saving and pickling change no
+    A batch equals its single calls, the order along an axis does not matter,
+    bad input is refused, and saving and pickling change no
     number.
     """
     table = _example() if data is None else as_table(data)
@@ -268,7 +258,6 @@ def check_emulator(emulator: Emulator, data: Data | None = None) -> None:
             expected,
             "a batch must equal its single calls, in any order of an axis",
         )
-        _check_fast_paths(model, output, points, {name: axes[name] for name in output.dims})
 
     name, (low, high) = next(iter(model.space.ranges.items()))
     for change in (
@@ -284,23 +273,3 @@ def check_emulator(emulator: Emulator, data: Data | None = None) -> None:
                 twin.predict(**batch, **axes).identical(found),
                 "saving and pickling must change no number",
             )
-
-
-def _check_fast_paths(
-    model: Emulator, output: Output, points: Array, axes: dict[str, Array]
-) -> None:
-    # One value of an axis can take a path of its own.
-    for own in (axes, {name: values[-2:-1] for name, values in axes.items()}):
-        found, expected = (
-            _one_by_one(model.point_function(output, own), points),
-            model.function(output, own)(points),
-        )
-        _close(found, expected.reshape(len(points), -1), "point_function must agree with function")
-    if output.axes:
-        *others, last = output.dims
-        rows = np.array([np.roll(axes[last], i) for i in range(len(points))])
-        found = model.moving_function(output, {name: axes[name] for name in others})(points, rows)
-        expected = np.array(
-            [np.roll(v, i, -1) for i, v in enumerate(model.function(output, axes)(points))]
-        )
-        _close(found, expected, "moving_function must agree with function")

@@ -1,30 +1,33 @@
 """The error of interpolating between an axis's nodes, which no test at the nodes can see."""
 
 from collections.abc import Mapping
-from typing import Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
 
 from emulib.data.outputs import Axis, Output
+from emulib.numerics import splines
 from emulib.numerics.arrays import Array
+from emulib.numerics.namespace import xp
 from emulib.parts.part import Part
 
 _BEND_OF_A_LINE = 0.04
 """Two nodes show no curvature. This share of the change between them is what spectra bend by between redshifts."""
 
 
-def places(axis: Axis, values: Array) -> tuple[Array, Array]:
-    """For each value, the node at or before it, and how far it lies towards the next. The ends are held."""
-    place = np.interp(axis.coordinate(values), axis.coordinate(axis.values), np.arange(len(axis)))
-    return place.astype(int), place % 1
-
-
 def interpolate(grid: Array, dim: int, axis: Axis, values: Array) -> Array:
-    """Linear interpolation along one dimension."""
-    left, share = places(axis, values)
-    share = share.reshape(-1, *[1] * (grid.ndim - 1 - dim))
-    return grid.take(left, dim) * (1 - share) + grid.take(left + 1, dim, mode="clip") * share
+    """Straight lines between the nodes along `dim` of a grid (1, ...). The ends are held."""
+    return splines.linear(axis.coordinate(axis.values), grid, dim, axis.coordinate(values))
+
+
+def _arches(middles: Array, dim: int, axis: Axis, values: Array) -> Array:
+    """Parabolas that are 0 at the nodes and reach `middles` midway between them."""
+    nodes = axis.coordinate(axis.values)
+    widths = np.diff(nodes)
+    pieces = np.array([-4 / widths**2, 4 / widths, 0 * widths])[:, None]
+    held = xp.clip(axis.coordinate(values), nodes[0], nodes[-1])
+    return splines.along(nodes[:-1], pieces, middles, dim, held)
 
 
 @attrs.frozen(eq=False)
@@ -65,17 +68,12 @@ class BetweenNodes(Part):
         return cls(output, middles)
 
     def variance(self, axes: Mapping[str, Array]) -> Array:
-        """The square of the error, shaped as the lengths of `axes`. It is zero at the nodes."""
-        total = np.zeros([len(axes[name]) for name in self.output.dims])
-        for name, error in self.middles.items():
-            for dim, axis in enumerate(self.output.axes):
-                if axis.name != name:
-                    error = interpolate(error, dim, axis, axes[axis.name])
-                else:
-                    left, share = places(axis, axes[name])
-                    arch = 4 * share * (1 - share)  # 0 at the nodes, and 1 midway
-                    error = error.take(left, dim, mode="clip") * arch.reshape(
-                        -1, *[1] * (error.ndim - 1 - dim)
-                    )
-            total += error**2
+        """The square of the error, (n or 1, *the lengths of `axes`). It is zero at the nodes."""
+        total: Any = 0.0
+        for name, middles in self.middles.items():
+            error = middles[None].astype(float)
+            for dim, axis in enumerate(self.output.axes, 1):
+                curve = _arches if axis.name == name else interpolate
+                error = curve(error, dim, axis, axes[axis.name])
+            total = total + error**2
         return total

@@ -8,6 +8,7 @@ import numpy as np
 
 from emulib.data.outputs import Output
 from emulib.numerics.arrays import Array
+from emulib.numerics.namespace import xp
 from emulib.parts.part import Part
 from emulib.uncertainty.between_nodes import BetweenNodes, interpolate
 
@@ -20,7 +21,7 @@ _TINY = 1e-100
 def _terms(unit: Array) -> Array:
     """The terms of the trend: each parameter, from -1 to 1, and its square."""
     centred = 2 * unit - 1
-    return np.hstack([centred, centred**2])
+    return xp.concatenate([centred, centred**2], axis=1)
 
 
 @attrs.frozen(eq=False)
@@ -59,28 +60,18 @@ class ErrorBars(Part):
 
     def scale(self, unit: Array, spread: Array | None) -> Array:
         """The factor that depends on the point, (n,), for points of the unit cube."""
-        return np.exp(_terms(unit) @ self.trend) * (1.0 if spread is None else spread)
+        trend = xp.exp(_terms(unit) @ self.trend[:, None])[:, 0]
+        return trend if spread is None else trend * spread
 
     def sigma(self, unit: Array, spread: Array | None, axes: Mapping[str, Array]) -> Array:
-        """The 1-sigma error, (n, *the lengths of `axes`). The last axis may come as (n, m), a row for each point."""
-        flat, profile = {name: np.ravel(axes[name]) for name in self.output.dims}, self.profile
-        for dim, axis in enumerate(self.output.axes):
-            profile = interpolate(profile, dim, axis, flat[axis.name])
-        moving = bool(flat) and np.ndim(axes[self.output.dims[-1]]) == 2
-
-        def by_point(cells: Array) -> Array:
-            return (
-                np.moveaxis(cells.reshape(*cells.shape[:-1], len(unit), -1), -2, 0)
-                if moving
-                else cells
-            )
-
-        sigma = self.scale(unit, spread).reshape(-1, *[1] * len(flat)) * by_point(profile)
-        return (
-            sigma
-            if self.between is None
-            else np.hypot(sigma, by_point(np.sqrt(self.between.variance(flat))))
-        )
+        """The 1-sigma error, (n, *the lengths of `axes`). The last axis may come as (n, m)."""
+        profile = self.profile[None]
+        for dim, axis in enumerate(self.output.axes, 1):
+            profile = interpolate(profile, dim, axis, axes[axis.name])
+        sigma = self.scale(unit, spread).reshape(-1, *[1] * len(self.output.axes)) * profile
+        if self.between is None or not self.between.middles:
+            return sigma
+        return xp.sqrt(sigma**2 + self.between.variance(axes))
 
 
 def _trend(terms: Array, log_size: Array, groups: Array) -> Array:

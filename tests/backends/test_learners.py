@@ -59,23 +59,7 @@ def test_the_network_does_not_depend_on_the_units_of_its_inputs(scale, offset):
     x, y = X * [scale, 1, 1] + [offset, 0, 0], X @ [[1], [2], [3]]
     network = learners.NeuralNetwork((8,), steps=20).fit(x, y)
     np.testing.assert_allclose(network.predict(x), y, atol=1e-5)
-    np.testing.assert_allclose(network.row_function()(x[0].tolist()), y[0], atol=1e-5)
     np.testing.assert_allclose(network.gradient(x[:1])[0, :, 0], [1 / scale, 2, 3], rtol=1e-4)
-
-
-def test_the_networks_chain_of_matrices_equals_its_layers():
-    network = next(
-        iter(emulib.load("hmcode").inner.inner.bases.values())
-    ).weights.regression.learner
-    x = units = np.array(
-        [[-2, 0.022, -0.3, 0.96, -0.2, -1, 0.1, 0.06, 0.4], [-2.5, 0.02, -0.5, 1, 0, -2, 0, 0, 1.7]]
-    )
-    for weights, bias in network.layers[:-1]:
-        units = units @ weights + bias
-        units = units / (1 + np.exp(units))
-    expected = units @ network.layers[-1][0] + network.layers[-1][1] + x @ network.linear
-    np.testing.assert_allclose(network.predict(x), expected, atol=5e-5)
-    np.testing.assert_allclose(network.row_function()(x[1].tolist()), expected[1], atol=5e-5)
 
 
 def test_the_defaults_are_the_papers():
@@ -206,38 +190,44 @@ class Doubled(GaussianProcess):
 
 def test_a_subclass_that_overrides_predict_is_not_bypassed():
     check_learner(Doubled())
-    assert not Doubled.reentrant
     model = emulib.ReducedBasis(Doubled()).fit(swings(), folds=0)
     one, batch = (model.predict(omega=omega, damping=0.2).x for omega in (1.2, [1.2, 1.3]))
     np.testing.assert_allclose(one, batch[0], rtol=1e-5)
 
 
-def test_a_predict_that_comes_from_a_mixin_is_not_bypassed():
-    class Shifted:
+def test_a_predict_that_comes_from_a_mixin_is_not_bypassed(engine):
+    class Tripled:
         def predict(self, x):
-            return super().predict(x) + 1
+            return 3 * super().predict(x)
 
-    class Mixed(Shifted, GaussianProcess):
+    class Mixed(Tripled, Polynomial):
         pass
 
-    class Unchanged(GaussianProcess):
-        pass
-
-    learner = Mixed().fit(X[:40], wave(X[:40]))
-    np.testing.assert_allclose(
-        learner.row_function()(NEW[0].tolist()), learner.predict(NEW)[0], atol=1e-6
+    plain, mixed = (
+        emulib.ReducedBasis(cls(3)).fit(swings(), folds=0) for cls in (Polynomial, Mixed)
     )
-    assert Unchanged.row_function is GaussianProcess.row_function
+    slopes = [model.gradient("x", omega=1.2, damping=0.2)["omega"] for model in (plain, mixed)]
+    np.testing.assert_allclose(slopes[1], 3 * slopes[0], atol=1e-6)
 
 
-def test_the_check_catches_a_row_function_that_disagrees():
-    @attrs.define(eq=False)
-    class Hasty(Polynomial):
-        def row_function(self):
-            return lambda row: 1.01 * self.predict(np.array([row]))[0]
+def test_a_gradient_is_used_only_with_the_predict_that_it_was_written_for():
+    class Claiming(Polynomial):
+        def predict(self, x):
+            return super().predict(x)
 
-    with pytest.raises(AssertionError, match="row_function must agree"):
-        check_learner(Hasty())
+        def gradient(self, x):
+            return np.zeros((*x.shape, self.weights.shape[1]))
+
+    class Changed(Claiming):
+        def predict(self, x):
+            return super().predict(x)
+
+    models = [
+        emulib.ReducedBasis(c(3)).fit(swings(), folds=0) for c in (Claiming, Changed, Polynomial)
+    ]
+    claimed, changed, true = (m.gradient("x", omega=1.2, damping=0.2)["omega"] for m in models)
+    assert not claimed.any()
+    np.testing.assert_allclose(changed, true, atol=1e-6)
 
 
 def test_a_polynomials_gradient_is_exact_for_inputs_of_any_size():

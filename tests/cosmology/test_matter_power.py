@@ -10,12 +10,24 @@ from numpy.testing import assert_allclose
 
 import emulib
 from emulib import DomainError, ParameterError, UnsupportedError
+from emulib.numerics.programs import KERNELS
 from emulib.testing import strategies
 
-load = functools.cache(emulib.load)
 NAMES = ["coyote", "semps", "hmcode"]
 PLANCK = {"ommh2": 0.143, "ombh2": 0.0224, "h": 0.7, "ns": 0.965, "sigma8": 0.81, "mnu": 0.0}
 K, Z = np.geomspace(0.01, 5, 30), np.array([0, 0.7, 2])
+
+
+pytestmark = pytest.mark.usefixtures("engine")
+
+
+def load(name):
+    return _loaded(name, KERNELS.wanted)
+
+
+@functools.cache
+def _loaded(name, engine):
+    return emulib.load(name)
 
 
 def without(*names, **changes):
@@ -35,22 +47,8 @@ def test_a_batch_equals_its_single_calls(data, name, h_units):
         K, Z, h_units=h_units, **{key: [point[key] for point in points] for key in points[0]}
     )
     assert_allclose(
-        batch, [model.power(K, Z, h_units=h_units, **point) for point in points], rtol=1e-5
+        batch, [model.power(K, Z, h_units=h_units, **point) for point in points], rtol=1e-8
     )
-
-
-@given(st.data(), st.sampled_from(["coyote", "hmcode"]), st.floats(0, 4))
-def test_one_cosmology_at_one_redshift_equals_the_plain_formula(data, name, z):
-    model = load(name)
-    point, basis = (
-        data.draw(strategies.points(model.space)),
-        model.inner if name == "coyote" else model.inner.inner,
-    )
-    output = model.output("power_feedback" if "logT_AGN" in point else "power")
-    plain = basis.plain_function(output, {"z": np.array([z]), "k": K})(
-        model.space.stack(point, "", "")[0]
-    )
-    assert_allclose(model.power(K, z, **point), plain[0, 0], rtol=1e-5)
 
 
 @given(

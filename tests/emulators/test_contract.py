@@ -188,17 +188,6 @@ def test_a_subclass_that_overrides_function_is_not_bypassed():
     check_emulator(Raised(Polynomial(2), along="t"))
 
 
-def test_the_check_catches_a_point_function_that_disagrees():
-    @attrs.define(eq=False)
-    class Hasty(ReducedBasis):
-        def point_function(self, output, axes):
-            inner = super().point_function(output, axes)
-            return lambda point: 1.01 * inner(point)
-
-    with pytest.raises(AssertionError, match="point_function must agree"):
-        check_emulator(Hasty(Polynomial(2)))
-
-
 @given(st.data(), strategies.datasets())
 def test_error_bars_with_a_last_axis_for_each_point_equal_those_of_each_alone(data, dataset):
     model = ReducedBasis(Polynomial(2)).fit(dataset, folds=2)

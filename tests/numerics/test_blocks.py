@@ -5,7 +5,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import emulib
-from emulib.numerics.blocks import in_blocks
+from emulib.numerics.blocks import in_blocks, on_threads
 
 ROWS = np.arange(40_000.0)
 
@@ -17,28 +17,24 @@ def blas_threads():
     )
 
 
-@pytest.mark.parametrize(("allowed", "threads"), [(1, True), (2, True), (2, False)])
-def test_a_batch_uses_as_many_threads_as_blas_may_and_leaves_that_as_it_was(allowed, threads):
+@pytest.mark.parametrize("allowed", [1, 2])
+def test_tasks_use_as_many_threads_as_blas_may_and_leave_that_as_it_was(allowed):
     with threadpool_limits(allowed):
         before, seen = blas_threads(), set()
-        together = threading.Barrier(before if threads else 1)
+        together = threading.Barrier(before)
 
-        def double(rows):
+        def double(task):
             if threading.get_ident() not in seen:
                 seen.add(threading.get_ident())
                 together.wait(60)
-            return 2 * rows
+            return 2 * task
 
-        assert np.array_equal(in_blocks(double, (), threads=threads)(ROWS), 2 * ROWS)
-        assert (len(seen), blas_threads()) == (together.parties, before)
+        assert on_threads(double, range(9)) == list(range(0, 18, 2))
+        assert (len(seen), blas_threads()) == (before, before)
 
 
-def test_an_error_in_a_thread_reaches_the_caller():
-    def refuse(rows):
-        raise emulib.DomainError("no")
-
-    with threadpool_limits(2), pytest.raises(emulib.DomainError):
-        in_blocks(refuse, (), threads=True)(ROWS)
+def test_blocks_leave_no_seam():
+    assert np.array_equal(in_blocks(np.add, 1000, ROWS, ROWS), 2 * ROWS)
 
 
 def batch(n):
@@ -48,9 +44,15 @@ def batch(n):
 @pytest.mark.parametrize(
     "options", [{}, {"h_units": True}, {"extrapolate": True, "h_units": True}], ids=str
 )
-def test_two_threads_give_the_numbers_of_one(options):
+def test_two_threads_give_the_numbers_of_one(options, engine):
     model, results = emulib.load("hmcode"), []
     for allowed in (1, 2):
         with threadpool_limits(allowed):
-            results.append(model.power([0.1, 1], 0.5, **options, **batch(9000)))
+            results.append(model.power(np.geomspace(0.1, 1, 400), 0.5, **options, **batch(9000)))
     assert np.array_equal(*results)
+
+
+def test_a_point_outside_is_counted_in_the_whole_batch(engine):
+    cosmology = batch(9000) | {"ns": np.where(np.arange(9000) == 8765, 2.0, 0.96)}
+    with threadpool_limits(2), pytest.raises(emulib.DomainError, match="point 8765 of 9000"):
+        emulib.load("hmcode").power(np.geomspace(0.1, 1, 400), 0.5, **cosmology)

@@ -5,9 +5,11 @@ import numpy as np
 
 from emulib.numerics.arrays import Array
 from emulib.numerics.blocks import row_blocks
+from emulib.numerics.namespace import xp
 from emulib.parts.part import Part
 
 _LEAST_NOISE = 1e-10
+_FARTHEST_TO_FACTOR = 30.0
 _LENGTH_PRIOR = (np.log(4.0), 1.5)
 """The mean and width of a normal prior on ln(length), in standard deviations of the input. It steadies small sets."""
 
@@ -23,12 +25,27 @@ class Kernel(Part):
 
     def correlation(self, a: Array, b: Array) -> Array:
         """The exponential term alone, (len(a), len(b))."""
-        a, b = a / self.lengths, b / self.lengths
-        exponent = a @ b.T
-        exponent -= 0.5 * (a**2).sum(axis=1)[:, None]
-        exponent -= 0.5 * (b**2).sum(axis=1)
+        a, b = a * (1 / self.lengths), b / self.lengths
+        # -|a - b|^2 / 2 as one matrix product.
+        left = xp.concatenate([a, (a * a).sum(axis=1)[:, None], np.ones((len(a), 1))], axis=1)
+        right = np.vstack([b.T, np.full(len(b), -0.5), -0.5 * (b * b).sum(axis=1)])
         # The floor keeps subnormal numbers, which are very slow, out of the linear algebra.
-        return np.exp(np.clip(exponent, -60, 0, out=exponent), out=exponent)
+        return xp.exp(xp.maximum(left @ right, -60.0))
+
+    def weighted(self, x: Array, centres: Array, weights: Array) -> Array:
+        """`correlation(x, centres) @ weights`, with less rounding noise.
+
+        Long lengths bring huge weights that cancel. Then exp(-|a - b|^2 / 2) is taken as
+        g(a) g(b) (1 + expm1(a.b)), and the sum over the 1, which is most of it, is a constant.
+        """
+        a, b = x * (1 / self.lengths), centres / self.lengths
+        squares = (b * b).sum(axis=1)
+        if squares.max() > _FARTHEST_TO_FACTOR:
+            return self.correlation(x, centres) @ weights
+        scaled = weights * np.exp(-0.5 * squares)[:, None]
+        return (xp.expm1(a @ b.T) @ scaled + scaled.sum(axis=0)) * xp.exp(
+            -0.5 * (a * a).sum(axis=1)
+        )[:, None]
 
     def covariance(self, a: Array, b: Array) -> Array:
         return self.correlation(a, b) + self.linear * (1 + a @ b.T)

@@ -1,6 +1,5 @@
 """A multilayer perceptron that JAX trains and NumPy alone evaluates."""
 
-import struct
 from collections.abc import Iterable
 from typing import Self
 
@@ -9,15 +8,11 @@ import numpy as np
 
 from emulib import Learner, SettingError
 from emulib.emulators.features import Scaling
-from emulib.numerics.arrays import Array, RowFunction
-from emulib.numerics.memo import Memo
+from emulib.numerics.arrays import Array
+from emulib.numerics.foreign import formula
+from emulib.numerics.namespace import as_double, xp
 from emulib.parts.lookup import optional_import
 from emulib.parts.settings import whole_number
-
-_ONE = np.ones((), np.float32)
-_EXP = np.exp  # NumPy's module has a __getattr__, which makes each lookup slow
-_TINY = 2.0**-40
-"""A unit with so small an input gives exactly half of it, since its exp is 1 in float32."""
 
 
 def _widths(widths: Iterable[int]) -> tuple[int, ...]:
@@ -28,16 +23,6 @@ def _widths(widths: Iterable[int]) -> tuple[int, ...]:
             f"hidden needs a positive width for each of one or more layers, not {widths}"
         )
     return widths
-
-
-def _through(matrices: list[Array], units: Array) -> Array:
-    """SiLU and then a matrix, for each matrix."""
-    for matrix in matrices:
-        divisor = _EXP(units)
-        divisor += _ONE
-        units /= divisor
-        units = units.dot(matrix)
-    return units
 
 
 @attrs.define(eq=False)
@@ -53,7 +38,6 @@ class NeuralNetwork(Learner):
     name = "mlp"
     slow = True
     standardises = True
-    reentrant = True
     hidden: tuple[int, ...] | None = attrs.field(
         default=None, converter=attrs.converters.optional(_widths)
     )
@@ -73,7 +57,6 @@ class NeuralNetwork(Learner):
     linear: Array = attrs.field(init=False, repr=False)
     scaling: Scaling | None = attrs.field(init=False, default=None, repr=False)
     """None where float32 holds the raw inputs well, and the scaling is part of the first layer."""
-    _tables: Memo = attrs.field(init=False, factory=Memo, repr=False)
 
     def fit(self, x: Array, y: Array) -> Self:
         optional_import("jax", "mlp")
@@ -114,48 +97,13 @@ class NeuralNetwork(Learner):
         ]
         self.linear = self.linear.astype(np.float32)
         self.layers = [(w.astype(np.float32), b.astype(np.float32)[None]) for w, b in layers]
-        self._tables = Memo()
         return self
 
-    def _chain(self) -> list[Array]:
-        """The network as bare matrices, for [x, 1]. That saves NumPy calls.
-
-        More units carry [x, 1] through each layer, scaled by `_TINY`, to where the biases and the
-        linear fit need it.
-        """
-        if (chain := self._tables.get("chain")) is None:
-            (first, bias), *middle, (last, last_bias) = self.layers
-            carried, up = np.eye(len(first) + 1), 2 / _TINY
-            chain = [np.hstack([np.vstack([first, bias]), _TINY * carried])]
-            for weights, bias in middle:
-                beside = np.zeros((len(weights), len(carried)))
-                chain.append(
-                    np.block([[weights, beside], [up * carried[:, -1:] * bias, 2 * carried]])
-                )
-            chain.append(np.vstack([last, up * self.linear, up * last_bias]))
-            chain = self._tables.keep("chain", [matrix.astype(np.float32) for matrix in chain])
-        return chain
-
+    @formula
     def predict(self, x: Array) -> Array:
-        first, *rest = self._chain()
-        units = np.ones((len(x), len(first)), np.float32)
-        units[:, :-1] = self.scaling(x) if self.scaling else x
-        return _through(rest, units.dot(first))
-
-    def row_function(self) -> RowFunction:
-        if self.scaling:
-            return super().row_function()
-        first, *rest = self._chain()
-        pack, unpack, single = struct.Struct(f"{len(first)}f").pack, np.frombuffer, first.dtype
-        return lambda row: _through(rest, unpack(pack(*row, 1.0), single).dot(first))
-
-    def gradient(self, x: Array) -> Array:
-        units, slopes = (self.scaling(x) if self.scaling else x).astype(np.float32), None
+        units = inputs = self.scaling(x) if self.scaling else as_double(x)
         for weights, bias in self.layers[:-1]:
-            units = units.dot(weights) + bias
-            share = _ONE / (_ONE + np.exp(units))
-            steepness = share * (_ONE - units + units * share)
-            slopes = (weights if slopes is None else slopes @ weights) * steepness[:, None]
-            units *= share
-        slopes = slopes @ self.layers[-1][0] + self.linear
-        return slopes * self.scaling.factor[:, None] if self.scaling else slopes
+            units = units @ weights + bias
+            units = units / (1 + xp.exp(units))
+        weights, bias = self.layers[-1]
+        return units @ weights + bias + inputs @ self.linear

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from typing import Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -10,7 +10,9 @@ import numpy as np
 from emulib import Learner, SettingError
 from emulib.emulators.features import Scaling
 from emulib.numerics.arrays import Array
-from emulib.numerics.blocks import row_blocks
+from emulib.numerics.blocks import in_blocks
+from emulib.numerics.foreign import formula
+from emulib.numerics.namespace import xp
 from emulib.parts.settings import whole_number
 
 _MOST_TERMS = 5000
@@ -51,17 +53,9 @@ class Polynomial(Learner):
         _, self.powers, self.weights = min(fits, key=lambda fit: fit[0])
         return self
 
+    @formula
     def predict(self, x: Array) -> Array:
         return polynomial_values(self.scaling(x), self.powers, self.weights)
-
-    def gradient(self, x: Array) -> Array:
-        scaled, slopes = self.scaling(x), []
-        for column, one in enumerate(np.eye(x.shape[1], dtype=int)):
-            lowered = np.maximum(self.powers - one, 0)
-            slopes.append(
-                polynomial_values(scaled, lowered, self.powers[:, [column]] * self.weights)
-            )
-        return np.stack(slopes, axis=1) * self.scaling.factor[:, None]
 
 
 def _least_squares(x: Array, y: Array, degree: int) -> tuple[float, Array, Array]:
@@ -87,15 +81,16 @@ def term_values(x: Array, powers: Array) -> Array:
         raise SettingError(
             f"a polynomial of {len(powers)} terms can't have the power {powers.max()}"
         )
-    table = x[:, :, None] ** np.arange(powers.max(initial=0) + 1)
-    terms = np.ones((len(x), len(powers)))
-    for column, own in enumerate(powers.T):
-        terms *= table[:, column].take(own, axis=1)
+    terms: Any = np.ones((len(x), len(powers)))
+    for column, own in zip(x.T, powers.T, strict=True):
+        table = [np.ones(len(x)), column]
+        while len(table) <= own.max():
+            table.append(table[-1] * column)
+        # A product with 0s and 1s picks each term's power, on any kind of array.
+        terms = terms * (xp.stack(table, axis=1) @ np.eye(len(table))[:, own])
     return terms
 
 
 def polynomial_values(x: Array, powers: Array, weights: Array) -> Array:
     """The weighted sums of the terms, a few rows at a time."""
-    return np.concatenate(
-        [term_values(x[rows], powers) @ weights for rows in row_blocks(len(x), len(powers))]
-    )
+    return in_blocks(lambda rows: term_values(rows, powers) @ weights, len(powers), x)

@@ -1,205 +1,187 @@
-"""From the parameters that a caller gives, in any spelling, to the checked points of a model's space."""
+"""From the parameters that a caller gives, in any spelling, to checked points of a model's space."""
 
-import contextlib
-import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
 
-from emulib.cosmology.parameters import (
-    RULES,
-    Rule,
-    check_names,
-    derivations,
-    spellings,
-    tolerance,
-    unmentioned,
-)
-from emulib.cosmology.power.single import NUMBERS, Single
-from emulib.data.space import ParameterSpace, broadcast
-from emulib.errors import DomainError, EmulibError, ParameterError
-from emulib.numerics.arrays import Array, ArrayFunction, RowFunction
+from emulib.calls.intake import Intake, Values
+from emulib.cosmology import parameters
+from emulib.cosmology.parameters import RULES, Rule, derivations, spellings, unmentioned, with_words
+from emulib.data.ranges import limits
+from emulib.data.space import ParameterSpace
+from emulib.errors import DomainError, ParameterError
+from emulib.numerics.arrays import Array
+from emulib.numerics.dual import value_of
+from emulib.numerics.namespace import is_concrete, xp
 
 _DEFAULTS = {"w0": -1.0, "wa": 0.0}
 _CONFUSED = {"ombh2": "Omega_b", "ommh2": "Omega_m", "h": "H0", "As": "logA"}
 _CONFUSED |= {b: a for a, b in _CONFUSED.items()}
+_UNITS = {name: "1" for name in parameters.NAMES if name != "logT_AGN"}
+_UNITS |= {"H0": "km/s/Mpc", "mnu": "eV"}
 
 
-class Translation:
-    """The conversions and checks for one set of given names, worked out once.
-
-    `unused` are parameters of the space that the wanted output ignores, and so need not be given.
-    """
+class Translation(Intake):
+    """An intake for any spelling. `rules` are those that need the model, as from As to sigma8."""
 
     def __init__(
         self,
         space: ParameterSpace,
         given: Collection[str],
         owner: str,
-        rules: Sequence[Rule],
         unused: Collection[str],
+        rules: Sequence[Rule],
     ) -> None:
-        self.space, self.owner, self.rules, self.unused = space, owner, rules, unused
-        check_names(given, [*space.ranges, *space.fixed])
-        for name in given:
-            if not any(other in space for other in spellings(name)):
-                if name == "logT_AGN":
-                    raise ParameterError(
-                        f"{owner} has no baryonic feedback; leave {name} out, or use another model"
-                    )
+        self.rules = rules
+        super().__init__(space, given, owner, unused)
+
+    def plan(self) -> None:
+        space = self.space
+        self._check_known()
+        usual = {name: value for name, value in _DEFAULTS.items() if name in space.ranges}
+        if "equal" in space.options("mass_split"):
+            usual["mass_split"] = space.options("mass_split").index("equal")
+        held = {name: 0 if space.options(name) else value for name, value in space.fixed.items()}
+        self.defaults = unmentioned(self.defaults | usual | held, self.given)
+        self.units = {**space.units, **_UNITS}
+        self.held = [n for n in space.fixed if n not in self.defaults and not space.options(n)]
+        self.routes = derivations([*self.given, *self.defaults], (*RULES, *self.rules))
+        self._check_enough()
+        self.steps = self.steps_to([*space.names, *self.held, *self.routes.keys() & {"h"}])
+
+    def steps_to(self, names: Collection[str]) -> list[Rule]:
+        """The rules to apply, in order, to get these names."""
+        return list(dict.fromkeys(step for name in names for step in self.routes[name]))
+
+    def _check_known(self) -> None:
+        parameters.check_names(self.given, [*self.space.ranges, *self.space.fixed])
+        for name in self.given:
+            if any(other in self.space for other in spellings(name)):
+                continue
+            if name == "logT_AGN":
                 raise ParameterError(
-                    f"{owner} has no {name}, as its dataset did not state it; leave it out, or "
-                    f"state it in the dataset (emulib import --fix {name}=VALUE) and train again"
+                    f"{self.owner} has no baryonic feedback; leave {name} out, or use another model"
                 )
-        middles = {name: sum(space.ranges[name]) / 2 for name in unused if name in space.ranges}
-        defaults = {name: value for name, value in _DEFAULTS.items() if name in space.ranges}
-        self.defaults = unmentioned(middles | defaults | space.fixed, given)
-        self.routes = derivations([*given, *self.defaults], (*RULES, *rules))
-        self.held = [name for name in space.fixed if name not in self.defaults]
-        self._check_enough(given)
-        needed = [*space.names, *self.held, *(["h"] if "h" in self.routes else [])]
-        self.steps = list(dict.fromkeys(step for name in needed for step in self.routes[name]))
+            raise ParameterError(
+                f"{self.owner} has no {name}, as its dataset did not state it; leave it out, or "
+                f"state it in the dataset (emulib import --fix {name}=VALUE) and train again"
+            )
 
-        self._names = space.names
-        self.single = Single(space, given, self.defaults, self.steps, self.held)
-
-    def _check_enough(self, given: Collection[str]) -> None:
+    def _check_enough(self) -> None:
         lacking = [name for name in (*self.space.names, *self.held) if name not in self.routes]
-        if absent := list(unmentioned(dict.fromkeys(lacking, 0.0), given)):
-            why = " (mnu has no default: 0 and 0.06 eV are both common, and differ by several per cent)"
+        absent = list(unmentioned(dict.fromkeys(lacking, 0.0), self.given))
+        if absent:
             wanted = "; ".join(" or ".join(self._usable(name)) for name in absent)
-            raise ParameterError(
-                f"{self.owner} also needs: {wanted}{why if 'mnu' in absent else ''}"
-            )
+            if "mnu" in absent:
+                wanted += (
+                    " (mnu has no default: 0 and 0.06 eV are both common, and differ by several "
+                    "per cent)"
+                )
+            raise ParameterError(f"{self.owner} also needs: {wanted}")
         for name in lacking:
-            spelling = next(other for other in spellings(name) if other in given)
-            works = [other for other in self._usable(name) if other != spelling]
-            raise ParameterError(
-                f"{self.owner} can't convert {spelling} to {name}; give {' or '.join(works)}"
-            )
+            spelling = next(other for other in spellings(name) if other in self.given)
+            works = " or ".join(other for other in self._usable(name) if other != spelling)
+            raise ParameterError(f"{self.owner} can't convert {spelling} to {name}; give {works}")
 
     def _usable(self, name: str) -> list[str]:
         """The spellings of a parameter of the space that this model can convert."""
         others = [other for other in (*self.space.ranges, *self.space.fixed) if other != name]
-        return [
-            s for s in spellings(name) if name in derivations([s, *others], (*RULES, *self.rules))
-        ]
+        rules = (*RULES, *self.rules)
+        return [s for s in spellings(name) if name in derivations([s, *others], rules)]
 
-    def values(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """The given values, the defaults and the space's own parameters, unchecked."""
-        values = {**self.defaults, **given}
-        for target, inputs, formula in self.steps:
-            values[target] = formula(*[values[name] for name in inputs])
+    @property
+    def free(self) -> list[str]:
+        """Those that can change without changing what the model holds fixed."""
+        pinned = {name for step in self.steps_to(self.held) for name in step.inputs}
+        return [name for name in super().free if name not in pinned]
+
+    def tolerance(self, name: str) -> float:
+        return parameters.tolerance(name, self.space.fixed[name])
+
+    def values(self, table: Array) -> Values:
+        return self.derive(super().values(table), self.steps)
+
+    def derive(self, values: Values, steps: Sequence[Rule]) -> Values:
+        """The values, with the result of each of the steps."""
+        values = dict(values)
+        for step in steps:
+            inputs = values if step in self.rules else with_words(self.space, values)
+            values[step.target] = step.formula(*(inputs[name] for name in step.inputs))
         return values
 
-    def points(self, given: Mapping[str, Any]) -> tuple[Array, tuple[int, ...], dict[str, Any]]:
-        """Checked points, the shape that the parameters broadcast to, and `values`."""
-        if floats := self.single.values(given):
-            return (
-                np.array([self.single.point(floats)], float),
-                (),
-                dict(zip(self.single.names, floats, strict=True)),
-            )
-        arrays = broadcast(given)
-        shape = next(iter(arrays.values())).shape if arrays else ()
-        flat = {name: array.ravel() for name, array in arrays.items()}
+    def checked(self, table: Array) -> tuple[Array, Values]:
         try:
-            points, values = self.checked(flat, math.prod(shape))
+            return super().checked(table)
         except DomainError as error:
-            raise DomainError(f"{error}{self._hint(flat, str(error))}", error.name) from None
-        return points, shape, values
+            if not is_concrete(value_of(table)):
+                raise
+            raise self._explained(error, value_of(table)) from None
 
-    def unchecked(self, flat: Mapping[str, Any], rows: int) -> tuple[Array, dict[str, Any]]:
-        with np.errstate(all="ignore"):
-            values = self.values(flat)
-        points = np.empty((rows, len(self._names)))
-        for column, name in enumerate(self._names):
-            points[:, column] = values[name]
-        return points, values
-
-    def check_held(self, values: Mapping[str, Any]) -> None:
-        for name in self.held:
-            self.space.check_fixed(
-                name, values[name], self.owner, tolerance(name, self.space.fixed[name])
+    def _explained(self, error: DomainError, table: Array) -> DomainError:
+        """The error for the true cause, with where its value came from and what was meant."""
+        for name, column in zip(self.given, table.T, strict=True):
+            if not np.isfinite(column).all():
+                wrong = column[~np.isfinite(column)][0]
+                return DomainError(f"{name}={wrong} is not a finite number", name)
+        emulated = {step.target for step in self.steps if step in self.rules}
+        if error.name in emulated:
+            # An emulated amplitude is nonsense where another parameter is out of range.
+            points = np.where(
+                np.isin(self.space.names, [*emulated]), self.space.low, self.unchecked(table)[0]
             )
-
-    def checked(self, flat: Mapping[str, Array], rows: int) -> tuple[Array, dict[str, Any]]:
-        for name, value in flat.items():
-            if not np.isfinite(value).all():
-                raise DomainError(f"{name}={value[~np.isfinite(value)][0]} is not a finite number")
-        points, values = self.unchecked(flat, rows)
-        self.check_held(values)
-        where = f"the range that {self.owner} was trained on"
-        if not self.space.contains(points).all():
-            # An emulated amplitude is nonsense where another parameter is out of range, so blame
-            # that first.
-            emulated = {step.target for step in self.steps if step in self.rules}
-            others = np.where(np.isin(self._names, list(emulated)), self.space.low, points)
             kept = [c for c in self.space.constraints if not emulated & c.terms.keys()]
-            ParameterSpace(self.space.ranges, kept, self.space.fixed).check(others, where)
-            self.space.check(points, where)
-        return points, values
+            try:
+                ParameterSpace(self.space.ranges, kept, self.space.fixed).check(points, self.where)
+            except DomainError as cause:
+                error = cause
+        return DomainError(f"{error}{self._hint(error.name, table)}", error.name)
 
-    def _hint(self, flat: Mapping[str, Array], message: str) -> str:
-        """Where a refused value came from, and the other spelling that the caller may have meant."""
-        if message.split("=")[0] not in self.routes:
+    def _hint(self, refused: str | None, table: Array) -> str:
+        if refused not in self.routes:
             return ""
-        route = self.routes[message.split("=")[0]]
-        sources = [name for name in flat if any(name in step.inputs for step in route)]
-        hint = f" (it follows from {', '.join(sources)})" if sources else ""
-        for name in [name for name in flat if name in _CONFUSED]:
-            renamed = {
-                _CONFUSED[name] if key == name else key: value for key, value in flat.items()
-            }
-            with contextlib.suppress(EmulibError):
-                other = Translation(self.space, renamed, self.owner, self.rules, self.unused)
-                other.checked(renamed, len(flat[name]))
+        used = {name for step in self.routes[refused] for name in step.inputs}
+        sources = ", ".join(name for name in self.given if name in used)
+        hint = f" (it follows from {sources})" if sources else ""
+        for name in (name for name in self.given if name in _CONFUSED):
+            renamed = [_CONFUSED[name] if other == name else other for other in self.given]
+            try:
+                other = Translation(self.space, renamed, self.owner, self.unused, self.rules)
+            except ParameterError:
+                continue
+            if other.contains(table).all():
                 return f"{hint}; did you mean {_CONFUSED[name]} in place of {name}?"
         return hint
 
 
 def amplitude_rules(
-    space: ParameterSpace, output: str, emulated: ArrayFunction, at_point: RowFunction
+    space: ParameterSpace, other: str, log_other: Callable[[Array], Array]
 ) -> list[Rule]:
-    """Rules between the amplitude that a space has and the other, `output`, which `emulated` and `at_point` predict.
+    """Rules between the amplitude that a space has and the `other`, whose logarithm is emulated.
 
     sigma8^2 is exactly proportional to As, so the emulator is asked at one reference amplitude
     alone, and the two directions are exact inverses.
     """
     native = next((name for name in spellings("As") if name in space.ranges), None)
-    if native is None or (native in ("As", "logA")) == (output == "As"):
+    if native is None or (native in ("As", "logA")) == (other == "As"):
         return []
-    others = tuple(name for name in space.names if name != native)
-    place, (low, high) = space.names.index(native), space.ranges[native]
-    reference, exponent = (low + high) / 2, 2.0 if output == "As" else 0.5
-    middle, reach = (space.low + space.high) / 2, 0.51 * (space.high - space.low)
+    rest = tuple(name for name in space.names if name != native)
+    reference, exponent = sum(space.ranges[native]) / 2, 2.0 if other == "As" else 0.5
+    low, high = np.array([limits(allowed) for allowed in space.ranges.values()]).T
 
-    def at_reference(rest: tuple[Any, ...]) -> Any:
-        columns = (*rest[:place], reference, *rest[place:])
-        if NUMBERS.issuperset(map(type, rest)):
-            return at_point(columns).item()
-        # A parameter that is well out of range is refused next, and must not upset the learner
-        # first.
-        points = np.column_stack(np.broadcast_arrays(*columns))
-        return emulated(np.where(np.abs(points - middle) < reach, points, middle))
+    def log_at_reference(values: Sequence[Any]) -> Array:
+        columns = list(values)
+        columns.insert(space.names.index(native), np.array([reference]))
+        points = xp.stack(list(xp.broadcast_arrays(*columns)), axis=1)
+        # A point that is out of range is refused next, and must not upset the learner first.
+        return log_other(xp.clip(points, low, high))
 
-    def forward(value: Any, *rest: Any) -> Any:
-        ratio = np.exp(value - reference) if native == "logA" else value / reference
-        return at_reference(rest) * ratio**exponent
+    def forward(value: Any, *values: Any) -> Array:
+        log_ratio = value - reference if native == "logA" else xp.log(value / reference)
+        return xp.exp(log_at_reference(values) + exponent * log_ratio)
 
-    def backward(value: Any, *rest: Any) -> Any:
-        with np.errstate(all="ignore"):
-            ratio = value / at_reference(rest)
-            functions: Any = math if type(ratio) is float else np  # quicker for one cosmology
-            log_ratio = functions.log(ratio) / exponent
-            found = (
-                reference + log_ratio if native == "logA" else reference * functions.exp(log_ratio)
-            )
-        if functions is math:
-            return found
-        # An edge stays inside the domain, though the emulator may round in float32.
-        nearest = np.clip(found, low, high)
-        return np.where(np.abs(found - nearest) < 3e-6 * np.abs(nearest), nearest, found)
+    def backward(value: Any, *values: Any) -> Array:
+        log_ratio = (xp.log(value) - log_at_reference(values)) / exponent
+        return reference + log_ratio if native == "logA" else reference * xp.exp(log_ratio)
 
-    return [Rule(output, (native, *others), forward), Rule(native, (output, *others), backward)]
+    return [Rule(other, (native, *rest), forward), Rule(native, (other, *rest), backward)]

@@ -1,6 +1,6 @@
 """Quick approximate linear theory for a flat universe. It shapes an emulator's inputs and its tails.
 
-Parameters are flat arrays of one length, n, and k is in 1/Mpc.
+Parameters are flat arrays of length n or 1, and k is in 1/Mpc.
 """
 
 import functools
@@ -10,10 +10,11 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from emulib.cosmology.parameters import NAMES, convert, derivations
+from emulib.cosmology.parameters import NAMES, convert, derivations, with_words
 from emulib.cosmology.theory.background import HUBBLE_DISTANCE
 from emulib.data.space import ParameterSpace
 from emulib.numerics.arrays import Array
+from emulib.numerics.namespace import library, xp
 
 NEEDED = ("ommh2", "ombh2", "h", "ns", "w0", "wa", "mnu", "nnu", "nrun")
 _NODES = 24
@@ -25,7 +26,7 @@ def matter_fraction(c: Mapping[str, Array], a: Array) -> Array:
     """Omega_m(a), (n, len(a)), with the dark energy w = w0 + wa (1 - a) and no radiation."""
     Omega_m, w0, wa = (c[name][:, None] for name in ("Omega_m", "w0", "wa"))
     return Omega_m / (
-        Omega_m + (1 - Omega_m) * np.exp(-3 * (w0 + wa) * np.log(a) - 3 * wa * (1 - a))
+        Omega_m + (1 - Omega_m) * xp.exp(-3 * (w0 + wa) * np.log(a) - 3 * wa * (1 - a))
     )
 
 
@@ -49,14 +50,21 @@ def growth(c: Mapping[str, Array], z: Array) -> tuple[Array, Array]:
     Omega_m = matter_fraction(c, a)
     hubble_slope = -1.5 * (1 + (c["w0"][:, None] + c["wa"][:, None] * (1 - a)) * (1 - Omega_m))
     drag, pull = (4 + hubble_slope)[:, :, None], (3 + hubble_slope - 1.5 * Omega_m)[:, :, None]
-    second = np.linalg.solve(
-        np.eye(_NODES) + drag * integral + pull * (integral @ integral), -pull
-    )[:, :, 0]
-    angle = np.arccos(np.clip(1 + 2 * np.log1p(z) / _FIRST_LN_A, -1, 1))
-    at_z = (np.cos(np.outer(angle, np.arange(_NODES))) @ series).T
+    matrix = np.eye(_NODES) + drag * integral + pull * (integral @ integral)
+    second = library(matrix).linalg.solve(matrix, -pull)[:, :, 0]
+    at_z = (_chebyshev(xp.maximum(1 + 2 * xp.log(1 + z) / _FIRST_LN_A, -1.0)) @ series).T
     first = second @ integral.T
     g = 1 + first @ integral.T @ at_z
     return g / (1 + z), 1 + first @ at_z / g
+
+
+def _chebyshev(x: Array) -> Array:
+    """The polynomials T_j(x), (len(x), `_NODES`), from T_(m + j) = 2 T_m T_j - T_(m - j)."""
+    known = xp.stack([np.ones(len(x)), x], axis=1)
+    while known.shape[1] < _NODES:
+        more = 2 * known[:, -1:] * known[:, 1:] - known[:, -2::-1]
+        known = xp.concatenate([known, more], axis=1)
+    return known[:, :_NODES]
 
 
 def log_no_wiggle(c: Mapping[str, Array], k: Array) -> Array:
@@ -68,17 +76,17 @@ def log_no_wiggle(c: Mapping[str, Array], k: Array) -> Array:
         c[name][:, None] for name in ("ommh2", "ombh2", "ns", "nrun", "nnu")
     )
     baryons = ombh2 / ommh2
-    horizon = 44.5 * np.log(9.83 / ommh2) / np.sqrt(1 + 10 * ombh2**0.75)
-    alpha = 1 - 0.328 * np.log(431 * ommh2) * baryons + 0.38 * np.log(22.3 * ommh2) * baryons**2
+    horizon = 44.5 * xp.log(9.83 / ommh2) / xp.sqrt(1 + 10 * ombh2**0.75)
+    alpha = 1 - 0.328 * xp.log(431 * ommh2) * baryons + 0.38 * xp.log(22.3 * ommh2) * baryons**2
     # More radiation delays equality.
-    radiation = np.sqrt((1 + 0.2271 * nnu) / (1 + 0.2271 * 3))
-    gamma_h = ommh2 * (alpha + (1 - alpha) / (1 + np.square(np.square(0.43 * k * horizon))))
-    q = k * (2.7255 / 2.7) ** 2 * radiation / gamma_h
-    logarithm = np.log(2 * math.e + 1.8 * q)
+    radiation = xp.sqrt((1 + 0.2271 * nnu) / (1 + 0.2271 * 3))
+    gamma = alpha + (1 - alpha) / (1 + xp.square(xp.square(0.43 * horizon * k)))
+    q = (2.7255 / 2.7) ** 2 * radiation / ommh2 * k / gamma
+    logarithm = xp.log(2 * math.e + 1.8 * q)
     transfer = logarithm / (logarithm + (14.2 + 731 / (1 + 62.5 * q)) * q * q)
-    ln_k = np.log(k / _PIVOT)
+    ln_k = xp.log(k) - math.log(_PIVOT)
     poisson = 2 * np.pi**2 * _PIVOT * (0.4 * HUBBLE_DISTANCE**2 / ommh2) ** 2
-    return np.log(poisson * transfer**2) + (ns + 0.5 * nrun * ln_k) * ln_k
+    return xp.log(poisson * transfer**2) + (ns + 0.5 * nrun * ln_k) * ln_k
 
 
 @functools.cache
@@ -92,15 +100,14 @@ def _top_hat() -> tuple[Array, Array]:
 def variance(c: Mapping[str, Array], radius: Array) -> Array:
     """sigma^2 / (As D^2) in spheres of `radius` Mpc, (n,)."""
     x, weights = _top_hat()
-    return np.exp(log_no_wiggle(c, x / radius[:, None])) @ weights / radius**3
+    return (xp.exp(log_no_wiggle(c, x / radius[:, None])) @ weights[:, None])[:, 0] / radius**3
 
 
 def cosmologies(space: ParameterSpace, points: Array) -> dict[str, Array]:
     """Every spelling that follows from a space's cosmological parameters, as flat arrays."""
-    columns = space.columns(points)
-    return convert(
-        **{name: np.broadcast_to(columns[name], len(points)) for name in columns if name in NAMES}
-    )
+    columns = {name: column for name, column in space.columns(points).items() if name in NAMES}
+    held = {name: np.array([v]) for name, v in columns.items() if isinstance(v, float)}
+    return convert(**with_words(space, columns | held))
 
 
 def has_linear_theory(space: ParameterSpace) -> bool:

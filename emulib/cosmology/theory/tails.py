@@ -8,7 +8,10 @@ from emulib.cosmology.theory.linear_theory import cosmologies, has_linear_theory
 from emulib.data.outputs import Output
 from emulib.data.space import ParameterSpace
 from emulib.errors import UnsupportedError
-from emulib.numerics.arrays import Array
+from emulib.numerics import splines
+from emulib.numerics.arrays import Array, slack
+from emulib.numerics.guards import guard, unless_none
+from emulib.numerics.namespace import xp
 
 
 class _Template(NamedTuple):
@@ -84,51 +87,57 @@ class Tails:
         end = np.log(self.high * (_TYPICAL_H if self.axis.units == "h/Mpc" else 1.0))
         stretch = np.log(self.high / self.before)
         self._last_fall = stretch * np.interp(end - stretch / 2, np.log(_NODES), template.slopes)
-        self._falls = _fall(template.slopes, end), _fall(template.slopes, end, template.memory)
-        self._stars = (
-            _fall(_STARS, end) if self.feedback and end >= np.log(_STARS_SHOW_FROM) else None
+        self._stars = self.feedback and end >= np.log(_STARS_SHOW_FROM)
+        usual, remembered = (
+            _fall(template.slopes, end),
+            _fall(template.slopes, end, template.memory),
         )
+        self._falls = np.array([usual, remembered, *[_fall(_STARS, end)] * bool(self._stars)])
 
     def inner(self, k: Array) -> Array:
-        """Where to ask the model: k held inside the range, then two more for the slope at its end."""
+        """Where to ask the model: k held inside the range, then two more for its last slope."""
         ends = np.broadcast_to([self.before, self.high], (*k.shape[:-1], 2))
-        return np.concatenate([np.clip(k, self.low, self.high), ends], axis=-1)
+        return xp.concatenate([xp.clip(k, self.low, self.high), ends], axis=-1)
 
-    def extend(self, power: Array, k: Array, points: Array) -> Array:
-        """The spectrum at k, (m,) or (n, m), from `power` (n, z, m + 2) at `inner(k)`."""
-        k = np.atleast_2d(k)
-        past, steepness = (
-            np.log(k / self.high),
-            np.log(power[..., -1:] / power[..., -2:-1]) / self._last_fall,
-        )
-        usual, remembered = (np.interp(past, _PAST, fall)[:, None] for fall in self._falls)
-        change = (
-            usual
-            + (np.maximum(steepness, _LEAST_STEEPNESS if self._stars is None else 1) - 1)
-            * remembered
-        )
-        if self._stars is not None:
-            rise = -self._last_fall / _BLEND
-            rest = np.expm1(np.clip(steepness, _LEAST_STEEPNESS / 10, 1) * rise) / np.expm1(rise)
-            stars = np.interp(past, _PAST, self._stars)[:, None]
-            change = _BLEND * np.log(
-                rest * np.exp(change / _BLEND) + (1 - rest) * np.exp(stars / _BLEND) + 1e-200
-            )
-        if k.min() < self.low:
-            if not has_linear_theory(self.space):
-                raise UnsupportedError(
-                    "a tail at low k needs a model whose dataset states all of its cosmology"
-                )
-            c = cosmologies(self.space, points)
-            to_mpc = c["h"][:, None] if self.axis.units == "h/Mpc" else 1.0
-            below, edge = (
-                log_no_wiggle(c, to_mpc * at)
-                for at in (np.minimum(k, self.low), np.array([self.low]))
-            )
-            change = change + (below - edge)[:, None]
-        return power[..., :-2] * np.exp(change)
+    def extend(self, log_power: Array, k: Array, points: Array) -> Array:
+        """ln P at k, (m,) or (n, m), from ln P (n, z, m + 2) at `inner(k)`."""
+        k = k.reshape(-1, k.shape[-1])
+        steepness = (log_power[..., -1:] - log_power[..., -2:-1]) / self._last_fall
+        above = unless_none(k > self.high, lambda: self._above(k, steepness))
+        below = unless_none(k < self.low, lambda: self._below(k, points))
+        return log_power[..., :-2] + above + below
+
+    def _above(self, k: Array, steepness: Array) -> Array:
+        """The change in ln P from the end of the range to k, (n, z, m)."""
+        falls = splines.linear(_PAST, self._falls[None], 2, xp.log(k) - np.log(self.high))
+        usual, remembered = falls[:, :1], falls[:, 1:2]
+        least = 1.0 if self._stars else _LEAST_STEEPNESS
+        change = usual + (xp.maximum(steepness, least) - 1) * remembered
+        if not self._stars:
+            return change
+        rise = -self._last_fall / _BLEND
+        rest = xp.expm1(xp.clip(steepness, _LEAST_STEEPNESS / 10, 1.0) * rise) / np.expm1(rise)
+        gravity, stars = xp.exp(change * (1 / _BLEND)), xp.exp(falls[:, 2:] * (1 / _BLEND))
+        return _BLEND * xp.log(rest * gravity + (1 - rest) * stars + 1e-200)
+
+    def _below(self, k: Array, points: Array) -> Array:
+        """The change in ln P from the start of the range to k, (n, 1, m)."""
+        if not has_linear_theory(self.space):
+            return 0 * guard(k, slack(self.low, self.high)[0], np.inf, _no_low_tail)[:, None]
+        c = cosmologies(self.space, points)
+        to_mpc = c["h"][:, None] if self.axis.units == "h/Mpc" else 1.0
+        at = xp.concatenate([xp.minimum(k, self.low), np.full((len(k), 1), self.low)], axis=1)
+        shape = log_no_wiggle(c, to_mpc * at)
+        return (shape[:, :-1] - shape[:, -1:])[:, None]
 
     def error(self, k: Array) -> Array:
-        """An allowance for a tail's error, as a fraction. It covers the rms against CAMB for `hmcode`."""
-        below, above = np.log(np.maximum(self.low / k, 1)), np.log(np.maximum(k / self.high, 1))
-        return _ERROR_BELOW * np.minimum(below, 2) + _ERROR_ABOVE * (1 + self.feedback) * above
+        """An allowance for a tail's error, as a fraction. It covers `hmcode`'s rms against CAMB."""
+        below = xp.clip(np.log(self.low) - xp.log(k), 0.0, 2.0)
+        above = xp.maximum(xp.log(k) - np.log(self.high), 0.0)
+        return _ERROR_BELOW * below + _ERROR_ABOVE * (1 + self.feedback) * above
+
+
+def _no_low_tail(*_: Array) -> UnsupportedError:
+    return UnsupportedError(
+        "a tail at low k needs a model whose dataset states all of its cosmology"
+    )

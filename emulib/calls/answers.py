@@ -1,0 +1,180 @@
+"""Answers a call: by JAX if it is traced, by a recorded program if there is one, or by NumPy."""
+
+import math
+import struct
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from emulib.calls.forms import Form
+from emulib.errors import DomainError
+from emulib.numerics.arrays import Array, numbers
+from emulib.numerics.blocks import in_blocks, width_of
+from emulib.numerics.memo import Memo
+from emulib.numerics.namespace import is_traced
+from emulib.numerics.programs import KERNELS, Program
+from emulib.numerics.recording import NotRecordable
+
+Question = tuple[Any, ...]
+"""A function that builds a `Form` from a model and the given names, then its other arguments."""
+Shortcut = Callable[[Mapping[str, Any], bytes], Array | None]
+
+_PLAIN_NUMBERS = frozenset((float, int, np.float64, np.float32, np.int64))
+_PLAIN_AXES = _PLAIN_NUMBERS | {np.ndarray, list, tuple}
+_ARRAY, _FLOAT = np.ndarray, np.dtype(float)
+_MOST_ROWS, _NUMBERS_IN_A_BLOCK = 32, 1 << 14
+_MOST_PROGRAMS = 64
+_RECORDED_AT_ONCE = 256
+_CALLS_THAT_PAY_FOR_A_RECORDING = 32
+_LARGE, _HUGE = 10**5, 5 * 10**7
+"""Results with so many numbers take NumPy longer than labels do, and than loading the kernels."""
+
+
+class Answers:
+    """The forms and programs of one model. They save time, and hold no number that was asked for."""
+
+    def __init__(self) -> None:
+        self._forms, self._programs, self._shortcuts, self._asked = Memo(), Memo(), Memo(), Memo()
+        self._recordings = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Answers, ()
+
+    def form(self, model: Any, question: Question, parameters: Mapping[str, Any]) -> Form:
+        """The form of a question, for these parameters' names."""
+        build, *arguments = question
+        try:
+            return self._forms[question, *parameters]
+        except (KeyError, TypeError):  # the builder refuses an option that can't be hashed
+            model.check_fitted()
+            form = build(model, tuple(parameters), *arguments)
+            return self._forms.keep((question, *parameters), form, _MOST_PROGRAMS)
+
+    def answer(
+        self, model: Any, question: Question, parameters: Mapping[str, Any], axes: Mapping[str, Any]
+    ) -> Array:
+        """The result, shaped as the parameters, then the form's labels, then each axis."""
+        # For plain numbers, the names, types and shapes say all that the general way would find.
+        key: Any = (question, *parameters, *map(type, parameters.values()))
+        data = b""
+        for name, axis in axes.items():
+            if type(axis) is not _ARRAY or axis.dtype is not _FLOAT:
+                if type(axis) is float:
+                    axis = np.array(axis)
+                elif type(axis) in _PLAIN_AXES and not _holds_traced(axis):
+                    axis = numbers(name, axis)
+                else:
+                    return self._general(model, question, parameters, axes, None)
+            key += (axis.shape,)
+            data += axis.tobytes()
+        try:
+            result = self._shortcuts[key](parameters, data)
+        except (KeyError, TypeError, struct.error):
+            result = None
+        return self._general(model, question, parameters, axes, key) if result is None else result
+
+    def _general(
+        self,
+        model: Any,
+        question: Question,
+        parameters: Mapping[str, Any],
+        axes: Mapping[str, Any],
+        key: Any,
+    ) -> Array:
+        form = self.form(model, question, parameters)
+        arrays = form.axes(axes, parameters)
+        table, shape = form.table(parameters)
+        shape += () if form.labels is None else (len(form.labels),)
+        shape += tuple(length for array in arrays for length in array.shape)
+        flat = [array.reshape(-1) for array in arrays]
+        if any(map(is_traced, (table, *flat))):
+            if form.strict:
+                model.check_smooth("can't be traced by JAX")
+            return form(table, *flat).reshape(shape)
+        if not math.prod(shape):
+            _check_alone(form, table, flat)
+            return np.empty(shape)
+
+        size = math.prod(shape)
+        if not form.hurried and size < _LARGE:
+            return _by_numpy(form, table, flat, size).reshape(shape)
+        program = self._program(form, table, flat, size)
+        result = None if program is None else program(table, b"".join(a.tobytes() for a in flat))
+        if program is None or result is None:
+            with KERNELS.counting():
+                return _by_numpy(form, table, flat, size).reshape(shape)
+        if key is not None and _is_plain(form, parameters):
+            self._shortcuts.keep(key, _shortcut(form, program, shape), _MOST_PROGRAMS)
+        return result.reshape(shape)
+
+    def _program(self, form: Form, table: Array, axes: list[Array], size: int) -> Program | None:
+        """The program for these shapes, if the kernels are in use and it is worth recording."""
+        if size > _HUGE:
+            KERNELS.seconds_in_numpy = math.inf
+        if not KERNELS.wanted:
+            return None
+        most_rows = min(_MOST_ROWS, max(1, _NUMBERS_IN_A_BLOCK * len(table) // size))
+        rows = math.ceil(len(table) / math.ceil(len(table) / most_rows))
+        key = (form, rows, *map(len, axes))
+        program = self._programs.get(key, self)
+        if program is self:
+            # A recording costs as much as many calls in NumPy, so shapes that keep changing wait.
+            asked = self._asked.pop(key, 0) + len(table) // rows
+            if self._recordings >= _RECORDED_AT_ONCE and asked < _CALLS_THAT_PAY_FOR_A_RECORDING:
+                self._asked.keep(key, asked, _MOST_PROGRAMS)
+                return None
+            self._recordings += 1
+            try:
+                program = Program(form, rows, table.shape[1], key[2:])
+            except NotRecordable:
+                program = None
+            self._programs.keep(key, program, _MOST_PROGRAMS)
+        return program if program is not None and KERNELS.load() else None
+
+
+def _holds_traced(axis: Any) -> bool:
+    return type(axis) in (list, tuple) and any(map(is_traced, axis))
+
+
+def _is_plain(form: Form, parameters: Mapping[str, Any]) -> bool:
+    options = form.intake.space.options
+    return all(
+        type(value) is str if options(name) else type(value) in _PLAIN_NUMBERS
+        for name, value in parameters.items()
+    )
+
+
+def _shortcut(form: Form, program: Program, shape: tuple[int, ...]) -> Shortcut:
+    """One point straight through the program, in the fewest steps of Python."""
+    given, options = form.intake.given, form.intake.space.options
+    words = {name: options(name) for name in given if options(name)}
+    positions = {name: {word: i for i, word in enumerate(own)} for name, own in words.items()}
+    pack, run, empty = struct.Struct(f"{len(given)}d").pack, KERNELS.run, np.empty
+    assert run is not None
+
+    def shortcut(parameters: Mapping[str, Any], axes: bytes) -> Array | None:
+        if positions:
+            parameters = {**parameters, **{n: p[parameters[n]] for n, p in positions.items()}}
+        result = empty(program.size)
+        if run(program.address, axes + pack(*parameters.values()), 1, result):
+            return result if len(shape) == 1 else result.reshape(shape)
+        return None
+
+    return shortcut
+
+
+def _check_alone(form: Form, table: Array, axes: list[Array]) -> None:
+    """Check the arguments of a call whose result is empty."""
+    if len(table) and all(map(len, axes)):
+        form(table, *axes)
+    elif len(table) and form.strict:
+        form.intake.checked(table)
+
+
+def _by_numpy(form: Form, table: Array, axes: list[Array], size: int) -> Array:
+    try:
+        return in_blocks(lambda rows: form(rows, *axes), width_of([size // len(table)]), table)
+    except DomainError:
+        form.intake.checked(table)  # so that the point is counted in the batch, not in its block
+        raise

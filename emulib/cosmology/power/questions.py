@@ -1,0 +1,84 @@
+"""What can be asked of a `MatterPower`. Each question builds the `Form` for some given names."""
+
+from typing import Any
+
+import numpy as np
+
+from emulib.calls.forms import Form
+from emulib.calls.intake import Values
+from emulib.calls.questions import Names
+from emulib.cosmology.power.spectrum import Spectrum
+from emulib.data.arguments import flag
+from emulib.emulator import Emulator
+from emulib.errors import UnsupportedError
+from emulib.numerics.arrays import Array
+from emulib.numerics.guards import guard, spoiled
+from emulib.numerics.namespace import xp
+
+
+def _nonlinear(model: Emulator, given: Names) -> str:
+    """The output that `power` means."""
+    has_feedback = any(output.name == "power_feedback" for output in model.outputs)
+    return "power_feedback" if "logT_AGN" in given and has_feedback else "power"
+
+
+def power(model: Emulator, given: Names, h_units: bool, extrapolate: bool) -> Form:
+    """The non-linear spectrum."""
+    spectrum = Spectrum(model, _nonlinear(model, given), h_units, extrapolate)
+    return spectrum.form(spectrum.power, given)
+
+
+def power_error(model: Emulator, given: Names, h_units: bool, extrapolate: bool) -> Form:
+    """The non-linear spectrum's fractional error."""
+    spectrum = Spectrum(model, _nonlinear(model, given), h_units, extrapolate)
+    return spectrum.form(spectrum.error, given)
+
+
+def linear(model: Emulator, given: Names, h_units: bool, extrapolate: bool, cold: bool) -> Form:
+    """The linear spectrum."""
+    name = "power_linear_cold" if flag("cold", cold) else "power_linear"
+    spectrum = Spectrum(model, name, h_units, extrapolate)
+    return spectrum.form(spectrum.power, given)
+
+
+def derived(model: Emulator, given: Names) -> Form:
+    """Every spelling that follows, words aside."""
+    translation: Any = model.intake(given, ["logT_AGN"])
+    names = [name for name in translation.routes if not model.space.options(name)]
+    if "logT_AGN" in translation.defaults:
+        names.remove("logT_AGN")
+    steps = [step for step in translation.steps_to(names) if step not in translation.steps]
+
+    def formula(points: Array, values: Values) -> Array:
+        values = translation.derive(values, steps)
+        return xp.stack([xp.broadcast_to(values[name], (len(points),)) for name in names], axis=1)
+
+    return Form(translation, formula, labels=tuple(names))
+
+
+def sigma8(model: Emulator, given: Names) -> Form:
+    """sigma8(z). Where its value today follows from the parameters, it passes through that."""
+    spelled = derived(model, given)
+    labels, outputs = spelled.labels or (), {output.name: output for output in model.outputs}
+
+    def history(points: Array, z: Array) -> Array:
+        output = model.output("sigma8_z")
+        z = output.axes[0].check(z, model.trained_range)
+        return spoiled(xp.exp(model.target_at(output, points, {"z": z})), z)
+
+    def refusal(*_: Array) -> UnsupportedError:
+        return UnsupportedError(f"{model.label} has no sigma8_z, so it knows sigma8 only at z=0")
+
+    def formula(points: Array, values: Values, z: Array) -> Array:
+        if "sigma8" not in labels:
+            return history(points, z)
+        today = spelled.formula(points, values)[:, labels.index("sigma8"), None]
+        if "sigma8_z" not in outputs:
+            return today + guard(z, 0.0, 0.0, refusal)
+        first = outputs["sigma8_z"].axes[0].values[0]
+        if first > 0:
+            return xp.where(z == 0, today, history(points, xp.where(z == 0, first, z)))
+        emulated = history(points, xp.concatenate([z, np.zeros(1)]))
+        return today * (emulated[:, :-1] / emulated[:, -1:])
+
+    return Form(spelled.intake, formula, {"z": "1"})

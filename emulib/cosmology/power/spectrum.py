@@ -1,0 +1,97 @@
+"""A model's spectrum in the caller's units, with its tails and its error."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from emulib.calls.forms import Form
+from emulib.calls.intake import Values
+from emulib.cosmology.theory.tails import Tails
+from emulib.data.arguments import flag
+from emulib.emulator import Emulator
+from emulib.errors import DomainError, UnsupportedError
+from emulib.numerics.arrays import Array, show, slack
+from emulib.numerics.guards import guard, spoiled
+from emulib.numerics.namespace import xp
+
+_POSITIVE = (1e-300, 1e300)
+
+
+class Spectrum:
+    """One output over (z, k). Its formulas take checked points, the values that hold h, z and k."""
+
+    def __init__(self, model: Emulator, name: str, h_units: bool, extrapolate: bool) -> None:
+        self.model, self.output = model, model.output(name)
+        self.h_units = flag("h_units", h_units)
+        self.z_axis, self.k_axis = self.output.axes
+        # The dataset's k is the caller's times h^k_power, and the caller's P is the dataset's times
+        # h^p_power.
+        self.k_power = self.h_units - (self.k_axis.units == "h/Mpc")
+        self.p_power = 3 * (self.h_units - (self.output.units == "(Mpc/h)^3"))
+        if (self.k_power or self.p_power) and "h" not in model.space and "H0" not in model.space:
+            raise UnsupportedError(
+                f"{model.label} can't convert units, as its dataset did not state h; its k is in "
+                f"{self.k_axis.units} and its P in {self.output.units}, so pass "
+                f"h_units={not self.h_units}"
+            )
+        self.tails = None
+        if flag("extrapolate", extrapolate):
+            smooth = all(learner.smooth for learner in model.learners())
+            self.tails = Tails(model.space, self.output, smooth)
+
+    @property
+    def k_units(self) -> str:
+        """The caller's unit of k."""
+        return "h/Mpc" if self.h_units else "1/Mpc"
+
+    def form(self, formula: Callable[..., Array], given: tuple[str, ...]) -> Form:
+        """The form of one of this object's formulas."""
+        way_out = f"convert it, or pass h_units={not self.h_units} if that suits it"
+        intake = self.model.intake(given, self.output.ignores)
+        return Form(intake, formula, {"z": "1", "k": self.k_units}, way_out)
+
+    def power(self, points: Array, values: Values, z: Array, k: Array) -> Array:
+        """P, (n, z, k)."""
+        z, k = self._stored_axes(values, z, k)
+        if self.tails is None:
+            log_power = self.model.target_at(self.output, points, {"z": z, "k": k})
+        else:
+            inside = self.model.target_at(self.output, points, {"z": z, "k": self.tails.inner(k)})
+            log_power = self.tails.extend(inside, k, points)
+        if self.p_power:
+            log_power = log_power + self.p_power * xp.log(values["h"])[:, None, None]
+        return _spoiled_by_axes(xp.exp(log_power), z, k)
+
+    def error(self, points: Array, values: Values, z: Array, k: Array) -> Array:
+        """The 1-sigma error as a fraction of P, (n, z, k)."""
+        z, k = self._stored_axes(values, z, k)
+        error = self.model.sigma(self.output, points, {"z": z, "k": k})
+        if self.tails is not None:
+            error = xp.sqrt(error**2 + self.tails.error(k)[..., None, :] ** 2)
+        return _spoiled_by_axes(error, z, k)
+
+    def _stored_axes(self, values: Values, z: Array, k: Array) -> tuple[Array, Array]:
+        """Checked z, and k in the dataset's unit: (m,), or (n, m) where that depends on h."""
+        z = self.z_axis.check(z, self.model.trained_range)
+        stored = k * values["h"][:, None] ** self.k_power if self.k_power else k
+        ends = self.k_axis.values[[0, -1]]
+
+        def refusal(stored: Array, inside: Array) -> DomainError:
+            place = tuple(np.argwhere(~inside)[0])
+            asked = k[place[-1]]
+            if not _POSITIVE[0] < asked < _POSITIVE[1]:
+                return DomainError(f"k={asked:.6g} is not a positive number", "k")
+            factor = stored[place] / asked
+            low, high = ends / factor
+            at = f" at h={factor**self.k_power:.6g}" if self.k_power else ""
+            return DomainError(
+                f"k={show(asked, low, high)} is outside {low:.6g} to {high:.6g} {self.k_units}"
+                f"{at}, {self.model.trained_range}; extrapolate=True adds tails",
+                "k",
+            )
+
+        return z, guard(stored, *(_POSITIVE if self.tails else slack(*ends)), refusal)
+
+
+def _spoiled_by_axes(result: Array, z: Array, k: Array) -> Array:
+    return spoiled(spoiled(result, z[:, None]), k[..., None, :])

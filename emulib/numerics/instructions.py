@@ -1,0 +1,25 @@
+"""The instructions of a recorded formula: what `recording` writes and `kernels` carries out.
+
+An instruction is a row of integers. It applies one kernel at each place of an outer loop of two
+levels. Its result and its two operands each lie at an offset into one of five areas of memory, and
+have a stride for each level and one within the kernel. All are counted in float64 numbers.
+"""
+
+# The columns of an instruction.
+KERNEL, OUTER, MIDDLE, LENGTH, TABLE = range(5)
+RESULT, FIRST, SECOND = 5, 10, 15
+WIDTH = 20
+
+# The columns of an operand, from its own first.
+AREA, OFFSET, OUTER_STRIDE, MIDDLE_STRIDE, STRIDE = range(5)
+
+# The areas. A constant's offset is its whole address.
+CONSTANTS, WORKSPACE, AXES, ROWS, RESULTS = range(5)
+
+# The kernels that work element by element, and then the others.
+ADD, SUBTRACT, MULTIPLY, DIVIDE, MAXIMUM, MINIMUM, LESS, LESS_EQUAL = range(8)
+EXP, EXPM1, LOG, SQRT, FLOOR, KEEP, DROP, REQUIRE = range(8, 16)
+COPY, VECTOR_PRODUCT, MATRIX_PRODUCT, SOLVE, PIECEWISE, SKIP_IF_ZERO, RESUME = range(16, 23)
+
+# The first row is a header, with these columns.
+COUNT, WORKSPACE_SIZE, SCRATCH_SIZE, ROWS_PER_BLOCK, RESULT_PER_BLOCK = range(5)

@@ -1,0 +1,225 @@
+"""The Numba kernels, and the loop that runs a recorded formula's instructions through them.
+
+They are compiled once, for every model and call. They work on bare pointers, which `recording`
+vouches for, and each is tested against the NumPy function that it stands for.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+
+from emulib.numerics import instructions as op
+from emulib.numerics.elementary import exp_minus, kernel, log
+from emulib.numerics.intrinsics import address_of, dgemm, dgemv, floats, four_cubics, integers
+
+
+@kernel
+def elementwise(which: int, n: int, result: Any, a: Any, b: Any) -> bool:
+    """One of the kernels up to `REQUIRE`, on n adjacent numbers. False if a requirement fails."""
+    if which == op.ADD:
+        for i in range(n):
+            result[i] = a[i] + b[i]
+    elif which == op.SUBTRACT:
+        for i in range(n):
+            result[i] = a[i] - b[i]
+    elif which == op.MULTIPLY:
+        for i in range(n):
+            result[i] = a[i] * b[i]
+    elif which == op.DIVIDE:
+        for i in range(n):
+            result[i] = a[i] / b[i]
+    elif which == op.MAXIMUM:
+        for i in range(n):
+            x, y = a[i], b[i]
+            result[i] = x if (x > y) | (x != x) else y
+    elif which == op.MINIMUM:
+        for i in range(n):
+            x, y = a[i], b[i]
+            result[i] = x if (x < y) | (x != x) else y
+    elif which == op.LESS:
+        for i in range(n):
+            result[i] = 1.0 if a[i] < b[i] else 0.0
+    elif which == op.LESS_EQUAL:
+        for i in range(n):
+            result[i] = 1.0 if a[i] <= b[i] else 0.0
+    elif which == op.EXP or which == op.EXPM1:
+        offset = 1.0 if which == op.EXPM1 else 0.0
+        for i in range(n):
+            result[i] = exp_minus(a[i], offset)
+    elif which == op.LOG:
+        for i in range(n):
+            result[i] = log(a[i])
+    elif which == op.SQRT:
+        for i in range(n):
+            result[i] = np.sqrt(a[i])
+    elif which == op.FLOOR:
+        for i in range(n):
+            result[i] = np.floor(a[i])
+    elif which == op.KEEP or which == op.DROP:
+        for i in range(n):
+            x = a[i]
+            result[i] = x if (b[i] != 0) == (which == op.KEEP) else 0.0
+    else:
+        sound = 0
+        for i in range(n):
+            sound += a[i] <= b[i]
+        return sound == n
+    return True
+
+
+@kernel
+def gathered(n: int, result: Any, a: Any, stride: int) -> Any:
+    """`result`, filled with n numbers that lie `stride` apart."""
+    if stride == 0:
+        value = a[0]
+        for i in range(n):
+            result[i] = value
+    else:
+        for i in range(n):
+            result[i] = a[i * stride]
+    return result
+
+
+@kernel
+def solve(n: int, result: Any, matrix: Any, vector: Any, scratch: Any) -> None:
+    """Gaussian elimination with partial pivoting, for one right-hand side."""
+    for i in range(n * n):
+        scratch[i] = matrix[i]
+    for i in range(n):
+        result[i] = vector[i]
+    for j in range(n):
+        pivot = j
+        for i in range(j + 1, n):
+            if abs(scratch[i * n + j]) > abs(scratch[pivot * n + j]):
+                pivot = i
+        if pivot != j:
+            result[j], result[pivot] = result[pivot], result[j]
+            for c in range(j, n):
+                a, b = j * n + c, pivot * n + c
+                scratch[a], scratch[b] = scratch[b], scratch[a]
+        for i in range(j + 1, n):
+            factor = scratch[i * n + j] / scratch[j * n + j]
+            result[i] -= factor * result[j]
+            for c in range(j + 1, n):
+                scratch[i * n + c] -= factor * scratch[j * n + c]
+    for j in range(n - 1, -1, -1):
+        result[j] /= scratch[j * n + j]
+        for i in range(j):
+            result[i] -= scratch[i * n + j] * result[j]
+
+
+@kernel
+def piecewise(
+    n: int, result: Any, coefficients: int, stride: int, x: Any, table: int, scratch: int
+) -> None:
+    """`splines.piecewise` for rows of coefficients at n points. `recording` lays out the table."""
+    header = integers(table)
+    rows, row_stride, last, bins = header[0], header[1], header[2], header[3]
+    breaks, pieces, guesses = floats(header[7]), header[8], integers(header[9])
+    first, bins_per_unit = breaks[0], breaks[last + 1]
+    starts, weights = integers(scratch + 4 * n), floats(scratch)
+    for i in range(n):
+        value = x[i]
+        place = (value - first) * bins_per_unit
+        place = place if place > 0 else 0.0
+        interval = guesses[int(place if place < bins else bins)]
+        while interval < last and value >= breaks[interval + 1]:
+            interval += 1
+        starts[i] = interval * stride
+        four_cubics(
+            floats(scratch + 4 * i), floats(pieces + 16 * interval), value - breaks[interval]
+        )
+    for row in range(rows):
+        start = coefficients + row * row_stride
+        c0, c1 = floats(start), floats(start + header[4] * stride)
+        c2, c3 = floats(start + header[5] * stride), floats(start + header[6] * stride)
+        for i in range(n):
+            j, w = starts[i], 4 * i
+            total = c0[j] * weights[w] + c1[j] * weights[w + 1]
+            result[row * n + i] = total + c2[j] * weights[w + 2] + c3[j] * weights[w + 3]
+
+
+@kernel
+def product(which: int, result: Any, a: Any, b: Any, table: int) -> None:
+    """BLAS's product of two matrices, or with a vector. The table holds its other arguments."""
+    t0, t1, t2, t3 = floats(table), floats(table + 1), floats(table + 2), floats(table + 3)
+    t4, t5, t6, t7 = floats(table + 4), floats(table + 5), floats(table + 6), floats(table + 7)
+    if which == op.VECTOR_PRODUCT:
+        dgemv(t0, t1, t2, t3, a, t4, b, t5, t6, result, t7)
+    else:
+        dgemm(t0, t1, t2, t3, t4, t5, a, t6, b, t7, floats(table + 8), result, floats(table + 9))
+
+
+@kernel
+def _address(areas: Any, operand: int, outer: int, middle: int) -> int:
+    columns = integers(operand)
+    start = areas[columns[op.AREA]] + columns[op.OFFSET]
+    return start + outer * columns[op.OUTER_STRIDE] + middle * columns[op.MIDDLE_STRIDE]
+
+
+# Inlined before it is compiled, since Numba optimises all that a function calls once more.
+@numba.njit(inline="always")
+def _step(start: int, areas: Any, scratch: int) -> bool:
+    """Carry out the instruction at an address. False if a requirement fails."""
+    row, sound = integers(start), True
+    which, n, table = row[op.KERNEL], row[op.LENGTH], row[op.TABLE]
+    a_stride, b_stride = row[op.FIRST + op.STRIDE], row[op.SECOND + op.STRIDE]
+    for outer in range(row[op.OUTER]):
+        for middle in range(row[op.MIDDLE]):
+            result = floats(_address(areas, start + op.RESULT, outer, middle))
+            first = _address(areas, start + op.FIRST, outer, middle)
+            a, b = floats(first), floats(_address(areas, start + op.SECOND, outer, middle))
+            if which <= op.REQUIRE:
+                if a_stride != 1:
+                    a = gathered(n, floats(scratch), a, a_stride)
+                if b_stride != 1:
+                    b = gathered(n, floats(scratch + n), b, b_stride)
+                sound &= elementwise(which, n, result, a, b)
+            elif which == op.COPY:
+                stride = row[op.RESULT + op.STRIDE]
+                for i in range(n):
+                    result[i * stride] = a[i * a_stride]
+            elif which == op.PIECEWISE:
+                piecewise(n, result, first, a_stride, b, table, scratch)
+            elif which == op.SOLVE:
+                solve(n, result, a, b, floats(scratch))
+            else:
+                product(which, result, a, b, table)
+    return sound
+
+
+def _run(code: int, inputs: bytes, blocks: int, result: Any) -> bool:
+    """Run the code at an address for each block of rows. False if a requirement fails."""
+    header = integers(code)
+    # The table of areas comes first, and then the workspace, at the start of a cache line.
+    memory = np.empty(16 + header[op.WORKSPACE_SIZE] + header[op.SCRATCH_SIZE])
+    areas, workspace = integers(address_of(memory)), (address_of(memory) + 15) & -8
+    areas[op.CONSTANTS], areas[op.WORKSPACE], areas[op.AXES] = 0, workspace, address_of(inputs)
+    sound, skipping = True, False
+    for block in range(blocks):
+        areas[op.ROWS] = areas[op.AXES] + block * header[op.ROWS_PER_BLOCK]
+        areas[op.RESULTS] = address_of(result) + block * header[op.RESULT_PER_BLOCK]
+        for number in range(header[op.COUNT]):
+            start = code + (number + 1) * op.WIDTH
+            which = integers(start)[op.KERNEL]
+            if which == op.SKIP_IF_ZERO:
+                skipping = floats(_address(areas, start + op.FIRST, block, block))[0] == 0
+            elif which == op.RESUME:
+                skipping = False
+            elif sound and not skipping:
+                sound = _step(start, areas, workspace + header[op.WORKSPACE_SIZE])
+    memory[0] = 0  # Numba frees an array after its last use by name
+    return sound
+
+
+def compile_run() -> Callable[..., bool]:
+    """`_run` in machine code, from Numba's cache if it is there."""
+    data = types.Bytes(types.uint8, 1, "C", readonly=True)
+    signature = (types.int64, data, types.int64, types.float64[::1])
+    try:
+        return numba.njit(_run, nogil=True, no_cfunc_wrapper=True, cache=True).compile(signature)
+    except Exception:  # the cache only saves time, and may be unwritable, full or damaged
+        return numba.njit(_run, nogil=True, no_cfunc_wrapper=True).compile(signature)

@@ -1,0 +1,136 @@
+import functools
+
+import attrs
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import emulib
+from emulib.cosmology import default_emulator
+from emulib_backends.learners import GaussianProcess, Polynomial
+from toys import swings
+
+jax = pytest.importorskip("jax")
+K, Z = np.geomspace(0.01, 5, 6), np.array([0.0, 0.7])
+REST = dict(Omega_m=0.28, ombh2=0.0224, H0=70.0, ns=0.96, w0=-1.0)
+HMCODE = REST | dict(As=2.1e-9, mnu=0.06, logT_AGN=7.8)
+
+
+@pytest.fixture
+def x64():
+    with jax.enable_x64(True):
+        yield
+
+
+@pytest.fixture(scope="module")
+def models(root):
+    data = emulib.open_dataset(root / "datasets/r100.nc").isel(z=[0, 3, 6, 9], sample=slice(40))
+    own = default_emulator(data).fit(data, folds=2)
+    middle = dict(
+        zip(own.space.names, map(float, own.space.from_unit(np.full(6, 0.5))), strict=True)
+    )
+    return {
+        "hmcode": (emulib.load("hmcode"), HMCODE),
+        "coyote": (emulib.load("coyote"), REST | {"S8": 0.78}),
+        "own": (own, middle),
+    }
+
+
+@pytest.mark.parametrize("name", ["hmcode", "coyote", "own"])
+def test_values_and_gradients_under_jit_are_numpys(x64, models, name):
+    (model, cosmology), k = models[name], np.geomspace(1e-5, 300, 9)
+    options = dict(h_units=True, extrapolate=True)
+
+    def power(cosmology, k, z):
+        return model.power(k, z, **options, **cosmology)
+
+    both = jax.jit(lambda *given: (power(*given), jax.jacfwd(power)(*given)))
+    values, slopes = both(cosmology, k, Z)
+    assert_allclose(values, power(cosmology, k, Z), rtol=1e-8)
+    for key, expected in model.power_gradient(k, Z, **options, **cosmology).items():
+        assert_allclose(slopes[key] / values, expected / values, 1e-7, 1e-7 / abs(cosmology[key]))
+
+
+def test_the_other_calls_can_be_traced(x64, models):
+    model = models["hmcode"][0]
+
+    def everything(cosmology, k, z):
+        return [
+            model.linear_power(k, z, cold=True, **cosmology),
+            model.power_error(k, z, **cosmology),
+            model.power_gradient(k, z, **cosmology)["As"],
+            model.sigma8(z, **cosmology),
+            model.fsigma8([z[0], z[1]], **cosmology),
+            model.derived(**cosmology)["S8"],
+            model.evaluate("power_feedback", k=k, z=z, **cosmology),
+            model.contains(**cosmology),
+        ]
+
+    for found, expected in zip(
+        jax.jit(everything)(HMCODE, K, Z), everything(HMCODE, K, Z), strict=True
+    ):
+        assert_allclose(found, expected, rtol=1e-8)
+
+
+def test_k_and_z_have_derivatives_even_at_the_end_of_their_range(x64, models):
+    model, cosmology = models["own"]
+    power = functools.partial(model.power, **cosmology)
+    by_k, by_z = jax.jit(jax.grad(power, (0, 1)))(0.3, 0.0)
+    assert by_k == pytest.approx((power(0.30001, 0) - power(0.29999, 0)) / 2e-5, rel=1e-4)
+    assert by_z == pytest.approx((power(0.3, 1e-5) - power(0.3, 0)) / 1e-5, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"As": 2e-8}, {"w0": -0.2}, {"logT_AGN": 9.0}, {"nnu": 3.5}, {"k": 99.0}, {"z": -1.0}]
+)
+def test_a_traced_point_outside_the_domain_gives_nan_and_spares_the_others(x64, models, wrong):
+    sound = HMCODE | {"nnu": 3.044, "k": 1.0, "z": 0.5}
+    both = {name: np.array([value, wrong.get(name, value)]) for name, value in sound.items()}
+    linear = jax.value_and_grad(lambda given: models["hmcode"][0].linear_power(**given))
+    values, slopes = jax.jit(jax.vmap(linear))(both)
+    assert np.isnan(values).tolist() == np.isnan(slopes["ns"]).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("name", ["hmcode", "coyote", "own"])
+def test_jaxs_default_single_precision_costs_only_its_own_rounding(models, name):
+    model, cosmology = models[name]
+    total = jax.value_and_grad(lambda given: jax.numpy.log(model.power(K, Z, **given)).mean())
+    value, slopes = jax.jit(total)(cosmology)
+    power = model.power(K, Z, **cosmology)
+    assert value == pytest.approx(np.log(power).mean(), abs=2e-5)
+    expected = (model.power_gradient(K, Z, **cosmology)["ns"] / power).mean()
+    assert slopes["ns"] == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "emulator",
+    [
+        emulib.Pointwise(Polynomial(3)),
+        emulib.BinSmoothed(emulib.ReducedBasis(GaussianProcess()), "t", 5),
+    ],
+    ids=repr,
+)
+def test_any_built_in_emulator_can_be_traced(x64, emulator):
+    model, t = emulator.fit(swings(), folds=0), np.array([0.3, 4.0])
+    found = jax.jit(jax.jacrev(lambda w, t: model.evaluate("x", omega=w, damping=0.2, t=t)))(1.5, t)
+    assert_allclose(found, model.gradient("x", omega=1.5, damping=0.2, t=t)["omega"], rtol=1e-7)
+
+
+def test_trees_and_a_plugin_that_needs_numbers_get_a_clear_error():
+    @attrs.define
+    class Concrete(Polynomial):
+        def predict(self, x):
+            return super().predict(np.asarray(x))
+
+    with pytest.raises(emulib.UnsupportedError, match=r"can't be traced by JAX.*GradientBoosting"):
+        jax.jit(lambda s: emulib.load("semps").power(K, 0, S8=s, **REST))(0.8)
+    model = emulib.ReducedBasis(Concrete(2)).fit(swings(), folds=0)
+    with pytest.raises(emulib.UnsupportedError, match="JAX can't trace Concrete"):
+        jax.jit(lambda omega: model.evaluate("x", omega=omega, damping=0.2))(1.5)
+    with pytest.raises(emulib.UnsupportedError, match="use evaluate"):
+        jax.jit(lambda omega: model.predict(omega=omega, damping=0.2))(1.5)
+
+
+def test_a_concrete_jax_array_is_checked_like_any_other(models):
+    with pytest.raises(emulib.DomainError, match="ns=2 is outside"):
+        models["hmcode"][0].power(K, Z, **HMCODE | {"ns": jax.numpy.array(2.0)})

@@ -1,0 +1,93 @@
+"""A unit or a label on an argument is used or refused."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from astropy import units
+from astropy.table import Column, MaskedColumn
+from numpy.testing import assert_allclose
+
+import emulib
+from emulib import ParameterError
+from emulib_backends.learners import Polynomial
+from toys import swings
+
+K = np.array([0.1, 1.0])
+POINT = dict(ommh2=0.14, ombh2=0.022, H0=70.0, ns=0.96, sigma8=0.8, mnu=0.06)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return emulib.load("hmcode")
+
+
+def labelled(values, unit, dim="k"):
+    return xr.DataArray(values, dims=[dim] * np.ndim(values), attrs={"units": unit})
+
+
+def test_a_unit_of_the_same_kind_is_converted(model, engine):
+    expected = model.power(K, 0.5, **POINT)
+    assert_allclose(model.power(labelled(K / 1000, "kpc^-1"), 0.5, **POINT), expected)
+    assert_allclose(model.power(K, 0.5, **POINT | {"mnu": labelled(60, "meV")}), expected)
+    in_h = model.power(labelled(K / 0.7, "h Mpc$^{-1}$"), 0.5, h_units=True, **POINT)
+    assert_allclose(in_h, expected * 0.343)
+    spring = emulib.ReducedBasis(Polynomial(2)).fit(swings(), folds=0)
+    found = spring.predict(omega=1.5, damping=0.2, t=labelled([500.0], "ms", "t"))
+    assert found.equals(spring.predict(omega=1.5, damping=0.2, t=[0.5]))
+
+
+@pytest.mark.parametrize("call", ["power", "linear_power", "power_error", "power_gradient"])
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"k": labelled(K, "h/Mpc")}, "k is labelled 'h/Mpc'.*h_units=True"),
+        ({"k": labelled(K, "1/Mpc"), "h_units": True}, "needed in h/Mpc"),
+        ({"k": labelled(K, "per wibble")}, "the unit of k"),
+        ({"z": labelled(K, "Gyr", "z")}, "z is labelled 'Gyr'.*pure number"),
+        ({"mnu": labelled(0.06, "kg")}, "needed in eV"),
+        ({"k": K / units.Mpc}, "carries a unit"),
+        ({"k": [0.1 / units.Mpc]}, "carries a unit"),
+        ({"k": Column(K, unit="1/Mpc")}, "carries a unit"),
+        ({"h_units": "False"}, "h_units must be True or False"),
+        ({"extrapolate": "no"}, "extrapolate must be True or False"),
+        ({"h_units": [True]}, "h_units must be True or False"),
+        ({"z": labelled(K, "", "run"), "ns": labelled([0.9, 1], "", "run")}, "both run along run"),
+    ],
+)
+def test_what_cannot_be_used_is_refused(model, call, change, message):
+    with pytest.raises(ParameterError, match=message):
+        getattr(model, call)(**{"k": K, "z": 0.5} | POINT | change)
+
+
+def test_a_column_without_a_unit_is_numbers_and_a_masked_cell_is_not(model):
+    assert_allclose(model.power(Column(K), 0.5, **POINT), model.power(K, 0.5, **POINT))
+    with pytest.raises(emulib.DomainError, match="k=nan"):
+        model.power(MaskedColumn(K, mask=[False, True]), 0.5, **POINT)
+
+
+GRID = xr.DataArray([[0.7, 0.8], [0.9, 1.0]], {"a": [1, 2], "b": [3, 4]})
+SERIES = pd.Series([0.9, 1.0], ["one", "two"])
+
+
+@pytest.mark.parametrize(
+    ("sigma8", "ns"),
+    [
+        (GRID, GRID.T / 10 + 0.9),
+        (GRID[:, 0], GRID[1]),
+        (GRID[1], GRID[1, ::-1]),
+        (SERIES, SERIES[::-1]),
+        (SERIES, xr.DataArray(SERIES[::-1])),
+        (GRID.to_pandas(), GRID.to_pandas().T / 10 + 0.9),
+    ],
+)
+def test_labels_that_would_pair_otherwise_than_positions_are_refused(model, sigma8, ns):
+    given = POINT | {"sigma8": sigma8, "ns": ns, "logT_AGN": 7.8}
+    for call in (model.derived, model.contains, model.predict):
+        with pytest.raises(ParameterError, match=r"ns .*sigma8"):
+            call(**given)
+
+
+def test_labels_that_agree_are_paired(model):
+    found = model.power(K, 0.5, **POINT | {"sigma8": GRID, "ns": GRID[1]})
+    assert_allclose(found[0, 1], model.power(K, 0.5, **POINT | {"sigma8": 0.8, "ns": 1.0}))

@@ -1,0 +1,113 @@
+"""Each kernel, and each rule for slopes, against the NumPy function that it stands for."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import mutually_broadcastable_shapes
+
+from emulib.numerics import splines
+from emulib.numerics.dual import Dual
+from emulib.numerics.guards import guard, unless_none
+from emulib.numerics.programs import KERNELS, Program
+
+RNG = np.random.default_rng(0)
+MATRIX, NODES = RNG.normal(size=(6, 9)), np.array([0.5, 0.6, 0.61, 0.9, 1.2, 1.4])
+BREAKS, PIECES = splines.pieces_of(np.r_[[0.5] * 4, 0.7, 1.1, [1.5] * 4], 4)
+FORMULAS = {
+    "arithmetic": lambda x, t: (1 - x) * x / (2 + x) - 3 / x + t,
+    "powers": lambda x, t: x**2 + x**-3 + x**0.5 + x**1.7 + 2**x + x**t,
+    "exp and log": lambda x, t: np.exp(-x) * np.log(x) + np.expm1(x / 100) + np.sqrt(t),
+    "choices": lambda x, t: np.where(x > t, x * x, np.clip(x, 0.7, 1.2)) + abs(x - 1),
+    "truth": lambda x, t: x * ((x < 1) & (t >= 1) | (np.floor(x) == 1)),
+    "products": lambda x, t: x @ MATRIX @ MATRIX.T + (x @ MATRIX[:, :1]) * t,
+    "a wide product": lambda x, t: x[:, :2] @ MATRIX[:2],
+    "stacked products": lambda x, t: (x[:, :, None] * t) @ x[:, :, None] @ x[:, None, ::2],
+    "sums": lambda x, t: (x[:, :, None] * t).mean(axis=1) + x.sum(axis=1)[:, None],
+    "views": lambda x, t: np.moveaxis(x.reshape(-1, 2, 3), 1, 2).reshape(-1, 6)[:, ::-1] + t[None],
+    "joins": lambda x, t: np.stack([np.concatenate([x[:, 4:], x[:, :4]], axis=1), x * t], axis=-1),
+    "an input itself": lambda x, t: x,
+    "solve": lambda x, t: np.linalg.solve(MATRIX[:, :6] + x[:, None] * 0.1, x[:, :, None]),
+    "spline": lambda x, t: splines.along(BREAKS, PIECES, x[:, None] * t[:, None], 2, t),
+    "spline across": lambda x, t: splines.along(
+        BREAKS, PIECES, x[:, :, None] * t, 1, 1.5 * x - 0.5
+    ),
+    "lines": lambda x, t: splines.linear(NODES, MATRIX.T[None], 2, x),
+    "skipped": lambda x, t: (
+        x + unless_none(x > 9, lambda: np.maximum(x - 9, 0) * np.exp(x)) * np.exp(x)
+    ),
+    "not skipped": lambda x, t: x + unless_none(x > 0.6, lambda: np.maximum(x - 0.6, 0) * t),
+}
+
+
+def compiled(formula, table, *axes, rows=1):
+    KERNELS.load()
+    program = Program(formula, rows, table.shape[1], [len(axis) for axis in axes])
+    return program(table, b"".join(axis.tobytes() for axis in axes))
+
+
+def inputs():
+    rng = np.random.default_rng(1)
+    return rng.uniform(0.5, 1.5, (7, 6)), rng.uniform(0.5, 1.5, 6)
+
+
+@pytest.mark.parametrize("rows", [1, 3, 7])
+@pytest.mark.parametrize("name", FORMULAS)
+def test_a_recorded_formula_gives_numpys_numbers(name, rows):
+    formula, (x, t) = FORMULAS[name], inputs()
+    np.testing.assert_allclose(compiled(formula, x, t, rows=rows), formula(x, t), 1e-12, 1e-13)
+
+
+@pytest.mark.parametrize("name", FORMULAS)
+def test_slopes_are_those_of_differences_in_numpy_and_in_the_kernels(name):
+    formula, (x, t), directions = FORMULAS[name], inputs(), np.eye(6)[:, None]
+
+    def slopes(x, t):
+        return np.moveaxis(formula(Dual(x, directions), t).slopes, 0, 1)
+
+    steps = [formula(x + 1e-6 * d, t) - formula(x - 1e-6 * d, t) for d in directions]
+    np.testing.assert_allclose(slopes(x, t), np.stack(steps, axis=1) / 2e-6, 1e-6, 1e-7)
+    np.testing.assert_allclose(compiled(slopes, x, t, rows=2), slopes(x, t), 1e-11, 1e-12)
+
+
+@given(mutually_broadcastable_shapes(num_shapes=2, max_dims=5, max_side=3), st.randoms())
+def test_any_shapes_broadcast_as_in_numpy(shapes, random):
+    first, second = shapes.input_shapes
+    order = random.sample(range(len(shapes.result_shape)), len(shapes.result_shape))
+
+    def formula(x, a, b):
+        difference = a.reshape(1, *[1] * (len(order) - len(first)), *first) - b.reshape(
+            1, *[1] * (len(order) - len(second)), *second
+        )
+        return difference.transpose(0, *(1 + dim for dim in order)) * x.reshape(
+            1, *[1] * len(order)
+        )
+
+    arguments = np.array([[2.0]]), RNG.random(first).ravel(), RNG.random(second).ravel()
+    assert np.array_equal(compiled(formula, *arguments), formula(*arguments))
+
+
+@pytest.mark.parametrize("function", [np.exp, np.expm1, np.log])
+def test_exp_and_log_are_good_to_the_last_digits_over_the_range_of_floats(function):
+    sizes = np.geomspace(1e-320, 1e308 if function is np.log else 708, 20_001)
+    x = np.r_[sizes, -sizes, 1 + RNG.normal(0, 0.2, 9999), 0, -800, 800, np.inf, -np.inf, np.nan]
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(compiled(function, x[None])[0], function(x), rtol=7e-16)
+
+
+@pytest.mark.parametrize("wrong", [0.4, 1.6, np.nan])
+def test_a_guard_stops_a_run_even_if_its_value_is_not_used(wrong):
+    def formula(x, t):
+        guard(x, 0.5, 1.5, None)
+        return x[:, :1] * 2
+
+    x, t = inputs()
+    assert compiled(formula, x, t, rows=3) is not None
+    x[6, 5] = wrong
+    assert compiled(formula, x, t, rows=3) is None
+
+
+@pytest.mark.parametrize("slip", [lambda x: x[:, [0, 1]], lambda x: x if x > 0 else -x, np.sin])
+def test_what_a_recording_cannot_follow_is_an_error_and_not_a_wrong_number(slip):
+    with pytest.raises(TypeError):
+        compiled(slip, inputs()[0])
