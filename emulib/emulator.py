@@ -10,6 +10,7 @@ import numpy as np
 from emulib.calls import questions, subclasses
 from emulib.calls.answers import Answers, Question
 from emulib.calls.intake import Intake
+from emulib.data.converting import with_parameter_units
 from emulib.data.outputs import Output
 from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
@@ -277,6 +278,7 @@ class Emulator(Part, ABC):
 
     def points_of(self, table: Table) -> Array:
         """The runs of a table as points of this emulator's space. They may lie outside it."""
+        table = with_parameter_units(table, self.space.units)
         columns = table.space.stated(table.points) | table.space.fixed
         for name in table.space.ranges:
             if name not in self.space:
@@ -299,7 +301,8 @@ class Emulator(Part, ABC):
     def fitted_copy(self, table: Table) -> Self:
         """A new emulator with these settings that has learned a prepared table, and has no card."""
         model = fresh(self)
-        model.space, model.outputs, model.error_bars = table.space, table.outputs, {}
+        model.space = attrs.evolve(table.space, units=table.space.units | table.units)
+        model.outputs, model.error_bars = table.outputs, {}
         model.learn(table)
         return model
 

@@ -91,3 +91,15 @@ def test_labels_that_would_pair_otherwise_than_positions_are_refused(model, sigm
 def test_labels_that_agree_are_paired(model):
     found = model.power(K, 0.5, **POINT | {"sigma8": GRID, "ns": GRID[1]})
     assert_allclose(found[0, 1], model.power(K, 0.5, **POINT | {"sigma8": 0.8, "ns": 1.0}))
+
+
+def test_a_parameters_unit_in_the_dataset_is_kept_for_arguments_and_test_sets(tmp_path):
+    data, test = swings(), swings(seed=1)
+    data.omega.attrs["units"] = "1/s"
+    emulib.ReducedBasis(Polynomial(6)).fit(data, folds=0).save(tmp_path / "model.nc")
+    model = emulib.load(tmp_path / "model.nc")
+    found = model.evaluate("x", omega=labelled(90, "1/min"), damping=0.2)
+    assert_allclose(found, model.evaluate("x", omega=1.5, damping=0.2))
+    in_minutes = test.assign_coords(omega=("sample", 60 * test.omega.values, {"units": "1/min"}))
+    expected = emulib.validate(model, test).summary()["rms"]
+    assert emulib.validate(model, in_minutes).summary()["rms"] == pytest.approx(expected)

@@ -11,6 +11,7 @@ from emulib.cosmology.parameters import Rule, spellings
 from emulib.cosmology.power import questions
 from emulib.cosmology.power.layout import spectrum_layout
 from emulib.cosmology.power.translation import Translation, amplitude_rules
+from emulib.data.converting import with_parameter_units
 from emulib.data.table import Table
 from emulib.emulator import Axes, Emulator
 from emulib.emulators.bin_smoothed import BinSmoothed
@@ -183,6 +184,7 @@ class MatterPower(Wrapper):
         return []
 
     def points_of(self, table: Table) -> Array:
+        table = with_parameter_units(table, self.space.units)
         known = table.space.stated(table.points)
         for name, value in table.space.fixed.items():
             if any(other in self.space for other in spellings(name)):
