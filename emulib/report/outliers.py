@@ -16,6 +16,8 @@ FEWEST_RUNS = 8
 _LEAST_RATIO = 6.0
 """Runs of clean N-body suites reach about five times the typical number of error bars."""
 _LEAST_ERROR_RATIO = 4.0
+_LEAST_PULL = 3.0
+"""Where error bars are wide, a run can stand out and still lie within them."""
 _NEIGHBOURS = 3
 _NEGLIGIBLE = 1e-4
 _FALSE_ALARMS = 0.005
@@ -61,7 +63,10 @@ def find_outliers(validation: Validation, *, trained_on: bool = False) -> list[O
     """
     found = []
     for name, pull, error in _sizes(validation):
-        for row in np.flatnonzero((error > _LEAST_ERROR_RATIO) & (pull > _limit(pull))).tolist():
+        pulls = np.abs(validation.pulls(name)).reshape(len(pull), -1)
+        missed = np.nanmax(pulls, axis=1) > _LEAST_PULL
+        odd = missed & (error > _LEAST_ERROR_RATIO) & (pull > _limit(pull))
+        for row in np.flatnonzero(odd).tolist():
             nearby = error[_neighbours(validation, row)].max(initial=0)
             if trained_on or error[row] > _LEAST_ERROR_RATIO * nearby:
                 found.append((pull[row], row, name))

@@ -17,8 +17,8 @@ from emulib.numerics.arrays import Array
 _PROBES = 4096
 _MOST_DRAWS = 64
 _NEARLY_ALL = 0.9
-_CHANCE = 0.02
-"""A span counts as short if runs that fill the domain evenly span as little only this often."""
+_CHANCE = 0.03
+"""How often runs that fill the domain evenly are thought to fall short along some parameter."""
 _FEWEST_RUNS_FOR_CHANCE = 8
 """Fewer runs are given no benefit of the doubt: they cover what they span."""
 _MOST_FAIR_RUNS = 500
@@ -73,7 +73,7 @@ class Cover:
 
         A point is covered unless it lies beyond the runs' span along a parameter, along a diagonal
         of two, or in distance from the boundary; in a hole between them; or at an option that none
-        has. Only gaps too large for chance count, so an even design covers all.
+        has. Only gaps too large for chance count, so an even design nearly always covers all.
         """
         columns = self._columns
         runs = len(np.unique(self.truth.groups()))
@@ -88,13 +88,13 @@ class Cover:
                 covered &= np.isin(probes[:, i], tested[:, i])
             else:
                 ordered.append(np.eye(len(columns))[i])
-        chance = _CHANCE if runs >= _FEWEST_RUNS_FOR_CHANCE else 1.0
         for direction in ordered:
+            chance = _CHANCE / len(ordered) if runs >= _FEWEST_RUNS_FOR_CHANCE else 1.0
             covered &= _spanned(probes @ direction, tested @ direction, runs, chance)
         pairs = itertools.combinations(ordered, 2)
         diagonals = [a + sign * b for a, b in pairs for sign in (1, -1)]
         for direction in diagonals:
-            chance = _CHANCE / len(diagonals)
+            chance = _CHANCE / 2 / len(diagonals)
             covered &= _spanned(probes @ direction, tested @ direction, runs, chance)
         if ordered:
             depths = self._depth(self._probes), self._depth(self.points)

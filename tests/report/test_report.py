@@ -10,6 +10,7 @@ import xarray as xr
 import emulib
 from emulib.report import figures
 from emulib.report.more_runs import more_runs
+from emulib.report.outliers import find_outliers
 from emulib.report.review import Review
 from emulib.uncertainty import verdicts
 from emulib_backends.learners import GaussianProcess, Polynomial
@@ -81,6 +82,15 @@ def test_a_sound_run_in_a_corner_that_the_model_misses_is_not_blamed(text_of, mi
     assert "The model misses run 30" in text
     assert "looks corrupt" not in text
     assert "--exclude" not in text
+
+
+def test_a_run_that_stands_out_but_lies_within_its_error_bars_is_not_named():
+    truth = runs(design(30))
+    errors = np.where(np.arange(30) == 7, 0.1, 0.001)[:, None] * np.ones(16)
+    predicted = {"x": truth.values["x"] * np.exp(errors)}
+    for sigma, named in ((0.1, []), (0.001, ["7"])):
+        result = emulib.Validation(truth, predicted, {"x": np.full((30, 16), sigma)}, "by hand")
+        assert [outlier.run for outlier in find_outliers(result)] == named
 
 
 def test_no_run_on_the_edges_of_hmcode_is_blamed_for_the_models_error(root):
