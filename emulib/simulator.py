@@ -72,7 +72,7 @@ class Simulator(Part, ABC):
 
     def run_draws(self, draws: Sequence[Mapping[str, Any]]) -> Sequence[Mapping[str, Any]]:
         """What `run` gives for each of several points that differ only in `cheap` parameters."""
-        return [self.run(**draw) for draw in draws]
+        return [_copied(self.run(**draw)) for draw in draws]
 
     def provenance(self) -> dict[str, str]:
         """What a dataset records of its origin: a `source`, and any `citations`, one on a line."""
@@ -147,6 +147,16 @@ class Simulator(Part, ABC):
             units=space.units,
         )
         return table.to_dataset().isel(sample=0)
+
+
+def _copied(result: Any) -> Any:
+    """A result with arrays of its own, since a code may fill the same ones at each run."""
+    if not isinstance(result, Mapping):
+        return result
+    return {
+        name: value.copy() if isinstance(value, np.ndarray | list) else value
+        for name, value in result.items()
+    }
 
 
 def _numbers(name: str, output: Output, result: Mapping[str, Any]) -> Array:

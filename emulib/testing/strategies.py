@@ -1,74 +1,150 @@
 """Hypothesis strategies for spaces, points, axes and datasets."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from hypothesis import strategies as st
 
 from emulib.data.outputs import Axis, Output
+from emulib.data.ranges import Choice, Integer, Log, Range
 from emulib.data.space import Constraint, ParameterSpace
 from emulib.data.table import Table
 from emulib.numerics.arrays import Array
+from emulib.testing.assertions import by_name
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
 @st.composite
-def spaces(draw: st.DrawFn, most: int = 5, constrained: bool = True) -> ParameterSpace:
-    """Boxes of 1 to `most` parameters of very different sizes; some have a corner cut off."""
-    ranges = {}
-    for i in range(draw(st.integers(1, most))):
-        width = 10 ** draw(st.floats(-9, 4))
-        low = width * draw(st.floats(-10, 10, allow_subnormal=False))
-        ranges[f"p{i}"] = (low, low + width)
+def _intervals(draw: st.DrawFn) -> Range:
+    width = 10 ** draw(st.floats(-9, 4))
+    low = width * draw(st.floats(-10, 10, allow_subnormal=False))
+    return low, low + width
+
+
+@st.composite
+def _logs(draw: st.DrawFn) -> Range:
+    low = 10 ** draw(st.floats(-9, 4))
+    return Log(low, low * 10 ** draw(st.floats(0.5, 4)))
+
+
+@st.composite
+def _integers(draw: st.DrawFn) -> Range:
+    low = draw(st.integers(-10, 10))
+    return Integer(low, low + draw(st.integers(1, 9)))
+
+
+@st.composite
+def _choices(draw: st.DrawFn) -> Range:
+    words = draw(st.permutations(["off", "weak", "strong"]))
+    return Choice(words[: draw(st.integers(2, 3))])
+
+
+@st.composite
+def spaces(
+    draw: st.DrawFn, most: int = 5, constrained: bool = True, kinds: bool = True
+) -> ParameterSpace:
+    """Boxes of parameters of very different sizes.
+
+    Parameters
+    ----------
+    most : int
+        The most parameters. They are called `p0`, `p1` and so on, and `p0` is never discrete.
+    constrained : bool
+        Whether some have a corner cut off.
+    kinds : bool
+        Whether some parameters are a `Log`, an `Integer` or a `Choice`.
+
+    Examples
+    --------
+    >>> @given(strategies.spaces())
+    ... def test_my_sampler(space):
+    ...     check_sampler(Arcsine(), space)
+    """
+    continuous = st.one_of(_intervals(), _logs()) if kinds else _intervals()
+    any_kind = st.one_of(_intervals(), _logs(), _integers(), _choices()) if kinds else continuous
+    drawn = [draw(continuous), *draw(st.lists(any_kind, max_size=most - 1))]
+    ranges = {f"p{i}": allowed for i, allowed in enumerate(drawn)}
+    cut = {name: allowed for name, allowed in ranges.items() if isinstance(allowed, tuple)}
     constraints = []
-    if constrained and len(ranges) > 1 and draw(st.booleans()):
-        weights = {name: 1 / (high - low) for name, (low, high) in list(ranges.items())[:2]}
-        corner = sum(weight * ranges[name][0] for name, weight in weights.items())
+    if constrained and len(cut) > 1 and draw(st.booleans()):
+        weights = {name: 1 / (high - low) for name, (low, high) in list(cut.items())[:2]}
+        corner = sum(weight * cut[name][0] for name, weight in weights.items())
         constraints.append(Constraint(weights, high=corner + draw(st.floats(0.8, 1.8))))
     return ParameterSpace(ranges, constraints)
 
 
-def points(space: ParameterSpace) -> st.SearchStrategy[dict[str, float]]:
-    """Points of a space, edges included, as keyword arguments."""
-    unit = st.tuples(*[st.floats(0, 1)] * len(space))
-    inside = unit.map(lambda u: space.from_unit(np.array([u]))).filter(
-        lambda x: space.contains(x)[0]
-    )
-    return inside.map(lambda x: dict(zip(space.names, x[0].tolist(), strict=True)))
+def points(space: ParameterSpace) -> st.SearchStrategy[dict[str, Any]]:
+    """Points of a space, edges included, as keyword arguments.
+
+    Parameters
+    ----------
+    space : ParameterSpace
+        Its constraints are met.
+    """
+    in_cube = st.tuples(*[st.floats(0, 1)] * len(space))
+    in_box = in_cube.map(lambda unit: space.from_unit(np.array(unit)))
+    in_space = in_box.filter(lambda point: space.contains(point[None])[0])
+    return in_space.map(lambda point: by_name(space, point))
 
 
 def axis_values(axis: Axis, most: int = 6) -> st.SearchStrategy[Array]:
-    """Values within an axis's span: unsorted, and perhaps repeated."""
+    """Values along an axis: unsorted, and perhaps repeated.
+
+    Parameters
+    ----------
+    axis : Axis
+        They lie within its span.
+    most : int
+        The most values.
+    """
     low, high = axis.values.min(), axis.values.max()
-    coordinates = st.lists(
-        st.floats(*axis.coordinate(np.array([low, high]))), min_size=1, max_size=most
-    )
-    return coordinates.map(
-        lambda values: np.clip(axis.from_coordinate(np.array(values)), low, high)
-    )
+    coordinate = st.floats(*axis.coordinate(np.array([low, high])))
+    coordinates = st.lists(coordinate, min_size=1, max_size=most).map(np.array)
+    return coordinates.map(lambda values: np.clip(axis.from_coordinate(values), low, high))
 
 
 @st.composite
 def axes(draw: st.DrawFn, name: str = "t") -> Axis:
-    """Linear or logarithmic axes of 1 to 8 uneven nodes, in any order."""
+    """Linear or logarithmic axes of 1 to 8 uneven nodes, in any order.
+
+    Parameters
+    ----------
+    name : str
+        What they are called.
+    """
     nodes = np.cumsum(draw(st.lists(st.floats(0.2, 1), min_size=1, max_size=8)))
     return Axis(name, draw(st.permutations(nodes.tolist())), units="s", log=draw(st.booleans()))
 
 
 @st.composite
-def datasets(draw: st.DrawFn, runs: int = 24) -> "xr.Dataset":
-    """Smooth datasets with one to three outputs, each with no axis, one or two."""
-    space, available = draw(spaces(3, constrained=False)), [draw(axes("t")), draw(axes("r"))]
+def datasets(draw: st.DrawFn, runs: int = 24, kinds: bool = True) -> "xr.Dataset":
+    """Smooth datasets with one to three outputs, each with no axis, or with `t`, `r` or both.
+
+    Parameters
+    ----------
+    runs : int
+        The number of runs, which form a Latin hypercube.
+    kinds : bool
+        As for `spaces`.
+    """
+    space = draw(spaces(3, constrained=False, kinds=kinds))
+    available = [draw(axes("t")), draw(axes("r"))]
     rng = np.random.default_rng(draw(st.integers(0, 2**16)))
-    unit = rng.random((runs, len(space)))
+    slices = rng.permuted(np.tile(np.arange(runs)[:, None], len(space)), axis=0)
+    design = space.from_unit((slices + rng.random(slices.shape)) / runs)
+    centred = space.to_unit(design) - 0.5
+
     outputs, values = [], {}
     for i in range(draw(st.integers(1, 3))):
         own = draw(st.permutations(available))[: draw(st.integers(0, 2))]
-        outputs.append(output := Output(f"y{i}", own, units="m", log=draw(st.booleans())))
-        phase = unit @ rng.normal(size=len(space))
+        output = Output(f"y{i}", own, units="m", log=draw(st.booleans()))
+        # The phase stays within about a quarter of a turn, so that few runs can learn it.
+        slopes = rng.choice([-1, 1], len(space)) * rng.uniform(0.5, 1, len(space))
+        phase = centred @ slopes
         for axis in own:
-            phase = np.add.outer(phase, 0.3 * axis.values)
+            phase = np.add.outer(phase, 0.15 * (axis.values - axis.values.mean()))
+        outputs.append(output)
         values[output.name] = 2 + np.sin(phase)
-    return Table(space, space.from_unit(unit), tuple(outputs), values).to_dataset()
+    return Table(space, design, tuple(outputs), values).to_dataset()

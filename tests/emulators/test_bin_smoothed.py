@@ -21,9 +21,7 @@ def test_smoothing_keeps_a_constant(data, bins, constant):
     for variable in data.data_vars.values():
         variable.values[...] = constant
     model = BinSmoothed(ReducedBasis(Polynomial(1)), "t", bins).fit(data, folds=0)
-    for values in model.predict(
-        **dict(zip(model.space.names, model.space.low, strict=True))
-    ).values():
+    for values in model.predict(**model.space.stated(model.space.low[None])).values():
         np.testing.assert_allclose(values, constant, rtol=1e-6)
 
 

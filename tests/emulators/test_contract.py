@@ -44,7 +44,7 @@ def test_a_subclass_needs_only_learn_and_function():
             shape = [len(axes[name]) for name in output.dims]
             return lambda points: np.full((len(points), *shape), self.means[output.name])
 
-    check_emulator(Mean())
+    check_emulator(Mean(), learns=False)
     assert Mean().fit(swings()).predict(omega=1.5, damping=0.2, error=True).x_error.max() > 0.1
 
 
@@ -185,7 +185,8 @@ def test_a_subclass_that_overrides_function_is_not_bypassed():
             inner = super().function(output, axes)
             return lambda points: 1.1 * inner(points)
 
-    check_emulator(Raised(Polynomial(2), along="t"))
+    with pytest.raises(AssertionError, match=r"1\.1 times their size"):
+        check_emulator(Raised(Polynomial(2), along="t"))
 
 
 @given(st.data(), strategies.datasets())

@@ -1,0 +1,61 @@
+"""What the checks assert. Each takes the `contract`: the sentence that names the property."""
+
+import pickle
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import cloudpickle
+import numpy as np
+from numpy.testing import assert_allclose
+
+from emulib.data.ranges import Choice, Integer
+from emulib.data.space import ParameterSpace
+from emulib.errors import DomainError
+from emulib.numerics.arrays import Array
+
+
+def require(condition: Any, contract: str) -> None:
+    """Like `assert`, which `python -O` would drop."""
+    if not condition:
+        raise AssertionError(contract)
+
+
+def require_close(found: Array, expected: Array, contract: str, tolerance: float = 1e-8) -> None:
+    """Equal within a share of the largest expected value."""
+    require(np.shape(found) == np.shape(expected), contract)
+    margin = tolerance * np.abs(expected).max()
+    assert_allclose(found, expected, rtol=tolerance, atol=margin, err_msg=contract)
+
+
+def require_refusal(call: Callable[..., Any], point: Mapping[str, Any], **change: Any) -> None:
+    """The call raises `DomainError` at the changed point."""
+    try:
+        call(**{**point, **change})
+    except DomainError:
+        return
+    raise AssertionError(f"{change} must raise DomainError")
+
+
+def require_domain(
+    call: Callable[..., Any], space: ParameterSpace, point: Mapping[str, Any]
+) -> None:
+    """The call refuses values that each parameter can't take."""
+    for name, allowed in space.ranges.items():
+        low, high = allowed
+        wrong: list[Any] = [np.nan, 2 * high - low]
+        if isinstance(allowed, Integer):
+            wrong.append(low + 0.5)
+        if isinstance(allowed, Choice):
+            wrong = ["".join(allowed.options)]
+        for value in wrong:
+            require_refusal(call, point, **{name: value})
+
+
+def by_name(space: ParameterSpace, point: Array) -> dict[str, Any]:
+    """One point as keyword arguments."""
+    return {name: column.item() for name, column in space.stated(point[None]).items()}
+
+
+def sent(value: Any) -> Any:
+    """A copy, as another process would receive it."""
+    return pickle.loads(cloudpickle.dumps(value))

@@ -1,0 +1,154 @@
+"""The contracts of a learner and of a classifier."""
+
+import copy
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+from emulib.learner import Learner
+from emulib.numerics.arrays import Array, ArrayFunction
+from emulib.parts.description import describe
+from emulib.parts.part import fresh
+from emulib.planning.classifier import Classifier
+from emulib.testing.accuracy import require_learning
+from emulib.testing.assertions import require, require_close, sent
+
+_SLOPES = np.array([[1.0, -0.4, 0.2], [-0.5, 0.1, -1.0], [0.2, 0.9, 0.6]])
+
+
+def check_learner(learner: Learner | Classifier) -> None:
+    """Check that a learner learns a nearly linear function, and that its answers are consistent.
+
+    It must keep to the shapes, leave its arguments and settings alone, start afresh at each fit,
+    and survive saving and pickling. A batch must equal its rows within 1e-8, and `gradient` must
+    agree with `predict`.
+
+    Parameters
+    ----------
+    learner : Learner or Classifier
+        What to check; copies of it are fitted. A classifier gets `check_classifier`.
+
+    Examples
+    --------
+    >>> emulib.testing.check_learner(Linear())
+    """
+    if isinstance(learner, Classifier):
+        check_classifier(learner)
+        return
+    rng = np.random.default_rng(0)
+    x, new = rng.uniform(-1.7, 1.7, (120, 3)), rng.uniform(-1.2, 1.2, (30, 3))
+    for width in (1, 3):
+        y, truth = (rows @ _SLOPES[:, :width] + 0.1 * np.sin(rows[:, :1]) for rows in (x, new))
+        model = _fitted(learner, x, y, new)
+        _check_batch(model.predict, new)
+        require_learning("the prediction", model.predict, new, truth, ["its columns"], 0.7)
+        errors = np.std(model.predict(new) - truth, axis=0)
+        require((errors < 0.7 * np.std(truth, axis=0)).all(), "it must learn every column of y")
+        _check_std(model, new, truth.shape)
+        if model.smooth:
+            _check_gradient(model, new)
+    _check_copies(model, "predict", new)
+    refitted = model.fit(x, -y).predict(new)
+    require_close(refitted, fresh(learner).fit(x, -y).predict(new), "fit must start afresh", 1e-5)
+
+
+def _fitted(learner: Learner, x: Array, y: Array, new: Array) -> Learner:
+    model, settings = fresh(learner), describe(learner)
+    given = copy.deepcopy((x, y, new))
+    require(model.fit(*given[:2]) is model, "fit must return the learner")
+    shape = np.shape(model.predict(given[2]))
+    require(shape == (len(new), y.shape[1]), f"predict must return (rows, outputs), not {shape}")
+    require(
+        all(map(np.array_equal, given, (x, y, new))),
+        "fit and predict must not change their arguments",
+    )
+    require(describe(model) == settings, "fit must not change the settings")
+    return model
+
+
+def _check_batch(function: ArrayFunction, new: Array) -> None:
+    batch = np.array(function(new))
+    # All the answers are kept before any is read, so that a buffer which is used again shows.
+    rows = [function(row[None]) for row in new[:5]]
+    require_close(np.concatenate(rows), batch[:5], "a batch must equal its rows")
+
+
+def _check_std(model: Learner, new: Array, shape: tuple[int, ...]) -> None:
+    std = model.std(new)
+    if std is not None:
+        require(
+            std.shape == shape and np.isfinite(std).all() and (std >= 0).all(),
+            "std must be shaped like predict, finite, and not negative",
+        )
+
+
+def _check_gradient(model: Learner, new: Array) -> None:
+    predict = model.predict
+    steps = 0.01 * np.eye(new.shape[1])
+    slopes = np.stack([(predict(new + step) - predict(new - step)) / 0.02 for step in steps], 1)
+    contract = "gradient must match predict; set smooth = False if there is none"
+    require_close(model.gradient(new), slopes, contract, 0.01)
+
+
+def _check_copies(model: Any, method: str, new: Array) -> None:
+    expected = np.array(getattr(model, method)(new))
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "learner.nc"
+        model.save(path)
+        for twin in (type(model).load(path), sent(model)):
+            require(
+                np.array_equal(getattr(twin, method)(new), expected),
+                "saving and pickling must change no number",
+            )
+
+
+def check_classifier(classifier: Classifier) -> None:
+    """Check that a classifier learns a straight boundary, and that its answers are consistent.
+
+    It must heed weights, give odds that ignore the costs, leave its arguments and settings alone,
+    start afresh at each fit, and survive saving and pickling.
+
+    Parameters
+    ----------
+    classifier : Classifier
+        What to check; copies of it are fitted.
+
+    Examples
+    --------
+    >>> emulib.testing.check_classifier(LogisticRegression())
+    """
+    rng = np.random.default_rng(0)
+    x, new = rng.uniform(-1.7, 1.7, (1000, 2)), rng.uniform(-1.2, 1.2, (200, 2))
+    y = x @ [2, -1] > rng.logistic(size=len(x))
+    truth = new @ [2, -1] > 0
+
+    model, settings = fresh(classifier), describe(classifier)
+    given = copy.deepcopy((x, y, new))
+    shape = np.shape(model.fit(*given[:2]).log_odds(given[2]))
+    require(shape == truth.shape, f"score must return (rows,), not {shape}")
+    require(
+        all(map(np.array_equal, given, (x, y, new))),
+        "learn and score must not change their arguments",
+    )
+    require(describe(model) == settings, "learn must not change the settings")
+    _check_batch(model.log_odds, new)
+
+    def fitted(weights: Array | None = None, cost: float = 1.0) -> Classifier:
+        costs: dict[str, Any] = {"false_positive_cost": cost, "false_negative_cost": 1.0}
+        return attrs.evolve(fresh(classifier), **costs).fit(x, y, weights)
+
+    plain = fitted()
+    require(np.mean(plain.predict(new) == truth) > 0.8, "it must learn a straight boundary")
+    usual = plain.probability(new).mean()
+    weighted = fitted(np.where(y, 5.0, 1.0)).probability(new).mean()
+    require(weighted > usual + 0.1, "learn must heed the weights")
+    costly = fitted(cost=5).probability(new).mean()
+    require(abs(costly - usual) < 0.1, "score must not depend on the costs")
+
+    _check_copies(model, "log_odds", new)
+    refitted = model.fit(x, ~y).log_odds(new)
+    afresh = fresh(classifier).fit(x, ~y).log_odds(new)
+    require_close(refitted, afresh, "learn must start afresh", 1e-5)
