@@ -49,6 +49,18 @@ def test_the_share_covered_is_that_of_the_volume_where_the_runs_are(points, low,
     assert low <= cover(points).share <= high
 
 
+def test_a_hole_among_the_runs_is_not_covered():
+    square = ParameterSpace({"a": (0, 1), "b": (0, 1)})
+    points = domain_points(square, 500, seed=1)
+    assert 0.8 < cover(points[np.hypot(*(points - 0.33).T) > 0.25], square).share < 0.93
+
+
+def test_a_test_along_a_diagonal_does_not_set_the_error_bars():
+    diagonal = runs(SPACE.from_unit(EVEN[:30, [0, 0]]))
+    model = polynomial().fit(runs(design(30)), test=diagonal)
+    assert ["cross-validation" in check["method"] for check in model.card.checks] == [True, False]
+
+
 def test_the_share_is_of_the_constrained_domain_and_knows_each_kind_of_parameter():
     ranges = {"m": Log(1, 1e4), "n": Integer(1, 3), "a": (0, 1), "w": Choice(["x", "y", "z"])}
     space = ParameterSpace(ranges, [Constraint({"a": 1, "n": 0.3}, high=1.2)])
