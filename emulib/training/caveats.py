@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from emulib.data.outputs import shared_axes
+from emulib.data.ranges import is_discrete
 from emulib.data.table import Table
 from emulib.errors import DatasetError
 from emulib.uncertainty.validation import percent
@@ -74,7 +75,9 @@ def caveats(model: Emulator, table: Table) -> Iterator[str]:
     if spans := list(_spans(model, best)):
         yield f"the {kind} span only {', '.join(spans)}; the error beyond was not measured"
     for name, column in zip(table.space.names, table.points.T, strict=True):
-        if (count := len(np.unique(column))) <= _FEW_VALUES < len(table):
+        count, allowed = len(np.unique(column)), table.space.ranges[name]
+        has_every_value = is_discrete(allowed) and count > allowed[1] - allowed[0]
+        if count <= _FEW_VALUES < len(table) and not has_every_value:
             yield f"{name} takes only {count} values; the error between them was not measured"
 
     probes = model.space.from_unit(np.random.default_rng(0).random((_PROBES, len(model.space))))

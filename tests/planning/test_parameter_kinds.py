@@ -60,6 +60,10 @@ def test_a_failure_region_can_be_one_option_in_the_middle_and_the_low_decades(tm
     assert "wind=strong" in page
 
 
+def test_the_card_does_not_warn_of_the_error_between_the_options_of_a_choice(model):
+    assert model.card.assumptions == ()
+
+
 def test_the_studies_take_them():
     curve = emulib.learning_curve(polynomial(), suite(60), folds=1)
     assert curve.held_out[0, -1] < curve.held_out[0, 0]
