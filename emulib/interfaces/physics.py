@@ -169,9 +169,11 @@ def check_spellings(stated: Collection[str], understood: Mapping[str, str]) -> N
             continue
         right = [theirs for theirs in understood if understood[theirs] == ours]
         if right and not any(theirs in stated for theirs in right):
+            # Some of the other names are for a part of the quantity, so renaming would be wrong.
+            way_out = "call it" if name.lower() not in _OTHER_NAMES else "in its place, set"
             raise SettingError(
-                f"the parameter {name} would have no effect; call it {right[0]}, as the "
-                "framework does"
+                f"the parameter {name} would have no effect; {way_out} {right[0]}, which the "
+                "framework reads"
             )
 
 

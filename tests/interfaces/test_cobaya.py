@@ -190,6 +190,7 @@ def test_a_new_point_gives_a_new_spectrum_and_an_old_one_its_own(hmcode):
         ({}, THREE | {"halofit_version": "mead"}, "is that of mead2020"),
         ({"HMCode_logT_AGN": 8}, THREE | {"halofit_version": "mead2020"}, "has no feedback"),
         ({}, THREE | {"HMCode_wiggle_max_fnu": 1.0}, "HMCode_wiggle_max_fnu"),
+        ({"YHe": 0.3}, THREE, "set YHe to 0.245"),
         ({}, THREE | {"Do21cm": True}, "Do21cm"),
         ({}, THREE | {"Recomb.RECFAST_fudge": 2}, "RECFAST_fudge"),
         ({}, {"num_massive_neutrinos": 2}, "among 2"),
@@ -209,6 +210,7 @@ def test_a_cosmology_that_the_model_cannot_follow_is_refused_at_start_up(params,
         ({"Pk_grid": {"z": [6], "k_max": 1}}, {}, "z=6 is outside 0 to 4"),
         ({"Pk_grid": {"z": Z, "k_max": 15}}, {}, "extrapolate: true"),
         ({"Pk_grid": {"z": Z}}, {}, "needs k_max"),
+        ({"Pk_grid": {"z": Z, "k_max": 1, "k_hunit": True}}, {}, "remove k_hunit"),
         ({"fsigma8": {"z": Z}}, {}, "has no fsigma8"),
         (GRID | {"As": None}, {}, "can't derive As"),
         (GRID, {"mnu": 0.06}, "set mnu to 0"),
@@ -261,6 +263,18 @@ def test_another_recipe_is_refused_only_where_the_non_linear_spectrum_is_used():
     assert provider.get_Pk_interpolator(nonlinear=False).P(0, 0.1) > 0
     with pytest.raises(LoggedError, match="asks for takahashi"):
         provider.get_Pk_interpolator()
+
+
+def test_a_non_linear_ratio_from_another_theory_is_not_missed():
+    info = description()
+    info["theory"]["camb"]["use_non_linear_ratio"] = True
+    with pytest.raises(LoggedError, match="use_non_linear_ratio"):
+        get_model(info)
+
+
+def test_a_choice_that_the_model_lacks_is_refused():
+    with pytest.raises(LoggedError, match="not the model's own"):
+        build(choices={"wind": "on"})
 
 
 def test_what_camb_gets_from_another_theory_is_not_missed():

@@ -51,7 +51,7 @@ def configuration(tmp_path):
 
     sys.modules.pop("camb_interface", None)  # CosmoSIS imports a module by its bare name
 
-    def write(values=None, halos=None, before=None, **options):
+    def write(values=None, halos=None, before=None, recfast=None, **options):
         before = {name: dict(entries) for name, entries in (before or {}).items()}
         for entries in before.values():
             entries["file"] = tmp_path / entries.get("file", "camb/camb_interface.py")
@@ -61,6 +61,7 @@ def configuration(tmp_path):
         module = tmp_path / "emulib_power.py"
         module.write_text("from emulib.interfaces.cosmosis import cleanup, execute, setup\n")
         sections = {SECTION: VALUES | (values or {}), "halo_model_parameters": halos or {}}
+        sections["recfast"] = recfast or {}
         with (tmp_path / "values.ini").open("w") as file:
             for section, entries in sections.items():
                 lines = [
@@ -161,13 +162,17 @@ def test_every_spelling_is_read_and_sigma_8_is_todays(hmcode, configuration, val
         ({"values": {"N_eff": 3.5}}, "call it nnu"),
         ({"values": {"N_ur": 1.0}}, "set nnu to 3.044"),
         ({"values": {"omega_k": None, "omega_lambda": 0.6}}, "has no curvature"),
-        ({"halos": {"log10_T_AGN": 8.0}}, "call it logt_agn"),
+        ({"halos": {"log10_T_AGN": 8.0}}, "set logt_agn"),
         (camb(use_tabulated_w="T"), "use_tabulated_w"),
         (camb(neutrino_hierarchy="normal"), "split as 'normal'"),
         (camb(halofit_version="takahashi"), "asks for takahashi"),
         (camb(halofit_version="mead2020") | {"halos": {"logT_AGN": 8.0}}, "has no feedback"),
         (camb(halofit_version="mead2020") | {"model": "coyote"}, "none of CAMB's"),
         (camb() | {"values": {"S_8": 0.8}}, "call it s_8_input"),
+        (camb(file="class/class_interface.py") | {"values": {"sigma_8": 0.8}}, "sigma_8_input"),
+        (camb(Min_kh_nonlinear=0.5), "min_kh_nonlinear"),
+        ({"recfast": {"RECFAST_fudge": 2.0}}, "standard recombination"),
+        ({"values": {"massless_nu": 0.046}}, "in its place, set nnu"),
         (camb(class_non_linear="halofit"), "asks for takahashi"),
         (camb(class_Omega_dcdmdr=0.1), "class_omega_dcdmdr may change"),
         (camb(file="isitgr/camb_interface.py"), "modified gravity"),
