@@ -128,7 +128,8 @@ class Observable(Simulator):
     @property
     def parameter_units(self) -> Mapping[str, str]:
         """The unit that each parameter is needed in, where it is known."""
-        return UNITS
+        space = self.model.space if isinstance(self.model, MatterPower) else self.space
+        return {**space.units, **UNITS}
 
     @abstractmethod
     def evaluate(self, cosmology: dict[str, Any]) -> Array:

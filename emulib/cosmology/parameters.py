@@ -24,8 +24,8 @@ SPELLINGS = (
 _GROUP = {name: group for group in SPELLINGS for name in group}
 NAMES = tuple(_GROUP)
 
-UNITS = {name: "1" for name in NAMES if not name.startswith("log")}
-"""The unit of each parameter that is not a logarithm."""
+UNITS = {name: "1" for name in NAMES if name != "logT_AGN"}
+"""The unit of each parameter. That of logT_AGN, the logarithm of kelvins, has no spelling."""
 UNITS |= {"H0": "km/s/Mpc", "mnu": "eV"}
 
 STANDARD = {"w0": -1.0, "wa": 0.0, "mnu": 0.0, "nnu": 3.044, "nrun": 0.0}

@@ -100,7 +100,8 @@ def supported(
     holds fixed is an error here, and not a point to reject: a chain must not quietly lose a whole
     dimension.
     """
-    cosmology = {name: _plain(name, value) for name, value in settings.items()}
+    units = {**model.space.units, **UNITS}
+    cosmology = {name: _plain(name, value, units.get(name)) for name, value in settings.items()}
     for name in settings:
         if name in ASSUMED and name not in model.space:
             _check_assumed(model, name, cosmology, names.get(name, name))
@@ -124,12 +125,12 @@ def supported(
     return cosmology
 
 
-def _plain(name: str, value: Any) -> Any:
+def _plain(name: str, value: Any, units: str | None) -> Any:
     """One number or word. Text in the place of a number is refused."""
     may_be_a_word = name == "mass_split" or name not in (*NAMES, *ASSUMED)
     if may_be_a_word and isinstance(value, str):
         return value
-    number = in_units(name, value, UNITS.get(name))
+    number = in_units(name, value, units)
     if number.ndim:
         raise ParameterError(f"this is for one cosmology, and {name} is an array")
     return float(number)

@@ -1,12 +1,14 @@
 """Models of a user's suite: in h units, with few redshifts, and with parameters of their own."""
 
+import attrs
 import numpy as np
 import pyccl
 import pytest
+import xarray as xr
 from cobaya import LoggedError, get_model
 
 import emulib
-from emulib.cosmology import MatterPower, ShearSpectrum
+from emulib.cosmology import GalaxySpectrum, MatterPower, ShearSpectrum
 from emulib.interfaces.camb import PowerInterpolator
 from emulib.interfaces.ccl import PowerSpectrum
 from emulib.interfaces.physics import recipe
@@ -223,3 +225,15 @@ def test_shear_follows_the_split_of_the_neutrinos_and_refuses_curvature(wide):
     assert both[0] != pytest.approx(both[1], rel=0.01, abs=0)
     with pytest.raises(emulib.UnsupportedError, match=r"omk=0\.05"):
         shear(sigma8=0.8, mass_split="equal", **USUAL | {"omk": 0.05})
+
+
+def test_the_unit_of_a_models_own_parameter_is_used():
+    model = trained()
+    model.space = attrs.evolve(model.space, units={"A_SN1": "km/s"})
+    point = {"Omega_m": 0.3, "sigma8": 0.8}
+    labelled = xr.DataArray(1500.0, attrs={"units": "m/s"})
+    expected = model.power(1.0, 0, h_units=True, A_SN1=1.5, **point)
+    found = PowerInterpolator(model, A_SN1=labelled, **point).P(0, 1.0)
+    assert found == pytest.approx(expected, rel=1e-3)
+    galaxies = GalaxySpectrum(model, 1.0, 0, h_units=True)
+    assert galaxies(bias=1, A_SN1=labelled, **point) == pytest.approx(expected)

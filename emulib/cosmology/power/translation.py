@@ -18,8 +18,6 @@ from emulib.numerics.namespace import is_concrete, xp
 _DEFAULTS = {"w0": -1.0, "wa": 0.0}
 _CONFUSED = {"ombh2": "Omega_b", "ommh2": "Omega_m", "h": "H0", "As": "logA"}
 _CONFUSED |= {b: a for a, b in _CONFUSED.items()}
-_UNITS = {name: "1" for name in parameters.NAMES if name != "logT_AGN"}
-_UNITS |= {"H0": "km/s/Mpc", "mnu": "eV"}
 
 
 class Translation(Intake):
@@ -44,7 +42,7 @@ class Translation(Intake):
             usual["mass_split"] = space.options("mass_split").index("equal")
         held = {name: 0 if space.options(name) else value for name, value in space.fixed.items()}
         self.defaults = unmentioned(self.defaults | usual | held, self.given)
-        self.units = {**space.units, **_UNITS}
+        self.units = {**space.units, **parameters.UNITS}
         self.held = [n for n in space.fixed if n not in self.defaults and not space.options(n)]
         self.routes = derivations([*self.given, *self.defaults], (*RULES, *self.rules))
         self._check_enough()

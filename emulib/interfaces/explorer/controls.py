@@ -33,7 +33,7 @@ class Control:
         self.widget.value = self.from_number(number)
 
 
-def for_parameter(name: str, allowed: Range) -> Control:
+def for_parameter(name: str, allowed: Range, units: str) -> Control:
     """A menu for a choice, and else a slider: in the logarithm, in whole steps, or plain."""
     low, high = allowed
     if isinstance(allowed, Choice):
@@ -42,12 +42,12 @@ def for_parameter(name: str, allowed: Range) -> Control:
         return Control(menu, words.index, lambda position: words[int(position)])
     if isinstance(allowed, Log):
         ends = math.log10(low), math.log10(high)
-        slider = _slider(name, *ends, step=(ends[1] - ends[0]) / _LOG_STEPS)
+        slider = _slider(name, *ends, step=(ends[1] - ends[0]) / _LOG_STEPS, units=units)
         slider.format = CustomJSTickFormatter(code="return `${+(10 ** tick).toPrecision(4)}`")
         return Control(slider, lambda power: min(max(10**power, low), high), math.log10)
     if isinstance(allowed, Integer):
-        return Control(_slider(name, low, high, step=1), round)
-    return Control(_slider(name, low, high))
+        return Control(_slider(name, low, high, step=1, units=units), round)
+    return Control(_slider(name, low, high, units=units))
 
 
 def for_axis(axis: Axis) -> Control:

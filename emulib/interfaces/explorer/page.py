@@ -111,8 +111,11 @@ class Page:
         axes = {axis.name: axis for output in outputs for axis in output.axes[:-1]}
         self.pinned = starting_point(self.model)
         self.pinned |= {name: float(axis.values.min()) for name, axis in axes.items()}
-        ranges = self.model.space.ranges
-        self.controls = {name: for_parameter(name, allowed) for name, allowed in ranges.items()}
+        space = self.model.space
+        self.controls = {
+            name: for_parameter(name, allowed, space.units.get(name, ""))
+            for name, allowed in space.ranges.items()
+        }
         self.controls |= {name: for_axis(axis) for name, axis in axes.items() if len(axis) > 1}
         self.back_to_reference()
         for control in self.controls.values():
