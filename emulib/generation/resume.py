@@ -20,7 +20,8 @@ def earlier_runs(
 ) -> tuple[Array | None, dict[int, Result]]:
     """The design that was begun at `path`, if any, and the results of its finished runs."""
     record: Record = {}
-    begun, results = None, {}
+    results: dict[int, Result] = {}
+    begun = None
     if path.exists():
         record, begun, results = _written(recipe, path)
     plan = journal.plan()

@@ -2,17 +2,23 @@
 
 Each emulator and learner has a group. Smaller parts lie inside their owner's JSON, and equal arrays
 are stored once, because every group and variable delays the opening of a file.
+
+A part is `{"kind", "class", "fields"}`. A field is a JSON scalar, a nested part, or one of
+`{"list": [...]}`, `{"tuple": [...]}`, `{"dict": {...}}`, `{"group": NAME}`,
+`{"variable": PATH, "dtype"}` and, for a small array, `{"numbers", "shape", "dtype"}`.
 """
 
 import functools
 import hashlib
 import json
+from collections.abc import Callable
 from typing import Any
 
 import attrs
 import numpy as np
 
 from emulib.data.outputs import Axis, Output
+from emulib.data.ranges import Choice, Integer, Log
 from emulib.data.space import Constraint, ParameterSpace
 from emulib.errors import BackendError, ModelFileError
 from emulib.numerics.arrays import Array
@@ -25,7 +31,7 @@ from emulib.storage.limits import DEEPEST, Allowance, check_limit
 _VALUES = {"Axis": Axis, "Output": Output}
 _WITH_A_GROUP = ("emulator", "learner", "classifier")
 _KINDS = (*_WITH_A_GROUP, "features", "part")
-_CONSTRUCTED = (Axis, Output, ParameterSpace, Constraint)
+_CONSTRUCTED = (Axis, Output, ParameterSpace, Constraint, Log, Integer, Choice)
 _DTYPES = (
     "bool",
     "float32",
@@ -46,15 +52,18 @@ class Writer:
         self._stored: dict[tuple[Any, ...], str] = {}
 
     def write(self, group: Any, part: Any) -> None:
+        """Store `part` in `group`, and its emulators and learners in groups below."""
         group.setncattr("part", json.dumps(self._part(group, part)))
 
     def _part(self, group: Any, part: Any) -> dict[str, Any]:
         cls, state = type(part), state_of(part)
-        kind, name = (
-            ("value", cls.__name__) if cls in _VALUES.values() else (cls.kind, _findable_name(cls))
-        )
+        if cls in _VALUES.values():
+            kind, name = "value", cls.__name__
+        else:
+            kind, name = cls.kind, _findable_name(cls)
         fields = attrs.fields_dict(cls)
-        if extra := [key for key in state if key not in fields]:
+        extra = [key for key in state if key not in fields]
+        if extra:
             raise ModelFileError(
                 f"{cls.__name__}.{extra[0]} would be lost in a file; declare it as "
                 "attrs.field(init=False), in a class with @attrs.define"
@@ -82,11 +91,8 @@ class Writer:
         if type(value) in (list, tuple):
             return {type(value).__name__: [self._encode(group, item, key, owner) for item in value]}
         if isinstance(value, dict) and all(isinstance(name, str) for name in value):
-            return {
-                "dict": {
-                    name: self._encode(group, item, key, owner) for name, item in value.items()
-                }
-            }
+            items = {name: self._encode(group, item, key, owner) for name, item in value.items()}
+            return {"dict": items}
         if isinstance(value, Part) and value.kind in _WITH_A_GROUP:
             child = group.createGroup(f"{key}_{len(group.groups)}")
             self.write(child, value)
@@ -108,11 +114,12 @@ class Writer:
                 group.dimensions.get(dim) or group.createDimension(dim, n)
                 for dim, n in sizes.items()
             ]
+            name = f"{key}.{len(group.variables)}"
             # Floats hardly compress, and inflating them would delay the first prediction.
-            name, zlib = f"{key}.{len(group.variables)}", array.dtype.kind != "f"
-            group.createVariable(name, array.dtype, dims, zlib=zlib, complevel=1, fill_value=False)[
-                ...
-            ] = array
+            variable = group.createVariable(
+                name, array.dtype, dims, zlib=array.dtype.kind != "f", complevel=1, fill_value=False
+            )
+            variable[...] = array
             self._stored[identity] = f"{group.path.rstrip('/')}/{name}"
         return self._stored[identity]
 
@@ -122,7 +129,9 @@ def _is_saved(field: Any) -> bool:
 
 
 def _findable_name(cls: Any) -> str:
-    if not isinstance(name := vars(cls).get("name"), str) or cls.kind not in _KINDS:
+    """The name by which a reader will find this very class."""
+    name = vars(cls).get("name")
+    if not isinstance(name, str) or cls.kind not in _KINDS:
         raise ModelFileError(
             f'{cls.__name__} can\'t be saved without its own class attribute, name = "..."'
         )
@@ -145,7 +154,10 @@ class Reader:
     """
 
     def __init__(self, root: Any, allowance: Allowance) -> None:
-        self._root, self._allowance, self._entries, self._text = root, allowance, 0, 0
+        self._root = root
+        self._allowance = allowance
+        self._entries = 0
+        self._text = 0
         self._values: dict[str, Any] = {}
         self._classes = {("value", name): cls for name, cls in _VALUES.items()}
 
@@ -189,29 +201,35 @@ class Reader:
             case {"dict": dict(items)}:
                 return {name: inner(item) for name, item in items.items()}
             case {"group": str(name)}:
-                return self._decode(
-                    child := hdf5.member(group, name), depth + 1, self._stored(child)
-                )
-            case {"kind": kind, "class": str(name), "fields": dict(fields)} if kind in (
-                *_KINDS,
-                "value",
-            ):
-                if (cls := self._classes.get((kind, name))) is None:
-                    cls = self._classes[kind, name] = lookup(kind, name)
-                if cls not in _CONSTRUCTED:
-                    return _rebuilt(cls, {key: inner(item) for key, item in fields.items()})
-                if (
-                    text := repr(value)
-                ) not in self._values:  # these are frozen, and most come many times
-                    self._values[text] = cls(**{key: inner(item) for key, item in fields.items()})
-                return self._values[text]
+                child = hdf5.member(group, name)
+                return self._decode(child, depth + 1, self._stored(child))
+            case {"kind": kind, "class": str(), "fields": dict()} if kind in (*_KINDS, "value"):
+                return self._part(value, inner)
         raise ModelFileError(f"it holds the entry {json.dumps(value):.100}, which no model has")
+
+    def _part(self, stored: dict[str, Any], decode: Callable[[Any], Any]) -> Any:
+        key = (stored["kind"], stored["class"])
+        if key not in self._classes:
+            self._classes[key] = lookup(*key)
+        cls = self._classes[key]
+
+        def fields() -> dict[str, Any]:
+            return {name: decode(item) for name, item in stored["fields"].items()}
+
+        if cls not in _CONSTRUCTED:
+            return _rebuilt(cls, fields())
+        text = repr(stored)
+        if text not in self._values:  # these are frozen, and most come many times
+            self._values[text] = cls(**fields())
+        return self._values[text]
 
 
 def _rebuilt(cls: Any, stored: dict[str, Any]) -> Any:
+    """An instance with these fields, and with the defaults of those that the file lacks."""
     fields = attrs.fields_dict(cls)
     stored = {name: value for name, value in stored.items() if (cls.name, name) not in _DROPPED}
-    if unknown := [name for name in stored if name not in fields or not _is_saved(fields[name])]:
+    unknown = [name for name in stored if name not in fields or not _is_saved(fields[name])]
+    if unknown:
         raise ModelFileError(
             f"it gives {cls.__name__} the field {unknown[0]}, which that class does not save"
         )
@@ -227,6 +245,7 @@ def _rebuilt(cls: Any, stored: dict[str, Any]) -> Any:
         elif field.init:
             raise ModelFileError(f"{cls.__name__} needs the setting {name}, which the file lacks")
     for name, value in stored.items():
-        if validate := fields[name].validator:
+        validate = fields[name].validator
+        if validate is not None:
             validate(part, fields[name], value)
     return part

@@ -57,5 +57,5 @@ def _made_in_memory(path: Path) -> Iterator[Any]:
         yield file
         file.setncattr(ORDER, json.dumps(list(file.variables)))
     finally:
-        content = file.close()
+        content = bytes(file.close())
     path.write_bytes(content[: hdf5.stated_length(content)])

@@ -9,7 +9,7 @@ from emulib.errors import ModelFileError
 from emulib.numerics.arrays import Array
 
 _MOST_NODES = 8
-_MOST_RUNS_FOR_SPREAD = 500
+_MOST_RUNS_FOR_SPREAD = 200
 """With more, a Gaussian process takes too long to work out its first uncertainty."""
 _TOLERANCE = 1e-5
 """Machines differ in their last digits, and a plugin may work in single precision."""
@@ -77,7 +77,8 @@ def predictions_to_keep(model: Any) -> dict[str, Any]:
         first, again = _values(model, output, points), _values(model, output, points)
         if _agree(again, first):  # of a model that draws random numbers, nothing can be kept
             values[output.name] = first.tolist()
-    return {"points": points.tolist(), "values": values}
+    sigmas = _largest_sigmas(model, points[:1]) if len(points) else {}
+    return {"points": points.tolist(), "values": values, "sigmas": sigmas}
 
 
 def check_unchanged(model: Any, kept: dict[str, Any]) -> None:
@@ -89,6 +90,24 @@ def check_unchanged(model: Any, kept: dict[str, Any]) -> None:
                 f"its {name} is not what it was when it was saved, so the code of one of its "
                 "classes has changed since; restore that code, or train it again"
             )
+    if kept.get("sigmas"):
+        sigmas = _largest_sigmas(model, np.array(kept["points"][:1], float))
+        for name, sigma in kept["sigmas"].items():
+            # An uncertainty is a small difference of large numbers, so only its order counts.
+            if not sigma / 10 <= sigmas[name] <= sigma * 10:
+                raise ModelFileError(
+                    f"the error bars of {name} are not what they were when it was saved; train "
+                    "it again"
+                )
+
+
+def _largest_sigmas(model: Any, point: Array) -> dict[str, float]:
+    with np.errstate(all="ignore"):
+        return {
+            output.name: float(_sigma(model, output, point, _few_nodes(output)).max())
+            for output in model.outputs
+            if output.name in model.error_bars
+        }
 
 
 def _values(model: Any, output: Output, points: Array) -> Array:

@@ -50,7 +50,7 @@ def require_learning(
         return _rms((scale(values) - targets)[known])
 
     error = error_of(found)
-    spread = max(np.std(targets[known]), 1e3 * rounding)
+    spread = max(float(np.std(targets[known])), 1e3 * rounding)
     if error > _SMALL * spread:
         with np.errstate(all="ignore"):
             slips = itertools.chain(

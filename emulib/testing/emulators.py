@@ -117,7 +117,7 @@ def _check_batch(model: Emulator, points: Array, axes: dict[str, Array]) -> None
         )
     named: dict[str, Any] = model.space.stated(points) | axes
     batch = model.predict(**named).copy(deep=True)
-    shuffled = {name: values[shuffle] for name, values in axes.items()}
+    shuffled: dict[str, Any] = {name: values[shuffle] for name, values in axes.items()}
     singles = [model.predict(**by_name(model.space, point) | shuffled) for point in points]
     for output in model.outputs:
         found = batch[output.name]

@@ -144,7 +144,6 @@ def test_linear_theory_alone_tells_cold_matter_from_all_matter():
         ({"mnu": -0.1}, "mnu=-0.1"),
         ({"ommh2": 0.022}, "omch2=-0.0004"),
         ({"w0": -0.5, "wa": 1}, r"w0 \+ wa=0.5"),
-        ({"mnu": 0.3, "nnu": 2.5}, "too low for three massive neutrinos"),
     ],
 )
 def test_what_camb_would_take_silently_is_refused(change, message):

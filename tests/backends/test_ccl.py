@@ -115,3 +115,9 @@ def test_a_missing_code_says_how_to_install_it(monkeypatch, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(emulib.BackendError, match=rf"\[{extra}\] extra"):
         CCL().provenance()
+
+
+def test_too_little_radiation_for_three_massive_neutrinos_is_refused():
+    point = {"ommh2": 0.14, "ombh2": 0.022, "h": 0.7, "ns": 0.96, "sigma8": 0.8, "w0": -1, "wa": 0}
+    with pytest.raises(emulib.DomainError, match="too low for three massive neutrinos"):
+        CCL().run(**point, mnu=0.3, nnu=2.5)

@@ -12,8 +12,8 @@ import pytest
 
 import emulib
 from emulib.generation.journal import Journal
-from emulib.storage import registry, seal
-from emulib_backends.learners import Polynomial, RandomForest
+from emulib.storage import registry, seal, trial
+from emulib_backends.learners import GaussianProcess, Polynomial, RandomForest
 from faults.crafting import import_matrix, point_elsewhere, predictions, resealed, settings_of
 from faults.guard import guarded
 from toys import swings
@@ -178,6 +178,22 @@ def test_a_sealed_model_with_a_wrong_array_is_refused_on_loading(spoil):
         file[name] = spoil(file.pop(name)[...])
     with pytest.raises(emulib.ModelFileError, match="train it again"):
         emulib.load("model.nc")
+
+
+@pytest.mark.parametrize(("field", "most_runs"), [("amplitude", 200), ("linear", 0)])
+def test_a_gaussian_process_with_an_absurd_number_gives_our_error(field, most_runs, monkeypatch):
+    monkeypatch.setattr(trial, "_MOST_RUNS_FOR_SPREAD", most_runs)
+    emulib.ReducedBasis(GaussianProcess()).fit(swings(16), folds=2).save("gp.nc")
+    with h5py.File("gp.nc") as file:
+        [group] = [name for name in file if "amplitude" in str(file[name].attrs.get("part"))]
+    with settings_of("gp.nc", group) as stored:
+        fields = stored["fields"]
+        if field == "amplitude":
+            fields[field] = numbers(np.full(fields[field]["shape"], 1e30))
+        else:
+            fields["tuned"]["list"][0]["fields"][field] = 1e30
+    with pytest.raises(emulib.ModelFileError, match="train it again"):
+        predictions("gp.nc")
 
 
 def test_a_sealed_model_with_a_huge_count_is_refused():

@@ -7,6 +7,7 @@ import numpy as np
 
 from emulib import Learner
 from emulib.emulators.features import Scaling
+from emulib.errors import ModelFileError, reading
 from emulib.numerics.arrays import Array, ArrayFunction
 from emulib.numerics.blocks import in_blocks, one_blas_thread
 from emulib.numerics.foreign import formula
@@ -103,7 +104,9 @@ class GaussianProcess(Learner):
 
     def _std(self, x: Array) -> Array:
         if "whiteners" not in self._tables:
-            self._tables.keep("whiteners", [kernel.whitener(self.points) for kernel in self.tuned])
+            with reading("the model", ModelFileError, "has an impossible kernel; train it again"):
+                whiteners = [kernel.whitener(self.points) for kernel in self.tuned]
+            self._tables.keep("whiteners", whiteners)
         variances = []
         for kernel, whitener in zip(self.tuned, self._tables["whiteners"], strict=True):
             explained = ((kernel.covariance(x, self.points) @ whitener) ** 2).sum(axis=1)

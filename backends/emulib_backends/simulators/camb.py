@@ -21,7 +21,7 @@ _MODELS = {
     "halofit": ("takahashi", "Halofit (Takahashi)", "Takahashi et al. 2012, ApJ 761, 152"),
     "hmcode2016": ("mead2016", "HMcode-2016", "Mead et al. 2016, MNRAS 459, 1468"),
 }
-_NEUTRINOS = {
+_NEUTRINOS: dict[str, dict[str, Any]] = {
     "equal": {"num_massive_neutrinos": 3},
     "single": {"num_massive_neutrinos": 1},
     "normal": {"num_massive_neutrinos": 3, "neutrino_hierarchy": "normal"},

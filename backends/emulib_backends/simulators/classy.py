@@ -1,7 +1,6 @@
 """Spectra from CLASS (Blas, Lesgourgues and Tram 2011), through classy."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -53,11 +52,12 @@ class CLASS(SpectrumSimulator):
     name = "class"
     nonlinear: str = "hmcode"
     kmax: float = attrs.field(default=100.0, converter=float)
-    fluid_neutrinos: bool = attrs.field(default=False, converter=partial(flag, "fluid_neutrinos"))
+    fluid_neutrinos: bool = False
 
     def __attrs_post_init__(self) -> None:
         if self.nonlinear not in _MODELS:
             raise SettingError(f"nonlinear must be hmcode, halofit or none, not {self.nonlinear!r}")
+        flag("fluid_neutrinos", self.fluid_neutrinos)
         super().__attrs_post_init__()
         self.check_kmax(self.kmax)
 

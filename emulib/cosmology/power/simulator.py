@@ -133,7 +133,7 @@ class SpectrumSimulator(Simulator):
 
     def cosmology(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
         """All the spellings that follow from `parameters`, checked: the codes take any nonsense."""
-        stated = _BEYOND_THE_USUAL | self.space.fixed | dict(parameters)
+        stated: dict[str, Any] = _BEYOND_THE_USUAL | self.space.fixed | dict(parameters)
         split = stated.pop("mass_split")
         given = {name: np.float64(value) for name, value in stated.items()}
         with np.errstate(all="ignore"):
