@@ -28,6 +28,10 @@ def spectrum(i, model=None):
     cosmology = {COSMOLOGY} | {{"sigma8": 0.75 + i / 4000}}
     return model.power(k, i % 7 / 4, h_units=i % 2, **cosmology).tolist()
 
+def same(found, expected):
+    # NumPy and the compiled kernels, to which a busy model switches, differ by rounding.
+    return np.allclose(found, expected, rtol=1e-8, atol=0)
+
 def inherited(i):
     return spectrum(i, shared[i % 3])
 
@@ -49,15 +53,15 @@ with ThreadPoolExecutor(6) as pool:
     assert all(pool.map(use_files, range(12)))
 shared = [emulib.load(name) for name in {SHIPPED}]
 expected = list(map(inherited, range(300)))
-assert loaded == expected[:12] and threaded == expected
+assert same(loaded, expected[:12]) and same(threaded, expected)
 
 done = threading.Event()
 threading.Thread(target=churn).start()
 try:
     with multiprocessing.get_context("fork").Pool(3) as pool:
         done.set()
-        assert pool.map(spectrum, range(6)) == expected[:6]
-        assert pool.map(inherited, range(30)) == expected[:30]
+        assert same(pool.map(spectrum, range(6)), expected[:6])
+        assert same(pool.map(inherited, range(30)), expected[:30])
         assert all(pool.map(use_files, range(1, 4)))
 finally:
     done.set()
@@ -76,8 +80,10 @@ def test_a_used_model_that_is_pickled_to_another_process_gives_the_same_numbers(
     model, k = emulib.load(name), np.geomspace(0.01, 1, 9)
     for method in (model.power, model.power_error):
         expected = method(k, [0, 1], **COSMOLOGY)
-        np.testing.assert_array_equal(guarded(partial(method, k, [0, 1], **COSMOLOGY)), expected)
+        found = guarded(partial(method, k, [0, 1], **COSMOLOGY))
+        np.testing.assert_allclose(found, expected, rtol=1e-8)
     # mpi4py's protocol, with the arrays apart and read-only.
     stream = pickle.dumps(model, 5, buffer_callback=(buffers := []).append)
     copy = pickle.loads(stream, buffers=[buffer.raw().tobytes() for buffer in buffers])
-    np.testing.assert_array_equal(copy.power(k, 0.5, **COSMOLOGY), model.power(k, 0.5, **COSMOLOGY))
+    found, expected = (each.power(k, 0.5, **COSMOLOGY) for each in (copy, model))
+    np.testing.assert_allclose(found, expected, rtol=1e-8)

@@ -56,7 +56,7 @@ def test_the_report_holds_markup_only_as_text():
 
 
 def test_a_sliders_title_has_none_of_the_marks_that_make_bokeh_take_it_for_html():
-    title = Page(fitted(noted(MARKUP)), Document()).sliders["u"].title
+    title = Page(fitted(noted(MARKUP)), Document()).controls["u"].widget.title
     assert "<script>" in title
     assert not {"$", "\\"} & set(title)
 
