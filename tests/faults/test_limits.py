@@ -127,6 +127,14 @@ def test_a_packed_dataset_may_not_unpack_to_too_much():
     refused(emulib.open_dataset, "mine.nc")
 
 
+def test_the_values_that_a_packed_dataset_stands_for_count_towards_its_limit(monkeypatch):
+    data = swings(2000)
+    emulib.save_dataset(data.assign(x=data.x.assign_attrs(log=1)), "packed.nc", precision=0.1)
+    monkeypatch.setattr(limits, "MOST_VALUES", data.x.size - 1)
+    with pytest.raises(emulib.DatasetError, match="with x, it declares"):
+        emulib.open_dataset("packed.nc")
+
+
 def test_what_could_not_be_read_back_is_not_saved(monkeypatch):
     model, before = emulib.load("model.nc"), {path: path.read_bytes() for path in Path().iterdir()}
     monkeypatch.setattr(limits, "MOST_VALUES", 100)

@@ -158,3 +158,14 @@ def test_a_clash_of_names_is_reported_before_any_run(tmp_path):
 def test_a_wrong_option_is_refused(simulator, options, message):
     with pytest.raises(emulib.SettingError, match=message):
         emulib.generate(simulator, **{"sampler": Sobol(), "n": 2} | options)
+
+
+def test_a_secret_of_the_environment_is_cut_from_a_reason(tmp_path, monkeypatch):
+    class Telling(Troubled):
+        def run(self, a, b):
+            raise ValueError(f"the server refused {os.environ['CODE_PASSWORD']}")
+
+    monkeypatch.setenv("CODE_PASSWORD", "plum")
+    with pytest.warns(FailedRunsWarning):
+        data = emulib.generate(Telling(tmp_path), Sobol(), 1)
+    assert data["failure"].item() == "ValueError: the server refused $CODE_PASSWORD"
