@@ -207,7 +207,7 @@ class Reader:
                 return self._part(value, inner)
         raise ModelFileError(f"it holds the entry {json.dumps(value):.100}, which no model has")
 
-    def _part(self, stored: dict[str, Any], decode: Callable[[Any], Any]) -> Any:
+    def _part(self, stored: Any, decode: Callable[[Any], Any]) -> Any:
         key = (stored["kind"], stored["class"])
         if key not in self._classes:
             self._classes[key] = lookup(*key)
