@@ -9,6 +9,7 @@ from emulib.calls.answers import Question
 from emulib.calls.questions import gradient, values
 from emulib.cosmology.parameters import Rule, spellings
 from emulib.cosmology.power import questions
+from emulib.cosmology.power.base_model import SpectrumBase
 from emulib.cosmology.power.layout import spectrum_layout
 from emulib.cosmology.power.translation import Translation, amplitude_rules
 from emulib.data.converting import with_parameter_units
@@ -44,6 +45,7 @@ class MatterPower(Wrapper):
     """
 
     name = "matter_power"
+    as_base = SpectrumBase
     emulator: Emulator = attrs.field(validator=of_kind("emulator"))
 
     def power(

@@ -1,0 +1,133 @@
+"""An emulator that learns only how the runs differ from a model that exists."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+from emulib.calls import subclasses
+from emulib.data.outputs import Output
+from emulib.data.table import Table
+from emulib.emulator import Axes, Emulator
+from emulib.emulators.base_model import BaseModel
+from emulib.emulators.formula_emulator import FormulaEmulator
+from emulib.errors import DatasetError
+from emulib.learner import Learner
+from emulib.numerics import foreign
+from emulib.numerics.arrays import Array
+from emulib.numerics.blocks import in_blocks, width_of
+from emulib.numerics.namespace import xp
+from emulib.parts.settings import check_is_emulator, of_kind
+from emulib.storage import registry
+from emulib.storage.atomic import PathLike
+
+
+def as_base(model: Emulator | BaseModel | PathLike) -> BaseModel:
+    """A base, from a fitted model, or from what `emulib.load` takes."""
+    if isinstance(model, BaseModel):
+        return model
+    if isinstance(model, str | Path):
+        path = registry.locate(model)
+        title = path.name if path == Path(model) else f"{path.parent.name}@{path.stem}"
+        model = registry.load(model)
+    else:
+        check_is_emulator(model)
+        title = model.label.strip("'")
+    model.check_fitted()
+    return getattr(model, "as_base", BaseModel)(model, title)
+
+
+@attrs.define(eq=False)
+class OnBase(FormulaEmulator):
+    """Learns the ratio of the runs to a base model; for an output without `log`, the difference.
+
+    A base that has most of the physics makes a few runs go much further. Parameters, outputs and
+    axes are matched by name, and their units converted. A parameter or an output that the base
+    lacks is learned from the runs alone, and a parameter that the runs lack is held at the middle
+    of the base's range. Past its own domain, the base is continued along its slope. The fitted
+    model holds what it needs of the base, so its file stands alone.
+
+    Parameters
+    ----------
+    base : Emulator, str or path
+        A fitted model, or what `emulib.load` takes.
+    emulator : Emulator
+        The one that learns the ratio.
+
+    Examples
+    --------
+    >>> model = OnBase("coarse.nc", ReducedBasis(GaussianProcess())).fit("fine_runs.nc")
+    """
+
+    name = "on_base"
+    base: BaseModel = attrs.field(converter=as_base)
+    emulator: Emulator = attrs.field(validator=of_kind("emulator"))
+    floors: dict[str, float] = attrs.field(init=False, repr=False)
+    """For an output with `log` whose base has none: where the base is kept from reaching zero."""
+
+    def prepare(self, table: Table) -> Table:
+        return self.emulator.prepare(table)
+
+    def learners(self) -> Iterator[Learner]:
+        yield from self.emulator.learners()
+        # The base is not fitted again, so all that matters of its learners is their steps.
+        yield from (learner for learner in self.base.model.learners() if not learner.smooth)
+
+    def learn(self, table: Table) -> None:
+        based = [output for output in table.outputs if self.base.source(self.space, output)]
+        if not based:
+            raise DatasetError(
+                f"the base {self.base!r} has {', '.join(o.name for o in self.base.model.outputs)}, "
+                f"and the dataset {', '.join(table.values)}; give an output the same name in both"
+            )
+        self.base, self.floors = self.base.trimmed(self.space, based), {}
+        values, noise = dict(table.values), dict(table.noise)
+        for output in based:
+            name, base = output.name, self._base_at_runs(output, table)
+            values[name] = values[name] / base if output.log else values[name] - base
+            if output.log and name in noise:
+                noise[name] = noise[name] / base
+        self.emulator = self.emulator.fitted_copy(table.with_outputs(table.outputs, values, noise))
+
+    def _base_at_runs(self, output: Output, table: Table) -> Array:
+        """The base's values, (runs, *output.shape)."""
+        source: Any = self.base.source(self.space, output)
+
+        def values(points: Array) -> Array:
+            return source.from_target(self.base.target(self.space, output, points, output.grid))
+
+        with np.errstate(all="ignore"):
+            base = in_blocks(values, width_of(output.shape), table.points)
+        sound = np.isfinite(base) & ((base > 0) | (not output.log))
+        wrong = ~sound.reshape(len(table), -1).all(axis=1)
+        if wrong.any():
+            raise DatasetError(
+                f"the base {self.base!r} gives no {'positive' if output.log else 'finite'} "
+                f"{output.name} for the runs {table.name_runs(wrong)}; drop those runs, use "
+                "another base, or learn the difference by setting the output's `log` to 0"
+            )
+        if output.log and not source.log:
+            self.floors[output.name] = 0.1 * float(base.min())
+            return _above(self.floors[output.name], base)
+        return base
+
+    def formula(self, output: Output, points: Array, axes: Axes) -> Array:
+        learned = self.emulator.target_at(self.emulator.output(output.name), points, axes)
+        source = self.base.source(self.space, output)
+        if source is None:
+            return learned
+        base = self.base.target(self.space, output, points, axes)
+        if not output.log:
+            return learned + source.from_target(base)
+        return learned + (base if source.log else xp.log(_above(self.floors[output.name], base)))
+
+    @foreign.formula
+    def spread(self, output: Output, points: Array) -> Array | None:
+        return subclasses.spread(self.emulator, self.emulator.output(output.name), points)
+
+
+def _above(floor: float, values: Array) -> Array:
+    """The values where they are well above `floor`, and smoothly positive everywhere."""
+    return (values + xp.sqrt(values**2 + floor**2)) / 2
