@@ -15,6 +15,7 @@ from .emulators.bin_smoothed import BinSmoothed as BinSmoothed
 from .emulators.distilled import Distilled as Distilled
 from .emulators.features import Features as Features
 from .emulators.multi_fidelity import MultiFidelity as MultiFidelity
+from .emulators.on_base import OnBase as OnBase
 from .emulators.pointwise import Pointwise as Pointwise
 from .emulators.reduced_basis import ReducedBasis as ReducedBasis
 from .errors import BackendError as BackendError

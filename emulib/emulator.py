@@ -298,6 +298,20 @@ class Emulator(Part, ABC):
             elif isinstance(setting, Learner):
                 yield setting
 
+    def method(self) -> Iterator[str]:
+        """Lines for the card on how this fitted emulator was made, such as what it chose."""
+        for part in self._emulators():
+            if part.space is not None:
+                yield from part.method()
+
+    def citations(self) -> Iterator[str]:
+        """What its card cites beside the dataset's citations, such as those of a base model."""
+        for part in self._emulators():
+            yield from part.citations()
+
+    def _emulators(self) -> list["Emulator"]:
+        return [part for part in state_of(self).values() if isinstance(part, Emulator)]
+
     def fitted_copy(self, table: Table) -> Self:
         """A new emulator with these settings that has learned a prepared table, and has no card."""
         model = fresh(self)

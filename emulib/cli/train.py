@@ -1,6 +1,8 @@
 """`emulib train`."""
 
+import functools
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,12 +18,20 @@ from emulib.cli.shell import (
     say,
     say_table,
 )
+from emulib.data.table import Table
+from emulib.emulator import Emulator
 from emulib.errors import SettingError
+from emulib.learner import Learner
 from emulib.parts.lookup import lookup
 from emulib.parts.settings import build
 from emulib.storage import registry
 from emulib.storage.atomic import check_target
 from emulib.uncertainty.validation import percent
+
+ModelFile = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="MODEL.nc", help="The file to write.")
+]
+NewName = Annotated[str | None, typer.Option(help="Register the model under this name.")]
 
 
 def train(
@@ -29,10 +39,8 @@ def train(
         list[Path],
         typer.Argument(metavar="DATA.nc...", help="The runs; several datasets are joined."),
     ],
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="MODEL.nc", help="The file to write.")
-    ] = None,
-    name: Annotated[str | None, typer.Option(help="Register the model under this name.")] = None,
+    output: ModelFile = None,
+    name: NewName = None,
     learner: Annotated[
         str | None,
         typer.Option(
@@ -49,6 +57,13 @@ def train(
     physics: Annotated[
         bool, typer.Option(help="Physical features for spectra: more accurate, slower to call.")
     ] = True,
+    base: Annotated[
+        str | None,
+        typer.Option(metavar="MODEL", help="Learn the ratio to this model: a name, or a file."),
+    ] = None,
+    no_base: Annotated[
+        bool, typer.Option("--no-base", help="Don't try hmcode as a base for spectra.")
+    ] = False,
     high: Annotated[
         list[Path] | None, typer.Option(metavar="HIGH.nc", help="A few runs of higher fidelity.")
     ] = None,
@@ -71,15 +86,14 @@ def train(
     """Train an emulator, measure its error on held-out runs, and save or register it."""
     from emulib import plots
     from emulib.cosmology.power.defaults import default_emulator
-    from emulib.emulators import defaults
 
-    if output is None and name is None:
-        raise SettingError("say where the model goes: -o MODEL.nc, or --name NAME to register it")
-    if output is not None:
-        check_target(output, overwrite)
-    check_apart([output, plot], [*data, *(high or []), *(test or []), *(plugin or [])])
-    if name is not None:
-        registry.check_name(name)
+    if base is not None and no_base:
+        raise SettingError("--base and --no-base contradict each other; leave one out")
+    inputs = [*data, *(high or []), *(test or []), *(plugin or [])]
+    if base is not None:
+        inputs.append(registry.locate(base))
+    check_destination(output, name, overwrite)
+    check_apart([output, plot], inputs)
     if plot:
         plots.check_picture(plot, overwrite)
         if not test:
@@ -91,30 +105,40 @@ def train(
     load_plugins(plugin)
 
     table = read_runs(data, high)
-    if learner == "auto":
-        candidates = {
-            key: default_emulator(table, candidate, pointwise=pointwise, physical=physics)
-            for key, candidate in defaults.candidate_learners(table).items()
-        }
-        ranking = defaults.compare(candidates, table, folds or None).to_dataframe()
-        say("Relative error by cross-validation:")
-        rows = [
-            [key, *map(percent, figures)]
-            for key, figures in zip(ranking.index, ranking.values, strict=True)
-        ]
-        say_table(["learner", "mean", "rms", "99%", "worst"], rows)
-        say(f"chosen: {ranking.index[0]}\n")
-        model = candidates[ranking.index[0]]
+    around = functools.partial(
+        default_emulator,
+        table,
+        pointwise=pointwise,
+        physical=physics,
+        base=not no_base if base is None else base,
+    )
+    if learner is None:
+        model = around()
+    elif learner == "auto":
+        model = _best(around, table, folds)
     else:
-        chosen = (
-            None
-            if learner is None
-            else build(lookup("learner", learner), dict(map(_setting, settings or [])))
-        )
-        model = default_emulator(table, chosen, pointwise=pointwise, physical=physics)
+        model = around(build(lookup("learner", learner), dict(map(_setting, settings or []))))
     model.fit(table, folds=folds, test=test, empty_corners=empty_corners)
 
-    # Saved first, so that a closed pipe can't cost the model.
+    deliver(model, output, name, overwrite)
+    if plot and test:
+        figure = plots.plot_validation(emulib.validate(model, test[0]))
+        plots.save_figure(figure, plot, overwrite=overwrite)
+        say(f"drew {plot}")
+
+
+def check_destination(output: Path | None, name: str | None, overwrite: bool) -> None:
+    """Refuse, before the work, a place that `deliver` could not put the model in."""
+    if output is None and name is None:
+        raise SettingError("say where the model goes: -o MODEL.nc, or --name NAME to register it")
+    if output is not None:
+        check_target(output, overwrite)
+    if name is not None:
+        registry.check_name(name)
+
+
+def deliver(model: Emulator, output: Path | None, name: str | None, overwrite: bool) -> None:
+    """Save and register a model, and only then print it, so that a closed pipe can't cost it."""
     done = []
     if output is not None:
         model.save(output, overwrite=overwrite)
@@ -122,14 +146,23 @@ def train(
     if name is not None:
         done.append(f"registered {emulib.register(model, name)}")
     say("\n".join([str(model), *done]))
-    if plot and test:
-        plots.save_figure(
-            plots.plot_validation(emulib.validate(model, test[0])), plot, overwrite=overwrite
-        )
-        say(f"drew {plot}")
+
+
+def _best(around: Callable[[Learner], Emulator], table: Table, folds: int | None) -> Emulator:
+    """The emulator `around` the learner that cross-validation ranks first. It prints the table."""
+    from emulib.training.comparison import candidate_learners, compare
+
+    candidates = {key: around(learner) for key, learner in candidate_learners(table).items()}
+    ranking = compare(candidates, table, folds or None).to_dataframe()
+    rows = [[key, *map(percent, figures)] for key, figures in ranking.iterrows()]
+    say("Relative error by cross-validation:")
+    say_table(["learner", "mean", "rms", "99%", "worst"], rows)
+    say(f"chosen: {ranking.index[0]}\n")
+    return candidates[ranking.index[0]]
 
 
 def _setting(item: str) -> tuple[str, Any]:
+    """The name and value in NAME=VALUE. A value that is not JSON is text."""
     name, _, text = item.partition("=")
     try:
         return name, json.loads(text)

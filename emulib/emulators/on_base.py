@@ -75,6 +75,19 @@ class OnBase(FormulaEmulator):
         # The base is not fitted again, so all that matters of its learners is their steps.
         yield from (learner for learner in self.base.model.learners() if not learner.smooth)
 
+    def method(self) -> Iterator[str]:
+        based = [output for output in self.outputs if self.base.source(self.space, output)]
+        for log, relation in ((True, "ratio to"), (False, "difference from")):
+            names = [output.name for output in based if output.log == log]
+            if names:
+                yield f"it learns the {relation} the base {self.base!r}, for {', '.join(names)}"
+        yield from self.base.describe(self.space, based)
+        yield from self.emulator.method()
+
+    def citations(self) -> Iterator[str]:
+        card = self.base.model.card
+        yield from card.citations if card else ()
+
     def learn(self, table: Table) -> None:
         based = [output for output in table.outputs if self.base.source(self.space, output)]
         if not based:
@@ -85,18 +98,23 @@ class OnBase(FormulaEmulator):
         self.base, self.floors = self.base.trimmed(self.space, based), {}
         values, noise = dict(table.values), dict(table.noise)
         for output in based:
-            name, base = output.name, self._base_at_runs(output, table)
+            source: Any = self.base.source(self.space, output)
+            name, base = output.name, self.base_at_runs(output, table)
+            if output.log and not source.log:
+                self.floors[name] = 0.1 * float(base.min())
+                base = _above(self.floors[name], base)
             values[name] = values[name] / base if output.log else values[name] - base
             if output.log and name in noise:
                 noise[name] = noise[name] / base
         self.emulator = self.emulator.fitted_copy(table.with_outputs(table.outputs, values, noise))
+        self.outputs = self.emulator.outputs
 
-    def _base_at_runs(self, output: Output, table: Table) -> Array:
+    def base_at_runs(self, output: Output, table: Table) -> Array:
         """The base's values, (runs, *output.shape)."""
-        source: Any = self.base.source(self.space, output)
+        source: Any = self.base.source(table.space, output)
 
         def values(points: Array) -> Array:
-            return source.from_target(self.base.target(self.space, output, points, output.grid))
+            return source.from_target(self.base.target(table.space, output, points, output.grid))
 
         with np.errstate(all="ignore"):
             base = in_blocks(values, width_of(output.shape), table.points)
@@ -108,9 +126,6 @@ class OnBase(FormulaEmulator):
                 f"{output.name} for the runs {table.name_runs(wrong)}; drop those runs, use "
                 "another base, or learn the difference by setting the output's `log` to 0"
             )
-        if output.log and not source.log:
-            self.floors[output.name] = 0.1 * float(base.min())
-            return _above(self.floors[output.name], base)
         return base
 
     def formula(self, output: Output, points: Array, axes: Axes) -> Array:

@@ -19,11 +19,11 @@ class Wrapper(FormulaEmulator):
     @property
     @abstractmethod
     def inner(self) -> Emulator:
-        """The emulator that answers."""
+        """The emulator that answers. Its outputs may have other nodes than this one's."""
 
     def formula(self, output: Output, points: Array, axes: Axes) -> Array:
-        return self.inner.target_at(output, points, axes)
+        return self.inner.target_at(self.inner.output(output.name), points, axes)
 
     @foreign.formula
     def spread(self, output: Output, points: Array) -> Array | None:
-        return subclasses.spread(self.inner, output, points)
+        return subclasses.spread(self.inner, self.inner.output(output.name), points)

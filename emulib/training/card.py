@@ -41,6 +41,8 @@ class Card(Part):
         in `cover`, and `errors`, which is `Validation.figures`.
     version : str
         The version of emulib that trained it.
+    method : tuple of str
+        How it was made, beyond its settings: what was chosen from the data, and any base model.
 
     Examples
     --------
@@ -58,6 +60,7 @@ class Card(Part):
     left_out: tuple[str, ...] = ()
     checks: tuple[dict[str, Any], ...] = attrs.field(default=(), hash=False)
     version: str = ""
+    method: tuple[str, ...] = ()
 
     @property
     def errors(self) -> dict[str, dict[str, Any]]:
@@ -92,6 +95,7 @@ class Card(Part):
         errors = [line for check in self.checks for line in _describe_check(check)]
         sections = {
             "emulator": [self.emulator],
+            "method": self.method,
             "warning": list(self.unpredicted().values()),
             "source": [
                 *(self.source or "not stated").splitlines(),

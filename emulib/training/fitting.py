@@ -89,11 +89,12 @@ def trained(emulator: E, data: Data, folds: int | None, test: Any, keep_corners:
         outputs=model.outputs,
         runs=count,
         source=str(table.notes.get("source", "")),
-        citations=tuple(str(table.notes.get("citations", "")).splitlines()),
+        citations=(*str(table.notes.get("citations", "")).splitlines(), *model.citations()),
         assumptions=(*table.assumptions, *caveats(model, table)),
         left_out=left_out,
         checks=tuple(trial.validation(method, notes).for_card() for trial, method, notes in trials),
         version=__version__,
+        method=tuple(model.method()),
     ).credited()
     return model
 

@@ -1,11 +1,15 @@
 """The emulator that `emulib train` builds."""
 
+import functools
+
 import attrs
 
 from emulib.cosmology.power.features import PhysicalFeatures
 from emulib.cosmology.power.layout import has_spectra, spectrum_layout
 from emulib.cosmology.power.matter_power import MatterPower
+from emulib.cosmology.power.ratio import with_base
 from emulib.cosmology.theory.linear_theory import has_linear_theory
+from emulib.data.arguments import flag
 from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.emulators import defaults
@@ -14,6 +18,7 @@ from emulib.emulators.features import Features
 from emulib.emulators.reduced_basis import ReducedBasis
 from emulib.learner import Learner
 from emulib.parts.lookup import lookup
+from emulib.storage.atomic import PathLike
 from emulib.storage.datasets import Data, as_table
 
 _SCALE_FACTORS = ("ommh2", "omch2", "Omega_m", "h", "H0", "sigma8", "S8", "As")
@@ -26,15 +31,31 @@ _MOST_FITS = 12 * 600
 
 
 def default_emulator(
-    data: Data, learner: Learner | None = None, *, pointwise: bool = False, physical: bool = True
+    data: Data,
+    learner: Learner | None = None,
+    *,
+    pointwise: bool = False,
+    physical: bool = True,
+    base: Emulator | PathLike | bool = True,
 ) -> Emulator:
     """An unfitted emulator for any dataset; a `MatterPower` if it holds spectra.
 
     Spectra get physical features where the parameters allow and `physical` is true, and a learner
     for each redshift. A network instead gets z as an input, and is distilled from one with physical
     features, which would slow it down.
+
+    `base` is a fitted model, or its name or path, to learn the ratio to: see `OnBase`. True tries
+    `hmcode` for spectra with physical features, and keeps it if it pays. False uses none.
     """
     table = as_table(data)
+    pointwise, physical = flag("pointwise", pointwise), flag("physical", physical)
+    build = functools.partial(_without_base, table, learner, pointwise)
+    return with_base(base, table, build, physical)
+
+
+def _without_base(
+    table: Table, learner: Learner | None, pointwise: bool, physical: bool
+) -> Emulator:
     if not has_spectra(table):
         return defaults.default_emulator(table, learner, pointwise=pointwise)
     table = spectrum_layout(table)
