@@ -35,7 +35,7 @@ def test_the_default_reaches_its_goal_on_cosmologies_it_has_not_seen(root):
     model = default_emulator(root / "datasets/er100.nc").fit(
         root / "datasets/er100.nc", test=root / "datasets/r100.nc"
     )
-    assert isinstance(model.emulator.features, PhysicalFeatures)
+    assert isinstance(model.emulator.chosen.features, PhysicalFeatures)
     assert model.card.checks[-1]["errors"]["power"]["rms"] <= 0.0015
 
 

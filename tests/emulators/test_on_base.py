@@ -104,7 +104,9 @@ def test_axes_are_matched_by_name_in_any_order():
     a, b = Axis("a", [0, 1, 2.0]), Axis("b", [0, 1.0])
     space, points = ParameterSpace({"p": (0, 1)}), np.linspace(0, 1, 5)[:, None]
     values = points[:, :, None] * a.values[:, None] + 10 * b.values
-    base = as_base(linear().fit(Table(space, points, (Output("y", [a, b]),), {"y": values}), folds=0))
+    base = as_base(
+        linear().fit(Table(space, points, (Output("y", [a, b]),), {"y": values}), folds=0)
+    )
     turned = Output("y", [b, a])
     found = base.target(space, turned, points, turned.grid)
     np.testing.assert_allclose(found, values.transpose(0, 2, 1), atol=1e-6)
