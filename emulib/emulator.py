@@ -159,7 +159,7 @@ class Emulator(Part, ABC):
         DomainError
             For a value outside the trained range. One that JAX traces gives NaN instead.
         """
-        return self.ask((questions.values, output), given, self.take_axes(output, given))
+        return self.ask((questions.values, output), given, *self.take_axes(output, given))
 
     def gradient(self, output: str, /, **given: Any) -> dict[str, Array]:
         """The derivative of `evaluate`, which takes the same arguments, in each given parameter.
@@ -171,7 +171,7 @@ class Emulator(Part, ABC):
             a value that the model holds fixed have no entry.
         """
         question = (questions.gradient, questions.values, output)
-        return self.ask_each(question, given, self.take_axes(output, given))
+        return self.ask_each(question, given, *self.take_axes(output, given))
 
     def contains(self, /, **parameters: Any) -> Array:
         """Whether the model can answer at each point.
@@ -186,7 +186,7 @@ class Emulator(Part, ABC):
         array of bool
             With the parameters' shape.
         """
-        return self.ask((questions.containment,), parameters, {}) > 0
+        return self.ask((questions.containment,), parameters) > 0
 
     def predict(self, /, *, error: bool = False, **given: Any) -> "xr.Dataset":
         """Every output, labelled.
@@ -254,26 +254,28 @@ class Emulator(Part, ABC):
         """The checks for parameters with these names, of which `unused` may be left out."""
         return Intake(self.space, given, self.label, unused)
 
-    def ask(self, question: Question, parameters: Mapping[str, Any], axes: Axes) -> Array:
+    def ask(self, question: Question, parameters: dict[str, Any], *axes: Any) -> Array:
         """The answer to one of the `questions`."""
-        return self._answers.answer(self, question, parameters, axes)
+        return self._answers.answer(self, question, parameters, *axes)
 
-    def ask_each(
-        self, question: Question, parameters: Mapping[str, Any], axes: Axes
-    ) -> dict[str, Array]:
+    def ask_each(self, question: Question, parameters: dict[str, Any], *axes: Any) -> dict[str, Array]:
         """The answer to a question whose form has labels, by label."""
-        answer = self.ask(question, parameters, axes)
+        answer = self.ask(question, parameters, *axes)
         labels = self._answers.form(self, question, parameters).labels or ()
-        after = sum(np.ndim(axis) for axis in axes.values())
-        return {name: answer[..., i, *[slice(None)] * after] for i, name in enumerate(labels)}
+        place = answer.ndim - 1 - sum(map(np.ndim, axes))
+        return dict(zip(labels, np.moveaxis(answer, place, 0) if place else answer, strict=True))
 
-    def take_axes(self, output: str, given: dict[str, Any]) -> Axes:
+    def take_axes(self, output: str, given: dict[str, Any]) -> list[Any]:
         """Take an output's axes out of a call's keywords. One that is absent is its grid."""
-        return {axis.name: given.pop(axis.name, axis.values) for axis in self.output(output).axes}
+        return [given.pop(axis.name, axis.values) for axis in self.output(output).axes]
+
+    def drop_absent(self, parameters: dict[str, Any]) -> bool:
+        """Take out of a call's keywords any that mean "left out", and say if there were some."""
+        return False
 
     def points(self, parameters: Mapping[str, Any]) -> tuple[Array, tuple[int, ...]]:
         """Checked points (n, len(space)) from values by name, and the shape of those together."""
-        points = self.ask((questions.points,), parameters, {})
+        points = self.ask((questions.points,), dict(parameters))
         return points.reshape(-1, len(self.space)), points.shape[:-1]
 
     def points_of(self, table: Table) -> Array:

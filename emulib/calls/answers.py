@@ -2,27 +2,26 @@
 
 import math
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from emulib.calls.forms import Form
-from emulib.errors import DomainError
+from emulib.calls.shortcuts import PLAIN_NUMBERS, is_plain, shortcut_to
+from emulib.errors import DomainError, ParameterError
 from emulib.numerics.arrays import Array, numbers
 from emulib.numerics.blocks import in_blocks, width_of
 from emulib.numerics.memo import Memo
 from emulib.numerics.namespace import is_traced
 from emulib.numerics.programs import KERNELS, Program
-from emulib.numerics.recording import NotRecordable
 
 Question = tuple[Any, ...]
 """A function that builds a `Form` from a model and the given names, then its other arguments."""
-Shortcut = Callable[[Mapping[str, Any], bytes], Array | None]
 
-_PLAIN_NUMBERS = frozenset((float, int, np.float64, np.float32, np.int64))
-_PLAIN_AXES = _PLAIN_NUMBERS | {np.ndarray, list, tuple}
+_PLAIN_AXES = PLAIN_NUMBERS | {np.ndarray, list, tuple}
 _ARRAY, _FLOAT = np.ndarray, np.dtype(float)
+_pack_float = struct.Struct("d").pack
 _MOST_ROWS, _NUMBERS_IN_A_BLOCK = 32, 1 << 14
 _MOST_PROGRAMS = 64
 _RECORDED_AT_ONCE = 256
@@ -52,36 +51,42 @@ class Answers:
             return self._forms.keep((question, *parameters), form, _MOST_PROGRAMS)
 
     def answer(
-        self, model: Any, question: Question, parameters: Mapping[str, Any], axes: Mapping[str, Any]
+        self, model: Any, question: Question, parameters: dict[str, Any], *axes: Any
     ) -> Array:
         """The result, shaped as the parameters, then the form's labels, then each axis."""
-        # For plain numbers, the names, types and shapes say all that the general way would find.
-        key: Any = (question, *parameters, *map(type, parameters.values()))
-        data = b""
-        for name, axis in axes.items():
+        shapes, data = [], b""
+        for axis in axes:
+            if type(axis) is float:
+                shapes.append(())
+                data += _pack_float(axis)
+                continue
             if type(axis) is not _ARRAY or axis.dtype is not _FLOAT:
-                if type(axis) is float:
-                    axis = np.array(axis)
-                elif type(axis) in _PLAIN_AXES and not _holds_traced(axis):
-                    axis = numbers(name, axis)
-                else:
+                axis = _plain_axis(axis)
+                if axis is None:
                     return self._general(model, question, parameters, axes, None)
-            key += (axis.shape,)
+            shapes.append(axis.shape)
             data += axis.tobytes()
+        # For plain numbers, the names, types and shapes say all that the general way would find.
+        key = (question, *shapes, *parameters, *map(type, parameters.values()))
         try:
             result = self._shortcuts[key](parameters, data)
         except (KeyError, TypeError, struct.error):
             result = None
-        return self._general(model, question, parameters, axes, key) if result is None else result
+        if result is not None:
+            return result
+        if model.drop_absent(parameters):
+            return self.answer(model, question, parameters, *axes)
+        return self._general(model, question, parameters, axes, key)
 
     def _general(
         self,
         model: Any,
         question: Question,
-        parameters: Mapping[str, Any],
-        axes: Mapping[str, Any],
+        parameters: dict[str, Any],
+        axes: Sequence[Any],
         key: Any,
     ) -> Array:
+        model.drop_absent(parameters)
         form = self.form(model, question, parameters)
         arrays = form.axes(axes, parameters)
         table, shape = form.table(parameters)
@@ -104,8 +109,9 @@ class Answers:
         if program is None or result is None:
             with KERNELS.counting():
                 return _by_numpy(form, table, flat, size).reshape(shape)
-        if key is not None and _is_plain(form, parameters):
-            self._shortcuts.keep(key, _shortcut(form, program, shape), _MOST_PROGRAMS)
+        if key is not None and is_plain(form, parameters):
+            shortcut = shortcut_to(form, program, [len(axis) for axis in flat], shape)
+            self._shortcuts.keep(key, shortcut, _MOST_PROGRAMS)
         return result.reshape(shape)
 
     def _program(self, form: Form, table: Array, axes: list[Array], size: int) -> Program | None:
@@ -125,43 +131,19 @@ class Answers:
                 self._asked.keep(key, asked, _MOST_PROGRAMS)
                 return None
             self._recordings += 1
-            try:
-                program = Program(form, rows, table.shape[1], key[2:])
-            except NotRecordable:
-                program = None
+            program = Program.of(form, rows, table.shape[1], key[2:])
             self._programs.keep(key, program, _MOST_PROGRAMS)
         return program if program is not None and KERNELS.load() else None
 
 
-def _holds_traced(axis: Any) -> bool:
-    return type(axis) in (list, tuple) and any(map(is_traced, axis))
-
-
-def _is_plain(form: Form, parameters: Mapping[str, Any]) -> bool:
-    options = form.intake.space.options
-    return all(
-        type(value) is str if options(name) else type(value) in _PLAIN_NUMBERS
-        for name, value in parameters.items()
-    )
-
-
-def _shortcut(form: Form, program: Program, shape: tuple[int, ...]) -> Shortcut:
-    """One point straight through the program, in the fewest steps of Python."""
-    given, options = form.intake.given, form.intake.space.options
-    words = {name: options(name) for name in given if options(name)}
-    positions = {name: {word: i for i, word in enumerate(own)} for name, own in words.items()}
-    pack, run, empty = struct.Struct(f"{len(given)}d").pack, KERNELS.run, np.empty
-    assert run is not None
-
-    def shortcut(parameters: Mapping[str, Any], axes: bytes) -> Array | None:
-        if positions:
-            parameters = {**parameters, **{n: p[parameters[n]] for n, p in positions.items()}}
-        result = empty(program.size)
-        if run(program.address, axes + pack(*parameters.values()), 1, result):
-            return result if len(shape) == 1 else result.reshape(shape)
+def _plain_axis(axis: Any) -> Array | None:
+    """An axis as a float array, or None if it needs the general way's checks."""
+    if type(axis) not in _PLAIN_AXES:
         return None
-
-    return shortcut
+    try:
+        return numbers("an axis", axis)
+    except ParameterError:
+        return None
 
 
 def _check_alone(form: Form, table: Array, axes: list[Array]) -> None:

@@ -1,6 +1,6 @@
 """A kind of call, with the names that its parameters come in. Only their values are to come."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import attrs
@@ -52,8 +52,9 @@ class Form:
             return self.intake.position(name, value, self.strict)
         return _array(name, value, self.intake.units.get(name))
 
-    def axes(self, axes: Mapping[str, Any], parameters: Mapping[str, Any]) -> list[Array]:
+    def axes(self, given: Sequence[Any], parameters: Mapping[str, Any]) -> list[Array]:
         """The caller's axes as arrays, in the form's units."""
+        axes = dict(zip(self.axis_units, given, strict=True))
         check_crossed(parameters, axes)
         return [
             _array(name, value, self.axis_units[name], self.way_out) for name, value in axes.items()

@@ -44,6 +44,6 @@ def labelled(model: Emulator, given: dict[str, Any], error: bool) -> xr.Dataset:
         own = {name: axes[name] for name in output.dims}
         all_dims = (*dims, *(name for name in own if own[name].ndim))
         for suffix, question in asked.items():
-            values = model.ask((questions.unhurried, question, output.name), columns, own)
+            values = model.ask((questions.unhurried, question, output.name), columns, *own.values())
             variables[output.name + suffix] = (all_dims, values, {"units": output.units})
     return xr.Dataset(variables, {name: (dims, own) for name, own in columns.items()} | coords)

@@ -98,7 +98,7 @@ class Integral(Observable):
         h_power = h_units - (output.axes[1].units == "h/Mpc")
         if h_power:
             k = k * self.model.derived(**cosmology)["h"] ** h_power
-        return power, Tails(self.model.space, output, smooth=True).error(k)
+        return power, Tails(self.model.space, output, smooth=True).error(np.log(k))
 
 
 def against_neighbours(values: Array, error: Array) -> tuple[Array, Array]:

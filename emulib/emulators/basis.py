@@ -6,10 +6,12 @@ import attrs
 
 from emulib.emulators.weights import NodeWeights, SharedWeights
 from emulib.numerics.arrays import Array
+from emulib.numerics.dual import value_of
+from emulib.numerics.namespace import is_concrete
 from emulib.numerics.splines import Spline
 from emulib.parts.part import Part
 
-_ROWS_PER_VECTOR, _MOST_VALUES_PER_NODE = 4, 8
+_ROWS_PER_VECTOR, _NODES_PER_VALUE, _MOST_VALUES_PER_NODE = 4, 40, 8
 
 
 @attrs.frozen(eq=False)
@@ -30,24 +32,26 @@ class Basis(Part):
 
     def expand(self, weights: Array, axes: Mapping[str, Array]) -> Array:
         """mean + weights @ vectors at the axes, (n, nodes, *axes), for weights (n, nodes, :)."""
-        mean, vectors, splines = (
-            self.mean[None],
-            self.vectors[None],
-            list(enumerate(self.splines, 2)),
-        )
-        if splines:
-            dim, last = splines[-1]
-            at = axes[last.axis.name]
-            # For a few values of a long axis, or for many rows, the vectors are interpolated first.
-            few = len(last.pieces) * len(at) < len(last.axis)
-            many = weights.shape[0] * weights.shape[1] > _ROWS_PER_VECTOR * len(self.vectors)
-            if at.ndim == 1 and (
-                few or (many and len(at) < _MOST_VALUES_PER_NODE * len(last.axis))
-            ):
-                mean, vectors = last.evaluate(mean, dim, at), last.evaluate(vectors, dim, at)
-                splines.pop()
+        mean, vectors, later = self.mean[None], self.vectors[None], []
+        for dim, spline in enumerate(self.splines, 2):
+            at = axes[spline.axis.name]
+            if self._vectors_first(spline, at, weights):
+                mean, vectors = spline.evaluate(mean, dim, at), spline.evaluate(vectors, dim, at)
+            else:
+                later.append((dim, spline))
         total = weights @ vectors[0].reshape(len(self.vectors), -1)
         total = total.reshape(*weights.shape[:2], *mean.shape[2:]) + mean
-        for dim, spline in splines:
+        for dim, spline in later:
             total = spline.evaluate(total, dim, axes[spline.axis.name])
         return total
+
+    def _vectors_first(self, spline: Spline, at: Array, weights: Array) -> bool:
+        """Whether it is quicker to interpolate the vectors than their sums. Either is right."""
+        nodes = len(spline.axis)
+        if at.ndim > 1 or len(at) > _MOST_VALUES_PER_NODE * nodes:
+            return False
+        if is_concrete(at) and not is_concrete(value_of(weights)):
+            return True  # it is done once, when the formula is recorded or traced
+        rows = weights.shape[0] * weights.shape[1]
+        few_values = _NODES_PER_VALUE * len(at) < nodes
+        return few_values or rows > _ROWS_PER_VECTOR * len(self.vectors)

@@ -19,7 +19,10 @@ CONSTANTS, WORKSPACE, AXES, ROWS, RESULTS = range(5)
 # The kernels that work element by element, and then the others.
 ADD, SUBTRACT, MULTIPLY, DIVIDE, MAXIMUM, MINIMUM, LESS, LESS_EQUAL = range(8)
 EXP, EXPM1, LOG, SQRT, FLOOR, KEEP, DROP, REQUIRE = range(8, 16)
-COPY, VECTOR_PRODUCT, MATRIX_PRODUCT, SOLVE, PIECEWISE, SKIP_IF_ZERO, RESUME = range(16, 23)
+COPY, VECTOR_PRODUCT, MATRIX_PRODUCT, PANELS, SOLVE, PIECEWISE, SKIP_IF_ZERO, RESUME = range(16, 24)
+
+PANEL = 24
+"""A matrix of constants is cut into panels of so many columns, which fill six vector registers."""
 
 # The first row is a header, with these columns.
 COUNT, WORKSPACE_SIZE, SCRATCH_SIZE, ROWS_PER_BLOCK, RESULT_PER_BLOCK = range(5)

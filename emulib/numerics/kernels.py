@@ -4,6 +4,8 @@ They are compiled once, for every model and call. They work on bare pointers, wh
 vouches for, and each is tested against the NumPy function that it stands for.
 """
 
+import inspect
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -11,9 +13,10 @@ import numba
 import numpy as np
 from numba import types
 
+from emulib.numerics import elementary, intrinsics
 from emulib.numerics import instructions as op
 from emulib.numerics.elementary import exp_minus, kernel, log
-from emulib.numerics.intrinsics import address_of, dgemm, dgemv, floats, four_cubics, integers
+from emulib.numerics.intrinsics import address_of, floats, integers
 
 
 @kernel
@@ -46,12 +49,9 @@ def elementwise(which: int, n: int, result: Any, a: Any, b: Any) -> bool:
         for i in range(n):
             result[i] = 1.0 if a[i] <= b[i] else 0.0
     elif which == op.EXP or which == op.EXPM1:
-        offset = 1.0 if which == op.EXPM1 else 0.0
-        for i in range(n):
-            result[i] = exp_minus(a[i], offset)
+        exp_minus(n, result, a, 1.0 if which == op.EXPM1 else 0.0)
     elif which == op.LOG:
-        for i in range(n):
-            result[i] = log(a[i])
+        log(n, result, a)
     elif which == op.SQRT:
         for i in range(n):
             result[i] = np.sqrt(a[i])
@@ -112,34 +112,68 @@ def solve(n: int, result: Any, matrix: Any, vector: Any, scratch: Any) -> None:
 
 
 @kernel
-def piecewise(
-    n: int, result: Any, coefficients: int, stride: int, x: Any, table: int, scratch: int
-) -> None:
-    """`splines.piecewise` for rows of coefficients at n points. `recording` lays out the table."""
+def _interval(x: float, breaks: Any, guesses: Any, bins: float, scale: float, shift: float) -> int:
+    """The interval of x, from the guess for its bin. The last of the `breaks` is NaN."""
+    place = x * scale + shift
+    place = place if place > 0 else 0.0
+    interval = guesses[int(place if place < bins else bins)]
+    while x >= breaks[interval + 1]:
+        interval += 1
+    return interval
+
+
+@kernel
+def piecewise(n: int, result: Any, coefficients: int, stride: int, x: Any, table: int) -> None:
+    """`splines.piecewise` for rows of coefficients at n points. `operations` lays out the table."""
     header = integers(table)
-    rows, row_stride, last, bins = header[0], header[1], header[2], header[3]
-    breaks, pieces, guesses = floats(header[7]), header[8], integers(header[9])
-    first, bins_per_unit = breaks[0], breaks[last + 1]
-    starts, weights = integers(scratch + 4 * n), floats(scratch)
-    for i in range(n):
-        value = x[i]
-        place = (value - first) * bins_per_unit
-        place = place if place > 0 else 0.0
-        interval = guesses[int(place if place < bins else bins)]
-        while interval < last and value >= breaks[interval + 1]:
-            interval += 1
-        starts[i] = interval * stride
-        four_cubics(
-            floats(scratch + 4 * i), floats(pieces + 16 * interval), value - breaks[interval]
-        )
-    for row in range(rows):
-        start = coefficients + row * row_stride
-        c0, c1 = floats(start), floats(start + header[4] * stride)
-        c2, c3 = floats(start + header[5] * stride), floats(start + header[6] * stride)
+    rows, row_stride, window = header[0], header[1], header[2]
+    breaks, pieces, guesses, binning = (
+        floats(header[3]),
+        header[4],
+        integers(header[5]),
+        floats(header[6]),
+    )
+    bins, scale, shift = binning[0], binning[1], binning[2]
+    if rows == 1 and stride == 1 and window == 4:
         for i in range(n):
-            j, w = starts[i], 4 * i
-            total = c0[j] * weights[w] + c1[j] * weights[w + 1]
-            result[row * n + i] = total + c2[j] * weights[w + 2] + c3[j] * weights[w + 3]
+            j = _interval(x[i], breaks, guesses, bins, scale, shift)
+            own = floats(pieces + 16 * j)
+            result[i] = intrinsics.sum_of_cubics(own, x[i] - breaks[j], floats(coefficients + j))
+        return
+    # Past the window the weights are 0, and its last coefficient is read again.
+    second, third = min(1, window - 1) * stride, min(2, window - 1) * stride
+    fourth = (window - 1) * stride
+    for i in range(n):
+        j = _interval(x[i], breaks, guesses, bins, scale, shift)
+        w = intrinsics.four_cubics(floats(pieces + 16 * j), x[i] - breaks[j])
+        start, row = coefficients + j * stride, 0
+        # The second test always holds. It keeps LLVM from vectorising across the rows.
+        while row < rows and start != 0:
+            c = floats(start)
+            near, far = c[0] * w[0] + c[second] * w[1], c[third] * w[2] + c[fourth] * w[3]
+            result[row * n + i] = near + far
+            start, row = start + row_stride, row + 1
+
+
+@kernel
+def panels(n: int, result: Any, x: int, matrix: int, table: int, scratch: Any) -> None:
+    """x @ matrix, for a matrix of n columns that is stored as panels. Rows go two at a time."""
+    rows, k, single = integers(table)[0], integers(table)[1], integers(table)[2]
+    for start in range(0, n, op.PANEL):
+        panel = floats(matrix + (start * k >> single))
+        for row in range(0, rows, 2):
+            count, own = min(2, rows - row), floats(x + row * k)
+            if single and count == 2:
+                intrinsics.single_panel_twice(scratch, own, panel, k)
+            elif single:
+                intrinsics.single_panel(scratch, own, panel, k)
+            elif count == 2:
+                intrinsics.double_panel_twice(scratch, own, panel, k)
+            else:
+                intrinsics.double_panel(scratch, own, panel, k)
+            for done in range(count):
+                for i in range(min(op.PANEL, n - start)):
+                    result[(row + done) * n + start + i] = scratch[done * op.PANEL + i]
 
 
 @kernel
@@ -148,9 +182,11 @@ def product(which: int, result: Any, a: Any, b: Any, table: int) -> None:
     t0, t1, t2, t3 = floats(table), floats(table + 1), floats(table + 2), floats(table + 3)
     t4, t5, t6, t7 = floats(table + 4), floats(table + 5), floats(table + 6), floats(table + 7)
     if which == op.VECTOR_PRODUCT:
-        dgemv(t0, t1, t2, t3, a, t4, b, t5, t6, result, t7)
+        intrinsics.dgemv(t0, t1, t2, t3, a, t4, b, t5, t6, result, t7)
     else:
-        dgemm(t0, t1, t2, t3, t4, t5, a, t6, b, t7, floats(table + 8), result, floats(table + 9))
+        intrinsics.dgemm(
+            t0, t1, t2, t3, t4, t5, a, t6, b, t7, floats(table + 8), result, floats(table + 9)
+        )
 
 
 @kernel
@@ -171,7 +207,8 @@ def _step(start: int, areas: Any, scratch: int) -> bool:
         for middle in range(row[op.MIDDLE]):
             result = floats(_address(areas, start + op.RESULT, outer, middle))
             first = _address(areas, start + op.FIRST, outer, middle)
-            a, b = floats(first), floats(_address(areas, start + op.SECOND, outer, middle))
+            second = _address(areas, start + op.SECOND, outer, middle)
+            a, b = floats(first), floats(second)
             if which <= op.REQUIRE:
                 if a_stride != 1:
                     a = gathered(n, floats(scratch), a, a_stride)
@@ -183,7 +220,9 @@ def _step(start: int, areas: Any, scratch: int) -> bool:
                 for i in range(n):
                     result[i * stride] = a[i * a_stride]
             elif which == op.PIECEWISE:
-                piecewise(n, result, first, a_stride, b, table, scratch)
+                piecewise(n, result, first, a_stride, b, table)
+            elif which == op.PANELS:
+                panels(n, result, first, second, table, floats(scratch))
             elif which == op.SOLVE:
                 solve(n, result, a, b, floats(scratch))
             else:
@@ -191,35 +230,43 @@ def _step(start: int, areas: Any, scratch: int) -> bool:
     return sound
 
 
-def _run(code: int, inputs: bytes, blocks: int, result: Any) -> bool:
-    """Run the code at an address for each block of rows. False if a requirement fails."""
-    header = integers(code)
-    # The table of areas comes first, and then the workspace, at the start of a cache line.
-    memory = np.empty(16 + header[op.WORKSPACE_SIZE] + header[op.SCRATCH_SIZE])
-    areas, workspace = integers(address_of(memory)), (address_of(memory) + 15) & -8
-    areas[op.CONSTANTS], areas[op.WORKSPACE], areas[op.AXES] = 0, workspace, address_of(inputs)
-    sound, skipping = True, False
-    for block in range(blocks):
-        areas[op.ROWS] = areas[op.AXES] + block * header[op.ROWS_PER_BLOCK]
-        areas[op.RESULTS] = address_of(result) + block * header[op.RESULT_PER_BLOCK]
-        for number in range(header[op.COUNT]):
-            start = code + (number + 1) * op.WIDTH
-            which = integers(start)[op.KERNEL]
-            if which == op.SKIP_IF_ZERO:
-                skipping = floats(_address(areas, start + op.FIRST, block, block))[0] == 0
-            elif which == op.RESUME:
-                skipping = False
-            elif sound and not skipping:
-                sound = _step(start, areas, workspace + header[op.WORKSPACE_SIZE])
-    memory[0] = 0  # Numba frees an array after its last use by name
-    return sound
+def _main_loop(sources: int) -> Callable[..., bool]:
+    """The function to compile. Numba's cache tells its closures apart by their `sources`."""
+
+    def run(code: int, inputs: bytes, blocks: int, result: Any) -> bool:
+        """Run the code at an address for each block of rows. False if a requirement fails."""
+        header = integers(code)
+        # The table of areas comes first, and then the workspace, at the start of a cache line.
+        memory = np.empty(16 + header[op.WORKSPACE_SIZE] + header[op.SCRATCH_SIZE])
+        areas, workspace = integers(address_of(memory)), (address_of(memory) + 15) & -8
+        areas[op.CONSTANTS], areas[op.WORKSPACE], areas[op.AXES] = 0, workspace, address_of(inputs)
+        sound, skipping = True, False
+        for block in range(blocks):
+            areas[op.ROWS] = areas[op.AXES] + block * header[op.ROWS_PER_BLOCK]
+            areas[op.RESULTS] = address_of(result) + block * header[op.RESULT_PER_BLOCK]
+            for number in range(header[op.COUNT]):
+                start = code + (number + 1) * op.WIDTH
+                which = integers(start)[op.KERNEL]
+                if which == op.SKIP_IF_ZERO:
+                    skipping = floats(_address(areas, start + op.FIRST, block, block))[0] == 0
+                elif which == op.RESUME:
+                    skipping = False
+                elif sound and not skipping:
+                    sound = _step(start, areas, workspace + header[op.WORKSPACE_SIZE])
+        memory[0] = sources  # Numba frees an array after its last use by name
+        return sound
+
+    return run
 
 
 def compile_run() -> Callable[..., bool]:
-    """`_run` in machine code, from Numba's cache if it is there."""
+    """The main loop in machine code, from Numba's cache if it is there."""
+    # By itself, the cache would notice a change in this file alone.
+    text = "".join(inspect.getsource(module) for module in (op, elementary, intrinsics))
+    run = _main_loop(zlib.crc32(text.encode()))
     data = types.Bytes(types.uint8, 1, "C", readonly=True)
     signature = (types.int64, data, types.int64, types.float64[::1])
     try:
-        return numba.njit(_run, nogil=True, no_cfunc_wrapper=True, cache=True).compile(signature)
+        return numba.njit(run, nogil=True, no_cfunc_wrapper=True, cache=True).compile(signature)
     except Exception:  # the cache only saves time, and may be unwritable, full or damaged
-        return numba.njit(_run, nogil=True, no_cfunc_wrapper=True).compile(signature)
+        return numba.njit(run, nogil=True, no_cfunc_wrapper=True).compile(signature)

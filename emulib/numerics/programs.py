@@ -10,11 +10,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Self
 
+import attrs
 import numpy as np
 
 from emulib.numerics.arrays import Array
+from emulib.numerics.assembly import Code
 from emulib.numerics.blocks import on_threads
 from emulib.numerics.recording import NotRecordable, record
 
@@ -61,18 +63,33 @@ class Kernels:
 KERNELS = Kernels()
 
 
+@attrs.frozen
 class Program:
-    """`formula(table, *axes)`, recorded for blocks of `rows` rows and for axes of given lengths."""
+    """`formula(table, *axes)`, recorded for blocks of `rows` rows and for axes of given lengths.
 
-    def __init__(
-        self, formula: Callable[..., Any], rows: int, columns: int, lengths: Sequence[int]
-    ) -> None:
-        with np.errstate(all="ignore"):
-            self._code, shape = record(formula, rows, columns, lengths)
-        self.rows, self.row_shape, self.size = rows, shape[1:], math.prod(shape)
-        if self._code.workspace > max(_SMALL_WORKSPACE, _RESULTS_IN_A_WORKSPACE * self.size):
-            raise NotRecordable
-        self.address = self._code.address
+    `size` counts the numbers in a block's result, and `address` is that of the code.
+    """
+
+    code: Code
+    address: int
+    rows: int
+    row_shape: tuple[int, ...]
+    size: int
+
+    @classmethod
+    def of(
+        cls, formula: Callable[..., Any], rows: int, columns: int, lengths: Sequence[int]
+    ) -> Self | None:
+        """The program, or None if the formula needs concrete numbers or too much memory."""
+        try:
+            with np.errstate(all="ignore"):
+                code, shape = record(formula, rows, columns, lengths)
+        except NotRecordable:
+            return None
+        size = math.prod(shape)
+        if code.workspace > max(_SMALL_WORKSPACE, _RESULTS_IN_A_WORKSPACE * size):
+            return None
+        return cls(code, code.address, rows, shape[1:], size)
 
     def __call__(self, table: Array, axes: bytes) -> Array | None:
         """The result for any number of rows, or None if a guard fails."""

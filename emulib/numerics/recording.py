@@ -5,15 +5,17 @@ model's weights, is done there and then by NumPy; only the rest goes on the tape
 """
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from emulib.numerics import instructions as op
+from emulib.numerics import operations
 from emulib.numerics.arrays import Array
+from emulib.numerics.assembly import Code, assemble
 from emulib.numerics.stand_in import StandIn
-from emulib.numerics.tape import Code, Operand, Step, assemble, constant, variable
+from emulib.numerics.tape import Operand, Step, Tape, constant, variable
 
 _ELEMENTWISE = {
     np.add: op.ADD,
@@ -31,105 +33,22 @@ _ELEMENTWISE = {
     np.floor: op.FLOOR,
 }
 _NEUTRAL = {np.add: 0.0, np.subtract: 0.0, np.multiply: 1.0, np.divide: 1.0}
-_ONE = int(np.float64(1).view(np.int64))
-"""A table holds integers, and this one has the bits of 1.0."""
-_GUESSES_PER_INTERVAL = 8
 
 
 class NotRecordable(Exception):
     """A formula reached code that needs concrete numbers, such as a user's own learner."""
 
 
-class Tape:
-    """The steps of one recording. A step that was taken before is not taken again."""
-
-    def __init__(self) -> None:
-        self.steps: list[Step] = []
-        self.results: dict[Hashable, Operand] = {}
-
-    def once(
-        self, key: Hashable, shape: Sequence[int], write: Callable[[Operand], None]
-    ) -> Operand:
-        """The result that `write` fills in, or that it did fill in for the same key."""
-        if key not in self.results:
-            self.results[key] = variable(shape)
-            write(self.results[key])
-        return self.results[key]
-
-    def elementwise(self, kernel: int, a: Operand, b: Operand) -> Operand:
-        shape = np.broadcast_shapes(a.view.shape, b.view.shape)
-        key = (kernel, a.identity, b.identity)
-        return self.once(key, shape, lambda result: self.fill(kernel, result, a, b))
-
-    def fill(self, kernel: int, result: Operand, a: Operand, b: Operand) -> None:
-        if result.view.size:
-            loops = _loops((result, a, b), (0, 0, 0)) or [(1, 1, 1, 1)]
-            self.steps.append(Step(kernel, (result, a, b), loops))
-
-    def adjacent(self, a: Operand) -> Operand:
-        """`a` with no gaps or repeats, in C's order."""
-        return a if a.view.flags.c_contiguous else self.elementwise(op.COPY, a, a)
-
-    def blas(self, a: Operand, b: Operand) -> Operand:
-        """a @ b. BLAS takes columns where we have rows, and so is asked for b.T @ a.T."""
-        (m, k), n = a.view.shape[-2:], b.view.shape[-1]
-        shape = (*np.broadcast_shapes(a.view.shape[:-2], b.view.shape[:-2]), m, n)
-        a, b = self.adjacent(a), self.adjacent(b)
-        if n == 1:
-            kernel, table = op.VECTOR_PRODUCT, [ord("T"), k, m, _ONE, k, 1, 0, 1]
-            return self.whole(kernel, shape, a, b, (2, 2, 2), (1, 1, 1, 1), [table])
-        if m > 1:
-            kernel, table = op.MATRIX_PRODUCT, [ord("N"), ord("N"), n, m, k, _ONE, n, k, 0, n]
-        elif 2 * k > n and b.block.area == op.CONSTANTS:  # long dot products are the quickest
-            kernel, table = op.VECTOR_PRODUCT, [ord("T"), k, n, _ONE, k, 1, 0, 1]
-            b = constant(np.swapaxes(b.view, -1, -2))
-        else:
-            kernel, table = op.VECTOR_PRODUCT, [ord("N"), n, k, _ONE, n, 1, 0, 1]
-        return self.whole(kernel, shape, b, a, (2, 2, 2), (1, 1, 1, 1), [table])
-
-    def whole(
-        self,
-        kernel: int,
-        shape: Sequence[int],
-        a: Operand,
-        b: Operand,
-        own: tuple[int, int, int],
-        inner: tuple[int, ...],
-        table: Sequence[Any] = (),
-    ) -> Operand:
-        """A kernel that takes the last `own` dimensions of its result and operands whole."""
-        tables = [constant(table[0], np.int64), *table[1:]] if table else []
-
-        def write(result: Operand) -> None:
-            loops = [*_loops((result, a, b), own), inner]
-            self.steps.append(Step(kernel, (result, a, b), loops, tables))
-
-        key = (kernel, a.identity, b.identity, *(each.identity for each in tables))
-        return self.once(key, shape, write)
-
-
-def _loops(operands: Sequence[Operand], own: Sequence[int]) -> list[tuple[int, ...]]:
-    """The length and strides of each level of a loop over all but the `own` last dimensions."""
-    shape = operands[0].view.shape[: operands[0].view.ndim - own[0]]
-    strides = []
-    for operand, kept in zip(operands, own, strict=True):
-        view = operand.view[(..., *[0] * kept, None)]
-        strides.append(Operand(operand.block, np.broadcast_to(view, (*shape, 1))).strides)
-    loops: list[tuple[int, ...]] = []
-    for length, *steps in zip(shape, *strides, strict=False):
-        if loops and loops[-1][1:] == tuple(length * step for step in steps):
-            loops[-1] = (loops[-1][0] * length, *steps)  # two levels that make one even run
-        elif length > 1:
-            loops.append((length, *steps))
-    return loops
-
-
 class Recorded(StandIn):
-    """An array whose numbers will come when the tape is run."""
+    """An array whose numbers will come when the tape is run.
+
+    If it is the exp of an `exponent`, its log is that at no cost.
+    """
 
     depth = 0
 
-    def __init__(self, tape: Tape, operand: Operand) -> None:
+    def __init__(self, tape: Tape, operand: Operand, exponent: Any = None) -> None:
+        self.exponent = exponent
         self.tape, self.operand, self.shape = tape, operand, operand.view.shape
 
     @classmethod
@@ -144,51 +63,28 @@ class Recorded(StandIn):
         if operation is np.matmul:
             return _product(tape, a, b)
         if operation is np.linalg.solve:
-            return _solution(tape, a, b)
+            return cls(tape, operations.solution(tape, _operand(a), _operand(b)))
         if isinstance(b, int | float) and b == _NEUTRAL.get(operation):
             return a
         if isinstance(a, int | float) and operation in (np.add, np.multiply):
             return cls.apply(operation, b, a)
-        return cls(tape, tape.elementwise(_ELEMENTWISE[operation], _operand(a), _operand(b)))
+        if operation is np.log and a.exponent is not None:
+            return a.exponent
+        result = tape.elementwise(_ELEMENTWISE[operation], _operand(a), _operand(b))
+        return cls(tape, result, a if operation is np.exp else None)
 
     @classmethod
     def piecewise(cls, breaks: Array, pieces: Array, coefficients: Any, x: Any) -> "Recorded":
-        tape = _tape_of([coefficients, x])
-        c, at = _operand(coefficients), tape.adjacent(_operand(x))
-        (_, rows, nodes), (_, row_stride, stride) = c.view.shape, c.strides
-        (powers, window, intervals), count = pieces.shape, x.shape[1]
-        if max(powers, window) > 4 or nodes != intervals + window - 1:
-            raise ValueError(f"{nodes} coefficients don't suit pieces shaped {pieces.shape}")
-        padded = np.zeros((intervals, 4, 4))
-        padded[:, 4 - powers :, :window] = pieces.transpose(2, 0, 1)
-        # A table of even bins gives the interval at once, or one just before it.
-        bins = _GUESSES_PER_INTERVAL * intervals
-        per_unit = bins / (breaks[-1] - breaks[0] or 1.0)
-        starts = breaks[0] + (np.arange(bins + 1) - 0.01) / per_unit
-        guesses = constant(np.searchsorted(breaks[1:], starts), np.int64)
-        arrays = [constant(np.append(breaks, per_unit)), constant(padded), guesses]
-        header = [rows, row_stride, intervals - 1, bins, *np.minimum([1, 2, 3], window - 1)]
-        header += [array.block.offset for array in arrays]
-        shape = (max(len(coefficients), len(x)), rows, count)
-        inner = (count, 1, stride, 1)
-        return cls(
-            tape, tape.whole(op.PIECEWISE, shape, c, at, (2, 2, 1), inner, [header, *arrays])
-        )
+        tape, (n, rows, nodes) = _tape_of([coefficients, x]), coefficients.shape
+        if len(x) == 1:  # the same weights then serve every row
+            coefficients = coefficients.reshape(1, n * rows, nodes)
+        result = operations.piecewise(tape, breaks, pieces, _operand(coefficients), _operand(x))
+        return cls(tape, result).reshape(max(n, len(x)), rows, x.shape[1])
 
     @classmethod
     def concatenate(cls, arrays: Sequence[Any], axis: int) -> "Recorded":
-        tape, parts = _tape_of(arrays), [_operand(array) for array in arrays]
-        if len(parts) == 1:
-            return cls(tape, parts[0])
-        ends = np.cumsum([array.shape[axis] for array in arrays])
-        shape = (*arrays[0].shape[:axis], int(ends[-1]), *arrays[0].shape[axis + 1 :])
-
-        def write(result: Operand) -> None:
-            for part, place in zip(parts, np.split(result.view, ends[:-1], axis), strict=True):
-                tape.fill(op.COPY, Operand(result.block, place), part, part)
-
-        key = ("joined", axis, *(part.identity for part in parts))
-        return cls(tape, tape.once(key, shape, write))
+        tape = _tape_of(arrays)
+        return cls(tape, operations.concatenation(tape, list(map(_operand, arrays)), axis))
 
     def guarded(self, low: Any, high: Any, refusal: Any) -> "Recorded":
         for a, b in ((constant(low), self.operand), (self.operand, constant(high))):
@@ -242,22 +138,11 @@ def _operand(array: Any) -> Operand:
 
 
 def _product(tape: Tape, a: Any, b: Any) -> Any:
-    if a.shape[-1] != b.shape[-2]:
-        raise ValueError(f"the shapes {a.shape} and {b.shape} can't be multiplied")
-    if not a.shape[-1] * math.prod(a.shape[:-1]) * b.shape[-1]:
+    if not math.prod(a.shape) * math.prod(b.shape):
         return np.zeros(a.shape) @ np.zeros(b.shape)
     if b.ndim == 2 and a.ndim > 2:
         return _product(tape, a.reshape(-1, a.shape[-1]), b).reshape(*a.shape[:-1], b.shape[-1])
-    return Recorded(tape, tape.blas(_operand(a), _operand(b)))
-
-
-def _solution(tape: Tape, matrix: Any, vector: Any) -> Recorded:
-    size = matrix.shape[-1]
-    if (matrix.shape[-2], *vector.shape[-2:]) != (size, size, 1):
-        raise ValueError(f"the shapes {matrix.shape} and {vector.shape} can't be solved")
-    shape = (*np.broadcast_shapes(matrix.shape[:-2], vector.shape[:-2]), size, 1)
-    a, b = tape.adjacent(_operand(matrix)), tape.adjacent(_operand(vector))
-    return Recorded(tape, tape.whole(op.SOLVE, shape, a, b, (2, 2, 2), (size, 1, 1, 1)))
+    return Recorded(tape, operations.product(tape, _operand(a), _operand(b)))
 
 
 def record(

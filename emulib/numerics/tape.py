@@ -1,9 +1,9 @@
-"""A list of steps on blocks of memory, and its assembly into instructions for the kernels."""
+"""A list of steps on blocks of memory."""
 
 import hashlib
 import math
 import weakref
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import attrs
@@ -12,7 +12,8 @@ import numpy as np
 from emulib.numerics import instructions as op
 from emulib.numerics.arrays import Array
 
-_ALIGNMENT = 8
+ALIGNMENT = 8
+"""Blocks start at a multiple of so many numbers, which make a cache line."""
 _constants: weakref.WeakValueDictionary[Hashable, "Block"] = weakref.WeakValueDictionary()
 """By content, so that all the calls of a model share one copy of its weights."""
 
@@ -34,7 +35,7 @@ class Operand(NamedTuple):
 
     @property
     def start(self) -> int:
-        return _address(self.view) - _address(self.block.array)
+        return address(self.view) - address(self.block.array)
 
     @property
     def strides(self) -> tuple[int, ...]:
@@ -45,7 +46,7 @@ class Operand(NamedTuple):
         return self.block, self.start, self.view.shape, self.view.strides
 
 
-def _address(array: Array) -> int:
+def address(array: Array) -> int:
     return array.__array_interface__["data"][0] // 8
 
 
@@ -55,8 +56,10 @@ def constant(values: Any, dtype: type = float) -> Operand:
     key = (array.dtype, hashlib.sha256(array.ravel()).digest())
     block = _constants.get(key)
     if block is None:
-        own = array.ravel().copy()
-        block = _constants[key] = Block(own, op.CONSTANTS, _address(own))
+        memory = np.empty(array.size + ALIGNMENT, dtype)
+        own = memory[-address(memory) % ALIGNMENT :][: array.size]
+        own[:] = array.ravel()
+        block = _constants[key] = Block(own, op.CONSTANTS, address(own))
     return Operand(block, block.array.reshape(array.shape))
 
 
@@ -79,82 +82,68 @@ class Step(NamedTuple):
     table: Sequence[Operand] = ()
 
 
-@attrs.frozen
-class Code:
-    """Assembled instructions. It keeps alive all that they point to."""
+class Tape:
+    """The steps of one recording. A step that was taken before is not taken again."""
 
-    rows: Array
-    constants: frozenset[Block]
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self.results: dict[Hashable, Operand] = {}
 
-    @property
-    def address(self) -> int:
-        return _address(self.rows)
+    def once(
+        self, key: Hashable, shape: Sequence[int], write: Callable[[Operand], None]
+    ) -> Operand:
+        """The result that `write` fills in, or that it did fill in for the same key."""
+        if key not in self.results:
+            self.results[key] = variable(shape)
+            write(self.results[key])
+        return self.results[key]
 
-    @property
-    def workspace(self) -> int:
-        """How many numbers a run needs on the way."""
-        return int(self.rows[0, op.WORKSPACE_SIZE])
+    def elementwise(self, kernel: int, a: Operand, b: Operand) -> Operand:
+        shape = np.broadcast_shapes(a.view.shape, b.view.shape)
+        key = (kernel, a.identity, b.identity)
+        return self.once(key, shape, lambda result: self.fill(kernel, result, a, b))
 
+    def fill(self, kernel: int, result: Operand, a: Operand, b: Operand) -> None:
+        if result.view.size:
+            loops = _loops((result, a, b), (0, 0, 0)) or [(1, 1, 1, 1)]
+            self.steps.append(Step(kernel, (result, a, b), loops))
 
-def assemble(steps: Sequence[Step], result: Block, rows: Block) -> Code:
-    """The instructions that fill `result`, or check something, from the inputs in `rows`."""
-    steps = _needed(steps, result)
-    result.area = op.RESULTS
-    header = np.zeros(op.WIDTH, np.int64)
-    header[op.WORKSPACE_SIZE] = _allocate(steps)
-    header[op.SCRATCH_SIZE] = max(map(_scratch, steps))
-    header[op.ROWS_PER_BLOCK] = rows.array.size
-    header[op.RESULT_PER_BLOCK] = result.array.size
-    code = np.array([header, *(row for step in steps for row in _instructions(step))], np.int64)
-    code[0, op.COUNT] = len(code) - 1
-    blocks = {operand.block for step in steps for operand in (*step.operands, *step.table)}
-    return Code(code, frozenset(block for block in blocks if block.area == op.CONSTANTS))
+    def adjacent(self, a: Operand) -> Operand:
+        """`a` with no gaps or repeats, in C's order."""
+        return a if a.view.flags.c_contiguous else self.elementwise(op.COPY, a, a)
 
+    def whole(
+        self,
+        kernel: int,
+        shape: Sequence[int],
+        a: Operand,
+        b: Operand,
+        own: tuple[int, int, int],
+        inner: tuple[int, ...],
+        table: Sequence[Any] = (),
+    ) -> Operand:
+        """A kernel that takes the last `own` dimensions of its result and operands whole."""
+        tables = [constant(table[0], np.int64), *table[1:]] if table else []
 
-def _needed(steps: Sequence[Step], result: Block) -> list[Step]:
-    wanted, kept = {result}, []
-    for step in reversed(steps):
-        if step.kernel == op.REQUIRE or step.operands[0].block in wanted:
-            wanted.update(operand.block for operand in step.operands)
-            kept.append(step)
-    return kept[::-1]
+        def write(result: Operand) -> None:
+            loops = [*_loops((result, a, b), own), inner]
+            self.steps.append(Step(kernel, (result, a, b), loops, tables))
 
-
-def _allocate(steps: Sequence[Step]) -> int:
-    """Give each block the first gap in the workspace that is free for its life; return the size."""
-    last_use = {operand.block: i for i, step in enumerate(steps) for operand in step.operands}
-    living: dict[Block, int] = {}
-    size = 0
-    for i, step in enumerate(steps):
-        block = step.operands[0].block
-        if block.area != op.WORKSPACE or block in living:
-            continue
-        living = {other: end for other, end in living.items() if last_use[other] >= i}
-        length = -(-block.array.size // _ALIGNMENT) * _ALIGNMENT
-        block.offset = 0
-        for start, end in sorted((other.offset, end) for other, end in living.items()):
-            if start - block.offset >= length:
-                break
-            block.offset = max(block.offset, end)
-        living[block] = block.offset + length
-        size = max(size, living[block])
-    return size
+        key = (kernel, a.identity, b.identity, *(each.identity for each in tables))
+        return self.once(key, shape, write)
 
 
-def _scratch(step: Step) -> int:
-    """The numbers that a kernel needs for copies of its operands."""
-    length = step.loops[-1][0]
-    return length * {op.SOLVE: length, op.PIECEWISE: 5}.get(step.kernel, 2)
-
-
-def _instructions(step: Step) -> Iterator[list[int]]:
-    """One instruction, or several if the step has more than two outer levels."""
-    *unrolled, outer, middle, inner = [(1, 0, 0, 0)] * (3 - len(step.loops)) + list(step.loops)
-    table = step.table[0].block.offset if step.table else 0
-    for place in np.ndindex(*(loop[0] for loop in unrolled)):
-        row = [step.kernel, outer[0], middle[0], inner[0], table]
-        for which, operand in enumerate(step.operands, 1):
-            moved = sum(index * loop[which] for index, loop in zip(place, unrolled, strict=True))
-            offset = operand.block.offset + operand.start + moved
-            row += [operand.block.area, offset, outer[which], middle[which], inner[which]]
-        yield row
+def _loops(operands: Sequence[Operand], own: Sequence[int]) -> list[tuple[int, ...]]:
+    """The length and strides of each level of a loop over all but the `own` last dimensions."""
+    shape = operands[0].view.shape[: operands[0].view.ndim - own[0]]
+    strides = []
+    for operand, kept in zip(operands, own, strict=True):
+        view = operand.view[(..., *[0] * kept, None)]
+        strides.append(Operand(operand.block, np.broadcast_to(view, (*shape, 1))).strides)
+    loops: list[tuple[int, ...]] = []
+    for length, *steps in zip(shape, *strides, strict=False):
+        if loops and loops[-1][1:] == tuple(length * step for step in steps):
+            loops[-1] = (loops[-1][0] * length, *steps)  # two levels that make one even run
+        elif length > 1:
+            loops.append((length, *steps))
+    return loops

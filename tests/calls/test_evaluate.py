@@ -120,3 +120,15 @@ def test_fitting_again_forgets_the_old_answers(spring):
     doubled = swings().assign(x=lambda data: (2 * data.x).assign_attrs(units="m"))
     after = spring.fit(doubled, folds=0).evaluate("x", omega=1.5, damping=0.2)
     assert_allclose(after, 2 * before, atol=1e-3)
+
+
+def test_axes_that_stayed_the_same_for_long_may_still_change(spring):
+    t = np.array([0.5, 1.0])
+    call = functools.partial(spring.evaluate, "x", damping=0.2, t=t)
+    expected = call(omega=[1.5])[0]
+    for _ in range(300):
+        assert_allclose(call(omega=1.5), expected, rtol=1e-9)
+    with pytest.raises(DomainError, match="omega=3"):
+        call(omega=3.0)
+    t[:] = t[::-1]
+    assert_allclose(call(omega=1.5), expected[::-1], rtol=1e-9)

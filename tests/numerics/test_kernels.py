@@ -13,6 +13,7 @@ from emulib.numerics.programs import KERNELS, Program
 
 RNG = np.random.default_rng(0)
 MATRIX, NODES = RNG.normal(size=(6, 9)), np.array([0.5, 0.6, 0.61, 0.9, 1.2, 1.4])
+WIDE = RNG.normal(size=(6, 53)) / 7
 BREAKS, PIECES = splines.pieces_of(np.r_[[0.5] * 4, 0.7, 1.1, [1.5] * 4], 4)
 FORMULAS = {
     "arithmetic": lambda x, t: (1 - x) * x / (2 + x) - 3 / x + t,
@@ -22,6 +23,9 @@ FORMULAS = {
     "truth": lambda x, t: x * ((x < 1) & (t >= 1) | (np.floor(x) == 1)),
     "products": lambda x, t: x @ MATRIX @ MATRIX.T + (x @ MATRIX[:, :1]) * t,
     "a wide product": lambda x, t: x[:, :2] @ MATRIX[:2],
+    "panels": lambda x, t: x @ WIDE @ WIDE.T.astype(np.float32) @ WIDE[:, :13],
+    "columns": lambda x, t: np.stack([x[:, 1], x[:, 3], x[:, 5], x[:, 4], x[:, 4], x[:, 0]], 1),
+    "one row of a spline": lambda x, t: splines.along(BREAKS, PIECES, x, 1, 1.5 * x - 0.5),
     "stacked products": lambda x, t: (x[:, :, None] * t) @ x[:, :, None] @ x[:, None, ::2],
     "sums": lambda x, t: (x[:, :, None] * t).mean(axis=1) + x.sum(axis=1)[:, None],
     "views": lambda x, t: np.moveaxis(x.reshape(-1, 2, 3), 1, 2).reshape(-1, 6)[:, ::-1] + t[None],
@@ -42,7 +46,7 @@ FORMULAS = {
 
 def compiled(formula, table, *axes, rows=1):
     KERNELS.load()
-    program = Program(formula, rows, table.shape[1], [len(axis) for axis in axes])
+    program = Program.of(formula, rows, table.shape[1], [len(axis) for axis in axes])
     return program(table, b"".join(axis.tobytes() for axis in axes))
 
 

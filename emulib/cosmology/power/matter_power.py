@@ -1,11 +1,10 @@
 """The matter power spectrum, as cosmologists ask for it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Any
 
 import attrs
 
-from emulib.calls.answers import Question
 from emulib.calls.questions import gradient, values
 from emulib.cosmology.parameters import Rule, spellings
 from emulib.cosmology.power import questions
@@ -14,7 +13,7 @@ from emulib.cosmology.power.layout import spectrum_layout
 from emulib.cosmology.power.translation import Translation, amplitude_rules
 from emulib.data.converting import with_parameter_units
 from emulib.data.table import Table
-from emulib.emulator import Axes, Emulator
+from emulib.emulator import Emulator
 from emulib.emulators.bin_smoothed import BinSmoothed
 from emulib.emulators.wrapper import Wrapper
 from emulib.numerics.arrays import Array
@@ -71,7 +70,7 @@ class MatterPower(Wrapper):
         array
             In Mpc^3, shaped `parameters.shape + z.shape + k.shape`.
         """
-        return self.ask((questions.power, h_units, extrapolate), cosmology, {"z": z, "k": k})
+        return self._answers.answer(self, (questions.power, h_units, extrapolate), cosmology, z, k)
 
     def linear_power(
         self,
@@ -90,7 +89,7 @@ class MatterPower(Wrapper):
         cold : bool
             Whether it is that of baryons and cold dark matter alone.
         """
-        return self.ask((questions.linear, h_units, extrapolate, cold), cosmology, {"z": z, "k": k})
+        return self.ask((questions.linear, h_units, extrapolate, cold), cosmology, z, k)
 
     def power_error(
         self, k: Any, z: Any, *, h_units: bool = False, extrapolate: bool = False, **cosmology: Any
@@ -102,7 +101,7 @@ class MatterPower(Wrapper):
         array
             A fraction of P, shaped as by `power`.
         """
-        return self.ask((questions.power_error, h_units, extrapolate), cosmology, {"z": z, "k": k})
+        return self.ask((questions.power_error, h_units, extrapolate), cosmology, z, k)
 
     def power_gradient(
         self, k: Any, z: Any, *, h_units: bool = False, extrapolate: bool = False, **cosmology: Any
@@ -116,7 +115,7 @@ class MatterPower(Wrapper):
             fixed. A parameter that the model holds fixed has no entry.
         """
         question = (gradient, questions.power, h_units, extrapolate)
-        return self.ask_each(question, cosmology, {"z": z, "k": k})
+        return self.ask_each(question, cosmology, z, k)
 
     def sigma8(self, z: Any, **cosmology: Any) -> Array:
         """The rms of the linear density of all matter in spheres of 8 Mpc/h.
@@ -132,14 +131,14 @@ class MatterPower(Wrapper):
         array
             Shaped `parameters.shape + z.shape`.
         """
-        return self.ask((questions.sigma8,), cosmology, {"z": z})
+        return self.ask((questions.sigma8,), cosmology, z)
 
     def fsigma8(self, z: Any, **cosmology: Any) -> Array:
         """f sigma8 as CAMB defines it, from the correlation of density and velocity.
 
         The arguments and the result are as for `sigma8`.
         """
-        return self.ask((values, "fsigma8"), cosmology, {"z": z})
+        return self.ask((values, "fsigma8"), cosmology, z)
 
     def derived(self, **cosmology: Any) -> dict[str, Any]:
         """The cosmology in every spelling that this model can work out, as `As` from `sigma8`.
@@ -149,7 +148,7 @@ class MatterPower(Wrapper):
         dict
             By name, a float, or an array with the parameters' shape.
         """
-        found = self.ask_each((questions.derived,), cosmology, {})
+        found = self.ask_each((questions.derived,), cosmology)
         words = {name: given for name, given in cosmology.items() if self.space.options(name)}
         return {n: v if v.ndim or is_traced(v) else float(v) for n, v in found.items()} | words
 
@@ -167,10 +166,8 @@ class MatterPower(Wrapper):
         self.check_fitted()
         return output in [own.name for own in self.outputs]
 
-    def ask(self, question: Question, parameters: Mapping[str, Any], axes: Axes) -> Array:
-        if parameters.get("logT_AGN", 0) is None:
-            del parameters["logT_AGN"]  # type: ignore[attr-defined]  # the call's own keywords
-        return self._answers.answer(self, question, parameters, axes)
+    def drop_absent(self, parameters: dict[str, Any]) -> bool:
+        return parameters.get("logT_AGN", 0) is None and parameters.pop("logT_AGN") is None
 
     def intake(self, given: Collection[str], unused: Collection[str] = ()) -> Translation:
         return Translation(self.space, given, self.label, unused, self._amplitude_rules())

@@ -52,36 +52,38 @@ class Spectrum:
 
     def power(self, points: Array, values: Values, z: Array, k: Array) -> Array:
         """P, (n, z, k)."""
-        z, k = self._stored_axes(values, z, k)
-        if self.tails is None:
-            log_power = self.model.target_at(self.output, points, {"z": z, "k": k})
-        else:
-            inside = self.model.target_at(self.output, points, {"z": z, "k": self.tails.inner(k)})
-            log_power = self.tails.extend(inside, k, points)
+        z, ln_k = self._stored_axes(values, z, k)
+        inner = ln_k if self.tails is None else self.tails.inner(ln_k)
+        log_power = self.model.target_at(self.output, points, {"z": z, "k": xp.exp(inner)})
+        if self.tails is not None:
+            log_power = self.tails.extend(log_power, ln_k, points)
         if self.p_power:
             log_power = log_power + self.p_power * xp.log(values["h"])[:, None, None]
-        return _spoiled_by_axes(xp.exp(log_power), z, k)
+        return _spoiled_by_axes(xp.exp(log_power), z, ln_k)
 
     def error(self, points: Array, values: Values, z: Array, k: Array) -> Array:
         """The 1-sigma error as a fraction of P, (n, z, k)."""
-        z, k = self._stored_axes(values, z, k)
-        error = self.model.sigma(self.output, points, {"z": z, "k": k})
+        z, ln_k = self._stored_axes(values, z, k)
+        error = self.model.sigma(self.output, points, {"z": z, "k": xp.exp(ln_k)})
         if self.tails is not None:
-            error = xp.sqrt(error**2 + self.tails.error(k)[..., None, :] ** 2)
-        return _spoiled_by_axes(error, z, k)
+            error = xp.sqrt(error**2 + self.tails.error(ln_k)[..., None, :] ** 2)
+        return _spoiled_by_axes(error, z, ln_k)
 
     def _stored_axes(self, values: Values, z: Array, k: Array) -> tuple[Array, Array]:
-        """Checked z, and k in the dataset's unit: (m,), or (n, m) where that depends on h."""
+        """Checked z, and ln k in the dataset's unit: (m,), or (n, m) where that depends on h."""
         z = self.z_axis.check(z, self.model.trained_range)
-        stored = k * values["h"][:, None] ** self.k_power if self.k_power else k
+        with np.errstate(all="ignore"):
+            ln_k = xp.log(k)
+        if self.k_power:
+            ln_k = ln_k + self.k_power * xp.log(values["h"])[:, None]
         ends = self.k_axis.values[[0, -1]]
 
-        def refusal(stored: Array, inside: Array) -> DomainError:
+        def refusal(ln_k: Array, inside: Array) -> DomainError:
             place = tuple(np.argwhere(~inside)[0])
             asked = k[place[-1]]
             if not _POSITIVE[0] < asked < _POSITIVE[1]:
                 return DomainError(f"k={asked:.6g} is not a positive number", "k")
-            factor = stored[place] / asked
+            factor = np.exp(ln_k[place]) / asked
             low, high = ends / factor
             at = f" at h={factor**self.k_power:.6g}" if self.k_power else ""
             return DomainError(
@@ -90,7 +92,7 @@ class Spectrum:
                 "k",
             )
 
-        return z, guard(stored, *(_POSITIVE if self.tails else slack(*ends)), refusal)
+        return z, guard(ln_k, *np.log(_POSITIVE if self.tails else slack(*ends)), refusal)
 
 
 def _spoiled_by_axes(result: Array, z: Array, k: Array) -> Array:

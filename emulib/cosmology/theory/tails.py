@@ -94,22 +94,21 @@ class Tails:
         )
         self._falls = np.array([usual, remembered, *[_fall(_STARS, end)] * bool(self._stars)])
 
-    def inner(self, k: Array) -> Array:
-        """Where to ask the model: k held inside the range, then two more for its last slope."""
-        ends = np.broadcast_to([self.before, self.high], (*k.shape[:-1], 2))
-        return xp.concatenate([xp.clip(k, self.low, self.high), ends], axis=-1)
+    def inner(self, ln_k: Array) -> Array:
+        """Where to ask the model: ln k held inside the range, then two more for its last slope."""
+        ends = np.broadcast_to(np.log([self.before, self.high]), (*ln_k.shape[:-1], 2))
+        return xp.concatenate([xp.clip(ln_k, np.log(self.low), np.log(self.high)), ends], axis=-1)
 
-    def extend(self, log_power: Array, k: Array, points: Array) -> Array:
-        """ln P at k, (m,) or (n, m), from ln P (n, z, m + 2) at `inner(k)`."""
-        k = k.reshape(-1, k.shape[-1])
+    def extend(self, log_power: Array, ln_k: Array, points: Array) -> Array:
+        """ln P at ln k, (m,) or (n, m), from ln P (n, z, m + 2) at `inner(ln_k)`."""
+        ln_k = ln_k.reshape(-1, ln_k.shape[-1])
         steepness = (log_power[..., -1:] - log_power[..., -2:-1]) / self._last_fall
-        above = unless_none(k > self.high, lambda: self._above(k, steepness))
-        below = unless_none(k < self.low, lambda: self._below(k, points))
-        return log_power[..., :-2] + above + below
+        below = unless_none(ln_k < np.log(self.low), lambda: self._below(ln_k, points))
+        return log_power[..., :-2] + self._above(ln_k, steepness) + below
 
-    def _above(self, k: Array, steepness: Array) -> Array:
+    def _above(self, ln_k: Array, steepness: Array) -> Array:
         """The change in ln P from the end of the range to k, (n, z, m)."""
-        falls = splines.linear(_PAST, self._falls[None], 2, xp.log(k) - np.log(self.high))
+        falls = splines.linear(np.log(self.high) + _PAST, self._falls[None], 2, ln_k)
         usual, remembered = falls[:, :1], falls[:, 1:2]
         least = 1.0 if self._stars else _LEAST_STEEPNESS
         change = usual + (xp.maximum(steepness, least) - 1) * remembered
@@ -120,20 +119,21 @@ class Tails:
         gravity, stars = xp.exp(change * (1 / _BLEND)), xp.exp(falls[:, 2:] * (1 / _BLEND))
         return _BLEND * xp.log(rest * gravity + (1 - rest) * stars + 1e-200)
 
-    def _below(self, k: Array, points: Array) -> Array:
+    def _below(self, ln_k: Array, points: Array) -> Array:
         """The change in ln P from the start of the range to k, (n, 1, m)."""
         if not has_linear_theory(self.space):
-            return 0 * guard(k, slack(self.low, self.high)[0], np.inf, _no_low_tail)[:, None]
+            return 0 * guard(ln_k, np.log(self.low) - 1e-7, np.inf, _no_low_tail)[:, None]
         c = cosmologies(self.space, points)
-        to_mpc = c["h"][:, None] if self.axis.units == "h/Mpc" else 1.0
-        at = xp.concatenate([xp.minimum(k, self.low), np.full((len(k), 1), self.low)], axis=1)
-        shape = log_no_wiggle(c, to_mpc * at)
+        at = xp.concatenate([xp.minimum(ln_k, np.log(self.low)), np.full((len(ln_k), 1), np.log(self.low))], axis=1)
+        if self.axis.units == "h/Mpc":
+            at = at + xp.log(c["h"])[:, None]
+        shape = log_no_wiggle(c, xp.exp(at))
         return (shape[:, :-1] - shape[:, -1:])[:, None]
 
-    def error(self, k: Array) -> Array:
+    def error(self, ln_k: Array) -> Array:
         """An allowance for a tail's error, as a fraction. It covers `hmcode`'s rms against CAMB."""
-        below = xp.clip(np.log(self.low) - xp.log(k), 0.0, 2.0)
-        above = xp.maximum(xp.log(k) - np.log(self.high), 0.0)
+        below = xp.clip(np.log(self.low) - ln_k, 0.0, 2.0)
+        above = xp.maximum(ln_k - np.log(self.high), 0.0)
         return _ERROR_BELOW * below + _ERROR_ABOVE * (1 + self.feedback) * above
 
 

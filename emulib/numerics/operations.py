@@ -1,0 +1,114 @@
+"""Puts on a tape the operations whose kernels need their constants laid out in a special way."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from emulib.numerics import instructions as op
+from emulib.numerics.arrays import Array
+from emulib.numerics.tape import Operand, Tape, constant
+
+_ONE = int(np.float64(1).view(np.int64))
+"""A table holds integers, and this one has the bits of 1.0."""
+_BINS_PER_INTERVAL = 8
+_MATRICES = (2, 2, 2)
+
+
+def product(tape: Tape, a: Operand, b: Operand) -> Operand:
+    """a @ b, for matrices or stacks of them."""
+    (m, k), n = a.view.shape[-2:], b.view.shape[-1]
+    if k != b.view.shape[-2]:
+        raise ValueError(f"the shapes {a.view.shape} and {b.view.shape} can't be multiplied")
+    shape = (*np.broadcast_shapes(a.view.shape[:-2], b.view.shape[:-2]), m, n)
+    a, b = tape.adjacent(a), tape.adjacent(b)
+    is_constant = b.block.area == op.CONSTANTS and b.view.ndim == 2
+    if is_constant and 2 * n > op.PANEL:
+        panels, single = _panels(b.view)
+        return tape.whole(op.PANELS, shape, a, panels, (2, 2, 1), (n, 1, 1, 1), [[m, k, single]])
+    # BLAS takes columns where we have rows, and so is asked for b.T @ a.T.
+    if n == 1:
+        kernel, table, (a, b) = op.VECTOR_PRODUCT, [ord("T"), k, m, _ONE, k, 1, 0, 1], (b, a)
+    elif m == 1 and is_constant:
+        kernel, table = op.VECTOR_PRODUCT, [ord("T"), k, n, _ONE, k, 1, 0, 1]
+        b = constant(b.view.T)
+    else:
+        kernel, table = op.MATRIX_PRODUCT, [ord("N"), ord("N"), n, m, k, _ONE, n, k, 0, n]
+    return tape.whole(kernel, shape, b, a, _MATRICES, (1, 1, 1, 1), [table])
+
+
+def _panels(matrix: Array) -> tuple[Operand, bool]:
+    """A matrix as panels, and whether they are float32, as they are where that loses nothing."""
+    padded = np.pad(matrix, [(0, 0), (0, -matrix.shape[1] % op.PANEL)])
+    panels = padded.reshape(len(matrix), -1, op.PANEL).swapaxes(0, 1).ravel()
+    single = panels.astype(np.float32)
+    if np.array_equal(single, panels):
+        return constant(single.view(np.int64), np.int64), True
+    return constant(panels), False
+
+
+def solution(tape: Tape, matrix: Operand, vector: Operand) -> Operand:
+    """x in matrix @ x = vector, for stacks of square matrices and of single columns."""
+    first, second = matrix.view.shape, vector.view.shape
+    size = first[-1]
+    if (first[-2], *second[-2:]) != (size, size, 1):
+        raise ValueError(f"the shapes {first} and {second} can't be solved")
+    shape = (*np.broadcast_shapes(first[:-2], second[:-2]), size, 1)
+    a, b = tape.adjacent(matrix), tape.adjacent(vector)
+    return tape.whole(op.SOLVE, shape, a, b, _MATRICES, (size, 1, 1, 1))
+
+
+def piecewise(tape: Tape, breaks: Array, pieces: Array, c: Operand, x: Operand) -> Operand:
+    """`splines.piecewise`, for the coefficients c."""
+    (_, rows, nodes), (_, row_stride, stride) = c.view.shape, c.strides
+    (powers, window, intervals), count = pieces.shape, x.view.shape[1]
+    if max(powers, window) > 4 or (nodes, len(breaks)) != (intervals + window - 1, intervals):
+        raise ValueError(f"{nodes} coefficients don't suit pieces shaped {pieces.shape}")
+    padded = np.zeros((intervals, 4, 4))
+    padded[:, 4 - powers :, :window] = pieces.transpose(2, 0, 1)
+    # A table of even bins gives the interval at once, or one just before it.
+    bins = _BINS_PER_INTERVAL * intervals
+    scale = bins / (breaks[-1] - breaks[0] or 1.0)
+    guesses = np.searchsorted(breaks[1:], breaks[0] + (np.arange(bins + 1) - 0.5) / scale)
+    arrays = [
+        constant(np.append(breaks, np.nan)),
+        constant(padded),
+        constant(guesses, np.int64),
+        constant([bins, scale, -scale * breaks[0]]),
+    ]
+    header = [rows, row_stride, window, *(array.block.offset for array in arrays)]
+    shape = (max(len(c.view), len(x.view)), rows, count)
+    inner = (count, 1, stride, 1)
+    return tape.whole(op.PIECEWISE, shape, c, tape.adjacent(x), (2, 2, 1), inner, [header, *arrays])
+
+
+def concatenation(tape: Tape, operands: Sequence[Operand], axis: int) -> Operand:
+    """The operands side by side, with one copy for each stretch that lies evenly in memory."""
+    parts = [operands[0]]
+    for operand in operands[1:]:
+        parts[-1:] = _joined(parts[-1], operand, axis)
+    if len(parts) == 1:
+        return parts[0]
+    ends = np.cumsum([part.view.shape[axis] for part in parts])
+    shape = list(parts[0].view.shape)
+    shape[axis] = int(ends[-1])
+
+    def write(result: Operand) -> None:
+        for part, place in zip(parts, np.split(result.view, ends[:-1], axis), strict=True):
+            tape.fill(op.COPY, Operand(result.block, place), part, part)
+
+    return tape.once(("joined", axis, *(part.identity for part in parts)), shape, write)
+
+
+def _joined(a: Operand, b: Operand, axis: int) -> list[Operand]:
+    """One operand for both, if b goes on along the axis where a ends, as columns of a table do."""
+    views = [np.moveaxis(operand.view, axis, 0) for operand in (a, b)]
+    if a.block is not b.block or not a.view.size or len(views[1]) != 1:
+        return [a, b]
+    count, *shape = views[0].shape
+    step = views[0].strides[0] if count > 1 else 8 * (b.start - a.start)
+    same = views[0][:1].squeeze().strides == views[1].squeeze().strides
+    if not same or views[1].shape[1:] != tuple(shape) or count * step != 8 * (b.start - a.start):
+        return [a, b]
+    both = as_strided(views[0], (count + 1, *shape), (step, *views[0].strides[1:]))
+    return [Operand(a.block, np.moveaxis(both, 0, axis))]
