@@ -32,9 +32,7 @@ if TYPE_CHECKING:
 Axes = Mapping[str, Array]
 
 
-def _learned(default: Any = None, saved: bool = True) -> Any:
-    """A field that `fit` sets."""
-    return attrs.field(init=False, default=default, repr=False, eq=False, metadata={"saved": saved})
+_UNSAVED = {"saved": False}
 
 
 @attrs.define(eq=False)
@@ -60,16 +58,20 @@ class Emulator(Part, ABC):
     """
 
     kind = "emulator"
-    space: ParameterSpace = _learned()
-    outputs: tuple[Output, ...] = _learned()
-    card: Card = _learned()
-    error_bars: dict[str, ErrorBars] = _learned()
-    training_points: Array = _learned()
-    training_groups: Array = _learned()
-    failed_points: Array = _learned()
-    failed_groups: Array = _learned()
-    label: str = _learned("the model", saved=False)
-    _answers: Answers = _learned(attrs.Factory(Answers), saved=False)
+    space: ParameterSpace = attrs.field(init=False, default=None, repr=False, eq=False)
+    outputs: tuple[Output, ...] = attrs.field(init=False, default=None, repr=False, eq=False)
+    card: Card = attrs.field(init=False, default=None, repr=False, eq=False)
+    error_bars: dict[str, ErrorBars] = attrs.field(init=False, default=None, repr=False, eq=False)
+    training_points: Array = attrs.field(init=False, default=None, repr=False, eq=False)
+    training_groups: Array = attrs.field(init=False, default=None, repr=False, eq=False)
+    failed_points: Array = attrs.field(init=False, default=None, repr=False, eq=False)
+    failed_groups: Array = attrs.field(init=False, default=None, repr=False, eq=False)
+    label: str = attrs.field(
+        init=False, default="the model", repr=False, eq=False, metadata=_UNSAVED
+    )
+    _answers: Answers = attrs.field(
+        init=False, factory=Answers, repr=False, eq=False, metadata=_UNSAVED
+    )
 
     # What a subclass writes
 
@@ -258,7 +260,9 @@ class Emulator(Part, ABC):
         """The answer to one of the `questions`."""
         return self._answers.answer(self, question, parameters, *axes)
 
-    def ask_each(self, question: Question, parameters: dict[str, Any], *axes: Any) -> dict[str, Array]:
+    def ask_each(
+        self, question: Question, parameters: dict[str, Any], *axes: Any
+    ) -> dict[str, Array]:
         """The answer to a question whose form has labels, by label."""
         answer = self.ask(question, parameters, *axes)
         labels = self._answers.form(self, question, parameters).labels or ()

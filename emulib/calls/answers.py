@@ -31,7 +31,7 @@ _LARGE, _HUGE = 10**5, 5 * 10**7
 
 
 class Answers:
-    """The forms and programs of one model. They save time, and hold no number that was asked for."""
+    """The forms and programs of one model. They only save time."""
 
     def __init__(self) -> None:
         self._forms, self._programs, self._shortcuts, self._asked = Memo(), Memo(), Memo(), Memo()
@@ -131,7 +131,7 @@ class Answers:
                 self._asked.keep(key, asked, _MOST_PROGRAMS)
                 return None
             self._recordings += 1
-            program = Program.of(form, rows, table.shape[1], key[2:])
+            program = Program.of(form, rows, table.shape[1], [len(axis) for axis in axes])
             self._programs.keep(key, program, _MOST_PROGRAMS)
         return program if program is not None and KERNELS.load() else None
 

@@ -71,7 +71,7 @@ class Intake:
         return xp.stack(columns, axis=1), values
 
     def of_columns(self, columns: Mapping[str, Any], rows: int) -> Array:
-        """The points of a dataset's runs, which may lie outside the ranges but not a fixed value."""
+        """The points of a dataset's runs. They may leave the ranges, but not a fixed value."""
         table = np.empty((rows, len(self.given)))
         for column, name in enumerate(self.given):
             values = columns[name]

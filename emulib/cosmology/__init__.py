@@ -1,4 +1,4 @@
-"""The matter power spectrum: parameter spellings, units, physical features, `MatterPower` and observables."""
+"""The matter power spectrum, its parameters and units, and the observables that follow."""
 
 import lazy_loader
 

@@ -121,7 +121,7 @@ def tolerance(name: str, held: float) -> float:
 
 
 def check_names(names: Collection[str], others: Collection[str] = ()) -> None:
-    """Refuse an ambiguous name, a name that is neither ours nor in `others`, and two spellings at once."""
+    """Refuse a name that is neither ours nor in `others`, and two spellings at once."""
     for name in names:
         if name not in _GROUP and name not in others:
             known = "; ".join(" or ".join(group) for group in SPELLINGS)
@@ -138,7 +138,7 @@ def own_names(space: ParameterSpace) -> list[str]:
 
 
 def check_flat(space: ParameterSpace, owner: str) -> None:
-    """Refuse a model of curved universes where distances or another code's cosmology would take it for flat."""
+    """Refuse a model of curved universes, where it would be taken for flat."""
     for name in (*space.ranges, *space.fixed):
         if "omk" in may_set(name) and space.fixed.get(name) != 0:
             raise UnsupportedError(
@@ -168,10 +168,24 @@ def derivations(given: Iterable[str], rules: Iterable[Rule] = RULES) -> dict[str
 
 
 def convert(**cosmology: Any) -> dict[str, Any]:
-    """The given parameters, numbers or arrays, and every other spelling that follows from them by algebra.
+    """The given parameters, and every other spelling that follows from them by algebra.
 
-    Matter includes massive neutrinos, so `omch2` converts only beside `mnu`, which is in eV. `H0`
-    is in km/s/Mpc. Going between `As` and `sigma8` needs a spectrum: see `MatterPower.derived`.
+    Matter includes massive neutrinos, so `omch2` converts only beside `mnu`. Going between `As` and
+    `sigma8` needs a spectrum: see `MatterPower.derived`.
+
+    Parameters
+    ----------
+    **cosmology : float or array
+        `mnu` is in eV, and `H0` in km/s/Mpc.
+
+    Returns
+    -------
+    dict
+
+    Examples
+    --------
+    >>> convert(H0=70, Omega_b=0.05)["ombh2"]
+    0.0245
     """
     check_names(cosmology)
     values = dict(cosmology)

@@ -161,7 +161,8 @@ def describe_range(allowed: Range) -> str:
     """The range as text, such as "0.6 to 0.9"."""
     if isinstance(allowed, Choice):
         return " or ".join(map(repr, allowed.options))
-    note = {Log: " (log)", Integer: " (whole numbers)"}.get(type(allowed), "")
+    notes: dict[type, str] = {Log: " (log)", Integer: " (whole numbers)"}
+    note = notes.get(type(allowed), "")
     return f"{allowed[0]:.6g} to {allowed[1]:.6g}{note}"
 
 

@@ -284,7 +284,7 @@ class ParameterSpace(Part):
 
     def _refusal(self, point: dict[str, Any], column: int, place: str, where: str) -> DomainError:
         """The error for a point at which this column of `_bounded` is out of bounds."""
-        culprit = (*self.names, *self.constraints, *self.discrete)[column]
+        culprit: Any = (*self.names, *self.constraints, *self.discrete)[column]
         if isinstance(culprit, Constraint):
             value = show(culprit.value(point), *culprit.bounds)
             message = f"{culprit.quantity}={value}{place} is outside {culprit}, {where}"

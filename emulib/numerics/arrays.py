@@ -55,6 +55,6 @@ def show(value: float, *beside: float) -> str:
 
 
 def slack(low: float, high: float) -> tuple[float, float]:
-    """A range widened by rounding, so that an edge stays inside after a conversion or float32 storage."""
+    """A range widened so that its edges stay inside after a conversion or storage as float32."""
     width = 1e-12 * (high - low) if np.isfinite(high - low) else 0.0
     return low - 1e-7 * abs(low) - width, high + 1e-7 * abs(high) + width

@@ -56,7 +56,7 @@ def log(n: int, result: Any, a: Any) -> None:
     """m ln(2) + 2 atanh((r - 1) / (r + 1)), for x = 2^m r with r within a factor sqrt(2) of 1."""
     c, usual = _ATANH_SERIES, 0
     for i in range(n):
-        x = np.float64(a[i])
+        x: Any = np.float64(a[i])
         bits = x.view(np.int64)
         biased = ((bits + (_ONE_BITS - _SQRT_HALF_BITS)) >> _MANTISSA_BITS) & 0xFFF
         r = np.int64(bits + _ONE_BITS - (biased << _MANTISSA_BITS)).view(np.float64)

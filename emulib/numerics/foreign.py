@@ -36,12 +36,12 @@ def call_foreign(owner: object, function: Callable[..., Any], *arrays: Any) -> A
         if isinstance(error, EmulibError) or not any(map(is_traced, arrays)):
             raise
         raise UnsupportedError(
-            f"JAX can't trace {type(owner).__name__} ({type(error).__name__}); call it outside jit, "
-            "vmap and grad, or write it with the functions of x.__array_namespace__()"
+            f"JAX can't trace {type(owner).__name__} ({type(error).__name__}); call it outside "
+            "jit, vmap and grad, or write it with the functions of x.__array_namespace__()"
         ) from error
 
 
-def by_differences(function: Callable[..., Any], scales: Any, step: float, *arrays: Any) -> Dual:
+def by_differences(function: Callable[..., Any], scales: Any, step: float, *arrays: Any) -> Any:
     """`function` of arrays that each have a row for a point, with its slopes by differences.
 
     The first array moves by at most `step` times its `scales`, and the others in proportion.

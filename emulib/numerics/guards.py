@@ -43,7 +43,7 @@ def spoiled_rows(result: Any, guarded: Any) -> Any:
 
 
 def unless_none(needed: Any, term: Callable[[], Any]) -> Any:
-    """`term()`, which must be zero where `needed` is false. If that is everywhere, it is skipped."""
+    """`term()`, which must be zero where `needed` is false. If it always is, it is skipped."""
     if isinstance(needed, StandIn):
         return needed.unless_none(term)  # type: ignore[attr-defined]  # slopes have no truth
     return term() if is_traced(needed) or needed.any() else 0.0

@@ -17,7 +17,7 @@ from emulib.numerics.assembly import Code, assemble
 from emulib.numerics.stand_in import StandIn
 from emulib.numerics.tape import Operand, Step, Tape, constant, variable
 
-_ELEMENTWISE = {
+_ELEMENTWISE: dict[Any, int] = {
     np.add: op.ADD,
     np.subtract: op.SUBTRACT,
     np.multiply: op.MULTIPLY,
@@ -32,7 +32,7 @@ _ELEMENTWISE = {
     np.sqrt: op.SQRT,
     np.floor: op.FLOOR,
 }
-_NEUTRAL = {np.add: 0.0, np.subtract: 0.0, np.multiply: 1.0, np.divide: 1.0}
+_NEUTRAL: dict[Any, float] = {np.add: 0.0, np.subtract: 0.0, np.multiply: 1.0, np.divide: 1.0}
 
 
 class NotRecordable(Exception):

@@ -92,7 +92,9 @@ def test_hmcode_is_the_default_network_for_its_dataset_and_that_follows_its_reci
     pytest.importorskip("camb")
     model, data = emulib.load("hmcode"), emulib.open_dataset(root / "datasets/hmcode.nc")
     assert repr(default_emulator(data, NeuralNetwork())) == repr(model)
-    design = emulib.Recipe.read(root / "datasets/hmcode.toml").design().reshape(-1, len(model.space))
+    design = (
+        emulib.Recipe.read(root / "datasets/hmcode.toml").design().reshape(-1, len(model.space))
+    )
     np.testing.assert_allclose(model.training_points, design, rtol=1e-9)
 
 

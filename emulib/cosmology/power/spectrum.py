@@ -92,7 +92,8 @@ class Spectrum:
                 "k",
             )
 
-        return z, guard(ln_k, *np.log(_POSITIVE if self.tails else slack(*ends)), refusal)
+        lowest, highest = np.log(_POSITIVE if self.tails else slack(*ends))
+        return z, guard(ln_k, lowest, highest, refusal)
 
 
 def _spoiled_by_axes(result: Array, z: Array, k: Array) -> Array:

@@ -1,4 +1,4 @@
-"""From the parameters that a caller gives, in any spelling, to checked points of a model's space."""
+"""From a caller's parameters, in any spelling, to checked points of a model's space."""
 
 from collections.abc import Callable, Collection, Sequence
 from typing import Any

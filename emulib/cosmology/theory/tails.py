@@ -9,14 +9,14 @@ from emulib.data.outputs import Output
 from emulib.data.space import ParameterSpace
 from emulib.errors import UnsupportedError
 from emulib.numerics import splines
-from emulib.numerics.arrays import Array, slack
+from emulib.numerics.arrays import Array
 from emulib.numerics.guards import guard, unless_none
 from emulib.numerics.namespace import xp
 
 
 class _Template(NamedTuple):
     slopes: tuple[float, ...]
-    """The mean d ln P / d ln k of CAMB with HMcode-2020 at `_NODES`, over a few cosmologies and z from 0 to 2."""
+    """HMcode-2020's mean d ln P / d ln k at `_NODES`, over a few cosmologies and z from 0 to 2."""
     memory: float
     """The e-folds in k over which a spectrum forgets how its own slope differed."""
 
@@ -35,7 +35,7 @@ _STARS = (0, 0, 0, 0, 0, 0, 0, -0.02, -0.18, -0.33, -0.29, -3.0)
 _STARS_SHOW_FROM = 20.0
 """In 1/Mpc. A range that ends sooner can't tell how strong the stars are."""
 _BLEND = 1.3
-"""P^(1 / _BLEND) is the sum of the same for the stars and for the rest: 1 has no cross term, and 2 a full one."""
+"""The stars and the rest add in P^(1 / _BLEND): 1 has no cross term, and 2 a full one."""
 _ERROR_BELOW, _ERROR_ABOVE = 0.02, 0.1
 """The fractional error for each e-fold past the range."""
 _TYPICAL_H = 0.7
@@ -46,7 +46,7 @@ _PAST = np.append(np.arange(0, 12, _STEP), 1500.0)
 
 
 def _fall(slopes: tuple[float, ...], end: float, memory: float = np.inf) -> Array:
-    """The change in ln P over each of `_PAST` from ln k = `end`, with the slopes fading over `memory` e-folds."""
+    """The change in ln P over each of `_PAST` from ln k = `end`, fading over `memory` e-folds."""
     middles = (_PAST[1:] + _PAST[:-1]) / 2
     steps = (
         np.diff(_PAST)
@@ -124,7 +124,9 @@ class Tails:
         if not has_linear_theory(self.space):
             return 0 * guard(ln_k, np.log(self.low) - 1e-7, np.inf, _no_low_tail)[:, None]
         c = cosmologies(self.space, points)
-        at = xp.concatenate([xp.minimum(ln_k, np.log(self.low)), np.full((len(ln_k), 1), np.log(self.low))], axis=1)
+        at = xp.concatenate(
+            [xp.minimum(ln_k, np.log(self.low)), np.full((len(ln_k), 1), np.log(self.low))], axis=1
+        )
         if self.axis.units == "h/Mpc":
             at = at + xp.log(c["h"])[:, None]
         shape = log_no_wiggle(c, xp.exp(at))
