@@ -1,7 +1,9 @@
 """The abstract learner: regression on plain arrays."""
 
+import inspect
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Self
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple, Self
 
 import attrs
 import numpy as np
@@ -15,6 +17,18 @@ from emulib.storage.atomic import PathLike
 
 _STEP = 1e-4
 """For central differences, in standard deviations of an input."""
+
+
+class Rehearsal(NamedTuple):
+    """The `errors` (m, outputs) of a quick fit at some `rows`, each predicted without itself.
+
+    For a single output, `cost` may give -ln(the probability density of one value), up to a
+    constant.
+    """
+
+    rows: Array
+    errors: Array
+    cost: float | None = None
 
 
 @attrs.define(eq=False)
@@ -100,10 +114,26 @@ class Learner(Part, ABC):
             return np.moveaxis(slopes_of(self.predict(dual), x.shape[1]), 0, 1)
         return np.moveaxis(by_differences(self.predict, 1.0, _STEP, dual).slopes, 0, 1)
 
-    def fitted_copy(self, x: Array, y: Array) -> Self:
+    def rehearse(self, x: Array, y: Array, noise: Array | None = None) -> Rehearsal | None:
+        """How well it would learn these examples, if it can tell quickly. It stays as it is.
+
+        `ReducedBasis` chooses by this how to transform an output, and how to weigh its nodes.
+        """
+        return None
+
+    def choices(self, inputs: Sequence[str]) -> str:
+        """What `fit` chose from the data, in words for the card. `inputs` names x's columns."""
+        return ""
+
+    @property
+    def takes_noise(self) -> bool:
+        """Whether `fit` has an argument `noise`, for the known standard deviation of each y."""
+        return "noise" in inspect.signature(self.fit).parameters
+
+    def fitted_copy(self, x: Array, y: Array, noise: Array | None = None) -> Self:
         """A new learner with these settings, fitted as by `fit`, and checked."""
         learner = fresh(self)
-        learner.fit(x, y)
+        learner.fit(x, y, **({"noise": noise} if noise is not None and self.takes_noise else {}))
         trial = learner.predict(x[:3])
         if np.shape(trial) != y[:3].shape or not np.isfinite(trial).all():
             shown = np.array2string(np.asarray(trial), threshold=6)

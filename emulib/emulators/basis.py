@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import attrs
 
+from emulib.emulators.transforms import Transform
 from emulib.emulators.weights import NodeWeights, SharedWeights
 from emulib.numerics.arrays import Array
 from emulib.numerics.dual import value_of
@@ -19,7 +20,8 @@ class Basis(Part):
     """One output's model: baseline + mean + weights @ vectors.
 
     `mean` and each of `vectors` are coefficients of the `splines`. `truncation` is the mean square
-    that the vectors leave out.
+    that the vectors leave out. With a `transform` the sum is in its form, and `stretch` is its
+    usual `Transform.stretch` at each node. `chosen` says what was chosen from the data.
     """
 
     name = "basis"
@@ -29,6 +31,9 @@ class Basis(Part):
     weights: SharedWeights | NodeWeights
     truncation: float
     has_baseline: bool
+    transform: Transform | None = None
+    stretch: Array | None = None
+    chosen: str = ""
 
     def expand(self, weights: Array, axes: Mapping[str, Array]) -> Array:
         """mean + weights @ vectors at the axes, (n, nodes, *axes), for weights (n, nodes, :)."""

@@ -1,7 +1,6 @@
 """The emulator that suits a dataset and a learner."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,21 +16,20 @@ from emulib.parts.lookup import lookup
 from emulib.parts.settings import refuse_classifier
 from emulib.storage.datasets import Data, as_table
 
-if TYPE_CHECKING:
-    pass
+_LEAST_FILLED = 0.5
 
 
 def only_subsets(table: Table) -> bool:
-    """Whether every run of the best kind lacks some cells, as with the paper's random subsets."""
+    """Whether the runs hold scattered cells, as the paper's do: none is whole, and most is gaps."""
     table = table.take(~table.failed() & table.highest_fidelity())
-    return bool(len(table)) and any(
-        np.isnan(values).reshape(len(table), -1).any(axis=1).all()
-        for values in table.trimmed().values.values()
-    )
+    if not len(table):
+        return False
+    gaps = [np.isnan(values).reshape(len(table), -1) for values in table.trimmed().values.values()]
+    return any(each.any(axis=1).all() and 1 - each.mean() < _LEAST_FILLED for each in gaps)
 
 
 def basis_for(learner: Learner, table: Table) -> ReducedBasis:
-    """A reduced basis around a learner. Parameters that were sampled in their logarithm are learned in it."""
+    """A reduced basis around a learner. A parameter sampled in its logarithm is learned in it."""
     columns = zip(table.space.ranges.items(), logarithmic(table.points), strict=True)
     features = Features([name for (name, (low, _)), log in columns if log and low > 0])
     # Steps are too coarse to learn the small components, and each would cost an ensemble of trees.
@@ -47,8 +45,17 @@ def default_emulator(
 ) -> Emulator:
     """An unfitted emulator for a dataset: by default, principal components and a Gaussian process.
 
-    Runs that lack cells need `Pointwise`, whose default learner is the paper's boosting. Two
-    fidelities get `MultiFidelity`. `basis` builds the reduced basis around a learner.
+    Two fidelities get `MultiFidelity`.
+
+    Parameters
+    ----------
+    data : xarray.Dataset or path
+    learner : Learner, optional
+    pointwise : bool
+        Whether to use `Pointwise`, whose default learner is the paper's boosting. Runs that each
+        hold only scattered cells get it anyway.
+    basis : callable
+        Builds the reduced basis around a learner.
     """
     table = as_table(data)
     pointwise = pointwise or only_subsets(table)

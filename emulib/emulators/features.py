@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from emulib.data.outputs import Axis, Output, as_names
-from emulib.data.ranges import Choice, Log
+from emulib.data.ranges import Choice, Log, Range
 from emulib.data.space import ParameterSpace
 from emulib.errors import SettingError
 from emulib.numerics.arrays import Array, ArrayFunction
@@ -76,13 +76,26 @@ class Features(Part):
             if name in output.ignores:
                 continue
             if isinstance(allowed, Choice):
-                # Two options need one column. More get one each, so that all are as far apart.
-                first = 1 if len(allowed.options) == 2 else 0
-                yield from (1.0 * (column == i) for i in range(first, len(allowed.options)))
-            elif name in self.log or isinstance(allowed, Log):
+                yield from (1.0 * (column == i) for i in _marked(allowed))
+            elif self._is_log(name, allowed):
                 yield xp.log(column)
             else:
                 yield column
+
+    def names(self, space: ParameterSpace, output: Output, along: Axis | None) -> list[str]:
+        """What the card calls each of the `inputs`."""
+        names = []
+        for name, allowed in space.ranges.items():
+            if name in output.ignores:
+                continue
+            if isinstance(allowed, Choice):
+                names += [f"{name}={allowed.options[i]}" for i in _marked(allowed)]
+            else:
+                names.append(f"(ln {name})" if self._is_log(name, allowed) else name)
+        return names if along is None else [*names, along.name]
+
+    def _is_log(self, name: str, allowed: Range) -> bool:
+        return name in self.log or isinstance(allowed, Log)
 
     @formula
     def baseline(
@@ -105,6 +118,11 @@ class Features(Part):
         return None
 
 
+def _marked(choice: Choice) -> range:
+    """The options with a column: one of two, or else each, so that all are as far apart."""
+    return range(1 if len(choice.options) == 2 else 0, len(choice.options))
+
+
 @attrs.frozen(eq=False)
 class Scaling(Part):
     """Brings inputs to mean 0 and standard deviation 1. One that never varies becomes 0."""
@@ -116,9 +134,8 @@ class Scaling(Part):
     @classmethod
     def of(cls, x: Array) -> "Scaling":
         mean, std = x.mean(axis=0), x.std(axis=0)
-        return cls(
-            mean, np.divide(1, std, out=np.zeros_like(std), where=std > 1e-12 * np.abs(mean))
-        )
+        varies = std > 1e-12 * np.abs(mean)
+        return cls(mean, np.divide(1, std, out=np.zeros_like(std), where=varies))
 
     def __call__(self, x: Array) -> Array:
         return (x - self.mean) * self.factor

@@ -1,6 +1,7 @@
 """The estimator of Mohammed and Verma (2015): each value of an output is an example of its own."""
 
 import math
+from collections.abc import Iterator
 
 import attrs
 import numpy as np
@@ -10,7 +11,8 @@ from emulib.data.table import Table
 from emulib.emulator import Axes
 from emulib.emulators.features import Features
 from emulib.emulators.formula_emulator import FormulaEmulator
-from emulib.emulators.weights import Regression
+from emulib.emulators.repeats import without_copies
+from emulib.emulators.weights import Regression, describe_noise, target_noise
 from emulib.learner import Learner
 from emulib.numerics import foreign
 from emulib.numerics.arrays import Array
@@ -38,19 +40,32 @@ class Pointwise(FormulaEmulator):
     learner: Learner = attrs.field(validator=of_kind("learner"))
     regressions: dict[str, Regression] = attrs.field(init=False, repr=False)
     means: dict[str, float] = attrs.field(init=False, repr=False)
+    chosen: dict[str, str] = attrs.field(init=False, factory=dict, repr=False)
 
     def learn(self, table: Table) -> None:
         self.single_fidelity(table)
-        self.regressions, self.means = {}, {}
+        table = without_copies(table)
+        self.regressions, self.means, self.chosen = {}, {}, {}
         for output in track(table.outputs, "fitting"):
-            values = table.values[output.name].reshape(len(table), -1)
-            run, cell = np.nonzero(~np.isnan(values))
-            x = np.hstack(
-                [self._inputs(output, table.points)[run], _cells(output, output.grid)[0, cell]]
-            )
-            y = output.target(values[run, cell])[:, None]
-            self.means[output.name] = float(y.mean())
-            self.regressions[output.name] = Regression.fit(self.learner, x, y - y.mean())
+            self._learn_output(table, output)
+
+    def _learn_output(self, table: Table, output: Output) -> None:
+        values = table.values[output.name].reshape(len(table), -1)
+        run, cell = np.nonzero(~np.isnan(values))
+        inputs, cells = self._inputs(output, table.points), _cells(output, output.grid)[0]
+        x, y = np.hstack([inputs[run], cells[cell]]), output.target(values[run, cell])[:, None]
+        noise, words = target_noise(table, output), []
+        if noise is not None:
+            noise = noise.reshape(values.shape)[run, cell, None]
+            words.append(describe_noise(self.learner))
+        regression = Regression.fit(self.learner, x, y - y.mean(), noise)
+        self.means[output.name], self.regressions[output.name] = float(y.mean()), regression
+        names = Features().names(self.space, output, None) + list(output.dims)
+        words.append(regression.learner.choices(names))
+        self.chosen[output.name] = "; ".join(filter(None, words))
+
+    def method(self) -> Iterator[str]:
+        return (f"{name}: {words}" for name, words in self.chosen.items() if words)
 
     def _inputs(self, output: Output, points: Array) -> Array:
         return Features().inputs(self.space, output, None, np.zeros(1))(points)[:, 0]

@@ -1,6 +1,6 @@
-"""The default emulator: principal components, a learner for their weights, and splines along the axes."""
+"""The default emulator: principal components, a learner for their weights, and splines."""
 
-import math
+from collections.abc import Iterator
 
 import attrs
 import numpy as np
@@ -9,10 +9,19 @@ from emulib.data.outputs import Axis, Output, shared_axes
 from emulib.data.table import Table
 from emulib.emulator import Axes
 from emulib.emulators.basis import Basis
+from emulib.emulators.expansion import Examples, Expansion, best_expansion
 from emulib.emulators.features import Features
 from emulib.emulators.formula_emulator import FormulaEmulator
-from emulib.emulators.weights import NodeWeights, SharedWeights, principal_axes
-from emulib.errors import DatasetError, SettingError
+from emulib.emulators.repeats import without_copies
+from emulib.emulators.transforms import transforms_for
+from emulib.emulators.weights import (
+    NodeWeights,
+    Regression,
+    SharedWeights,
+    describe_noise,
+    target_noise,
+)
+from emulib.errors import SettingError
 from emulib.learner import Learner
 from emulib.numerics import foreign
 from emulib.numerics.arrays import Array
@@ -22,7 +31,6 @@ from emulib.numerics.splines import Spline
 from emulib.parts.settings import of_kind, whole_number
 from emulib.progress import track
 
-_MOST_INCOMPLETE_RUNS = 0.2
 NO_AXIS = np.zeros(1)
 
 
@@ -31,10 +39,28 @@ class ReducedBasis(FormulaEmulator):
     """Expands each output in at most `components` principal components, and learns their weights.
 
     It is smooth between the nodes, and keeps every feature that they resolve, such as baryon
-    wiggles. `along` names an axis to leave out of the basis. The learner then gets that axis as an
-    input, which suits a network; or with `per_node`, one learner is fitted at each of its nodes,
-    which suits a Gaussian process. An output with no other axis keeps it in the basis. `features`
-    chooses the learner's inputs, and a baseline to divide out.
+    wiggles. Runs may lack some cells, or be repeated, and a known noise is used. An output that
+    never changes sign in the runs never does in the model.
+
+    With a Gaussian process, leave-one-out errors also choose a power or logarithm of the output,
+    weigh the nodes so that a noisy one does not spoil the others, and drop the components that
+    are noise. Cross-validation makes those choices anew in each fold.
+
+    Parameters
+    ----------
+    learner : Learner
+    components : int
+    along : str, optional
+        An axis to leave out of the basis. The learner then gets it as an input, which suits a
+        network. An output with no other axis keeps it in the basis.
+    per_node : bool
+        Whether a learner is fitted at each node of `along` instead.
+    features : Features
+        The learner's inputs, and a baseline to divide out.
+
+    Examples
+    --------
+    >>> model = ReducedBasis(GaussianProcess()).fit("runs.nc")
     """
 
     name = "reduced_basis"
@@ -45,76 +71,99 @@ class ReducedBasis(FormulaEmulator):
     features: Features = attrs.field(factory=Features)
     bases: dict[str, Basis] = attrs.field(init=False, repr=False)
 
-    def prepare(self, table: Table) -> Table:
-        """Leave out runs that lack some cells, such as one redshift, if they are at most a fifth of all."""
-        runs = table.trimmed()
-        gaps = np.any(
-            [
-                np.isnan(values).reshape(len(runs), -1).any(axis=1)
-                for values in runs.values.values()
-            ],
-            axis=0,
-        )
-        if not 0 < gaps.mean() <= _MOST_INCOMPLETE_RUNS or not table.highest_fidelity().all():
-            return table
-        note = f"the runs {runs.name_runs(gaps)} lack some values, and are left out"
-        return attrs.evolve(runs.take(~gaps), assumptions=(*runs.assumptions, note))
-
     def learn(self, table: Table) -> None:
         self.single_fidelity(table)
         if self.along is not None and self.along not in shared_axes(table.outputs):
             raise SettingError(
                 f"along={self.along!r} is not among the axes, {list(shared_axes(table.outputs))}"
             )
+        table = without_copies(table)
         self.bases = {
             output.name: self._basis(table, output) for output in track(table.outputs, "fitting")
         }
 
+    def method(self) -> Iterator[str]:
+        return (f"{name}: {basis.chosen}" for name, basis in self.bases.items() if basis.chosen)
+
     def _along(self, output: Output) -> Axis | None:
-        return next(
-            (axis for axis in output.axes if axis.name == self.along and len(output.axes) > 1), None
-        )
+        if len(output.axes) < 2 or self.along not in output.dims:
+            return None
+        return output.axes[output.dims.index(self.along)]
 
     def _basis(self, table: Table, output: Output) -> Basis:
-        target = output.target(table.values[output.name])
-        if (gaps := np.isnan(target).reshape(len(table), -1).any(axis=1)).any():
-            raise DatasetError(
-                f"{output.name} is NaN in some cells of the runs "
-                f"{table.name_runs(np.flatnonzero(gaps))}, and ReducedBasis needs full grids; "
-                "drop those runs or nodes, or use Pointwise (--pointwise)"
-            )
-        if (
-            baseline := self.features.baseline(self.space, output, table.points, output.grid)
-        ) is not None:
-            target = target - baseline
         along = self._along(output)
-        if along is not None:
-            target = np.moveaxis(target, 1 + output.dims.index(along.name), 1)
-        splines = [Spline.on(axis) for axis in output.axes if axis is not along]
-        shape = [len(spline.axis) for spline in splines]
-
-        rows = target.reshape(-1, math.prod(shape))
-        mean = rows.mean(axis=0)
-        rows = rows - mean
-        vectors = principal_axes(rows, self.components)
-        weights = rows @ vectors.T
-        truncation = max(0.0, float(np.vdot(rows, rows) - np.vdot(weights, weights)) / rows.size)
-
         at = NO_AXIS if along is None else along.values
         x = self.features.inputs(self.space, output, along, at)(table.points)
-        weights = weights.reshape(*x.shape[:2], -1)
+        baseline = self.features.baseline(self.space, output, table.points, output.grid)
+        options = self._examples(table, output, x, baseline)
+        per_node = along is not None and self.per_node
+        expansion = best_expansion(
+            options, output.log, None if per_node else self.learner, self.components
+        )
+
+        weights, noise = expansion.weights, expansion.noise
         model: SharedWeights | NodeWeights
         if along is not None and self.per_node:
-            model = NodeWeights.fit(self.learner, x, weights, Spline.on(along))
+            shape = (*x.shape[:2], -1)
+            noise = None if noise is None else noise.reshape(shape)
+            model = NodeWeights.fit(
+                self.learner, x, weights.reshape(shape), noise, Spline.on(along)
+            )
+            learner = model.regressions[0].learner
         else:
-            model = SharedWeights.fit(self.learner, x, weights)
+            model = SharedWeights(Regression.fit(self.learner, options[0].x, weights, noise))
+            learner = model.regression.learner
 
-        coefficients = np.vstack([mean, vectors]).reshape(-1, *shape)
+        splines = [Spline.on(axis) for axis in output.axes if axis is not along]
+        rows = np.vstack([expansion.mean, expansion.vectors * expansion.scales])
+        coefficients = rows.reshape(-1, *(len(spline.axis) for spline in splines))
         for dim, spline in enumerate(splines, 1):
             coefficients = np.ascontiguousarray(spline.coefficients(coefficients, dim))
+        transform, stretch = expansion.examples.transform, None
+        if transform is not None and transform.power != 1:
+            stretch = transform.stretch(transform.back(expansion.mean))
         return Basis(
-            splines, coefficients[:1], coefficients[1:], model, truncation, baseline is not None
+            splines,
+            mean=coefficients[:1],
+            vectors=coefficients[1:],
+            weights=model,
+            truncation=float(np.mean(expansion.left_out() ** 2)),
+            has_baseline=baseline is not None,
+            transform=transform,
+            stretch=stretch,
+            chosen=self._chosen(output, expansion, learner),
         )
+
+    def _examples(
+        self, table: Table, output: Output, x: Array, baseline: Array | None
+    ) -> list[Examples]:
+        """The output in each form that it might be learned in."""
+        along = self._along(output)
+
+        def arranged(cells: Array) -> Array:
+            if along is None:
+                return cells[:, None]
+            return np.moveaxis(cells, 1 + output.dims.index(along.name), 1)
+
+        target, noise = output.target(table.values[output.name]), target_noise(table, output)
+        transforms = [] if output.log or baseline is not None else transforms_for(target)
+        target = arranged(target if baseline is None else target - baseline)
+        noise = None if noise is None else arranged(noise)
+        return [Examples.of(x, target, noise, each) for each in transforms or [None]]
+
+    def _chosen(self, output: Output, expansion: Expansion, learner: Learner) -> str:
+        names = self.features.names(self.space, output, self._along(output))
+        count = expansion.examples.x.shape[1]
+        if len(names) != count:  # a subclass has its own inputs
+            names = [f"input {number}" for number in range(count)]
+        transform, words = expansion.examples.transform, []
+        if transform is not None:
+            words.append(transform.describe(output.name))
+        if output.axes:
+            words.append(f"{len(expansion.vectors)} components")
+        if expansion.noise is not None:
+            words.append(describe_noise(learner))
+        return "; ".join(filter(None, [*words, learner.choices(names)]))
 
     @property
     def is_formula(self) -> bool:
@@ -130,6 +179,8 @@ class ReducedBasis(FormulaEmulator):
             target = target[:, 0]
         else:
             target = xp.moveaxis(target, 1, 1 + output.dims.index(along.name))
+        if basis.transform is not None:
+            target = basis.transform.back(target)
         if basis.has_baseline:
             target = target + self.features.baseline(self.space, output, points, axes)
         return target
@@ -146,4 +197,15 @@ class ReducedBasis(FormulaEmulator):
         variance = basis.weights.variance(x)
         if variance is None:
             return None
-        return xp.sqrt(variance / basis.mean.size + basis.truncation + 1e-300)
+        spread = xp.sqrt(variance / basis.mean.size + basis.truncation + 1e-300)
+        if basis.transform is None:
+            return spread
+        if basis.stretch is None:
+            return spread * abs(basis.transform.unit)
+        # In the output's units, the error follows the size of the prediction.
+        values = self.formula(output, points, output.grid)
+        if along is not None:
+            values = xp.moveaxis(values, 1 + output.dims.index(along.name), 1)
+        stretch = basis.transform.stretch(values).reshape(len(points), -1, len(basis.stretch))
+        squares = ((stretch / basis.stretch) ** 2).reshape(len(points), -1)
+        return spread * xp.sqrt(squares.mean(axis=1)) * basis.stretch.mean()

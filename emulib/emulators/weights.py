@@ -5,6 +5,8 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
+from emulib.data.outputs import Output
+from emulib.data.table import Table
 from emulib.emulators.features import Scaling
 from emulib.learner import Learner, deviations, predictions
 from emulib.numerics.arrays import Array
@@ -31,9 +33,21 @@ def principal_axes(rows: Array, most: int) -> Array:
     else:
         _, sizes, vectors = np.linalg.svd(rows, full_matrices=False)
         variance = sizes**2
-    return np.ascontiguousarray(
-        vectors[: max(1, min(most, (variance > NEGLIGIBLE * variance[0]).sum()))]
-    )
+    count = min(most, (variance > NEGLIGIBLE * variance[0]).sum())
+    return np.ascontiguousarray(vectors[: max(1, count)])
+
+
+def target_noise(table: Table, output: Output) -> Array | None:
+    """The known noise of `output.target`, if the table states any."""
+    noise = table.noise.get(output.name)
+    return noise / table.values[output.name] if output.log and noise is not None else noise
+
+
+def describe_noise(learner: Learner) -> str:
+    """What the card says of a known noise."""
+    if learner.takes_noise:
+        return "weighted by its known noise"
+    return f"{type(learner).__name__} can't weigh runs by their known noise, as GaussianProcess can"
 
 
 @attrs.frozen(eq=False)
@@ -47,13 +61,15 @@ class Regression(Part):
     """The standard deviation of each input, where the learner gets them raw."""
 
     @classmethod
-    def fit(cls, learner: Learner, x: Array, y: Array) -> Self:
+    def fit(cls, learner: Learner, x: Array, y: Array, noise: Array | None = None) -> Self:
+        """From inputs (n, inputs), and values with their known noise, (n, outputs)."""
         scaling = Scaling.of(x)
         if learner.standardises:
-            return cls(None, learner.fitted_copy(x, y), x.std(axis=0))
-        return cls(scaling, learner.fitted_copy(scaling(x), y))
+            return cls(None, learner.fitted_copy(x, y, noise), x.std(axis=0))
+        return cls(scaling, learner.fitted_copy(scaling(x), y, noise))
 
     def predict(self, x: Array) -> Array:
+        """The learner's values, (n, outputs), on any kind of array."""
         if self.scaling:
             return predictions(self.learner, self.scaling(x))
         # Differences in raw inputs need their sizes. Format 1 does not hold those.
@@ -72,15 +88,6 @@ class SharedWeights(Part):
 
     name = "shared_weights"
     regression: Regression
-
-    @classmethod
-    def fit(cls, learner: Learner, x: Array, weights: Array) -> Self:
-        """From inputs (n, nodes, inputs) and weights (n, nodes, components)."""
-        return cls(
-            Regression.fit(
-                learner, x.reshape(-1, x.shape[-1]), weights.reshape(-1, weights.shape[-1])
-            )
-        )
 
     def inputs_at(self, at: Array) -> Array:
         """The values of the axis at which inputs are needed, to give weights at `at`."""
@@ -112,13 +119,18 @@ class NodeWeights(Part):
     regressions: list[Regression]
 
     @classmethod
-    def fit(cls, learner: Learner, x: Array, weights: Array, spline: Spline) -> Self:
+    def fit(
+        cls, learner: Learner, x: Array, weights: Array, noise: Array | None, spline: Spline
+    ) -> Self:
+        """From inputs (n, nodes, inputs), and weights and their noise, (n, nodes, components)."""
         means = weights.mean(axis=0)
         turns, regressions = [], []
         for node in track(range(len(means)), f"fitting each {spline.axis.name}"):
             centred = weights[:, node] - means[node]
-            turns.append(principal_axes(centred, centred.shape[1]))
-            regressions.append(Regression.fit(learner, x[:, node], centred @ turns[-1].T))
+            turn = principal_axes(centred, centred.shape[1])
+            own_noise = None if noise is None else np.sqrt(noise[:, node] ** 2 @ turn.T**2)
+            turns.append(turn)
+            regressions.append(Regression.fit(learner, x[:, node], centred @ turn.T, own_noise))
         return cls(spline, spline.coefficients(np.eye(len(means)), 0), means, turns, regressions)
 
     def inputs_at(self, at: Array) -> Array:

@@ -5,7 +5,6 @@ import attrs
 import numpy as np
 import pytest
 from sklearn import ensemble, linear_model, neighbors, svm
-from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 import emulib
 from emulib.testing import check_learner
@@ -102,20 +101,6 @@ def test_a_polynomial_finds_its_degree():
 def test_the_gaussian_process_gives_an_idle_input_a_long_length_scale():
     (kernel,) = GaussianProcess().fit(X, wave(X)[:, :1]).tuned
     assert kernel.lengths[2] > 20 * kernel.lengths[0]
-
-
-def test_the_gaussian_process_agrees_with_scikit_learn_for_the_same_kernel():
-    y = wave(X)[:, :1] + 0.05 * RNG.normal(size=(len(X), 1))
-    ours = GaussianProcess().fit(X, y)
-    (k,) = ours.tuned
-    kernel = (
-        kernels.RBF(k.lengths) + k.linear * kernels.DotProduct(1) + kernels.WhiteKernel(k.noise)
-    )
-    theirs = GaussianProcessRegressor(kernel, optimizer=None).fit(ours.scaling(X), y - y.mean())
-    mean, std = theirs.predict(ours.scaling(NEW), return_std=True)
-    np.testing.assert_allclose(ours.predict(NEW)[:, 0], mean + y.mean(), atol=1e-5)
-    np.testing.assert_allclose(ours.std(NEW)[:, 0], std * ours.amplitude, rtol=1e-4)
-    assert 0.04 < np.median(ours.std(NEW)) < 0.06
 
 
 def test_a_gaussian_process_on_few_centres_still_learns_from_every_row():

@@ -106,12 +106,7 @@ def test_a_failed_fit_leaves_the_model_as_it_was():
     model = ReducedBasis(Polynomial()).fit(swings())
     before = model.predict(omega=1.5, damping=0.2)
     with pytest.raises(emulib.DatasetError):
-        model.fit(
-            swings()
-            .where(swings().x < 2.9)
-            .assign(x=lambda d: d.x.assign_attrs(units="m"))
-            .where(lambda d: d.x > 1.5)
-        )
+        model.fit(emulib.stack_fidelities(swings(), swings(8)))
     assert model.predict(omega=1.5, damping=0.2).identical(before)
 
 

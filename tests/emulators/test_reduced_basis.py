@@ -57,15 +57,3 @@ def test_an_output_that_never_changes_is_reproduced():
     found = ReducedBasis(GaussianProcess()).fit(data).predict(omega=1.5, damping=0.2, error=True)
     np.testing.assert_allclose(found.x, np.sin(data.t), atol=1e-12)
     assert found.x_error.max() < 1e-9
-
-
-def test_an_incomplete_run_is_left_out_and_many_name_the_way_out():
-    data = swings()
-    data.x[7, 3] = np.nan
-    assert "the runs 7 lack some values, and are left out" in str(
-        ReducedBasis(Polynomial()).fit(data)
-    )
-    data.x[8:30, 4] = np.nan
-    with pytest.raises(emulib.DatasetError, match=r"runs 7, 8, .* use Pointwise"):
-        ReducedBasis(Polynomial()).fit(data)
-    assert emulib.Pointwise(Polynomial(5)).fit(data).card.errors["x"]["rms"] < 0.05

@@ -1,4 +1,4 @@
-"""Learners: regression and classification on plain arrays. Libraries train them, and NumPy alone predicts."""
+"""Regression and classification on plain arrays. Libraries train them; NumPy alone predicts."""
 
 from emulib_backends.learners.gaussian_process import GaussianProcess
 from emulib_backends.learners.gradient_boosting import GradientBoosting

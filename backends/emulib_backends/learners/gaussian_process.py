@@ -1,6 +1,7 @@
 """Gaussian process regression (Rasmussen and Williams 2006, chapters 2, 5 and 8)."""
 
-from typing import Self
+from collections.abc import Sequence
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from emulib import Learner
 from emulib.emulators.features import Scaling
 from emulib.errors import ModelFileError, reading
+from emulib.learner import Rehearsal
 from emulib.numerics.arrays import Array, ArrayFunction
 from emulib.numerics.blocks import in_blocks, one_blas_thread
 from emulib.numerics.foreign import formula
@@ -15,110 +17,208 @@ from emulib.numerics.memo import Memo
 from emulib.numerics.namespace import xp
 from emulib.numerics.precision import in_double
 from emulib.parts.settings import whole_number
-from emulib_backends.learners.kernel import Kernel, best_kernel
+from emulib_backends.learners.kernel import ANOVA, Kernel
+from emulib_backends.learners.kernel_groups import (
+    Group,
+    Rows,
+    quick_cost,
+    tuned_groups,
+    with_logarithms,
+)
 
 _MOST_ROWS_TO_TUNE = 640
-_ROWS_PER_OUTPUT_TO_SEPARATE = 20
-"""With fewer, the leave-one-out errors of two outputs can look alike by chance."""
+_COLUMNS_IN_A_STRIP = 96
+_LEAST_TREND, _LEAST_BEND_SHOWN = 1e-3, 0.05
+"""Below these, the card speaks of no trend and no bend."""
 
 
 @attrs.define(eq=False)
 class GaussianProcess(Learner):
-    """A squared-exponential kernel with a length scale for each input, plus a linear trend and noise.
+    """A Gaussian process that chooses its kernel, and a transform of each input, from the data.
 
-    Outputs of like size share one of `kernels` kernels, each tuned by marginal likelihood. With
-    more than `centres` rows, it is built on that many of them and fitted to all (the subset of
-    regressors), so that time and memory grow only in proportion to the rows.
+    It tries a squared exponential, Matern 5/2 and 3/2 and, for a single output, an ANOVA kernel.
+    Each has a length for each input, a linear trend and noise. A positive input may become its
+    logarithm or any power, and another input may be bent exponentially. The marginal likelihood
+    decides. For a single output, kernels that are about as likely are averaged.
+
+    Parameters
+    ----------
+    kernels : int
+        Outputs of like size share a kernel, in at most so many groups.
+    centres : int
+        With more rows, it is built on so many and fitted to all (the subset of regressors), so
+        that time and memory grow only in proportion to the rows.
+
+    Examples
+    --------
+    >>> x = np.linspace(1, 4, 12)[:, None]
+    >>> GaussianProcess().fit(x, np.sin(x)).predict(np.array([[2.5]]))
+    array([[0.598]])
     """
 
     name = "gp"
     standardises = True
     kernels: int = attrs.field(default=4, validator=whole_number(1))
     centres: int = attrs.field(default=2000, validator=whole_number(2))
+    floors: Array | None = attrs.field(init=False, default=None, repr=False)
+    """For an input that is taken as its logarithm, where that goes on as a line; else 0."""
     scaling: Scaling = attrs.field(init=False, repr=False)
     points: Array = attrs.field(init=False, repr=False)
     tuned: list[Kernel] = attrs.field(init=False, repr=False)
     weights: list[Array] = attrs.field(init=False, repr=False)
+    slopes: list[Array] | None = attrs.field(init=False, default=None, repr=False)
+    """Each kernel's linear trend in its bent inputs. Without bends, `trend` holds their sum."""
     trend: Array = attrs.field(init=False, repr=False)
     amplitude: Array = attrs.field(init=False, repr=False)
     mixing: Array = attrs.field(init=False, repr=False)
+    """From all the kernels' columns to the outputs."""
+    witness: int | None = attrs.field(init=False, default=None, repr=False)
+    """The kernel whose variance stands for all, since each costs the square of the rows."""
+    known: Array | float = attrs.field(init=False, default=0.0, repr=False)
+    """The known noise of each of the `points`, as a variance of that kernel's."""
     _tables: Memo = attrs.field(init=False, factory=Memo, repr=False)
 
-    def fit(self, x: Array, y: Array) -> Self:
+    def fit(self, x: Array, y: Array, noise: Array | None = None) -> Self:
+        """Learn from examples, and return self.
+
+        Parameters
+        ----------
+        x : (n, inputs) array
+        y : (n, outputs) array
+        noise : (n, outputs) array, optional
+            The known standard deviation of each value. Any other noise is learned.
+        """
         import scipy.linalg  # noqa: F401  (so that its BLAS is loaded before the limit is set)
 
+        rows = Rows.of(x, y, noise)
+        self.floors, self.scaling, self.points = rows.floors, rows.scaling, rows.x[: self.centres]
         with one_blas_thread():
-            return self._fit(x, y)
-
-    def _fit(self, x: Array, y: Array) -> Self:
-        self.scaling = Scaling.of(x)
-        order = np.random.default_rng(0).permutation(len(x))
-        x, y, mean = self.scaling(x)[order], y[order], y.mean(axis=0)
-        y = y - mean
-        self.points = x[: self.centres]
-        tuning = slice(_MOST_ROWS_TO_TUNE if len(x) <= self.centres else 2 * _MOST_ROWS_TO_TUNE)
-        enough_rows = y.shape[1] * _ROWS_PER_OUTPUT_TO_SEPARATE <= len(x[tuning])
-
-        # Each kernel learns the columns y @ combination. Going from the small outputs to the large
-        # lets a large, smooth one hand its rough part to the kernels that have already learned that
-        # part.
-        combinations, fits, errors = np.empty((y.shape[1], 0)), [], np.empty((len(x[tuning]), 0))
-        for columns in reversed(_groups(y.std(axis=0), self.kernels)):
-            combination = np.eye(y.shape[1])[:, columns]
-            kernel, amplitude = best_kernel(x[tuning], y[tuning] @ combination)
-            if enough_rows:
-                own = kernel.leave_one_out(x[tuning], y[tuning] @ combination)
-                shares = np.linalg.lstsq(errors, own, 1e-4)[0]
-                if np.sum((own - errors @ shares) ** 2) < 0.75 * np.sum(own**2):
-                    combination = combination - combinations @ shares
-                    kernel, amplitude = best_kernel(x[tuning], y[tuning] @ combination)
-                    own = kernel.leave_one_out(x[tuning], y[tuning] @ combination)
-                errors = np.hstack([errors, own])
-            combinations = np.hstack([combinations, combination])
-            fits.append((kernel, amplitude, *kernel.solve(x, y @ combination, self.points)))
-        self.tuned, amplitudes, self.weights, trends = map(list, zip(*fits, strict=True))
-        self.mixing, self.amplitude = np.linalg.inv(combinations), np.concatenate(amplitudes)
-        self.trend = np.hstack(trends) @ self.mixing
-        self.trend[-1] += mean
+            self._learn(rows)
         self._tables = Memo()  # a new one, since a shallow copy of this learner shares the old
         return self
 
+    def _learn(self, rows: Rows) -> None:
+        tuning = _MOST_ROWS_TO_TUNE * (1 if len(rows.x) <= self.centres else 2)
+        groups = tuned_groups(rows, self.kernels, tuning)
+        unmixing = np.linalg.inv(np.hstack([group.combination for group in groups]))
+        ends = np.cumsum([group.combination.shape[1] for group in groups])
+        self.tuned, self.weights, self.slopes = [], [], []
+        mixing, constants, doubts, knowns = [], [], [], []
+        for group, back in zip(groups, np.split(unmixing, ends[:-1]), strict=True):
+            for candidate, share in group.kernels:
+                kernel, known = candidate.kernel, candidate.gain * group.evidence.known
+                x = kernel.bent(rows.x)
+                weights = kernel.solve(x, rows.y @ group.combination, known, self.centres)
+                self.tuned.append(kernel)
+                self.weights.append(weights)
+                self.slopes.append(kernel.linear * x[: self.centres].T @ weights)
+                constants.append(kernel.linear * weights.sum(axis=0))
+                mixing.append(share * back)
+                doubts.append(share * np.sum((group.errors @ back) ** 2))
+                knowns.append(known)
+        self.mixing = np.vstack(mixing)
+        self.trend = (np.concatenate(constants) @ self.mixing + rows.mean)[None]
+
+        # Each output's variance is the witness's, scaled to fit its own leave-one-out errors.
+        self.witness = int(np.argmax(doubts))
+        kernel, known = self.tuned[self.witness], knowns[self.witness]
+        precision = (kernel.whitener(kernel.bent(rows.x[:tuning]), known[:tuning]) ** 2).sum(axis=1)
+        errors = np.hstack([group.errors for group in groups]) @ unmixing
+        self.amplitude = np.sqrt(precision @ errors**2 / len(errors))
+        self.known = known[: self.centres]
+
+    def rehearse(self, x: Array, y: Array, noise: Array | None = None) -> Rehearsal:
+        import scipy.linalg  # noqa: F401  (as in `fit`)
+
+        rows = Rows.of(x, y, noise)
+        with one_blas_thread():
+            groups = [
+                Group.of(rows, combination, _MOST_ROWS_TO_TUNE, quick=True)
+                for combination in rows.combinations(self.kernels)
+            ]
+        errors = sum(group.errors @ group.combination.T for group in groups)
+        cost = quick_cost(rows, groups[0]) if y.shape[1] == 1 else None
+        return Rehearsal(rows.order[:_MOST_ROWS_TO_TUNE], np.asarray(errors), cost)
+
+    def choices(self, inputs: Sequence[str]) -> str:
+        if self.floors is None:
+            return ""
+        families = list(dict.fromkeys(kernel.family for kernel in reversed(self.tuned)))
+        # The last group has the largest outputs; in an average, the first kernel counts most.
+        leading: Any = self.tuned[0 if self.mixing.shape[1] == 1 else -1]
+        words = [f"kernel: {' + '.join(families)}"]
+        words.append("a linear trend" if leading.linear > _LEAST_TREND else "no trend")
+        shown = map(_transform, inputs, leading.bends, self.floors > 0, self.scaling.factor)
+        return "; ".join([*words, f"inputs: {', '.join(shown)}"])
+
     @formula
     def predict(self, x: Array) -> Array:
-        return self._by_rows(self._mean, x, len(self.points))
-
-    def _by_rows(self, function: ArrayFunction, x: Array, width: int) -> Array:
-        return in_double(
-            lambda rows: in_blocks(function, width, rows), self.scaling(x), len(self.mixing)
-        )
-
-    def _mean(self, x: Array) -> Array:
-        pairs = zip(self.tuned, self.weights, strict=True)
-        parts = [kernel.weighted(x, self.points, weights) for kernel, weights in pairs]
-        return xp.concatenate(parts, axis=1) @ self.mixing + x @ self.trend[:-1] + self.trend[-1]
+        return self._by_rows(self._mean, x, self._numbers_in_a_row)
 
     @formula
     def std(self, x: Array) -> Array:
-        """The standard deviation of a new run, its noise included, (n, outputs)."""
-        return self._by_rows(self._std, x, len(self.points) // 8)
+        """The standard deviation of a new run, (n, outputs), with any noise that it has learned."""
+        return self._by_rows(self._std, x, self._numbers_in_a_row // 8)
+
+    @property
+    def _numbers_in_a_row(self) -> int:
+        anova = any(kernel.family == ANOVA for kernel in self.tuned)
+        return self.points.size if anova else len(self.points)
+
+    def _by_rows(self, function: ArrayFunction, x: Array, width: int) -> Array:
+        x = self.scaling(with_logarithms(x, self.floors))
+        return in_double(lambda rows: in_blocks(function, width, rows), x, self.mixing.shape[1])
+
+    def _table(self, kind: str, number: int) -> Array:
+        """One kernel's "centres" or "whitener", worked out once."""
+        if (kind, number) in self._tables:
+            return self._tables[kind, number]
+        kernel = self.tuned[number]
+        if kind == "centres":
+            return self._tables.keep((kind, number), kernel.bent(self.points))
+        with reading("the model", ModelFileError, "has an impossible kernel; train it again"):
+            whitener = kernel.whitener(self._table("centres", number), self.known)
+        return self._tables.keep((kind, number), whitener)
+
+    def _mean(self, x: Array) -> Array:
+        parts = []
+        for number, kernel in enumerate(self.tuned):
+            bent = kernel.bent(x)
+            part = kernel.weighted(bent, self._table("centres", number), self.weights[number])
+            parts.append(part if self.slopes is None else part + bent @ self.slopes[number])
+        mean = xp.concatenate(parts, axis=1) @ self.mixing
+        if self.slopes is None:
+            mean = mean + x @ self.trend[:-1]
+        return mean + self.trend[-1]
 
     def _std(self, x: Array) -> Array:
-        if "whiteners" not in self._tables:
-            with reading("the model", ModelFileError, "has an impossible kernel; train it again"):
-                whiteners = [kernel.whitener(self.points) for kernel in self.tuned]
-            self._tables.keep("whiteners", whiteners)
-        variances = []
-        for kernel, whitener in zip(self.tuned, self._tables["whiteners"], strict=True):
-            explained = ((kernel.covariance(x, self.points) @ whitener) ** 2).sum(axis=1)
-            variances.append(xp.maximum(kernel.prior_variance(x) - explained, 0) + kernel.noise)
+        if self.witness is not None:
+            return xp.sqrt(self._variance(self.witness, x))[:, None] * self.amplitude
+        # Format 1 has an amplitude for each column of each kernel.
+        variances = [self._variance(number, x) for number in range(len(self.tuned))]
         sizes = [weights.shape[1] for weights in self.weights]
         shares = np.repeat(np.eye(len(sizes)), sizes, axis=1) * self.amplitude**2 @ self.mixing**2
         return xp.sqrt(xp.stack(variances, axis=1) @ shares)
 
+    def _variance(self, number: int, x: Array) -> Array:
+        """One kernel's posterior variance, for an amplitude of 1."""
+        kernel, whitener = self.tuned[number], self._table("whitener", number)
+        x = kernel.bent(x)
+        covariance = kernel.covariance(x, self._table("centres", number))
+        # The whitener is triangular, so strips of it take little over half the work.
+        step = max(_COLUMNS_IN_A_STRIP, len(whitener) // 6 + 1)
+        strips = [
+            covariance[:, : start + step] @ whitener[: start + step, start : start + step]
+            for start in range(0, len(whitener), step)
+        ]
+        explained = (xp.concatenate(strips, axis=1) ** 2).sum(axis=1)
+        return xp.maximum(kernel.prior_variance(x) - explained, 0) + kernel.noise
 
-def _groups(sizes: Array, count: int) -> list[Array]:
-    """The outputs from largest to smallest, in groups that grow geometrically: the large ones matter most."""
-    ends = np.maximum(np.geomspace(1, len(sizes), count).round(), np.arange(1, count + 1)).astype(
-        int
-    )
-    return [group for group in np.split(np.argsort(-sizes, kind="stable"), ends[:-1]) if len(group)]
+
+def _transform(name: str, bend: float, logarithm: bool, factor: float) -> str:
+    """An input as the kernel sees it. `factor` is what standardised it."""
+    if not logarithm:
+        return name if abs(bend) < _LEAST_BEND_SHOWN else f"exp({bend * factor:.2g} {name})"
+    if abs(bend - 1 / factor) < min(abs(bend), _LEAST_BEND_SHOWN):
+        return name
+    return f"ln {name}" if abs(bend) < _LEAST_BEND_SHOWN else f"{name}^{bend * factor:.2g}"

@@ -1,6 +1,8 @@
 """The emulator that `emulib train` builds."""
 
 import functools
+from collections.abc import Sequence
+from typing import Any
 
 import attrs
 
@@ -10,6 +12,7 @@ from emulib.cosmology.power.matter_power import MatterPower
 from emulib.cosmology.power.ratio import with_base
 from emulib.cosmology.theory.linear_theory import has_linear_theory
 from emulib.data.arguments import flag
+from emulib.data.outputs import shared_axes
 from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.emulators import defaults
@@ -17,6 +20,7 @@ from emulib.emulators.distilled import Distilled
 from emulib.emulators.features import Features
 from emulib.emulators.reduced_basis import ReducedBasis
 from emulib.learner import Learner
+from emulib.numerics.arrays import Array
 from emulib.parts.lookup import lookup
 from emulib.storage.atomic import PathLike
 from emulib.storage.datasets import Data, as_table
@@ -25,7 +29,7 @@ _SCALE_FACTORS = ("ommh2", "omch2", "Omega_m", "h", "H0", "sigma8", "S8", "As")
 """Parameters in whose logarithms ln P is nearly linear."""
 _MOST_TEACHER_STEPS = 12_000
 _STUDENT = {"hidden": (118, 182), "initial_scale": 2.5}
-"""Two layers are as accurate as three on a teacher's many samples, and one cosmology takes a fifth less time."""
+"""On a teacher's many samples two layers are as accurate as three, and a fifth quicker."""
 _MOST_FITS = 12 * 600
 """Runs times redshifts, above which a learner for each redshift takes long and gains little."""
 
@@ -40,12 +44,22 @@ def default_emulator(
 ) -> Emulator:
     """An unfitted emulator for any dataset; a `MatterPower` if it holds spectra.
 
-    Spectra get physical features where the parameters allow and `physical` is true, and a learner
-    for each redshift. A network instead gets z as an input, and is distilled from one with physical
-    features, which would slow it down.
+    Parameters
+    ----------
+    data : xarray.Dataset or path
+    learner : Learner, optional
+        By default a Gaussian process.
+    pointwise : bool
+        Whether each value is an example of its own: see `Pointwise`.
+    physical : bool
+        Whether spectra get `PhysicalFeatures`, where the parameters allow.
+    base : Emulator, str, path or bool
+        A fitted model, or its name or path, to learn the ratio to: see `OnBase`. True tries
+        `hmcode` for spectra with physical features, and keeps it if it pays. False uses none.
 
-    `base` is a fitted model, or its name or path, to learn the ratio to: see `OnBase`. True tries
-    `hmcode` for spectra with physical features, and keeps it if it pays. False uses none.
+    Examples
+    --------
+    >>> model = default_emulator("runs.nc").fit("runs.nc")
     """
     table = as_table(data)
     pointwise, physical = flag("pointwise", pointwise), flag("physical", physical)
@@ -58,41 +72,44 @@ def _without_base(
 ) -> Emulator:
     if not has_spectra(table):
         return defaults.default_emulator(table, learner, pointwise=pointwise)
+    basis = functools.partial(_basis, physical=physical)
     table = spectrum_layout(table)
-    redshifts = max(
-        len(axis) for output in table.outputs for axis in output.axes if axis.name == "z"
-    )
-
-    def basis(learner: Learner, table: Table) -> Emulator:
-        plain = defaults.basis_for(learner, table)
-        with_physics = physical and has_linear_theory(table.space)
-        if isinstance(learner, lookup("learner", "mlp")):
-            logs = [
-                name
-                for name, (low, _) in table.space.ranges.items()
-                if name in _SCALE_FACTORS and low > 0
-            ]
-            network = ReducedBasis(
-                learner, 48, "z", features=Features(dict.fromkeys([*logs, *plain.features.log]))
-            )
-            if not with_physics:
-                return network
-            steps = min(_MOST_TEACHER_STEPS, learner.steps or 2000 + 2 * len(table))
-            teacher = attrs.evolve(network, learner=type(learner)(steps=steps))
-            quick = (
-                learner
-                if learner.hidden or learner.initial_scale > 1
-                else attrs.evolve(learner, **_STUDENT)
-            )
-            return Distilled(
-                attrs.evolve(teacher, features=PhysicalFeatures(network.features.log)),
-                attrs.evolve(network, learner=quick, components=36),
-            )
-        if not with_physics:
-            return plain
-        features = PhysicalFeatures(plain.features.log)
-        if learner.slow or len(table) * redshifts > _MOST_FITS:
-            return attrs.evolve(plain, features=features)
-        return attrs.evolve(plain, along="z", per_node=True, features=features)
-
     return MatterPower(defaults.default_emulator(table, learner, pointwise=pointwise, basis=basis))
+
+
+def _basis(learner: Learner, table: Table, physical: bool) -> Emulator:
+    """The reduced basis that suits a learner, for spectra."""
+    plain = defaults.basis_for(learner, table)
+    physical = physical and has_linear_theory(table.space)
+    if isinstance(learner, lookup("learner", "mlp")):
+        return _network(learner, table, plain.features.log, physical)
+    if not physical:
+        return plain
+    z = shared_axes(table.outputs)["z"].values
+    if isinstance(learner, lookup("learner", "gp")):
+        return attrs.evolve(plain, features=PhysicalFeatures(plain.features.log, _anchors(z)))
+    features = PhysicalFeatures(plain.features.log)
+    if learner.slow or len(table) * len(z) > _MOST_FITS:
+        return attrs.evolve(plain, features=features)
+    return attrs.evolve(plain, along="z", per_node=True, features=features)
+
+
+def _anchors(z: Array) -> list[float]:
+    """The lowest redshift, and one three quarters of the way to the highest, in ln(1 + z)."""
+    low, high = float(z.min()), float(z.max())
+    return sorted({round(low, 2), round((1 + low) ** 0.25 * (1 + high) ** 0.75 - 1, 2)})
+
+
+def _network(learner: Any, table: Table, logs: Sequence[str], physical: bool) -> Emulator:
+    """A network with z as an input. Physical features would slow it, so its teacher has them."""
+    ranges = table.space.ranges.items()
+    factors = [name for name, (low, _) in ranges if name in _SCALE_FACTORS and low > 0]
+    network = ReducedBasis(learner, 48, "z", features=Features(dict.fromkeys([*factors, *logs])))
+    if not physical:
+        return network
+    steps = min(_MOST_TEACHER_STEPS, learner.steps or 2000 + 2 * len(table))
+    features = PhysicalFeatures(network.features.log)
+    teacher = attrs.evolve(network, learner=type(learner)(steps=steps), features=features)
+    if not learner.hidden and learner.initial_scale <= 1:
+        learner = attrs.evolve(learner, **_STUDENT)
+    return Distilled(teacher, attrs.evolve(network, learner=learner, components=36))

@@ -1,6 +1,6 @@
 """Inputs and a baseline from linear theory, with which few runs go much further."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import attrs
 import numpy as np
@@ -17,68 +17,89 @@ from emulib.numerics.arrays import Array, ArrayFunction
 from emulib.numerics.foreign import formula
 from emulib.numerics.namespace import xp
 
+_EVOLVING = ("ln sigma8", "ln D/a", "f", "Omega_m", "w")
 
-def _amplitude(c: Mapping[str, Array], z: Array) -> tuple[Array, Array, Array, Array]:
+
+def _amplitude(c: Mapping[str, Array], z: Array, lean: bool) -> tuple[Array, Array, Array, Array]:
     """D and f at z; ln As; and ln of the variance in 8 Mpc/h for As D^2 = 1."""
-    D, f = linear_theory.growth(c, xp.concatenate([z, np.zeros(1)]))
-    log_variance = xp.log(linear_theory.variance(c, 8 / c["h"]))
+    D, f = linear_theory.growth(c, xp.concatenate([z, np.zeros(1)]), lean)
+    log_variance = xp.log(linear_theory.variance(c, 8 / c["h"], lean))
     log_As = xp.log(c["As"]) if "As" in c else 2 * xp.log(c["sigma8"] / D[:, -1]) - log_variance
     return D[:, :-1], f[:, :-1], log_As[:, None], log_variance[:, None]
 
 
 def _from_theory(output: Output) -> bool:
     """Whether linear theory gives an estimate of an output."""
-    dims = dict.fromkeys(SPECTRA, ("z", "k")) | {
-        "As": (),
-        "sigma8": (),
-        "sigma8_z": ("z",),
-        "fsigma8": ("z",),
-    }
+    dims = {"As": (), "sigma8": (), "sigma8_z": ("z",), "fsigma8": ("z",)}
+    dims |= dict.fromkeys(SPECTRA, ("z", "k"))
     return output.log and dims.get(output.name) == output.dims
+
+
+def _as_redshifts(values: Iterable[float]) -> tuple[float, ...]:
+    return tuple(map(float, values))
 
 
 @attrs.frozen
 class PhysicalFeatures(Features):
-    """Beside the parameters: the linear spectrum's shape and amplitude and the growth at each z.
+    """Inputs and a baseline from linear theory, for spectra, As, sigma8 and f sigma8.
 
-    The baseline is the linear spectrum without wiggles, or that spectrum's As, sigma8 or f sigma8.
-    Other outputs get the plain parameters alone. The space must set an amplitude, the densities, h,
-    ns, nrun, w0, wa, mnu and nnu.
+    Beside the parameters, the learner sees the baryon and neutrino fractions and, at each
+    redshift, the linear amplitude, the growth factor and rate, Omega_m and w. The baseline is the
+    linear spectrum without wiggles, or that spectrum's As, sigma8 or f sigma8. Other outputs get
+    the plain parameters alone. The space must set an amplitude, the densities, h, ns, nrun, w0,
+    wa, mnu and nnu.
+
+    Parameters
+    ----------
+    log : sequence of str
+        Parameters to take as their logarithms.
+    redshifts : sequence of float
+        Where one learner serves every z, the redshifts of its inputs; by default 0 alone. Giving
+        them also takes the theory's integrals on fewer nodes, which is quicker and as useful.
     """
 
     name = "physical"
+    redshifts: tuple[float, ...] = attrs.field(default=(), converter=_as_redshifts)
 
     @formula
     def inputs(
         self, space: ParameterSpace, output: Output, along: Axis | None, at: Array
     ) -> ArrayFunction:
+        plain = Features.inputs(self, space, output, along, at)
         if not _from_theory(output):
-            return Features.inputs(self, space, output, along, at)
+            return plain
         if not has_linear_theory(space) or (along is not None and along.name != "z"):
             raise SettingError(
                 "PhysicalFeatures needs along='z' or none, an amplitude, and "
                 f"{', '.join(linear_theory.NEEDED)}"
             )
-        plain = Features.inputs(self, space, output, along, at)
+        z = np.array(self.redshifts) if along is None and self.redshifts else at
 
         def evaluate(points: Array) -> Array:
             c = cosmologies(space, points)
-            D, f, log_As, log_variance = _amplitude(c, at)
+            D, f, log_As, log_variance = _amplitude(c, z, bool(self.redshifts))
             constant = [c["ombh2"] / c["ommh2"], c["mnu"] / NEUTRINO_MASS_PER_DENSITY / c["ommh2"]]
             constant += [] if "ommh2" in space else [xp.log(c["ommh2"])]
             evolving = [
                 0.5 * (log_As + log_variance) + xp.log(D),
-                xp.log(D * (1 + at)),
+                xp.log(D * (1 + z)),
                 f,
-                linear_theory.matter_fraction(c, 1 / (1 + at)),
-                c["w0"][:, None] + c["wa"][:, None] * at / (1 + at),
+                linear_theory.matter_fraction(c, 1 / (1 + z)),
+                c["w0"][:, None] + c["wa"][:, None] * z / (1 + z),
             ]
-            shape = (len(points), len(at))
-            derived = [*(column[:, None] for column in constant), *evolving]
-            stacked = xp.stack([xp.broadcast_to(column, shape) for column in derived], axis=2)
-            return xp.concatenate([plain(points), stacked], axis=2)
+            fixed = _stacked([column[:, None] for column in constant], (len(points), len(at)))
+            moving = _stacked(evolving, (len(points), len(z))).reshape(len(points), len(at), -1)
+            return xp.concatenate([plain(points), fixed, moving], axis=2)
 
         return evaluate
+
+    def names(self, space: ParameterSpace, output: Output, along: Axis | None) -> list[str]:
+        names = Features.names(self, space, output, along)
+        if not _from_theory(output):
+            return names
+        names += ["f_baryon", "f_nu"] + ([] if "ommh2" in space else ["(ln ommh2)"])
+        redshifts = [f"{z:.2g}" for z in self.redshifts or [0]] if along is None else ["z"]
+        return names + [f"({name} at {z})" for z in redshifts for name in _EVOLVING]
 
     @formula
     def baseline(
@@ -87,14 +108,17 @@ class PhysicalFeatures(Features):
         if not _from_theory(output):
             return None
         c = cosmologies(space, points)
-        D, f, log_As, log_variance = _amplitude(c, axes.get("z", np.zeros(1)))
+        z = axes.get("z", np.zeros(1))
+        D, f, log_As, log_variance = _amplitude(c, z, bool(self.redshifts))
         if output.name not in SPECTRA:
             log_sigma8 = 0.5 * (log_As + log_variance) + xp.log(D)
             logs = {"As": log_As, "fsigma8": log_sigma8 + xp.log(f)}.get(output.name, log_sigma8)
             return logs if output.axes else logs[:, 0]
         h = c["h"][:, None]
-        shape = linear_theory.log_no_wiggle(
-            c, axes["k"] * h if output.axes[1].units == "h/Mpc" else axes["k"]
-        )
+        k = axes["k"] * h if output.axes[1].units == "h/Mpc" else axes["k"]
         amplitude = log_As + 2 * xp.log(D) + (3 * xp.log(h) if output.units == "(Mpc/h)^3" else 0)
-        return amplitude[:, :, None] + shape[:, None]
+        return amplitude[:, :, None] + linear_theory.log_no_wiggle(c, k)[:, None]
+
+
+def _stacked(columns: list[Array], shape: tuple[int, int]) -> Array:
+    return xp.stack([xp.broadcast_to(column, shape) for column in columns], axis=2)

@@ -1,6 +1,7 @@
-"""Quick approximate linear theory for a flat universe. It shapes an emulator's inputs and its tails.
+"""Quick approximate linear theory for a flat universe, for an emulator's inputs and its tails.
 
-Parameters are flat arrays of length n or 1, and k is in 1/Mpc.
+A cosmology `c` maps names to flat arrays of length n or 1, and k is in 1/Mpc. Stored models were
+trained on these very numbers, so they may never change.
 """
 
 import functools
@@ -17,7 +18,9 @@ from emulib.numerics.arrays import Array
 from emulib.numerics.namespace import library, xp
 
 NEEDED = ("ommh2", "ombh2", "h", "ns", "w0", "wa", "mnu", "nnu", "nrun")
-_NODES = 24
+_GROWTH_NODES, _LEAN_GROWTH_NODES = 24, 12
+_WINDOW, _LEAN_WINDOW = (0.01, 20, 48), (0.05, 12, 20)
+"""The first and last k R of a variance, and the number of nodes."""
 _FIRST_LN_A = np.log(1e-3)
 _PIVOT = 0.05
 
@@ -25,56 +28,60 @@ _PIVOT = 0.05
 def matter_fraction(c: Mapping[str, Array], a: Array) -> Array:
     """Omega_m(a), (n, len(a)), with the dark energy w = w0 + wa (1 - a) and no radiation."""
     Omega_m, w0, wa = (c[name][:, None] for name in ("Omega_m", "w0", "wa"))
-    return Omega_m / (
-        Omega_m + (1 - Omega_m) * xp.exp(-3 * (w0 + wa) * np.log(a) - 3 * wa * (1 - a))
-    )
+    dark_energy = (1 - Omega_m) * xp.exp(-3 * (w0 + wa) * np.log(a) - 3 * wa * (1 - a))
+    return Omega_m / (Omega_m + dark_energy)
 
 
 @functools.cache
-def _collocation() -> tuple[Array, Array, Array]:
-    """Scale factors at Chebyshev nodes in ln a; and from values there, series and integrals from the start."""
-    x = chebyshev.chebpts2(_NODES)
-    series = np.linalg.inv(chebyshev.chebvander(x, _NODES - 1))
-    integral = chebyshev.chebvander(x, _NODES) @ chebyshev.chebint(
-        series, lbnd=-1, scl=-_FIRST_LN_A / 2
-    )
-    return np.exp(_FIRST_LN_A * (1 - x) / 2), series, integral
+def _collocation(nodes: int) -> tuple[Array, Array, Array]:
+    """Scale factors at Chebyshev nodes in ln a, and two matrices for values there.
+
+    One gives their Chebyshev series, and the other their integrals from the first node.
+    """
+    x = chebyshev.chebpts2(nodes)
+    series = np.linalg.inv(chebyshev.chebvander(x, nodes - 1))
+    integrated = chebyshev.chebint(series, lbnd=-1, scl=-_FIRST_LN_A / 2)
+    return np.exp(_FIRST_LN_A * (1 - x) / 2), series, chebyshev.chebvander(x, nodes) @ integrated
 
 
-def growth(c: Mapping[str, Array], z: Array) -> tuple[Array, Array]:
+def growth(c: Mapping[str, Array], z: Array, lean: bool = False) -> tuple[Array, Array]:
     """The growth factor D, which equals a at early times, and the growth rate f; each (n, len(z)).
 
     With g = D / a and derivatives in ln a: g'' + (4 + H'/H) g' + (3 + H'/H - 3 Omega_m / 2) g = 0.
+    `lean` solves it on half the nodes.
     """
-    a, series, integral = _collocation()
+    nodes = _LEAN_GROWTH_NODES if lean else _GROWTH_NODES
+    a, series, integral = _collocation(nodes)
     Omega_m = matter_fraction(c, a)
-    hubble_slope = -1.5 * (1 + (c["w0"][:, None] + c["wa"][:, None] * (1 - a)) * (1 - Omega_m))
-    drag, pull = (4 + hubble_slope)[:, :, None], (3 + hubble_slope - 1.5 * Omega_m)[:, :, None]
-    matrix = np.eye(_NODES) + drag * integral + pull * (integral @ integral)
+    w = c["w0"][:, None] + c["wa"][:, None] * (1 - a)
+    hubble_slope = -1.5 * (1 + w * (1 - Omega_m))
+    drag = (4 + hubble_slope)[:, :, None]
+    pull = (3 + hubble_slope - 1.5 * Omega_m)[:, :, None]
+    matrix = np.eye(nodes) + drag * integral + pull * (integral @ integral)
     second = library(matrix).linalg.solve(matrix, -pull)[:, :, 0]
-    at_z = (_chebyshev(xp.maximum(1 + 2 * xp.log(1 + z) / _FIRST_LN_A, -1.0)) @ series).T
     first = second @ integral.T
+    place = xp.maximum(1 + 2 * xp.log(1 + z) / _FIRST_LN_A, -1.0)
+    at_z = (_chebyshev(place, nodes) @ series).T
     g = 1 + first @ integral.T @ at_z
     return g / (1 + z), 1 + first @ at_z / g
 
 
-def _chebyshev(x: Array) -> Array:
-    """The polynomials T_j(x), (len(x), `_NODES`), from T_(m + j) = 2 T_m T_j - T_(m - j)."""
+def _chebyshev(x: Array, count: int) -> Array:
+    """The polynomials T_j(x), (len(x), count), from T_(m + j) = 2 T_m T_j - T_(m - j)."""
     known = xp.stack([np.ones(len(x)), x], axis=1)
-    while known.shape[1] < _NODES:
+    while known.shape[1] < count:
         more = 2 * known[:, -1:] * known[:, 1:] - known[:, -2::-1]
         known = xp.concatenate([known, more], axis=1)
-    return known[:, :_NODES]
+    return known[:, :count]
 
 
 def log_no_wiggle(c: Mapping[str, Array], k: Array) -> Array:
-    """ln of P / (As D^2), in Mpc^3, without baryon wiggles (Eisenstein and Hu 1998, equations 26 to 31).
+    """ln of P / (As D^2) in Mpc^3, (n, m), without baryon wiggles, at k (m,) or (n, m).
 
-    `k` is (m,) or (n, m), and the result (n, m).
+    It is equations 26 to 31 of Eisenstein and Hu (1998).
     """
-    ommh2, ombh2, ns, nrun, nnu = (
-        c[name][:, None] for name in ("ommh2", "ombh2", "ns", "nrun", "nnu")
-    )
+    ommh2, ombh2 = c["ommh2"][:, None], c["ombh2"][:, None]
+    ns, nrun, nnu = c["ns"][:, None], c["nrun"][:, None], c["nnu"][:, None]
     baryons = ombh2 / ommh2
     horizon = 44.5 * xp.log(9.83 / ommh2) / xp.sqrt(1 + 10 * ombh2**0.75)
     alpha = 1 - 0.328 * xp.log(431 * ommh2) * baryons + 0.38 * xp.log(22.3 * ommh2) * baryons**2
@@ -90,16 +97,16 @@ def log_no_wiggle(c: Mapping[str, Array], k: Array) -> Array:
 
 
 @functools.cache
-def _top_hat() -> tuple[Array, Array]:
+def _top_hat(lean: bool) -> tuple[Array, Array]:
     """Nodes in x = k R, and their weights in the integral of x^3 W(x)^2 / 2 pi^2 over ln x."""
-    x = np.geomspace(0.01, 20, 48)
+    x = np.geomspace(*(_LEAN_WINDOW if lean else _WINDOW))
     window = 3 * (np.sin(x) - x * np.cos(x)) / x**3
     return x, x**3 * window**2 * np.log(x[1] / x[0]) / (2 * np.pi**2)
 
 
-def variance(c: Mapping[str, Array], radius: Array) -> Array:
-    """sigma^2 / (As D^2) in spheres of `radius` Mpc, (n,)."""
-    x, weights = _top_hat()
+def variance(c: Mapping[str, Array], radius: Array, lean: bool = False) -> Array:
+    """sigma^2 / (As D^2) in spheres of `radius` Mpc, (n,). `lean` takes fewer nodes."""
+    x, weights = _top_hat(lean)
     return (xp.exp(log_no_wiggle(c, x / radius[:, None])) @ weights[:, None])[:, 0] / radius**3
 
 

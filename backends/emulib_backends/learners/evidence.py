@@ -1,0 +1,230 @@
+"""How probable a kernel is, given some rows, and the most probable kernel of a family.
+
+The marginal likelihood and its gradient are equations 5.8 and 5.9 of Rasmussen and Williams (2006).
+"""
+
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+
+from emulib.numerics.arrays import Array
+from emulib_backends.learners.kernel import ANOVA, LEAST_NOISE, MATERN, SMOOTH, Kernel
+
+_LEAST_BEND = 1e-7
+"""A bend of 0 would be divided by."""
+_TRUST_IN_KNOWN_NOISE = 0.3
+"""The width of a normal prior on ln(the noise's variance / the stated one)."""
+_FAILED = 1e6
+
+
+class Settings(NamedTuple):
+    """What the search varies: the logarithms of a `Kernel`'s fields, but for the last two.
+
+    `gain` turns the known noise into the kernel's units. `shares` are log-odds.
+    """
+
+    linear: Any
+    noise: Any
+    gain: Any
+    lengths: Any
+    bends: Any
+    shares: Any
+
+    @classmethod
+    def of(cls, vector: Array) -> "Settings":
+        return cls(*vector[:3], *vector[3:].reshape(3, -1))
+
+    def vector(self, inputs: int) -> Array:
+        """All in a row. One number may stand for every input's."""
+        vector = np.empty(3 + 3 * inputs)
+        vector[:3] = self[:3]
+        for row, values in zip(vector[3:].reshape(3, -1), self[3:], strict=True):
+            row[:] = values
+        return vector
+
+    def kernel(self, family: str) -> Kernel:
+        bends = np.where(np.abs(self.bends) < _LEAST_BEND, _LEAST_BEND, self.bends)
+        shares = 1 / (1 + np.exp(-self.shares)) if family == ANOVA else None
+        linear, noise = float(np.exp(self.linear)), float(np.exp(self.noise))
+        return Kernel(np.exp(self.lengths), linear, noise, family, bends, shares)
+
+
+_LOWEST = Settings(np.log(1e-6), np.log(LEAST_NOISE), -30, np.log(0.02), -1.5, -14)
+_HIGHEST = Settings(np.log(100), np.log(100), 15, np.log(300), 2.5, 8)
+
+
+@attrs.frozen(eq=False)
+class Candidate:
+    """A tuned kernel. `cost` is -ln(its posterior probability), up to a constant."""
+
+    family: str
+    settings: Settings
+    cost: float
+
+    @property
+    def kernel(self) -> Kernel:
+        return self.settings.kernel(self.family)
+
+    @property
+    def gain(self) -> float:
+        return float(np.exp(self.settings.gain))
+
+
+@attrs.frozen(eq=False)
+class Evidence:
+    """Rows to tune a kernel on. Each column of y has an amplitude of its own.
+
+    Parameters
+    ----------
+    x : (n, inputs) array
+        Standardised.
+    y : (n, columns) array
+        With columns of like size.
+    known : (n,) array
+        The known variance of each row's noise.
+    straight : (inputs,) array
+        The bend that gives back each raw input: 0, unless x holds its logarithm.
+    """
+
+    x: Array
+    y: Array
+    known: Array
+    straight: Array
+
+    def first(self, rows: int) -> "Evidence":
+        """The evidence of the first rows alone."""
+        return Evidence(self.x[:rows], self.y[:rows], self.known[:rows], self.straight)
+
+    def starts(self, family: str, bends: Array) -> list[Settings]:
+        """Wiggly and smooth data have different optima, and from the wrong side all looks noise."""
+        reach = 1.5 if family == ANOVA else np.sqrt(len(bends))
+        return [
+            Settings(np.log(0.1), np.log(noise), 0.0, np.log(length * reach), bends, -1.0)
+            for length, noise in ((0.2, 1e-4), (0.7, 1e-6), (0.7, 0.01), (2, 1e-4), (2, 0.02))
+        ]
+
+    def tuned(
+        self, family: str, starts: list[Settings], bend: bool, tolerance: float, steps: int = 120
+    ) -> Candidate:
+        """The best kernel that L-BFGS finds from the best start. Bends vary only if `bend`."""
+        from scipy.optimize import minimize
+
+        rows, inputs = self.x.shape
+        varied = Settings(1, 1, self.known.any(), 1, bend, family == ANOVA).vector(inputs) > 0
+        centre, width = self._prior(family)
+        bounds = np.column_stack([_LOWEST.vector(inputs), _HIGHEST.vector(inputs)])
+
+        def posterior(vector: Array, slopes: bool = True) -> tuple[float, Array]:
+            cost, gradient = self._likelihood(family, Settings.of(vector), slopes)
+            # The columns are no independent witnesses, but together they outweigh the prior.
+            pull = varied * (vector - centre) / width / self.y.shape[1]
+            return cost + pull @ ((vector - centre) / width) / 2, gradient + pull / width
+
+        vectors = [start.vector(inputs) for start in starts]
+        vector = min(vectors, key=lambda start: posterior(start, False)[0])
+
+        def objective(values: Array) -> tuple[float, Array]:
+            vector[varied] = values
+            cost, gradient = posterior(vector)
+            return cost / rows, gradient[varied] / rows
+
+        options = {"maxfun": steps, "ftol": tolerance, "gtol": 1e-3, "maxcor": 20}
+        found = minimize(
+            objective,
+            vector[varied],
+            jac=True,
+            method="L-BFGS-B",
+            bounds=bounds[varied],
+            options=options,
+        )
+        vector[varied] = found.x
+        return Candidate(family, Settings.of(vector), found.fun * rows)
+
+    def _prior(self, family: str) -> tuple[Array, Array]:
+        """The centre and width of a normal prior on the settings. It steadies small sets.
+
+        It leans towards no noise, since most simulations have none.
+        """
+        length, length_width = (2.5, 1.0) if family == ANOVA else (4.0, 1.5)
+        centre = Settings(0, _LOWEST.noise, 0, np.log(length), self.straight / 2, -1)
+        width = Settings(1e3, 8, 1e3, length_width, 0.15 + self.straight / 2, 3)
+        return centre.vector(len(self.straight)), width.vector(len(self.straight))
+
+    def _likelihood(self, family: str, settings: Settings, slopes: bool) -> tuple[float, Any]:
+        """-ln(likelihood) of a column, with its amplitude at the best; and the gradient of that."""
+        from scipy.linalg import lapack
+
+        kernel, (rows, columns) = settings.kernel(family), self.y.shape
+        x, known = kernel.bent(self.x), np.exp(settings.gain) * self.known
+        correlation, backward = (_anova if family == ANOVA else _radial)(kernel, x)
+        trend = kernel.linear * x @ x.T + kernel.linear
+        covariance = correlation + trend
+        covariance.flat[:: rows + 1] += kernel.noise + known
+        root, failed = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)
+        if failed:
+            return _FAILED, 0.0
+        alpha = lapack.dpotrs(root, self.y, lower=True)[0]
+        variance = (alpha * self.y).sum(axis=0) / rows + 1e-200
+        log_variance = np.log(variance).sum() / columns
+        doubt = self.known.any() * (settings.gain + log_variance) / _TRUST_IN_KNOWN_NOISE
+        cost = rows * log_variance / 2 + np.log(root.diagonal()).sum() + doubt**2 / 2
+        if not slopes:
+            return cost, 0.0
+
+        # The cost changes by the sum of w times the change in the covariance.
+        inverse = lapack.dpotri(root, lower=True, overwrite_c=True)[0]
+        w = inverse + inverse.T
+        w.flat[:: rows + 1] /= 2
+        pull = doubt / _TRUST_IN_KNOWN_NOISE
+        w -= alpha * ((1 + 2 * pull / rows) / columns / variance) @ alpha.T
+        w /= 2
+        by_x, by_shares = backward(w)
+        by_lengths = -(by_x * x).sum(axis=0)
+        by_x += 2 * kernel.linear * (w @ x)
+        by_bends = (by_x * (self.x * (1 + kernel.bends * x) - x)).sum(axis=0) / kernel.bends
+        by_scalars = np.vdot(w, trend), kernel.noise * w.trace(), w.diagonal() @ known + pull
+        return cost, np.concatenate([by_scalars, by_lengths, by_bends, by_shares])
+
+
+def _radial(kernel: Kernel, x: Array) -> tuple[Array, Any]:
+    """The correlations, and a function from w to the slopes of sum(w correlation).
+
+    Those are in x, and in the log-odds of the shares.
+    """
+    correlation = kernel.correlation(x, x)
+
+    def backward(w: Array) -> tuple[Array, Array]:
+        # The steepness is -2 d correlation / d r^2.
+        steepness = correlation
+        if kernel.family == MATERN:
+            s = np.sqrt(np.abs(kernel.squares(x, x, 5)))
+            steepness = correlation * (5 + 5 * s) / (3 + s * (3 + s))
+        elif kernel.family != SMOOTH:
+            steepness = correlation * 3 / (1 + np.sqrt(np.abs(kernel.squares(x, x, 3))))
+        pulls = w * steepness
+        by_x = 2 * (pulls @ x - pulls.sum(axis=1)[:, None] * x) / kernel.lengths**2
+        return by_x, np.zeros(x.shape[1])
+
+    return correlation, backward
+
+
+def _anova(kernel: Kernel, x: Array) -> tuple[Array, Any]:
+    """As `_radial`. It keeps each input's factor, which `Kernel.correlation` does not."""
+    assert kernel.shares is not None
+    shares = kernel.shares
+    scaled = (x / kernel.lengths).T
+    gaps = scaled[:, :, None] - scaled[:, None]
+    factors = np.exp(np.maximum(-0.5 * gaps * gaps, -60))
+    factors *= shares[:, None, None]
+    factors += 1 - shares[:, None, None]
+    correlation = factors.prod(axis=0)
+
+    def backward(w: Array) -> tuple[Array, Array]:
+        whole = w * correlation
+        # The part of `whole` that comes through each input's exponential.
+        through = whole - whole * (1 - shares[:, None, None]) / factors
+        by_x = -2 * np.einsum("dij,dij->id", through, gaps) / kernel.lengths
+        return by_x, through.sum(axis=(1, 2)) - shares * whole.sum()
+
+    return correlation, backward

@@ -1,0 +1,114 @@
+"""Which kernels `GaussianProcess` tries, and which of them it keeps."""
+
+import attrs
+import numpy as np
+
+from emulib.numerics.arrays import Array
+from emulib_backends.learners.evidence import Candidate, Evidence, Settings
+from emulib_backends.learners.kernel import ANOVA, MATERN, ROUGH, SMOOTH
+
+ROWS_TO_EXPLORE = 160
+"""The search runs on so many rows, and only its two best finds are tuned on more."""
+_MOST_NUMBERS_FOR_ANOVA = 4000
+"""Rows times inputs. A prediction takes that many exponentials."""
+_ROWS_FOR_TWO_SEARCHES = 50
+_CLOSE, _LOOSE = 1e-5, 3e-4
+"""The tolerances for one column, and for many."""
+_COST_OF_BENDING, _COST_OF_A_BEND = 2.0, 0.5
+"""Tuned bends pay the first once and the second for each input, or they would always win."""
+_FAVOUR_FOR_ANOVA = 2.0
+"""It holds the squared exponential as a limit, and is the safer where the two are as likely."""
+_MOST_TO_AVERAGE, _LEAST_SHARE = 3, 0.1
+
+
+def quick_kernel(evidence: Evidence, alone: bool) -> Candidate:
+    """A squared exponential, tuned on a part of the rows. `alone` says that y is a scalar."""
+    few = evidence.first(ROWS_TO_EXPLORE)
+    if alone:
+        return min(_with_bends(few, _plain(few)), key=_cost)
+    starts = [start for bends in _fixed_bends(few) for start in few.starts(SMOOTH, bends)]
+    return few.tuned(SMOOTH, starts, False, 3 * _LOOSE)
+
+
+def best_kernels(evidence: Evidence, alone: bool) -> list[tuple[Candidate, float]]:
+    """The kernels to average, each with its share, the largest first.
+
+    A scalar (`alone`) gets the wider search, and several kernels where the evidence is weak.
+    The groups of a longer output get one each, so that its predictions stay quick.
+    """
+    few = evidence.first(ROWS_TO_EXPLORE)
+    if alone:
+        smooth = _plain(few)
+        found = _with_bends(few, smooth)
+        families = [MATERN, ANOVA] if evidence.x.size <= _MOST_NUMBERS_FOR_ANOVA else [MATERN]
+        for family in families:
+            found += _with_bends(few, _unbent(few, family, smooth.settings.bends))
+    else:
+        starts = [start for bends in _fixed_bends(few) for start in few.starts(SMOOTH, bends)]
+        smooth = few.tuned(SMOOTH, starts, True, _LOOSE)
+        found = [smooth, few.tuned(MATERN, _longer(smooth), True, _LOOSE)]
+    found.sort(key=_cost)
+    if len(evidence.x) > len(few.x):
+        finalists = [found[0], next(each for each in found if each.family != found[0].family)]
+        found = [
+            evidence.tuned(each.family, [each.settings], True, _LOOSE, 40) for each in finalists
+        ]
+        found.sort(key=_cost)
+    if found[0].family == MATERN:
+        rough = evidence.tuned(ROUGH, _longer(found[0]), not alone, _LOOSE, 40)
+        found = sorted([*found, _charged(rough) if alone else rough], key=_cost)
+    return _shared(found[: _MOST_TO_AVERAGE if alone else 1], evidence.x.shape[1])
+
+
+def _cost(candidate: Candidate) -> float:
+    return candidate.cost - _FAVOUR_FOR_ANOVA * (candidate.family == ANOVA)
+
+
+def _fixed_bends(evidence: Evidence) -> list[Array]:
+    """Every input raw; and, if that differs, the logarithm of every one that is positive."""
+    straight = evidence.straight
+    return [straight, 0 * straight] if straight.any() else [straight]
+
+
+def _plain(evidence: Evidence) -> Candidate:
+    """The best squared exponential with fixed bends."""
+    return min((_unbent(evidence, SMOOTH, bends) for bends in _fixed_bends(evidence)), key=_cost)
+
+
+def _unbent(evidence: Evidence, family: str, bends: Array) -> Candidate:
+    """The best kernel with these bends. Few rows leave several optima, and get two searches."""
+    starts = evidence.starts(family, bends)
+    searches = [starts[:2], starts[2:]] if len(evidence.x) <= _ROWS_FOR_TWO_SEARCHES else [starts]
+    return min((evidence.tuned(family, each, False, _CLOSE) for each in searches), key=_cost)
+
+
+def _with_bends(evidence: Evidence, plain: Candidate) -> list[Candidate]:
+    """A kernel with fixed bends, and the same with tuned ones."""
+    return [plain, _charged(evidence.tuned(plain.family, [plain.settings], True, _CLOSE))]
+
+
+def _charged(candidate: Candidate) -> Candidate:
+    charge = _COST_OF_BENDING + _COST_OF_A_BEND * len(candidate.settings.bends)
+    return attrs.evolve(candidate, cost=candidate.cost + charge)
+
+
+def _longer(candidate: Candidate) -> list[Settings]:
+    """Starts for a rougher family, which needs longer lengths and less noise for the same data."""
+    settings = candidate.settings
+    return [
+        settings._replace(
+            lengths=settings.lengths + step,
+            linear=settings.linear - 2 * step,
+            noise=settings.noise - 4 * step,
+            gain=settings.gain - 3 * step,
+        )
+        for step in (0.3, 1.0)
+    ]
+
+
+def _shared(found: list[Candidate], inputs: int) -> list[tuple[Candidate, float]]:
+    """Shares by posterior probability, tempered: tuning overstates it, more so in many inputs."""
+    costs = np.array([_cost(each) for each in found])
+    odds = np.exp((costs[0] - costs) / (2 * np.sqrt(inputs)))
+    odds = odds[odds > _LEAST_SHARE]
+    return list(zip(found, odds / odds.sum(), strict=False))

@@ -1,0 +1,214 @@
+"""How `ReducedBasis` chooses an output's transform, the weight of each node, and its components."""
+
+import math
+from collections.abc import Sequence
+from typing import Self
+
+import attrs
+import numpy as np
+
+from emulib.emulators.gaps import filled
+from emulib.emulators.transforms import Transform
+from emulib.emulators.weights import principal_axes
+from emulib.learner import Learner
+from emulib.numerics.arrays import Array
+
+_FEWEST_ROWS_TO_REHEARSE = 6
+_UNEVEN = 8.0
+"""Nodes are weighed anew if their errors differ by more than this factor."""
+_MOST_WEIGHINGS = 3
+_SWAMPED = 5.0
+"""A cell whose known noise is so many times that of its run and its node counts as missing."""
+_UNLEARNED = 0.9
+"""A component is noise if its leave-one-out error is this share of its variance."""
+_UNSEEN = 1e-3
+"""Components are dropped while they add less than this share to the error's variance."""
+_COST_OF_A_TRANSFORM = 5.0
+"""ln of the odds by which a scalar's transform must beat its plain form. Less can be chance."""
+_FAVOUR_FOR_LOGARITHMS = 0.05
+"""Along an axis they interpolate better, which no test at the nodes can see."""
+
+
+@attrs.frozen(eq=False)
+class Examples:
+    """One output's examples: inputs (rows, inputs), and values and noise (rows, *nodes).
+
+    `stretch` is |d output / d value| in each cell, or NaN in one that says nothing of how well the
+    `transform` suits.
+    """
+
+    x: Array
+    values: Array
+    noise: Array | None
+    transform: Transform | None
+    stretch: Array
+
+    @classmethod
+    def of(cls, x: Array, target: Array, noise: Array | None, transform: Transform | None) -> Self:
+        """From inputs (runs, along, inputs), and a target and noise (runs, along, *nodes).
+
+        The target may have gaps.
+        """
+        values, stretch = target, np.where(np.isnan(target), np.nan, 1.0)
+        if transform is not None:
+            values, stretch = transform.forward(target), transform.stretch(target) * stretch
+            noise = None if noise is None else noise / stretch
+            stretch[target == 0] = np.nan
+        if noise is not None:
+            values, noise = _without_swamped(values, noise)
+        values = filled(values, x[:, 0])
+        shape = (-1, *values.shape[2:])
+        noise = None if noise is None else noise.reshape(shape)
+        rows = x.reshape(-1, x.shape[2])
+        return cls(rows, values.reshape(shape), noise, transform, stretch.reshape(shape))
+
+    def sizes(self) -> Array:
+        """The rms of each node. One near a zero crossing borrows from its neighbours."""
+        from scipy.ndimage import maximum_filter
+
+        sizes = np.atleast_1d(np.sqrt(np.mean(self.values**2, axis=0)))
+        floor = np.maximum(0.1 * maximum_filter(sizes, 3), 1e-8 * sizes.max() + 1e-300)
+        return np.maximum(sizes, floor).ravel()
+
+
+def _without_swamped(values: Array, noise: Array) -> tuple[Array, Array]:
+    """The values, less the odd cell of great noise; and the noise, with its usual size in gaps."""
+    cells = np.ma.masked_invalid(np.where(np.isnan(values), np.nan, noise).reshape(len(noise), -1))
+    of_node = np.ma.median(cells, axis=0).filled(0.0)
+    of_run = np.ma.median(cells / of_node, axis=1).filled(1.0)
+    usual = np.outer(of_run, of_node)
+    swamped = ((cells > _SWAMPED * usual) & (usual > 0)).filled(True)
+    values = np.where(swamped.reshape(values.shape), np.nan, values)
+    return values, np.where(swamped, usual, cells.data).reshape(values.shape)
+
+
+@attrs.frozen(eq=False)
+class Expansion:
+    """values = mean + scales (weights @ vectors), with the nodes flattened and scales of rms 1.
+
+    After a rehearsal, `errors` is the leave-one-out rms of each node, `needed` the number of
+    components that are worth learning, and `cost` -ln(probability density) of one value.
+    """
+
+    examples: Examples
+    mean: Array
+    scales: Array
+    vectors: Array
+    weights: Array
+    errors: Array | None = None
+    needed: int | None = None
+    cost: float = math.inf
+
+    @classmethod
+    def of(cls, examples: Examples, scales: Array, components: int) -> Self:
+        """The principal components of values / scales, in which noisy runs count for less."""
+        values = examples.values.reshape(len(examples.x), -1)
+        scales = scales / scales.max()
+        scales = scales / np.sqrt(np.mean(scales**2))
+        trust = np.ones(len(values))
+        if examples.noise is not None and examples.noise.any():
+            variance = np.mean((examples.noise.reshape(values.shape) / scales) ** 2, axis=1)
+            trust = 1 / (1 + variance / np.quantile(variance[variance > 0], 0.25))
+        mean = np.average(values, axis=0, weights=trust)
+        rows = (values - mean) / scales
+        vectors = principal_axes(rows * np.sqrt(trust)[:, None], components)
+        return cls(examples, mean, scales, vectors, rows @ vectors.T)
+
+    @property
+    def noise(self) -> Array | None:
+        """The known noise of the weights."""
+        if self.examples.noise is None:
+            return None
+        variance = (self.examples.noise.reshape(len(self.weights), -1) / self.scales) ** 2
+        return np.sqrt(variance @ self.vectors.T**2)
+
+    def left_out(self, rows: Array | slice = slice(None)) -> Array:
+        """What the components miss of some rows, in units of the scales."""
+        values = self.examples.values.reshape(len(self.weights), -1)[rows]
+        return (values - self.mean) / self.scales - self.weights[rows] @ self.vectors
+
+    def rehearsed(self, learner: Learner) -> Self:
+        """With the results of the learner's rehearsal, if it offers one."""
+        found = learner.rehearse(self.examples.x, self.weights, self.noise)
+        if found is None:
+            return self
+        misses = found.errors @ self.vectors + self.left_out(found.rows)
+        errors = self.scales * np.sqrt(np.mean(misses**2, axis=0))
+        stretch = self.examples.stretch.reshape(len(self.weights), -1)
+        varies = np.ptp(self.examples.values, axis=0).ravel() > 0
+        if not varies.any():
+            return self
+        each = np.log(errors + 1e-300) if found.cost is None or len(errors) > 1 else found.cost
+        cost = float(np.nanmean((each + np.log(stretch))[:, varies]))
+        transform = self.examples.transform
+        if transform is not None and transform.power != 1 and len(errors) == 1:
+            cost += _COST_OF_A_TRANSFORM / len(found.rows)
+        elif transform is not None and transform.power == 0:
+            cost -= _FAVOUR_FOR_LOGARITHMS
+        needed = _needed(self.weights[found.rows], found.errors)
+        return attrs.evolve(self, errors=errors, needed=needed, cost=cost)
+
+    def reweighed(self, learner: Learner, components: int) -> "Expansion":
+        """The expansion in which every node has a like error, so that none spoils the others."""
+        best = self
+        for _ in range(_MOST_WEIGHINGS):
+            if best.errors is None:
+                break
+            errors = best.errors / best.scales
+            # A node that hardly varies must not outweigh the rest.
+            errors = np.maximum(
+                errors, 0.03 * np.median(errors[errors > 0.0] if errors.any() else 1)
+            )
+            if errors.max() < _UNEVEN * np.quantile(errors, 0.1):
+                break
+            other = Expansion.of(self.examples, errors * best.scales, components).rehearsed(learner)
+            if other.cost >= best.cost:
+                break
+            best = other
+        return best
+
+    def trimmed(self) -> Self:
+        """Without the components that are noise, or too small to matter."""
+        kept = slice(self.needed)
+        return attrs.evolve(self, vectors=self.vectors[kept], weights=self.weights[:, kept])
+
+
+def _needed(weights: Array, errors: Array) -> int:
+    """How many leading components hold all that the leave-one-out errors show to be learned."""
+    variance = np.mean(weights**2, axis=0)
+    gain = np.where(np.mean(errors**2, axis=0) < _UNLEARNED * variance, variance, 0.0)
+    to_come = np.cumsum(gain[::-1])[::-1]
+    return max(1, int(np.sum(to_come > _UNSEEN * np.median(np.sum(errors**2, axis=1)))))
+
+
+def best_expansion(
+    options: Sequence[Examples], logarithmic: bool, learner: Learner | None, components: int
+) -> Expansion:
+    """The expansion with which a learner does best at runs that it has not seen.
+
+    Parameters
+    ----------
+    options : sequence of Examples
+        The output in each of its forms. Without a rehearsal, the first is taken.
+    logarithmic : bool
+        Whether the output came as its logarithm, whose nodes start out alike.
+    learner : Learner or None
+        None skips the rehearsals.
+    components : int
+        The most to keep.
+    """
+
+    def first_try(examples: Examples) -> Expansion:
+        sizes = examples.sizes()
+        relative = logarithmic or (examples.transform is not None and not examples.transform.power)
+        return Expansion.of(examples, np.ones_like(sizes) if relative else sizes, components)
+
+    plain = first_try(options[0])
+    only_one = len(options) == 1 and len(plain.mean) == 1
+    if learner is None or only_one or len(plain.weights) < _FEWEST_ROWS_TO_REHEARSE:
+        return plain
+    plain = plain.rehearsed(learner)
+    if plain.errors is None:
+        return plain
+    tried = [plain, *(first_try(examples).rehearsed(learner) for examples in options[1:])]
+    return min(tried, key=lambda each: each.cost).reweighed(learner, components).trimmed()
