@@ -21,7 +21,9 @@ class RadialBasis(emulib.Learner):
     weights: np.ndarray = attrs.field(init=False, repr=False)
 
     def basis(self, x):
-        return np.sqrt(self.width**2 + ((x[:, None] - self.centres) ** 2).sum(axis=2))
+        """Each centre's function at each row of x, (rows, centres)."""
+        squared_distances = ((x[:, None] - self.centres) ** 2).sum(axis=2)
+        return np.sqrt(self.width**2 + squared_distances)
 
     def fit(self, x, y):
         self.centres = x

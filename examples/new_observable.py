@@ -27,17 +27,15 @@ class Epidemic(emulib.Simulator):
             susceptible, infected = state
             return np.array([-R0 * susceptible, R0 * susceptible - 1]) * infected / days_ill
 
-        susceptible, infected = solve_ivp(
-            rates, (0, 120), [0.999, 0.001], t_eval=DAYS, rtol=1e-8, atol=1e-14
-        ).y
+        solution = solve_ivp(rates, (0, 120), [0.999, 0.001], t_eval=DAYS, rtol=1e-8, atol=1e-14)
+        susceptible, infected = solution.y
         return {"infected": infected, "ever_infected": 1 - susceptible[-1]}
 
 
 if __name__ == "__main__":
     emulib.testing.check_simulator(Epidemic())
-    model = emulib.ReducedBasis(GaussianProcess()).fit(
-        emulib.generate(Epidemic(), Sobol(seed=0), 128)
-    )
+    runs = emulib.generate(Epidemic(), Sobol(seed=0), 128)
+    model = emulib.ReducedBasis(GaussianProcess()).fit(runs)
     print(model)
     print(model.predict(R0=2.5, days_ill=8, t=[30, 60], error=True))
     print("simulated:", Epidemic().simulate(R0=2.5, days_ill=8).infected.sel(t=[30, 60]).values)

@@ -21,6 +21,9 @@ from emulib.numerics.namespace import xp
 from emulib.parts.part import Part, state_of
 from emulib.text import shown
 
+_VARYING_FACTOR = (1 / 3, 3.0)
+"""The bounds of a factor between units that depends on a parameter, as h does."""
+
 
 @attrs.frozen(eq=False, repr=False)
 class BaseModel(Part):
@@ -68,10 +71,12 @@ class BaseModel(Part):
         """`target`, from the `values` of the model's parameters."""
         own_points = self.points(values, rows)
         own_axes, past = {}, []
-        for axis, own in ((a, source.axes[source.dims.index(a.name)]) for a in output.axes):
+        for axis in output.axes:
+            own = source.axes[source.dims.index(axis.name)]
             factor = self.factor(axis, own, values)
             own_axes[axis.name] = axes[axis.name] * factor
-            if not isinstance(factor, float) or _reaches_past(axis.values * factor, own):
+            extremes = [factor] if isinstance(factor, float) else _VARYING_FACTOR
+            if _reaches_past(np.outer(axis.values, extremes), own):
                 past.append(axis.name)
         target = continued(self.model, source, own_points, own_axes, past, self.positive)
         target = target.transpose(0, *(1 + source.dims.index(dim) for dim in output.dims))

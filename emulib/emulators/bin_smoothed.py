@@ -40,9 +40,14 @@ class BinSmoothed(FormulaEmulator):
     axis : str
         The name of the axis.
     bins : int
+        The number of bins, up to 2,000.
     points_in_a_bin : int
         The even points that a mean is over. They can beat against a tree model's steps, which
         leaves up to a third of its noise; more points remove that, and take longer in proportion.
+
+    Examples
+    --------
+    >>> model = BinSmoothed(Pointwise(GradientBoosting()), "t", bins=10).fit("runs.nc")
     """
 
     name = "bin_smoothed"
@@ -53,19 +58,17 @@ class BinSmoothed(FormulaEmulator):
 
     def __attrs_post_init__(self) -> None:
         if self.emulator.space is not None:
-            self.emulator = copy.copy(
-                self.emulator
-            )  # so that fitting the original again changes nothing here
+            # A copy, so that fitting the original again changes nothing here.
+            self.emulator = copy.copy(self.emulator)
             self.adopt(self.emulator)
             self._check_axis()
             if self.card is not None:
                 self.card = attrs.evolve(self.card, emulator=repr(self), checks=())
 
     def _check_axis(self) -> None:
-        if self.axis not in shared_axes(self.outputs):
-            raise SettingError(
-                f"axis={self.axis!r} is not among the axes, {list(shared_axes(self.outputs))}"
-            )
+        axes = list(shared_axes(self.outputs))
+        if self.axis not in axes:
+            raise SettingError(f"axis={self.axis!r} is not among the axes, {axes}")
 
     def prepare(self, table: Table) -> Table:
         return self.emulator.prepare(table)
@@ -82,14 +85,11 @@ class BinSmoothed(FormulaEmulator):
         axis, count = output.axes[dim - 1], self.bins * self.points_in_a_bin
         first, last = axis.coordinate(axis.values[[0, -1]])
         fine = first + (last - first) * (np.arange(count) + 0.5) / count
-        target = self.emulator.target_at(
-            output, points, {**axes, axis.name: axis.from_coordinate(fine)}
-        )
-        target = xp.moveaxis(target, dim, -1)
+        fine_axes = {**axes, axis.name: axis.from_coordinate(fine)}
+        target = xp.moveaxis(self.emulator.target_at(output, points, fine_axes), dim, -1)
         means = target.reshape(*target.shape[:-1], self.bins, -1).mean(axis=-1)
-        breaks, pieces, to_coefficients = _natural_spline(
-            tuple(fine.reshape(self.bins, -1).mean(axis=1))
-        )
+        centres = fine.reshape(self.bins, -1).mean(axis=1)
+        breaks, pieces, to_coefficients = _natural_spline(tuple(centres))
         coefficients = xp.moveaxis(means @ to_coefficients.T, -1, dim)
         return splines.along(breaks, pieces, coefficients, dim, axis.coordinate(axes[axis.name]))
 

@@ -13,6 +13,7 @@ from emulib.data.table import Table
 from emulib.emulator import Axes, Emulator
 from emulib.emulators.base_model import BaseModel
 from emulib.emulators.formula_emulator import FormulaEmulator
+from emulib.emulators.transforms import Transform, transforms_for
 from emulib.errors import DatasetError
 from emulib.learner import Learner
 from emulib.numerics import foreign
@@ -66,6 +67,8 @@ class OnBase(FormulaEmulator):
     emulator: Emulator = attrs.field(validator=of_kind("emulator"))
     floors: dict[str, float] = attrs.field(init=False, repr=False)
     """For an output with `log` whose base has none: where the base is kept from reaching zero."""
+    signs: dict[str, Transform] = attrs.field(init=False, repr=False)
+    """For an output without `log` that has one sign in all the runs: what keeps it so."""
 
     def prepare(self, table: Table) -> Table:
         return self.emulator.prepare(table)
@@ -95,7 +98,7 @@ class OnBase(FormulaEmulator):
                 f"the base {self.base!r} has {', '.join(o.name for o in self.base.model.outputs)}, "
                 f"and the dataset {', '.join(table.values)}; give an output the same name in both"
             )
-        self.base, self.floors = self.base.trimmed(self.space, based), {}
+        self.base, self.floors, self.signs = self.base.trimmed(self.space, based), {}, {}
         values, noise = dict(table.values), dict(table.noise)
         for output in based:
             source: Any = self.base.source(self.space, output)
@@ -103,6 +106,8 @@ class OnBase(FormulaEmulator):
             if output.log and not source.log:
                 self.floors[name] = 0.1 * float(base.min())
                 base = _above(self.floors[name], base)
+            if not output.log and transforms_for(values[name]):
+                self.signs[name] = transforms_for(values[name])[0]
             values[name] = values[name] / base if output.log else values[name] - base
             if output.log and name in noise:
                 noise[name] = noise[name] / base
@@ -135,7 +140,8 @@ class OnBase(FormulaEmulator):
             return learned
         base = self.base.target(self.space, output, points, axes)
         if not output.log:
-            return learned + source.from_target(base)
+            total, sign = learned + source.from_target(base), self.signs.get(output.name)
+            return total if sign is None else sign.back(total / sign.unit)
         return learned + (base if source.log else xp.log(_above(self.floors[output.name], base)))
 
     @foreign.formula

@@ -49,6 +49,14 @@ def test_a_few_runs_learn_the_difference_or_the_ratio(base, log, engine):
     assert f"{'ratio to' if log else 'difference from'} the base" in str(model)
 
 
+def test_an_output_that_is_never_negative_in_the_runs_never_is_in_the_model(base):
+    def cut(omega, damping, t):
+        return np.maximum(exact_swing(omega, damping, t) - 2, 0)
+
+    model = OnBase(base, linear()).fit(runs(cut, SPACE.ranges, Output("x", [T], "m")), folds=0)
+    assert model.evaluate("x", omega=np.linspace(1, 2, 30), damping=0.2).min() >= 0
+
+
 def test_the_file_stands_alone_and_credits_the_base(base, tmp_path, cli):
     base.save(tmp_path / "coarse.nc")
     emulib.save_dataset(swings(8, seed=5), tmp_path / "few.nc")

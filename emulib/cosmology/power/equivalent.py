@@ -63,11 +63,10 @@ def remainder(values: dict[str, Any], output: Output, axes: Axes) -> Any:
         return -values.get(_BOOST, 0.0)
     if output.name not in SPECTRA or _RUNNING not in values or output.dims != ("z", "k"):
         return 0.0
-    tangent = _TANGENT
+    tangent = math.log(_TANGENT)
     if output.axes[1].units == "h/Mpc":
-        tangent = _TANGENT / (values["h"] * values.get(STRETCH, 1.0))[:, None]
-    distance = xp.log(axes["k"] / tangent)
-    bend = 0.5 * values[_RUNNING][:, None] * distance**2
+        tangent = tangent - xp.log(values["h"] * values.get(STRETCH, 1.0))[:, None]
+    distance = xp.log(axes["k"]) - tangent
     if not output.name.startswith("power_linear"):
-        bend = bend * xp.where(distance > 0, _NON_LINEAR_RESPONSE, 1.0)
-    return bend[:, None]
+        distance = xp.minimum(distance, math.sqrt(_NON_LINEAR_RESPONSE) * distance)
+    return (0.5 * values[_RUNNING][:, None] * distance**2)[:, None]

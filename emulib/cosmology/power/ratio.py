@@ -1,45 +1,32 @@
 """How `emulib train` learns spectra on a base model, and when it tries `hmcode` as one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import attrs
 import numpy as np
 
-from emulib.cosmology.power.features import PhysicalFeatures
 from emulib.cosmology.power.layout import has_spectra, spectrum_layout
 from emulib.cosmology.power.matter_power import MatterPower
+from emulib.cosmology.power.ratio_features import RatioFeatures
 from emulib.cosmology.theory.linear_theory import has_linear_theory
-from emulib.data.outputs import Output, shared_axes
-from emulib.data.space import ParameterSpace
+from emulib.data.outputs import shared_axes
 from emulib.data.table import Table
 from emulib.emulator import Emulator
+from emulib.emulators.averaged import Averaged
 from emulib.emulators.on_base import OnBase
 from emulib.emulators.reduced_basis import ReducedBasis
 from emulib.emulators.thinned import Thinned
 from emulib.emulators.trying_base import TryingBase
-from emulib.numerics.arrays import Array
-from emulib.numerics.foreign import formula
 from emulib.storage import registry
 
 _MOST_ROWS, _FEWEST_REDSHIFTS = 320, 4
 """For a Gaussian process with a row for each run and redshift, which must fit in a moment."""
 _MOST_RUNS_TO_TRY = 200
 """With more, a base gains little, and a model with one would be slow to train and to call."""
-_COMPONENTS = 24
-
-
-@attrs.frozen
-class RatioFeatures(PhysicalFeatures):
-    """The inputs of `PhysicalFeatures` without its baseline, whose place a base model takes."""
-
-    name = "ratio"
-
-    @formula
-    def baseline(
-        self, space: ParameterSpace, output: Output, points: Array, axes: Mapping[str, Array]
-    ) -> None:
-        return None
+_FEW_RUNS = 24
+"""So few leave the physical inputs' length scales in doubt, so the plain ones get a say too."""
+_COMPONENTS = 12
 
 
 def with_base(base: Any, table: Table, build: Callable[[bool], Any], physical: bool) -> Emulator:
@@ -70,11 +57,14 @@ def _by_redshift(table: Table, plain: Any) -> Emulator:
     The ratio to a halo model depends mostly on the linear spectrum at that time, however it came
     about. So each redshift of a run is an example of its own, from which other runs learn.
     """
-    emulator = attrs.evolve(
-        plain, components=_COMPONENTS, features=RatioFeatures(plain.features.log)
-    )
+    features = RatioFeatures(plain.features.log)
+    emulator: Any = attrs.evolve(plain, components=_COMPONENTS, features=features)
     redshifts, room = len(shared_axes(table.outputs)["z"]), _MOST_ROWS // len(table)
     if room < min(redshifts, _FEWEST_REDSHIFTS):
         return emulator
     emulator = attrs.evolve(emulator, along="z")
-    return emulator if redshifts <= room else Thinned(emulator, "z", room)
+    if redshifts > room:
+        emulator = Thinned(emulator, "z", room)
+    if len(table) > _FEW_RUNS:
+        return emulator
+    return Averaged(emulator, attrs.evolve(plain, components=_COMPONENTS))
