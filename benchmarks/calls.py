@@ -1,127 +1,293 @@
-"""hmcode's other kinds of call, its distance from the bare arithmetic, and semps beside scikit-learn."""
+"""Each public call, through Python, JAX, the command line and each adapter, beside its peer.
 
-from timing import duration, near, race  # isort: split
+    python benchmarks/calls.py [GROUP ...]
 
+The groups are power, own, others, jax, general, commands and adapters. Every call has a new
+cosmology, and the two sides of a row take turns on one core.
+"""
+
+from timing import duration, near, race, warm_up  # isort: split
+
+import compileall
+import functools
+import itertools
+import logging
 import random
+import subprocess
+import sys
+from importlib.util import find_spec
 from pathlib import Path
 
+import jax
 import numpy as np
-from codes import CENTRE, CosmoPower, Hmcode, K
+from codes import Camb, CosmoPower, Hmcode, K
 
 import emulib
-from emulib.storage.datasets import as_table
+import emulib_backends
+from emulib.cosmology import ShearSpectrum, default_emulator
+from emulib_backends.learners import GaussianProcess
+from emulib_backends.samplers import Sobol
+
+HERE = Path(__file__).parent
+SIGMA8 = Hmcode.centre
+AS = {name: value for name, value in SIGMA8.items() if name != "sigma8"} | {"As": 2.1e-9}
+Z20, FAR_K = np.linspace(0, 2, 20), np.geomspace(1e-5, 1e3, 420)
+hmcode, peer = emulib.load("hmcode"), CosmoPower()
 
 
-def report(seconds):
-    """Each time, and its ratio to the first."""
-    reference = next(iter(seconds.values()))
-    for name, time in seconds.items():
-        print(f"{name:>44}: {duration(time):>8} {reference / time:6.2f} times as fast")
-    print(flush=True)
+def batch(centre, count):
+    points = [near(centre) for _ in range(count)]
+    return {name: np.array([point[name] for point in points]) for name in centre}
 
 
-def kinds_of_call():
-    model, peer, centre = emulib.load("hmcode"), CosmoPower(), Hmcode.centre
+def ours(method, centre=SIGMA8, k=K, z=0.5, count=1, **options):
+    """A contender that calls a method. A `k` or a `z` that is a function is new at each call."""
 
-    def call(changes=None, without="", z=lambda: 0.5, **options):
-        own = {name: value for name, value in centre.items() if name != without} | (changes or {})
-        return lambda given: model.power(K, given[0], **options, **given[1]), lambda: (
-            z(),
-            near(own),
+    def make():
+        axes = [axis() if callable(axis) else axis for axis in (k, z) if axis is not None]
+        return axes, (near(centre) if count == 1 else batch(centre, count)) | options
+
+    return lambda given: method(*given[0], **given[1]), make
+
+
+def cosmopower(z=0.5, count=1, k=None, call=peer.call):
+    """The peer's contender. It has its own 420 k, and reaches any others by straight lines."""
+
+    def interpolated(rows):
+        return np.exp(np.interp(np.log(k), np.log(peer.k), np.log(call(rows).ravel())))
+
+    def make():
+        return peer.prepare([near(peer.centre) for _ in range(count)], z)
+
+    return call if k is None else interpolated, make
+
+
+def power():
+    call, wide = hmcode.power, np.geomspace(1e-3, 8, 20_000)
+    one = cosmopower()
+    yield "`hmcode`, given `sigma8`, at the same k and z", ours(call), one
+    yield "given `As`, with feedback", ours(call, AS | {"logT_AGN": 7.8}), one
+    yield "given `As`, in h units", ours(call, AS, h_units=True), one
+    yield "a new z at each call", ours(call, z=random.random), one
+    yield "new k at each call", ours(call, k=lambda: K * random.uniform(1, 2)), one
+    yield "with both tails", ours(call, k=FAR_K, extrapolate=True), one
+    yield "one k", ours(call, k=1.0), one
+    yield "20,000 k", ours(call, k=wide), cosmopower(k=wide)
+    yield "20 z", ours(call, z=Z20), cosmopower(Z20)
+    yield "20 z, in h units", ours(call, z=Z20, h_units=True), cosmopower(Z20)
+    for count in (10, 1000):
+        yield f"a batch of {count:,}", ours(call, count=count), cosmopower(count=count)
+    many = cosmopower(count=1000)
+    yield "a batch of 1,000, in h units", ours(call, count=1000, h_units=True), many
+    coyote = {name: SIGMA8[name] for name in emulib.load("coyote").space.names}
+    yield "`coyote`", ours(emulib.load("coyote").power, coyote), one
+    yield "`semps`, at 100 k", ours(emulib.load("semps").power, coyote, K[::4][:100]), one
+
+
+def own():
+    """Default models: the README's, and one of 500 runs in which 10 parameters vary."""
+    names = [name for name in hmcode.space.names if name != "logT_AGN"]
+    ranges = {name: sorted(SIGMA8[name] * np.array([0.85, 1.15])) for name in names}
+    space = emulib.ParameterSpace(ranges | {"A_AGN": (7.4, 8.2), "A_SN": (0.5, 2)})
+    points = Sobol().points(space, 500)
+    k, z = np.geomspace(9e-4, 9, 200), np.linspace(0, 3, 7)
+    cosmologies = dict(zip([*names, "logT_AGN"], points.T, strict=False))
+    spectra = hmcode.power(k, z, **cosmologies) * (1 + k**2) ** (0.02 * points[:, -1:, None])
+    axes = emulib.Axis("z", z), emulib.Axis("k", k, "1/Mpc")
+    suite = emulib.Table(
+        space, points, (emulib.Output("power", axes, "Mpc^3"),), {"power": spectra}
+    )
+    readme = HERE.parent / "datasets/er100.nc"
+    for label, data in (("the README's model", readme), ("a default model of 500 runs", suite)):
+        model = default_emulator(data).fit(data)
+        middle = model.space.from_unit(np.full(len(model.space), 0.5)).tolist()
+        centre = dict(zip(model.space.names, middle, strict=True))
+        yield label, ours(model.power, centre), cosmopower()
+        yield "the same, at a new z", ours(model.power, centre, z=random.random), cosmopower()
+        yield (
+            "the same, in a batch of 1,000",
+            ours(model.power, centre, count=1000),
+            cosmopower(count=1000),
+        )
+        yield "the same, `power_error`", ours(model.power_error, centre), cosmopower()
+
+
+def others():
+    jacobian, one = jax.jit(jax.jacfwd(lambda rows: peer.predict(rows[None]))), cosmopower()
+    slopes = cosmopower(call=lambda rows: np.asarray(jacobian(rows[0])))
+    yield "`linear_power`", ours(hmcode.linear_power), one
+    yield "`power_error`", ours(hmcode.power_error), one
+    yield "`power_gradient`, beside the peer's `jacfwd`", ours(hmcode.power_gradient), slopes
+    yield "`sigma8`, at 20 z", ours(hmcode.sigma8, k=None, z=Z20), one
+    yield "`fsigma8`, at 20 z", ours(hmcode.fsigma8, k=None, z=Z20), one
+    yield "`derived`", ours(hmcode.derived, k=None, z=None), one
+    yield "`contains`", ours(hmcode.contains, k=None, z=None), one
+
+
+def under_jax():
+    """In double precision for ours, and in its own single for the peer."""
+
+    def compiled(function):
+        function = jax.jit(function)
+
+        def call(point):
+            with jax.enable_x64(True):
+                return np.asarray(function(point))
+
+        return call
+
+    def spectrum(point):
+        return hmcode.power(K, 0.5, **dict(zip(SIGMA8, point, strict=True)))
+
+    def point():
+        return np.array(list(near(SIGMA8).values()))
+
+    def points():
+        return np.array([point() for _ in range(1000)])
+
+    theirs = jax.jit(jax.grad(lambda rows: peer.predict(rows).sum()))
+    slopes = cosmopower(call=lambda rows: np.asarray(theirs(rows)))
+    yield "`power` under `jit`", (compiled(spectrum), point), cosmopower()
+    yield "under `vmap`, for 1,000", (compiled(jax.vmap(spectrum)), points), cosmopower(count=1000)
+    yield "under `grad`", (compiled(jax.grad(lambda p: spectrum(p).sum())), point), slopes
+
+
+def general():
+    """The oscillator of docs/extending.md."""
+    from sklearn.gaussian_process import GaussianProcessRegressor
+    from sklearn.gaussian_process.kernels import RBF, ConstantKernel
+
+    space = emulib.ParameterSpace({"omega": (1, 2), "damping": (0.1, 0.5)})
+    points, t = Sobol().points(space, 128), np.linspace(0, 5, 200)
+    x = np.exp(-points[:, 1:] * t) * np.cos(points[:, :1] * t)
+    output = emulib.Output("x", [emulib.Axis("t", t, "s")], "m")
+    model = emulib.ReducedBasis(GaussianProcess()).fit(
+        emulib.Table(space, points, (output,), {"x": x})
+    )
+    regressor = GaussianProcessRegressor(ConstantKernel() * RBF([1, 1]), alpha=1e-8).fit(points, x)
+    centre, evaluate = {"omega": 1.5, "damping": 0.2}, functools.partial(model.evaluate, "x")
+
+    def theirs(count):
+        return regressor.predict, lambda: np.transpose(list(batch(centre, count).values()))
+
+    def call(method, count=1):
+        return ours(method, centre, k=None, z=None, count=count)
+
+    yield "`evaluate`, beside scikit-learn's GP", call(evaluate), theirs(1)
+    yield "the same, in a batch of 1,000", call(evaluate, 1000), theirs(1000)
+    yield (
+        "`gradient`, beside its `predict`",
+        call(functools.partial(model.gradient, "x")),
+        theirs(1),
+    )
+    yield "`predict`, with xarray's labels", call(model.predict), theirs(1)
+
+
+def commands():
+    for package in (emulib, emulib_backends):  # as pip has done for the peer
+        compileall.compile_dir(package.__path__[0], quiet=1)
+
+    def process(*arguments):
+        def run(_):
+            subprocess.run([sys.executable, *arguments], check=True, cwd=HERE, capture_output=True)
+
+        return run, int
+
+    script = "import codes; code = codes.{}(); code.call(code.prepare([code.centre], 0.5))"
+    theirs = process("-c", script.format("CosmoPower"))
+    words = [f"{name}={value}" for name, value in SIGMA8.items()]
+    yield "the first spectrum of a process", process("-c", script.format("Hmcode")), theirs
+    yield "`emulib predict`", process("-m", "emulib", "predict", "hmcode", *words, "z=0.5"), theirs
+
+
+def adapters():
+    import pyccl
+    from cobaya import get_model
+
+    from emulib.interfaces.camb import PowerInterpolator
+    from emulib.interfaces.ccl import PowerSpectrum
+
+    camb = Camb()
+    slow = camb.call, lambda: camb.prepare([near(camb.centre)], Z20)
+    interpolator = lambda c: PowerInterpolator(hmcode, **c).P(Z20, K), lambda: near(camb.centre)
+    yield "`PowerInterpolator`, beside CAMB", interpolator, slow
+
+    def in_ccl(spectrum, then):
+        def call(c):
+            return then(pyccl.Cosmology(**c, mass_split="equal", matter_power_spectrum=spectrum))
+
+        return (
+            call,
+            lambda: near(dict(Omega_c=0.25, Omega_b=0.046, n_s=0.96, sigma8=0.8)) | {"h": 0.7},
         )
 
-    def differences(c):
-        for name, value in c.items():
-            model.power(K, 0.5, **c | {name: 1.005 * value})
-            model.power(K, 0.5, **c | {name: 0.995 * value})
+    def at_one_z(cosmology):
+        return cosmology.nonlin_matter_power(K[K < 4], 0.5)
 
-    contenders = {
-        peer.name: (peer.call, lambda: peer.prepare([near(peer.centre)], 0.5)),
-        "hmcode": call(),
-        "given Omega_m": call({"Omega_m": 0.3}, "ommh2"),
-        "with feedback": call({"logT_AGN": 7.8}),
-        "given As": call({"As": 2.1e-9}, "sigma8"),
-        "in h units": call(h_units=True),
-        "at a new z each time": call(z=random.random),
-    }
-    report(race(contenders))
-    gradient = (lambda c: model.power_gradient(K, 0.5, **c), lambda: near(centre))
-    report(race({"central differences": (differences, gradient[1]), "power_gradient": gradient}))
+    mira_titan = pyccl.CosmicemuMTIVPk("tot")
+    sides = [in_ccl(spectrum, at_one_z) for spectrum in (PowerSpectrum(hmcode), mira_titan)]
+    yield "in CCL, beside its Mira-Titan IV", *sides
 
+    z, ell = np.linspace(0, 2, 200), np.geomspace(20, 2000, 20)
+    nz = [np.exp(-(((z - middle) / 0.2) ** 2)) for middle in (0.5, 0.8, 1.1)]
 
-def bare_arithmetic():
-    """The same products and exponentials on made-up float32 numbers, with no checks, names or conversions."""
-    code, rng = Hmcode(), np.random.default_rng(0)
-    basis = code.model.inner.inner.bases["power"]
-    shapes = [weights.shape for weights, _ in basis.weights.regression.learner.layers]
-    first, *rest, vectors = (
-        rng.normal(0, 0.05, shape).astype(np.float32)
-        for shape in (*shapes, (shapes[-1][1], len(K)))
-    )
+    def shear(cosmology):
+        tracers = [pyccl.WeakLensingTracer(cosmology, dndz=(z, row)) for row in nz]
+        pairs = itertools.combinations_with_replacement(tracers, 2)
+        return [pyccl.angular_cl(cosmology, *pair, ell) for pair in pairs]
 
-    def arithmetic(x):
-        units = x.dot(first)
-        for matrix in rest:
-            units = (units / (np.exp(units) + one)).dot(matrix)
-        return np.exp(units.dot(vectors))
+    observable = ours(ShearSpectrum(hmcode, z, nz, ell), k=None, z=None)
+    yield "`ShearSpectrum`, beside CCL with Mira-Titan IV", observable, in_ccl(mira_titan, shear)
 
-    one, row, rows = (
-        np.ones((), np.float32),
-        np.ones(len(first), np.float32),
-        np.ones((250, len(first)), np.float32),
-    )
-    seconds = race(
-        {
-            "one call": (code.call, lambda: code.prepare([near(code.centre)], 0.5)),
-            "its arithmetic in bare NumPy": (arithmetic, lambda: row),
-            "a batch": (
-                code.call,
-                lambda: code.prepare([near(code.centre) for _ in range(1000)], 0.5),
-            ),
-            "bare batch": (lambda x: [arithmetic(x) for _ in range(4)], lambda: rows),
-        }
-    )
-    batch, bare = seconds.pop("a batch") / 1000, seconds.pop("bare batch") / 1000
-    report(
-        seconds
-        | {
-            "each of a batch of 1,000": batch,
-            "its arithmetic, with no cost for NumPy's calls": bare,
-        }
-    )
+    def in_cobaya(theory):
+        params = camb.centre | {"omch2": {"prior": {"min": 0.1, "max": 0.14}}}
+        info = {"theory": theory, "likelihood": {"one": None}, "params": params}
+        model = get_model(info, debug=logging.WARNING)
+        model.add_requirements({"Pk_grid": {"z": Z20, "k_max": 10}})
+        return model.logpost, lambda: [random.uniform(0.11, 0.13)]
+
+    theories = {"emulib.interfaces.cobaya.MatterPowerTheory": None}, {"camb": {"path": "global"}}
+    yield "a step in Cobaya, beside CAMB", *map(in_cobaya, theories)
+    if find_spec("cosmosis"):
+        yield "a step in CosmoSIS, beside CAMB", in_cosmosis(), slow
 
 
-def beside_scikit_learn():
-    """The test of Mohammed and Verma (2015), section 6.1: spectra of 100 k, each at its own redshift."""
-    model, k = emulib.load("semps"), np.geomspace(1e-3, 8, 100)
-    table = as_table(Path(__file__).parent.parent / "datasets/semps.nc")
-    z_axis, k_axis = table.outputs[0].axes
-    run, z, node = np.nonzero(~np.isnan(table.values["power"]))
-    x = np.column_stack([table.points[run], z_axis.values[z], np.log(k_axis.values[node])])
-    peer = (
-        next(model.learners()).regressor(len(x)).fit(x, np.log(table.values["power"][run, z, node]))
-    )
+def in_cosmosis():
+    from cosmosis.datablock import DataBlock, option_section
 
-    def query():
-        return near(CENTRE | {"z": 1.0})
+    from emulib.interfaces.cosmosis import execute, setup
 
-    def rows():
-        point = query()
-        return np.column_stack(
-            [np.tile([point[name] for name in (*table.space.names, "z")], (100, 1)), np.log(k)]
-        )
+    options = DataBlock()
+    options[option_section, "nz"], options[option_section, "zmax"] = 20, 2.0
+    config = setup(options)
 
-    report(
-        race(
-            {
-                "scikit-learn, 100 k": (peer.predict, rows),
-                "semps": (lambda c: model.power(k, **c), query),
-            }
-        )
-    )
+    def block():
+        data = DataBlock()
+        centre = dict(h0=0.7, ombh2=0.0224, omch2=0.12, n_s=0.96, A_s=2.1e-9, mnu=0.06)
+        for name, value in near(centre).items():
+            data["cosmological_parameters", name] = value
+        data["cosmological_parameters", "num_massive_neutrinos"] = 3
+        return data
 
+    return lambda data: execute(data, config), block
+
+
+GROUPS = dict(
+    power=power,
+    own=own,
+    others=others,
+    jax=under_jax,
+    general=general,
+    commands=commands,
+    adapters=adapters,
+)
 
 if __name__ == "__main__":
-    kinds_of_call()
-    bare_arithmetic()
-    beside_scikit_learn()
+    warm_up(*ours(hmcode.power), seconds=5)
+    print("| call | emulib | peer | ratio |\n|---|---|---|---|")
+    for group in sys.argv[1:] or GROUPS:
+        for label, mine, theirs in GROUPS[group]():
+            warm_up(*mine)
+            first, second = race({"ours": mine, "theirs": theirs}, rounds=20).values()
+            ratio = float(f"{second / first:.2g}")
+            print(f"| {label} | {duration(first)} | {duration(second)} | {ratio:,g} |", flush=True)

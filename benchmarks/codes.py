@@ -1,4 +1,4 @@
-"""How each code in peers.py is called, as its own documentation advises. Each imports only what it needs."""
+"""How each code is called, as its own documentation advises. Each imports only what it needs."""
 
 # ruff: noqa: RUF012
 
@@ -9,7 +9,7 @@ CENTRE = {"ommh2": 0.14, "ombh2": 0.0224, "h": 0.7, "ns": 0.96, "sigma8": 0.8, "
 
 
 class Code:
-    """`prepare` turns cosmologies into the code's own input, and is not timed. `call` returns NumPy arrays."""
+    """`prepare` makes the code's own input, and is not timed. `call` returns NumPy arrays."""
 
     batches = False
 
@@ -84,7 +84,7 @@ class MiraTitan(Code):
 
 
 class Euclid(Code):
-    """Only the non-linear boost, on its own 613 k. A spectrum also needs a Boltzmann code's linear one."""
+    """Only the non-linear boost, on its own 613 k. A spectrum also needs a linear one."""
 
     name = package = "euclidemu2"
     centre = dict(As=2.1e-9, ns=0.96, Omb=0.046, Omm=0.29, h=0.7, mnu=0.06, w=-1.0, wa=0.1)

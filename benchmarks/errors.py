@@ -1,4 +1,4 @@
-"""Each code's error against its own source where that is at hand, and how far the N-body emulators are from hmcode."""
+"""Each code's error against its own source, and how far the N-body emulators are from hmcode."""
 
 from pathlib import Path
 
@@ -39,7 +39,7 @@ def _figures(errors):
 
 
 def of_cosmopower():
-    """On 40 cosmologies anywhere in its domain, against CAMB with HMcode-2016 and massless neutrinos."""
+    """On 40 cosmologies in its domain, against CAMB with HMcode-2016 and massless neutrinos."""
     peer, z, errors = CosmoPower(), np.array([0, 0.5, 1, 2, 3.5, 5]), []
     kept = peer.k >= 1e-4
     for c in _draws(_COSMOPOWER_RANGES, 40):
@@ -71,7 +71,7 @@ def against_sources():
 
 
 def between_models():
-    """hmcode against each N-body emulator, on 40 cosmologies that all cover, for k from 0.01 to 5/Mpc and z to 2."""
+    """hmcode against each, on 40 cosmologies that all cover, for k 0.01 to 5/Mpc and z to 2."""
     hmcode, coyote, titan, euclid = (
         emulib.load("hmcode"),
         emulib.load("coyote"),

@@ -3,7 +3,7 @@
 python benchmarks/peers.py [PLOT.png]
 """
 
-from timing import duration, near, race  # isort: split
+from timing import duration, near, race, warm_up  # isort: split
 
 import compileall
 import importlib.metadata
@@ -33,6 +33,7 @@ OUR_FOLDERS = (emulib.__path__[0], emulib_backends.__path__[0])
 def speeds():
     """Seconds for a cosmology, by case and code. A code without batches is called in a loop."""
     codes, found = [code() for code in CODES], {}
+    warm_up(codes[0].call, lambda: codes[0].prepare([Hmcode.centre], 0.5), seconds=5)
     for case, (z, count) in CASES.items():
         contenders = {
             code.name: (
@@ -53,7 +54,7 @@ def first_spectra():
         compileall.compile_dir(folder, quiet=1)
 
     def start(code):
-        script = f"import codes; code = codes.{code.__name__}(); code.call(code.prepare([code.centre], 0.5))"
+        script = f"import codes; c = codes.{code.__name__}(); c.call(c.prepare([c.centre], 0.5))"
         subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parent)
 
     return race({code.name: (start, lambda code=code: code) for code in CODES}, rounds=6)

@@ -1,4 +1,4 @@
-"""Each job at its usual size and at ten times it: the time, and the memory that it adds to a process.
+"""Each job at its usual size and at ten times it: its time, and the memory that it adds.
 
     python benchmarks/scaling.py [JOB ...]
 

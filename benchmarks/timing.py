@@ -19,6 +19,13 @@ def near(centre):
     return {name: value * _RANDOM.uniform(0.98, 1.02) for name, value in centre.items()}
 
 
+def warm_up(function, make, seconds=0.3):
+    """Call a contender steadily, as a sampler would, so that it reaches its full speed."""
+    end = time.perf_counter() + seconds
+    while time.perf_counter() < end:
+        function(make())
+
+
 def race(contenders, rounds=40, seconds=0.02):
     """The seconds for a call of each contender, a (function, maker of its argument) pair.
 
