@@ -155,7 +155,7 @@ def under_jax():
 def general():
     """The oscillator of docs/extending.md."""
     from sklearn.gaussian_process import GaussianProcessRegressor
-    from sklearn.gaussian_process.kernels import RBF, ConstantKernel
+    from sklearn.gaussian_process.kernels import RBF
 
     space = emulib.ParameterSpace({"omega": (1, 2), "damping": (0.1, 0.5)})
     points, t = Sobol().points(space, 128), np.linspace(0, 5, 200)
@@ -164,7 +164,7 @@ def general():
     model = emulib.ReducedBasis(GaussianProcess()).fit(
         emulib.Table(space, points, (output,), {"x": x})
     )
-    regressor = GaussianProcessRegressor(ConstantKernel() * RBF([1, 1]), alpha=1e-8).fit(points, x)
+    regressor = GaussianProcessRegressor(RBF([0.5, 0.5]), alpha=1e-8, optimizer=None).fit(points, x)
     centre, evaluate = {"omega": 1.5, "damping": 0.2}, functools.partial(model.evaluate, "x")
 
     def theirs(count):
@@ -242,9 +242,14 @@ def adapters():
     def in_cobaya(theory):
         params = camb.centre | {"omch2": {"prior": {"min": 0.1, "max": 0.14}}}
         info = {"theory": theory, "likelihood": {"one": None}, "params": params}
-        model = get_model(info, debug=logging.WARNING)
+        model = get_model(info, debug=logging.ERROR)
         model.add_requirements({"Pk_grid": {"z": Z20, "k_max": 10}})
-        return model.logpost, lambda: [random.uniform(0.11, 0.13)]
+
+        def step(point):
+            model.logpost(point)
+            return model.provider.get_Pk_grid()
+
+        return step, lambda: [random.uniform(0.11, 0.13)]
 
     theories = {"emulib.interfaces.cobaya.MatterPowerTheory": None}, {"camb": {"path": "global"}}
     yield "a step in Cobaya, beside CAMB", *map(in_cobaya, theories)

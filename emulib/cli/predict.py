@@ -1,17 +1,19 @@
 """`emulib predict`."""
 
+import csv
 import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import attrs
 import numpy as np
 import typer
 
 import emulib
+from emulib.calls import questions
 from emulib.cli.shell import (
     ModelName,
     Overwrite,
@@ -23,6 +25,7 @@ from emulib.cli.shell import (
     say_table,
 )
 from emulib.cosmology import MatterPower
+from emulib.cosmology.power.layout import SPECTRA
 from emulib.data.outputs import Axis, Output, shared_axes
 from emulib.errors import EmulibError, ParameterError, SettingError
 from emulib.numerics.arrays import Array
@@ -72,11 +75,11 @@ def predict(
     plugin: Plugins = None,
 ) -> None:
     """Predict at one point, as a table or a file."""
-    from emulib import plots
-
     if output and check_target(output, overwrite).suffix not in (".csv", ".nc"):
         raise SettingError(f"the output {output} must end in .csv or .nc")
     if plot:
+        from emulib import plots
+
         plots.check_picture(plot, overwrite)
     check_apart([output, plot], [locate(model), *(plugin or [])])
     load_plugins(plugin)
@@ -85,25 +88,36 @@ def predict(
     if isinstance(emulator, MatterPower):
         with _in_the_words_of_options():
             options = {"h_units": h_units, "extrapolate": extrapolate}
-            outputs, data = _spectrum(emulator, only, axes, point, error, options)
+            found = [_cosmological(emulator, only, axes, point, error, options)]
     elif h_units or extrapolate:
         raise SettingError(
             f"--h-units and --extrapolate are for power spectra, and {emulator.label} is not one"
         )
     else:
-        outputs = [emulator.output(only)] if only else list(emulator.outputs)
-        data = emulator.predict(error=error, **axes, **point)
-    names = [name for out in outputs for name in (out.name, f"{out.name}_error") if name in data]
-    data = data[names]
+        outputs = [emulator.output(only)] if only else emulator.outputs
+        found = [_evaluated(emulator, out, axes, point, error) for out in outputs]
 
     if plot:
         title = f"{Path(model).name}: {assignments(point, 6)}"
-        plots.save_figure(plots.plot_prediction(data, outputs, title), plot, overwrite=overwrite)
+        figure = plots.plot_prediction(_dataset(found, point), [f.output for f in found], title)
+        plots.save_figure(figure, plot, overwrite=overwrite)
     if output is None:
-        _say_values(data)
+        _say_values(found)
+        return
+    if output.suffix == ".nc":
+        data = _dataset(found, point).assign_attrs(model=Path(model).name)
+        emulib.save_dataset(data, output, overwrite=overwrite)
     else:
-        _write(data.assign_attrs(model=Path(model).name), output, overwrite)
-        say(f"wrote {output}" + (f", and drew {plot}" if plot else ""))
+        _write_csv(found, output, overwrite)
+    say(f"wrote {output}" + (f", and drew {plot}" if plot else ""))
+
+
+class _Found(NamedTuple):
+    """An output at `axes`, with its values and perhaps its error, by name. It needs no xarray."""
+
+    output: Output
+    axes: dict[str, Array]
+    values: dict[str, Array]
 
 
 @contextmanager
@@ -172,22 +186,37 @@ def _nodes(axis: Axis, text: str) -> Array:
     return np.linspace(ends[0], ends[1], count)
 
 
-def _spectrum(
+def _evaluated(
+    model: "emulib.Emulator",
+    output: Output,
+    axes: dict[str, Array],
+    point: dict[str, Any],
+    error: bool,
+) -> _Found:
+    for name, values in axes.items():
+        shared_axes(model.outputs)[name].check(values, model.trained_range)
+    own = {axis.name: axes.get(axis.name, axis.values) for axis in output.axes}
+    found = {output.name: model.evaluate(output.name, **own, **point)}
+    if error:
+        sigma = model.ask((questions.error, output.name), point, *own.values())
+        found[f"{output.name}_error"] = sigma
+    return _Found(output, own, found)
+
+
+def _cosmological(
     model: MatterPower,
     only: str | None,
     axes: dict[str, Array],
     point: dict[str, Any],
     error: bool,
     options: dict[str, Any],
-) -> tuple[list[Output], "xr.Dataset"]:
-    import xarray as xr
-
+) -> _Found:
     own = model.output(only or ("power" if model.has("power") else model.outputs[0].name))
     z = axes.get("z", shared_axes(model.outputs)["z"].values[:1])
-    if own.dims != ("z", "k"):
-        middle = model.space.stated(model.space.from_unit(np.full(len(model.space), 0.5)))
-        unused = {name: middle[name] for name in own.ignores}
-        return [own], model.predict(error=error, **axes | {"z": z}, **unused | point)
+    if own.name not in SPECTRA:
+        if any(options.values()):
+            raise SettingError(f"--h-units and --extrapolate are for spectra, not for {own.name}")
+        return _evaluated(model, own, axes | {"z": z}, point, error)
     if own.name == "power_feedback" and "logT_AGN" not in point:
         raise ParameterError("power_feedback needs logT_AGN")
     linear = own.name.startswith("power_linear")
@@ -209,52 +238,58 @@ def _spectrum(
     found = {own.name: power}
     if error:
         found[f"{own.name}_error"] = power * model.power_error(k, z, **options, **point)
-    variables = {name: (("z", "k"), values, {"units": units}) for name, values in found.items()}
-    data = xr.Dataset(variables, {"z": z, "k": ("k", k, {"units": k_units}), **point})
     output = attrs.evolve(own, axes=[z_axis, attrs.evolve(k_axis, units=k_units)], units=units)
-    return [output], data
+    return _Found(output, {"z": z, "k": k}, found)
 
 
-def _by_axes(data: "xr.Dataset") -> list["xr.Dataset"]:
-    """The variables, in groups that share their axes and so fit in one table."""
-    groups: dict[Any, list[Any]] = {}
-    for name, variable in data.data_vars.items():
-        groups.setdefault(variable.dims, []).append(name)
-    return [data[names] for names in groups.values()]
+def _dataset(found: list[_Found], point: dict[str, Any]) -> "xr.Dataset":
+    import xarray as xr
+
+    variables, coords = {}, dict(point)
+    for output, axes, values in found:
+        variables |= {n: (output.dims, v, {"units": output.units}) for n, v in values.items()}
+        for axis in output.axes:
+            coords[axis.name] = (
+                axis.name,
+                axes[axis.name],
+                {"units": axis.units} if axis.units else {},
+            )
+    return xr.Dataset(variables, coords)
 
 
-def _say_values(data: "xr.Dataset") -> None:
-    for i, group in enumerate(_by_axes(data)):
+def _tables(found: list[_Found]) -> list[dict[str, Array]]:
+    """For each set of axes, a column for each of them and for each value, by title."""
+    tables: dict[tuple[str, ...], dict[str, Array]] = {}
+    for output, axes, values in found:
+        mesh = np.meshgrid(*axes.values(), indexing="ij")
+        table = tables.setdefault(output.dims, {})
+        table |= {
+            _title(a.name, a.units): m.ravel() for a, m in zip(output.axes, mesh, strict=True)
+        }
+        table |= {_title(name, output.units): own.ravel() for name, own in values.items()}
+    return list(tables.values())
+
+
+def _title(name: str, units: str) -> str:
+    # A title starts with a name, so it is no formula; but a cell could start at these marks.
+    units = re.sub(r"[;,|\s]+", " ", units)
+    return name if units in ("", "1") else f"{name} [{one_line(units)}]"
+
+
+def _say_values(found: list[_Found]) -> None:
+    for i, table in enumerate(_tables(found)):
         if i:
             say("")
-        frame = _frame(group)
-        header = [title.replace(" ", "") for title in frame]
-        say_table(header, ([f"{value:.7g}" for value in row] for row in frame.values))
+        rows = ([f"{value:.7g}" for value in row] for row in zip(*table.values(), strict=True))
+        say_table([title.replace(" ", "") for title in table], rows)
 
 
-def _write(data: "xr.Dataset", path: Path, overwrite: bool) -> None:
-    if path.suffix == ".nc":
-        emulib.save_dataset(data, path, overwrite=overwrite)
-        return
-    if len(_by_axes(data)) > 1:
+def _write_csv(found: list[_Found], path: Path, overwrite: bool) -> None:
+    table, *others = _tables(found)
+    if others:
         raise SettingError(
             "the outputs have different axes, which one CSV table can't hold; use --only, or .nc"
         )
-    with writing(path, overwrite) as temporary:
-        _frame(data).to_csv(temporary, index=False)
-
-
-def _frame(data: "xr.Dataset") -> Any:
-    """A column for each axis and each variable, with units in the header."""
-    import pandas as pd
-    import xarray as xr
-
-    first = next(iter(data.data_vars.values()))
-    names = [*first.dims, *data.data_vars]
-    columns = {}
-    for name, column in zip(names, xr.broadcast(*(data[name] for name in names)), strict=True):
-        # A title starts with a name, so it is no formula; but a cell could start at these marks.
-        units = re.sub(r"[;,|\s]+", " ", data[name].attrs.get("units", ""))
-        title = name if units in ("", "1") else f"{name} [{one_line(units)}]"
-        columns[title] = column.values.ravel()
-    return pd.DataFrame(columns)
+    with writing(path, overwrite) as temporary, temporary.open("w", encoding="utf-8") as file:
+        rows = zip(*(column.tolist() for column in table.values()), strict=True)
+        csv.writer(file, lineterminator="\n").writerows([table, *rows])

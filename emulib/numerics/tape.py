@@ -53,10 +53,10 @@ def address(array: Array) -> int:
 def constant(values: Any, dtype: type = float) -> Operand:
     """An operand that holds these numbers."""
     array = np.require(values, dtype, ["C", "A"])
-    key = (array.dtype, hashlib.sha256(array.ravel()).digest())
+    key = (array.dtype, hashlib.sha256(array.ravel().data).digest())
     block = _constants.get(key)
     if block is None:
-        memory = np.empty(array.size + ALIGNMENT, dtype)
+        memory: Array = np.empty(array.size + ALIGNMENT, dtype)
         own = memory[-address(memory) % ALIGNMENT :][: array.size]
         own[:] = array.ravel()
         block = _constants[key] = Block(own, op.CONSTANTS, address(own))
