@@ -175,6 +175,25 @@ class Emulator(Part, ABC):
         question = (questions.gradient, questions.values, output)
         return self.ask_each(question, given, *self.take_axes(output, given))
 
+    def covariance(self, output: str, /, **given: Any) -> Array:
+        """The covariance of the error of `evaluate`, which takes the same arguments.
+
+        It is for a likelihood to add to its own. It is positive definite, and its diagonal is the
+        square of the error that `predict` gives. JAX can trace it.
+
+        Returns
+        -------
+        array
+            In the output's units squared, with the parameters' shape, then each axis's, and then
+            each axis's again.
+
+        Examples
+        --------
+        >>> model.covariance("x", omega=1.5, damping=0.2, t=[0.5, 1.0]).shape
+        (2, 2)
+        """
+        return self.ask((questions.covariance, output), given, self.take_axes(output, given))
+
     def contains(self, /, **parameters: Any) -> Array:
         """Whether the model can answer at each point.
 
@@ -249,8 +268,9 @@ class Emulator(Part, ABC):
             raise UnsupportedError(
                 f"{self.label} has no error bars: its error on held-out runs was not measured"
             )
-        spread = subclasses.spread(self, output, points)
-        return self.error_bars[output.name].sigma(self.space.to_unit(points), spread, axes)
+        bars, spread = self.error_bars[output.name], subclasses.spread(self, output, points)
+        predicted = self.target_at(output, points, axes) if bars.power else None
+        return bars.sigma(self.space.to_unit(points), spread, axes, predicted)
 
     def intake(self, given: Collection[str], unused: Collection[str] = ()) -> Intake:
         """The checks for parameters with these names, of which `unused` may be left out."""

@@ -91,7 +91,7 @@ class Answers:
         arrays = form.axes(axes, parameters)
         table, shape = form.table(parameters)
         shape += () if form.labels is None else (len(form.labels),)
-        shape += tuple(length for array in arrays for length in array.shape)
+        shape += tuple(length for array in arrays for length in array.shape) * form.repeats
         flat = [array.reshape(-1) for array in arrays]
         if any(map(is_traced, (table, *flat))):
             if form.strict:

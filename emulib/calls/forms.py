@@ -32,6 +32,8 @@ class Form:
     labels: tuple[str, ...] | None = None
     hurried: bool = True
     """Whether even a small call is worth the kernels. One whose result gets labels is not."""
+    repeats: int = 1
+    """How many times the result runs along the axes. A covariance does twice."""
 
     def __call__(self, table: Array, *axes: Array) -> Array:
         points, values = self.intake.checked(table)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -13,11 +14,15 @@ from emulib.data.outputs import Output
 from emulib.numerics.arrays import Array
 from emulib.numerics.guards import spoiled
 from emulib.numerics.namespace import xp
+from emulib.numerics.recording import NotRecordable, Recorded
 
 if TYPE_CHECKING:
     from emulib.emulator import Emulator
 
 Names = tuple[str, ...]
+
+_MOST_CELLS = 256
+"""A recorded program keeps its workspace, which for a larger covariance is too much memory."""
 
 
 def _on_axes(
@@ -59,6 +64,23 @@ def error(model: Emulator, given: Names, name: str) -> Form:
         return sigma * xp.exp(model.target_at(output, points, axes)) if output.log else sigma
 
     return _on_axes(model, given, output, formula)
+
+
+def covariance(model: Emulator, given: Names, name: str) -> Form:
+    """The covariance of an output's error, in its own units squared: (points, cells, cells)."""
+    output = model.output(name)
+
+    def formula(points: Array, axes: Mapping[str, Array]) -> Array:
+        if isinstance(points, Recorded) and math.prod(map(len, axes.values())) > _MOST_CELLS:
+            raise NotRecordable
+        sigma = model.sigma(output, points, axes)
+        matrix = model.error_bars[name].covariance(sigma, axes)
+        if output.log:
+            size = xp.exp(model.target_at(output, points, axes)).reshape(len(points), -1)
+            matrix = matrix * (size[:, :, None] * size[:, None])
+        return matrix.reshape(*sigma.shape, *sigma.shape[1:])
+
+    return attrs.evolve(_on_axes(model, given, output, formula), repeats=2)
 
 
 def gradient(model: Emulator, given: Names, question: Callable[..., Form], *options: Any) -> Form:

@@ -124,6 +124,8 @@ def _most_informative(covariance: Array, error: Array, judged: int, n: int) -> l
 
     Their variances start at the square of `error`.
     """
+    # Error bars soar in the last of a corner, where one run is enough.
+    error = np.minimum(error, np.quantile(error[:judged], 0.9))
     scale = error**2 / (covariance.diagonal() + _JITTER)
     chosen: list[int] = []
     for _ in range(n):

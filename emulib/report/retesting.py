@@ -8,8 +8,9 @@ from emulib.emulator import Emulator
 from emulib.numerics.arrays import Array
 from emulib.progress import track
 from emulib.report.outliers import FEWEST_RUNS, Outlier, find_outliers, oddness
-from emulib.training.held_out import Trial, cross_trial
+from emulib.training.cross_validation import cross_trial
 from emulib.training.splitting import testable_groups
+from emulib.training.trial import Trial
 from emulib.uncertainty.validation import Validation
 
 _MOST_ROUNDS = 4
@@ -75,7 +76,7 @@ def _without(emulator: Emulator, table: Table, aside: Array) -> Validation:
     predicted, sigmas = {}, {}
     for output in trial.truth.outputs:
         name = output.name
-        sigma = trial.error_bars(output).sigma(extra.unit, extra.spread[name], output.grid)
+        sigma = trial.sigma_of(extra, output)
         predicted[name] = np.concatenate([result.predicted[name], extra.predicted[name]])
         sigmas[name] = np.concatenate([result.sigmas[name], sigma])
     return Validation(truth, predicted, sigmas, method)

@@ -20,6 +20,7 @@ from emulib.storage.datasets import Data, as_table
 from emulib.studies.learning_curves import learning_curve
 from emulib.training import held_out
 from emulib.training.splitting import testable_groups
+from emulib.training.trial import Trial
 from emulib.uncertainty.validation import Validation
 
 if TYPE_CHECKING:
@@ -89,7 +90,7 @@ class Review:
             return retested_outliers(self.model, self.table, result)
         if not result.sigmas:
             # A model without error bars borrows some from these runs, to tell odd from hard.
-            result = held_out.Trial.of(self.model, result.truth).validation("")
+            result = Trial.of(self.model, result.truth).validation("")
         return find_outliers(result)
 
     @property

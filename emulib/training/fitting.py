@@ -17,10 +17,15 @@ from emulib.storage.datasets import Data, as_table
 from emulib.training.card import Card
 from emulib.training.caveats import caveats, check_no_hole, partial_cover
 from emulib.training.corners import empty_corners
-from emulib.training.held_out import Trial, comparable, count_runs, cross_trial, named, usable
+from emulib.training.cross_validation import cross_trial
+from emulib.training.held_out import comparable, count_runs, named, usable
+from emulib.training.levels import between_levels, grid_levels
 from emulib.training.splitting import testable_groups
+from emulib.training.trial import Trial
 from emulib.uncertainty.between_nodes import BetweenNodes
+from emulib.uncertainty.calibration import calibrate
 from emulib.uncertainty.error_bars import ErrorBars
+from emulib.uncertainty.residuals import Residuals
 from emulib.version import __version__
 
 if TYPE_CHECKING:
@@ -31,13 +36,81 @@ E = TypeVar("E", bound="Emulator")
 _FEWEST_RUNS_TO_HOLD_OUT = 5
 _FEWEST_TEST_RUNS_FOR_ERROR_BARS = 10
 _ROWS_TO_PROBE = 32
+_FINE_GRID = 20
+
+
+@attrs.frozen(eq=False)
+class _Check:
+    """A trial, with its method in words and its notes for the card."""
+
+    trial: Trial
+    method: str
+    notes: Sequence[str] = ()
 
 
 def trained(emulator: E, data: Data, folds: int | None, test: Any, keep_corners: bool) -> E:
-    """A fitted copy of `emulator`, with its card and error bars."""
+    """A fitted copy of `emulator`, with its card and error bars. The arguments are `fit`'s."""
     if folds is not None:
         check_whole_number("folds", folds, 0)
-    table, left_out = usable(emulator, whole := as_table(data))
+    whole = as_table(data)
+    table, left_out = usable(emulator, whole)
+    _check_trainable(table)
+    # The tests are read before the training, so that a bad one costs no time.
+    tests = [(*usable(emulator, origin), origin) for origin in _listed(test)]
+    groups, testable = testable_groups(table)
+    runs = len(np.unique(groups))
+    if not keep_corners:
+        table = _without_empty_corners(table, runs)
+
+    model = emulator.fitted_copy(table)
+    model.training_points, model.training_groups = table.points, groups
+    if left_out:
+        every = Runs.of(whole)
+        model.failed_points = every.points[every.failed]
+        model.failed_groups = every.groups[every.failed]
+
+    checks = [_tested(model, *each) for each in tests]
+    # The error of a model against noisy runs shows little of its error against the truth.
+    replaced = any(check.trial.typical and not check.trial.truth.noise for check in checks)
+    if folds or (folds is None and not replaced and len(testable) >= _FEWEST_RUNS_TO_HOLD_OUT):
+        checks.insert(0, _Check(*cross_trial(emulator, table, folds)))
+    trials = [check.trial for check in checks]
+    model.error_bars = error_bars(model, trials)
+
+    validations = []
+    for check in checks:
+        others = [trial for trial in trials if trial is not check.trial]
+        validations.append(check.trial.validation(check.method, check.notes, others))
+    model.card = Card(
+        emulator=" ".join(repr(model).split()),
+        space=model.space,
+        outputs=model.outputs,
+        runs=runs,
+        source=str(table.notes.get("source", "")),
+        citations=(*str(table.notes.get("citations", "")).splitlines(), *model.citations()),
+        assumptions=(*table.assumptions, *caveats(model, table)),
+        left_out=left_out,
+        checks=tuple(validation.for_card() for validation in validations),
+        version=__version__,
+        method=tuple(model.method()),
+    ).credited()
+    return model
+
+
+def error_bars(model: Emulator, trials: Sequence[Trial]) -> dict[str, ErrorBars]:
+    """Each output's error bars, from all the trials; none unless one stands for the domain."""
+    trials = sorted(trials, key=lambda trial: not trial.typical)
+    if not trials or not trials[0].typical:
+        return {}
+    found = {}
+    for name in trials[0].predicted:
+        sets = [_for_new_points(model, trial, name) for trial in trials if name in trial.predicted]
+        bars = calibrate(model.space, Residuals.joined(sets))
+        found[name] = attrs.evolve(bars, between=_between_nodes(model, bars.output))
+    return found
+
+
+def _check_trainable(table: Table) -> None:
     if len(table) < 2:
         raise DatasetError(
             "the dataset has only one sample with values; training needs at least two"
@@ -45,97 +118,59 @@ def trained(emulator: E, data: Data, folds: int | None, test: Any, keep_corners:
     if not len(table.space):
         raise DatasetError("no parameter varies; each must be a numeric coordinate along `sample`")
     check_no_hole(table)
-    tests = (
-        []
-        if test is None
-        else test
-        if isinstance(test, Sequence) and not isinstance(test, str)
-        else [test]
-    )
-    tests = [(*usable(emulator, other), other) for other in tests]
-    groups, testable = testable_groups(table)
-    count = len(np.unique(groups))
-    if not keep_corners and (cuts := empty_corners(table.space, table.points, count)):
-        lines = [
-            f"the domain is cut to {cut}, because no run lies in the corner beyond" for cut in cuts
-        ]
-        space = table.space.narrowed({}, constraints=cuts)
-        table = attrs.evolve(table, space=space, assumptions=(*table.assumptions, *lines))
-
-    model = emulator.fitted_copy(table)
-    model.training_points, model.training_groups = table.points, groups
-    if left_out:
-        runs = Runs.of(whole)
-        model.failed_points, model.failed_groups = (
-            runs.points[runs.failed],
-            runs.groups[runs.failed],
-        )
-    trials = [_tested(model, *other) for other in tests]
-    # Only a test set that stands for the whole domain can take the place of folds, and set the
-    # error bars.
-    calibration = trials[0][0] if trials and _represents(model, trials[0][0]) else None
-    if folds or (
-        folds is None and calibration is None and len(testable) >= _FEWEST_RUNS_TO_HOLD_OUT
-    ):
-        calibration, method = cross_trial(emulator, table, folds)
-        trials.insert(0, (calibration, method, []))
-    if calibration is not None:
-        model.error_bars = {
-            out.name: _error_bars(model, calibration, out) for out in calibration.truth.outputs
-        }
-    model.card = Card(
-        emulator=" ".join(repr(model).split()),
-        space=model.space,
-        outputs=model.outputs,
-        runs=count,
-        source=str(table.notes.get("source", "")),
-        citations=(*str(table.notes.get("citations", "")).splitlines(), *model.citations()),
-        assumptions=(*table.assumptions, *caveats(model, table)),
-        left_out=left_out,
-        checks=tuple(trial.validation(method, notes).for_card() for trial, method, notes in trials),
-        version=__version__,
-        method=tuple(model.method()),
-    ).credited()
-    return model
 
 
-def _tested(
-    model: Emulator, test: Table, failures: Sequence[str], origin: Any
-) -> tuple[Trial, str, list[str]]:
-    """The trial on one test set, its method in words, and notes for the card."""
+def _listed(test: Any) -> Sequence[Data]:
+    if test is None:
+        return []
+    return test if isinstance(test, Sequence) and not isinstance(test, str) else [test]
+
+
+def _without_empty_corners(table: Table, runs: int) -> Table:
+    cuts = empty_corners(table.space, table.points, runs)
+    if not cuts:
+        return table
+    lines = [
+        f"the domain is cut to {cut}, because no run lies in the corner beyond" for cut in cuts
+    ]
+    space = table.space.narrowed({}, constraints=cuts)
+    return attrs.evolve(table, space=space, assumptions=(*table.assumptions, *lines))
+
+
+def _tested(model: Emulator, test: Table, failures: Sequence[str], origin: Any) -> _Check:
     truth, notes = comparable(model, test)
-    if short := partial_cover(model, truth):
+    short = partial_cover(model, truth)
+    if short:
         notes.append(f"they cover only {', '.join(short)}")
-    return (
-        Trial.of(model, truth),
-        f"on {count_runs(truth)} held-out runs{named(origin)}",
-        [*failures, *notes],
-    )
+    trial, runs = Trial.of(model, truth), count_runs(truth)
+    typical = runs >= _FEWEST_TEST_RUNS_FOR_ERROR_BARS and not short and trial.cover.share > 0.5
+    method = f"on {runs} held-out runs{named(origin)}"
+    return _Check(attrs.evolve(trial, typical=typical), method, [*failures, *notes])
 
 
-def _represents(model: Emulator, test: Trial) -> bool:
-    enough = count_runs(test.truth) >= _FEWEST_TEST_RUNS_FOR_ERROR_BARS
-    return enough and test.cover.share > 0.5 and not partial_cover(model, test.truth)
+def _for_new_points(model: Emulator, trial: Trial, name: str) -> Residuals:
+    """A trial's misses. If its runs lie on the levels of a grid, they move between the levels."""
+    held = trial.residuals(name)
+    levels = grid_levels(model.space, model.training_points, model.training_groups)
+    for column, values in list(levels.items()):
+        gaps = np.abs(trial.cover.points[:, column, None] - values).min(axis=1)
+        if np.median(gaps) > 0.01 * np.diff(values).min():
+            del levels[column]
+    return between_levels(model, held, levels) if levels else held
 
 
-def _error_bars(model: Emulator, trial: Trial, tested: Output) -> ErrorBars:
-    """The trial's error bars, with the error of interpolating along each axis that it tested only at the nodes."""
-    bars, output = trial.error_bars(tested), model.output(tested.name)
-    if (
-        not all(learner.smooth for learner in model.learners())
-        and len(output.axes)
-        and min(output.shape) > 20
-    ):
-        return bars  # on a fine grid, differences between splines would only measure the learner's steps
+def _between_nodes(model: Emulator, tested: Output) -> BetweenNodes | None:
+    """The error of interpolating along each axis that was tested only at the model's nodes."""
+    output = model.output(tested.name)
+    steps = not all(learner.smooth for learner in model.learners())
+    if steps and output.axes and min(output.shape) > _FINE_GRID:
+        return None  # differences between splines would only measure the learner's steps
     points = model.training_points[:: max(1, len(model.training_points) // _ROWS_TO_PROBE)]
-    between = BetweenNodes.estimate(
-        output, output.target(model.function(output, output.grid)(points))
-    )
-    # A test on other nodes has already measured the error between these.
-    untested = {
-        a.name
-        for a in tested.axes
-        if np.isclose(a.values[:, None], output.grid[a.name]).any(1).mean() > 0.5
-    }
-    middles = {name: error for name, error in between.middles.items() if name in untested}
-    return attrs.evolve(bars, between=attrs.evolve(between, middles=middles))
+    targets = output.target(model.function(output, output.grid)(points))
+    between = BetweenNodes.estimate(output, targets)
+    middles = {}
+    for axis in tested.axes:
+        on_nodes = np.isclose(axis.values[:, None], output.grid[axis.name]).any(axis=1)
+        if axis.name in between.middles and on_nodes.mean() > 0.5:
+            middles[axis.name] = between.middles[axis.name]
+    return attrs.evolve(between, middles=middles)

@@ -3,77 +3,25 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 import attrs
 import numpy as np
 
 from emulib.data.converting import in_form_of
-from emulib.data.outputs import Output, shared_axes
+from emulib.data.outputs import shared_axes
 from emulib.data.table import Table, check_values
 from emulib.errors import DatasetError, ParameterError
 from emulib.numerics.arrays import Array, slack
 from emulib.parts.settings import check_is_emulator
-from emulib.progress import track
 from emulib.storage.datasets import Data, as_table
-from emulib.training.splitting import fold_masks, testable_groups
+from emulib.training.cross_validation import cross_trial
 from emulib.uncertainty.cover import Cover
-from emulib.uncertainty.error_bars import ErrorBars
 from emulib.uncertainty.validation import Validation
 
 if TYPE_CHECKING:
     from emulib.emulator import Emulator
-
-_MOST_RUNS_FOR_EVERY_FOLD = 1000
-
-
-@attrs.frozen(eq=False)
-class Trial:
-    """Held-out runs, with what a model made of them. `unit` is their points in the model's unit cube."""
-
-    truth: Table
-    unit: Array
-    predicted: dict[str, Array]
-    spread: dict[str, Array | None]
-    cover: Cover
-
-    @classmethod
-    def of(cls, model: Emulator, truth: Table) -> Self:
-        points = model.points_of(truth)
-        own = {output.name: model.output(output.name) for output in truth.outputs}
-        predicted = {
-            out.name: model.function(own[out.name], out.grid)(points) for out in truth.outputs
-        }
-        spread = {name: model.spread(output, points) for name, output in own.items()}
-        cover = Cover(model.space, model.outputs, truth, points)
-        return cls(truth, model.space.to_unit(points), predicted, spread, cover)
-
-    def error_bars(self, output: Output, rows: Array | slice = slice(None)) -> ErrorBars:
-        residuals = output.target(self.truth.values[output.name][rows]) - output.target(
-            self.predicted[output.name][rows]
-        )
-        spread = self.spread[output.name]
-        spread = None if spread is None else spread[rows]
-        return ErrorBars.calibrate(
-            output, self.unit[rows], spread, residuals, self.truth.groups()[rows]
-        )
-
-    def validation(self, method: str, notes: Sequence[str] = ()) -> Validation:
-        """With error bars for each part of the runs that were calibrated on the other parts alone."""
-        sigmas = {}
-        if (runs := len(testable_groups(self.truth)[1])) >= 3:
-            masks = fold_masks(self.truth, min(5, runs))
-            for output in self.truth.outputs:
-                sigma, spread = np.empty_like(self.predicted[output.name]), self.spread[output.name]
-                for held in masks:
-                    bars = self.error_bars(output, ~held)
-                    sigma[held] = bars.sigma(
-                        self.unit[held], None if spread is None else spread[held], output.grid
-                    )
-                sigmas[output.name] = sigma
-        return Validation(self.truth, self.predicted, sigmas, method, tuple(notes), self.cover)
 
 
 def usable(emulator: Emulator, data: Data) -> tuple[Table, tuple[str, ...]]:
@@ -194,45 +142,6 @@ def validate(model: Emulator, data: Data, *, in_sample: bool = False) -> Validat
     )
     cover = Cover(model.space, model.outputs, truth, points)
     return Validation(truth, predicted, sigmas, method + named(data), (*failures, *notes), cover)
-
-
-def cross_trial(
-    emulator: Emulator, table: Table, folds: int | None, seed: int = 0
-) -> tuple[Trial, str]:
-    """Each fold predicted by a model trained without it, and the method in words.
-
-    By default there are 5 folds, or 10 for a small set; where fitting is slow, only one of them is
-    tried.
-    """
-    runs = len(testable_groups(table)[1])
-    if folds is None and runs < 3:
-        raise DatasetError(
-            f"cross-validation needs at least 3 distinct runs, and the dataset has {runs}"
-        )
-    small = runs <= 50 and len(table) <= 200
-    masks = fold_masks(table, min(runs, 10 if small else 5) if folds is None else folds, seed)
-    method = f"by {len(masks)}-fold cross-validation over {runs} runs"
-    slow = runs > 50 and any(learner.slow for learner in emulator.learners())
-    if folds is None and (slow or len(table) > _MOST_RUNS_FOR_EVERY_FOLD) and runs > 50:
-        masks = fold_masks(table, 5 if runs < 500 else 10, seed)[:1]
-        method = f"on {count_runs(table.take(masks[0]))} of {runs} runs, held out from a second fit"
-
-    tested = np.any(masks, axis=0) & table.highest_fidelity()
-    truth = table.take(tested).trimmed()
-    predicted = {output.name: np.empty((len(truth), *output.shape)) for output in truth.outputs}
-    spread: dict[str, Array | None] = {
-        output.name: np.empty(len(truth)) for output in truth.outputs
-    }
-    for held in track(masks, "cross-validating"):
-        trial = Trial.of(emulator.fitted_copy(table.take(~held)), truth.take(held[tested]))
-        for name, values in trial.predicted.items():
-            predicted[name][held[tested]] = values
-            if trial.spread[name] is None or (known := spread[name]) is None:
-                spread[name] = None
-            else:
-                known[held[tested]] = trial.spread[name]
-    cover = Cover(table.space, table.outputs, truth, truth.points, own=True)
-    return Trial(truth, table.space.to_unit(truth.points), predicted, spread, cover), method
 
 
 def cross_validate(

@@ -14,6 +14,7 @@ from emulib.numerics.arrays import Array
 from emulib.text import assignments, one_line
 from emulib.uncertainty import verdicts
 from emulib.uncertainty.cover import Cover
+from emulib.uncertainty.known_noise import target_noise
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -132,12 +133,16 @@ class Validation:
         return (true - self.predicted[name]) / (node_sizes(true) if reaches_zero(true) else true)
 
     def pulls(self, output: str | None = None) -> Array:
-        """The errors in units of the model's own error bars, as (samples, *axes)."""
+        """The errors in units of the model's own error bars, as (samples, *axes).
+
+        The runs' known noise is added to the bars, which leave it out.
+        """
         out = self.output(output)
         if out.name not in self.sigmas:
             raise UnsupportedError(f"the model has no error bars for {out.name}")
         residuals = out.target(self.truth.values[out.name]) - out.target(self.predicted[out.name])
-        return residuals / self.sigmas[out.name]
+        noise = target_noise(self.truth, out)
+        return residuals / np.hypot(self.sigmas[out.name], 0.0 if noise is None else noise)
 
     def summary(self, output: str | None = None) -> dict[str, float]:
         """Statistics of all the relative errors, as fractions.

@@ -16,6 +16,8 @@ from emulib.numerics.namespace import xp
 from emulib.parts.settings import whole_number
 
 _MOST_TERMS = 5000
+_MOST_TERMS_FOR_A_SPREAD = 1000
+"""The spread costs the square of the terms, in time and in the file."""
 
 
 @attrs.define(eq=False)
@@ -33,6 +35,9 @@ class Polynomial(Learner):
     scaling: Scaling = attrs.field(init=False, repr=False)
     powers: Array = attrs.field(init=False, repr=False)
     weights: Array = attrs.field(init=False, repr=False)
+    whitener: Array | None = attrs.field(init=False, default=None, repr=False)
+    """From a row's terms to numbers whose squares add up to its leverage. Format 1 has none."""
+    scatter: Array | None = attrs.field(init=False, default=None, repr=False)
 
     def fit(self, x: Array, y: Array) -> Self:
         self.scaling, inputs = Scaling.of(x), x.shape[1]
@@ -50,23 +55,39 @@ class Polynomial(Learner):
         tried = [d for d in range(1, 9) if d == 1 or math.comb(inputs + d, d) <= most_terms]
         degrees = tried if self.degree is None else [self.degree]
         fits = (_least_squares(self.scaling(x), y, degree) for degree in degrees)
-        _, self.powers, self.weights = min(fits, key=lambda fit: fit[0])
+        _, self.powers, self.weights, whitener = min(fits, key=lambda fit: fit[0])
+        squares = np.sum(
+            (y - polynomial_values(self.scaling(x), self.powers, self.weights)) ** 2, 0
+        )
+        spare_rows = len(x) - whitener.shape[1]
+        # With no row to spare, the fit is exact, and only the outputs' own size is known.
+        self.scatter = np.sqrt(squares / spare_rows) if spare_rows else y.std(axis=0)
+        self.whitener = whitener if len(self.powers) <= _MOST_TERMS_FOR_A_SPREAD else None
         return self
 
     @formula
     def predict(self, x: Array) -> Array:
         return polynomial_values(self.scaling(x), self.powers, self.weights)
 
+    @formula
+    def std(self, x: Array) -> Array | None:
+        """The standard deviation of a new run, (n, outputs), by the theory of least squares."""
+        if self.whitener is None or self.scatter is None:
+            return None
+        whitened = polynomial_values(self.scaling(x), self.powers, self.whitener)
+        return xp.sqrt(1 + (whitened**2).sum(axis=1))[:, None] * self.scatter
 
-def _least_squares(x: Array, y: Array, degree: int) -> tuple[float, Array, Array]:
-    """The mean square leave-one-out error of one degree, its terms' powers, and their weights."""
+
+def _least_squares(x: Array, y: Array, degree: int) -> tuple[float, Array, Array, Array]:
+    """One degree's mean square leave-one-out error, and its powers, weights and whitener."""
     powers = term_powers(x.shape[1], degree)
     u, sizes, vt = np.linalg.svd(term_values(x, powers), full_matrices=False)
     kept = sizes > 1e-11 * sizes[0]
     u, projected = u[:, kept], u[:, kept].T @ y
     leverage = (u**2).sum(axis=1, keepdims=True)
     error = np.mean(((y - u @ projected) / np.maximum(1 - leverage, 1e-9)) ** 2)
-    return error, powers, vt[kept].T @ (projected / sizes[kept, None])
+    weights = vt[kept].T @ (projected / sizes[kept, None])
+    return error, powers, weights, np.ascontiguousarray(vt[kept].T / sizes[kept])
 
 
 def term_powers(inputs: int, degree: int) -> Array:
