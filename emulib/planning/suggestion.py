@@ -124,13 +124,15 @@ def _most_informative(covariance: Array, error: Array, judged: int, n: int) -> l
 
     Their variances start at the square of `error`.
     """
-    # Error bars soar in the last of a corner, where one run is enough.
-    error = np.minimum(error, np.quantile(error[:judged], 0.9))
+    # Error bars soar in a corner, and would draw run after run to the same spot. So they are
+    # capped, and a candidate that is better known than most counts for less.
+    error = np.minimum(error, 3 * np.median(error))
     scale = error**2 / (covariance.diagonal() + _JITTER)
     chosen: list[int] = []
     for _ in range(n):
         variance = covariance.diagonal() + _JITTER
         gain = (scale**2 * variance)[:judged] @ covariance[:judged] ** 2 / variance
+        gain *= np.minimum(variance / np.median(variance), 1) ** 2
         gain[chosen] = -1
         best = int(gain.argmax())
         chosen.append(best)
