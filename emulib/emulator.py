@@ -10,6 +10,7 @@ import numpy as np
 from emulib.calls import questions, subclasses
 from emulib.calls.answers import Answers, Question
 from emulib.calls.intake import Intake
+from emulib.data.arguments import flag
 from emulib.data.converting import with_parameter_units
 from emulib.data.outputs import Output
 from emulib.data.space import ParameterSpace
@@ -134,6 +135,7 @@ class Emulator(Part, ABC):
         Emulator
             This one.
         """
+        empty_corners = flag("empty_corners", empty_corners)
         from emulib.training.fitting import trained
 
         for name, value in state_of(trained(self, data, folds, test, empty_corners)).items():
@@ -303,11 +305,14 @@ class Emulator(Part, ABC):
         return points.reshape(-1, len(self.space)), points.shape[:-1]
 
     def points_of(self, table: Table) -> Array:
-        """The runs of a table as points of this emulator's space. They may lie outside it."""
+        """The runs of a table as points of this emulator's space. They may lie outside it.
+
+        A column of words that the model does not know only tags the runs.
+        """
         table = with_parameter_units(table, self.space.units)
         columns = table.space.stated(table.points) | table.space.fixed
         for name in table.space.ranges:
-            if name not in self.space:
+            if name not in self.space and not table.space.options(name):
                 raise DatasetError(f"the dataset varies {name}, which {self.label} does not have")
         missing = [name for name in self.space.names if name not in columns]
         if missing:

@@ -26,7 +26,7 @@ def in_units(name: str, value: Any, units: str | None, way_out: str = "") -> Arr
     With `units=None`, no unit is known to compare a label with. `way_out` is added to a refusal.
     """
     array = numbers(name, value)
-    stated = _stated_units(value)
+    stated = stated_units(value)
     if not stated or units is None:
         return array
     from emulib.data.units import factor
@@ -43,7 +43,7 @@ def in_units(name: str, value: Any, units: str | None, way_out: str = "") -> Arr
     return array * scale
 
 
-def _stated_units(value: Any) -> str:
+def stated_units(value: Any) -> str:
     """The unit in the attributes of an xarray, pandas, h5py or netCDF4 object."""
     attributes = getattr(value, "attrs", {})
     stated = [attributes[key] for key in ("units", "unit") if key in attributes]

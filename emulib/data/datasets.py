@@ -51,7 +51,12 @@ def table_of(dataset: "xr.Dataset") -> Table:
         for name, variable in dataset.variables.items()
         if name not in (*_LABELS, *results, *errors) and _may_be_a_parameter(dataset, name)
     }
+    tags = [name for name in columns if name in dataset.data_vars and columns[name].dtype == bool]
+    columns = {name: variable for name, variable in columns.items() if name not in tags}
     space, points, assumptions = _parameters(columns, _constraints(dataset), ids, labels)
+    assumptions += tuple(
+        f"{tag} only tags the runs; as a coordinate it would count" for tag in tags
+    )
     units = {name: _units(columns[name]) for name in columns if name in space}
     units = {name: text for name, text in units.items() if text}
     notes = {key: value for key, value in dataset.attrs.items() if key != "constraints"}

@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from emulib.data.arguments import in_units, stated_units
 from emulib.data.space import check_name
 from emulib.errors import DomainError, SettingError
 from emulib.numerics.arrays import Array, numbers, show, slack
@@ -30,7 +31,7 @@ def _check_description(quantity: "Axis | Output") -> None:
         )
 
 
-@attrs.frozen
+@attrs.frozen(init=False)
 class Axis:
     """A coordinate of an output, such as time or wavenumber, with its nodes.
 
@@ -41,7 +42,7 @@ class Axis:
     values : array_like, shape (nodes,)
         The nodes, finite and without repeats, in any order.
     units : str
-        Their units.
+        Their units. Values with a `units` attribute are converted to them, or else set them.
     log : bool
         Whether emulators work in ln(value + shift).
     shift : float
@@ -57,6 +58,14 @@ class Axis:
     units: str = ""
     log: bool = False
     shift: float = 0.0
+
+    def __init__(
+        self, name: str, values: Any, units: str = "", log: bool = False, shift: float = 0.0
+    ) -> None:
+        units = stated_units(values) if units == "" else units
+        if isinstance(units, str):
+            values = in_units(f"the axis {name}", values, units)
+        self.__attrs_init__(name, values, units, log, shift)  # type: ignore[attr-defined]
 
     def __attrs_post_init__(self) -> None:
         _check_description(self)
@@ -178,9 +187,10 @@ def shared_axes(outputs: Iterable[Output]) -> dict[str, Axis]:
     return axes
 
 
-def as_grids(grids: Mapping[str, Any]) -> dict[str, Array]:
-    """`as_grid` for each axis, by name."""
-    return {name: as_grid(values) for name, values in grids.items()}
+def as_grids(grids: Mapping[str, Any], outputs: Iterable[Output]) -> dict[str, Array]:
+    """`as_grid` for each axis by name, in the units that the outputs have for it."""
+    units = {name: axis.units or None for name, axis in shared_axes(outputs).items()}
+    return {name: as_grid(in_units(name, own, units.get(name))) for name, own in grids.items()}
 
 
 def regridded(outputs: Iterable[Output], grid: Mapping[str, Array], where: str) -> list[Output]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from emulib.data.arguments import flag
 from emulib.data.space import logarithmic
 from emulib.data.table import Table
 from emulib.emulator import Emulator
@@ -57,6 +58,7 @@ def default_emulator(
     basis : callable
         Builds the reduced basis around a learner.
     """
+    pointwise = flag("pointwise", pointwise)
     table = as_table(data)
     pointwise = pointwise or only_subsets(table)
     refuse_classifier(learner)

@@ -102,6 +102,8 @@ class MatterPowerTheory(Theory):
         return bool(inputs) and not {"S8", "sigma8", "sigma8_input"}.intersection(inputs)
 
     def initialize(self) -> None:
+        for name in ("extrapolate", "approximate_neutrinos"):
+            flag(name, getattr(self, name))
         with self._aborting():
             self._model = grids.matter_power(self.model)
             for name in self.choices or {}:

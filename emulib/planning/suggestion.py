@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from emulib.data.arguments import flag
 from emulib.data.outputs import Output
 from emulib.data.ranges import Log, is_discrete
 from emulib.data.space import ParameterSpace
@@ -73,6 +74,7 @@ def suggest(
     --------
     >>> emulib.suggest(emulib.load("coyote"), 5).to_dataframe()
     """
+    avoid_failures = flag("avoid_failures", avoid_failures)
     check_is_emulator(model)
     model.check_fitted()
     check_whole_number("the number of runs", n, 1)

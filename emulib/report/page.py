@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 import numpy as np
 
+from emulib.data.arguments import flag
 from emulib.data.outputs import Output
 from emulib.emulator import Emulator
 from emulib.errors import DatasetError, SettingError
@@ -78,6 +79,7 @@ def write_report(
     --------
     >>> emulib.write_report(emulib.load("coyote"), "datasets/er100.nc", "coyote.html")
     """
+    curve = None if curve is None else flag("curve", curve)
     check_is_emulator(model)
     model.check_fitted()
     check_report(path, overwrite)

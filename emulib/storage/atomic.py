@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
+from emulib.data.arguments import flag
 from emulib.errors import OverwriteError, SettingError, WriteError
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -25,6 +26,7 @@ def expanded(path: PathLike) -> Path:
 
 def check_target(path: PathLike, overwrite: bool) -> Path:
     """Raise now if a later write to `path` would be refused, so that no long work is lost."""
+    overwrite = flag("overwrite", overwrite)
     target = expanded(path)
     if target.exists() and not target.is_file():
         raise OverwriteError(f"{target} is a folder, a pipe or a device; give the name of a file")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import attrs
 import numpy as np
 
+from emulib.data.arguments import flag
 from emulib.data.converting import in_form_of
 from emulib.data.outputs import shared_axes
 from emulib.data.table import Table, check_values
@@ -94,6 +95,9 @@ def comparable(model: Emulator, table: Table, in_sample: bool = False) -> tuple[
             notes.append(f"left out: {(~inside).sum()} nodes outside the model's {own_axis}")
             table = table.keep_nodes(name, np.flatnonzero(inside))
 
+    for name in table.space.names:
+        if table.space.options(name) and name not in model.space:
+            notes.append(f"{name} is no parameter of the model, so its values are tested together")
     outside = ~model.space.contains(_points(model, table))
     seen = np.zeros(len(table), bool) if in_sample else seen_runs(model, table)
     for rows, why in (
@@ -125,6 +129,7 @@ def validate(model: Emulator, data: Data, *, in_sample: bool = False) -> Validat
     Runs that the model was trained on are left out, unless `in_sample`; so is all that lies outside
     its domain. The result's `notes` say so.
     """
+    in_sample = flag("in_sample", in_sample)
     check_is_emulator(model)
     model.check_fitted()
     table, failures = usable(model, data)

@@ -41,6 +41,27 @@ def test_hmcode_matches_an_independent_set_of_camb_runs(reference):
     assert result.summary("power")["within_2_sigma"] >= 0.9
 
 
+@pytest.mark.parametrize("check", ["anywhere", "lcdm"])
+def test_hmcode_has_its_headline_accuracy_on_the_projects_own_held_out_runs(root, check):
+    model = emulib.load("hmcode")
+    data = emulib.open_dataset(root / f"datasets/hmcode-checks/{check}.nc")
+    given = {name: data[name].values for name in model.space.names}
+    k, z = data.k.values, data.z.values
+    assert rms(model.power(k, z, **given) / data.power_feedback.values - 1) <= 0.0015
+    del given["logT_AGN"]
+    assert rms(model.power(k, z, **given) / data.power.values - 1) <= 0.00075
+    assert rms(model.linear_power(k, z, **given) / data.power_linear.values - 1) <= 0.0004
+
+
+def test_a_test_sets_tags_are_named_and_its_physics_is_not_taken_for_a_tag(root):
+    model = emulib.load("coyote")
+    data = emulib.open_dataset(root / "datasets/r100.nc").isel(sample=slice(6))
+    result = emulib.validate(model, data.assign(near=("sample", ["yes", "no"] * 3)))
+    assert any("near is no parameter of the model" in note for note in result.notes)
+    with pytest.raises(emulib.ParameterError, match="mass_split"):
+        emulib.validate(model, data.assign(mass_split=("sample", ["equal", "single"] * 3)))
+
+
 def test_hmcode_converts_between_As_and_sigma8_as_camb_does(reference):
     model = emulib.load("hmcode")
     given = {

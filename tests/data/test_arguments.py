@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 import emulib
 from emulib import ParameterError
 from emulib_backends.learners import Polynomial
+from emulib_backends.simulators import Emulated, StoredTable
 from toys import swings
 
 K = np.array([0.1, 1.0])
@@ -103,3 +104,29 @@ def test_a_parameters_unit_in_the_dataset_is_kept_for_arguments_and_test_sets(tm
     in_minutes = test.assign_coords(omega=("sample", 60 * test.omega.values, {"units": "1/min"}))
     expected = emulib.validate(model, test).summary()["rms"]
     assert emulib.validate(model, in_minutes).summary()["rms"] == pytest.approx(expected)
+
+
+def test_an_axis_and_a_simulators_grid_use_their_labels():
+    assert emulib.Axis("t", labelled([500, 1000], "ms"), "s") == emulib.Axis("t", [0.5, 1], "s")
+    assert emulib.Axis("t", labelled([500, 1000], "ms")).units == "ms"
+    with pytest.raises(ParameterError, match="k is labelled 'h/Mpc'"):
+        Emulated(emulib.load("coyote"), {"k": labelled(K, "h/Mpc")})
+    assert StoredTable(swings(), {"t": labelled([500.0], "ms")}).outputs[0].grid["t"] == 0.5
+
+
+def test_text_is_never_taken_for_a_yes(tmp_path):
+    model, path = emulib.ReducedBasis(Polynomial(2)).fit(swings(), folds=0), tmp_path / "kept.nc"
+    path.write_text("mine")
+    for call in (
+        lambda: model.save(path, overwrite="False"),
+        lambda: emulib.save_dataset(swings(), path, overwrite="no"),
+        lambda: model.predict(omega=1.5, damping=0.2, error="False"),
+        lambda: model.fit(swings(), empty_corners="False"),
+        lambda: emulib.validate(model, swings(), in_sample="False"),
+        lambda: emulib.suggest(model, 1, avoid_failures="False"),
+        lambda: emulib.write_report(model, swings(), tmp_path / "report.html", curve="False"),
+        lambda: emulib.load("hmcode").linear_power(1, 0, cold="False", **POINT),
+    ):
+        with pytest.raises(ParameterError, match="must be True or False"):
+            call()
+    assert path.read_text() == "mine"

@@ -18,6 +18,9 @@ def _fitted(model: Emulator | PathLike) -> Emulator:
     return model
 
 
+_GRIDS: Any = attrs.Converter(lambda grid, own: as_grids(grid, own.model.outputs), takes_self=True)
+
+
 @attrs.frozen
 class Emulated(Simulator):
     """A fitted emulator as a simulator.
@@ -32,7 +35,7 @@ class Emulated(Simulator):
 
     name = "emulated"
     model: Emulator = attrs.field(converter=_fitted, metadata={"path": True})
-    grid: dict[str, Array] = attrs.field(factory=dict, converter=as_grids, eq=False)
+    grid: dict[str, Array] = attrs.field(factory=dict, converter=_GRIDS, eq=False)
 
     def __attrs_post_init__(self) -> None:
         regridded(self.model.outputs, self.grid, self.model.trained_range)

@@ -19,6 +19,9 @@ def _table(data: Any) -> Table:
     return as_table(data).trimmed()
 
 
+_GRIDS: Any = attrs.Converter(lambda grid, own: as_grids(grid, own.table.outputs), takes_self=True)
+
+
 @attrs.frozen
 class StoredTable(Simulator):
     """Looks a point up among stored runs. A point that is not there is an error.
@@ -34,7 +37,7 @@ class StoredTable(Simulator):
 
     name = "table"
     table: Table = attrs.field(converter=_table, metadata={"path": True})
-    grid: dict[str, Array] = attrs.field(factory=dict, converter=as_grids, eq=False)
+    grid: dict[str, Array] = attrs.field(factory=dict, converter=_GRIDS, eq=False)
 
     def __attrs_post_init__(self) -> None:
         regridded(self.table.outputs, self.grid, _WHERE)

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 
 from emulib.calls.questions import gradient, values
-from emulib.cosmology.parameters import Rule, spellings
+from emulib.cosmology.parameters import NAMES, Rule, spellings
 from emulib.cosmology.power import questions
 from emulib.cosmology.power.base_model import SpectrumBase
 from emulib.cosmology.power.layout import spectrum_layout
@@ -184,7 +184,11 @@ class MatterPower(Wrapper):
 
     def points_of(self, table: Table) -> Array:
         table = with_parameter_units(table, self.space.units)
-        known = table.space.stated(table.points)
+        known = {
+            name: column
+            for name, column in table.space.stated(table.points).items()
+            if name in self.space or name in NAMES or not table.space.options(name)
+        }
         for name, value in table.space.fixed.items():
             if any(other in self.space for other in spellings(name)):
                 known[name] = value
