@@ -194,7 +194,7 @@ class Emulator(Part, ABC):
         >>> model.covariance("x", omega=1.5, damping=0.2, t=[0.5, 1.0]).shape
         (2, 2)
         """
-        return self.ask((questions.covariance, output), given, self.take_axes(output, given))
+        return self.ask((questions.covariance, output), given, *self.take_axes(output, given))
 
     def contains(self, /, **parameters: Any) -> Array:
         """Whether the model can answer at each point.
