@@ -21,7 +21,7 @@ _MARGIN = 0.01
 """How far past an edge the model is still asked, as a share of the range."""
 _CHORD = 0.1
 """The slope is taken over this share of the distance that it has to bridge."""
-_ROUNDING = 1e-12
+_TINY = 1e-6
 
 
 def continued(
@@ -38,19 +38,23 @@ def continued(
     """
     ranges = model.space.ranges
     logs = {name: Log(*ranges[name]) for name in positive if name in ranges and ranges[name][0] > 0}
-    near, inner, distance = _near_points(attrs.evolve(model.space, ranges=ranges | logs), points)
-    outside = [abs(distance) > _ROUNDING]
+    space = attrs.evolve(model.space, ranges=ranges | logs)
+    outside = 1.0 - space.contains(points)
+    # Most calls lie inside, and skip all that is under `unless_none`.
+    near = points + unless_none(outside > 0, lambda: _drawn_in(space, points) - points)
+    count = outside.reshape(1, -1).sum(axis=1)
+
     near_axes, inner_axes = dict(axes), dict(axes)
     for axis in output.axes:
         if axis.name in past:
             near_axes[axis.name], inner_axes[axis.name], distance = _near_nodes(axis, axes)
-            outside.append(abs(distance) > 0)
+            count = count + abs(distance).reshape(1, -1).sum(axis=1)
     target = model.target_at(output, near, near_axes)
 
     def rise() -> Array:
+        inner = _moved(space, near, _CHORD * (_unit(space, near) - _unit(space, points)))
         return (target - model.target_at(output, inner, inner_axes)) * (1 / _CHORD)
 
-    count = sum((1.0 * each).reshape(1, -1).sum(axis=1) for each in outside)
     return target + unless_none(count > 0, rise)
 
 
@@ -61,22 +65,32 @@ def _excess(values: Array, low: Array | float, high: Array | float, margin: Arra
     return beyond * size / (size + margin)
 
 
-def _near_points(space: ParameterSpace, points: Array) -> tuple[Array, Array, Array]:
-    """The points drawn into the space; those a chord further in; and the way, in range widths."""
-    logs = np.array([isinstance(allowed, Log) for allowed in space.ranges.values()])
-    if logs.any():
-        points = xp.maximum(points, np.where(logs, 1e-6 * space.low, -np.inf))
+def _are_logs(space: ParameterSpace) -> Array:
+    return np.array([isinstance(allowed, Log) for allowed in space.ranges.values()])
 
-    def moved(start: Array, step: Array) -> Array:
-        shift = step * space.scales(np.ones(len(space)))
-        return xp.where(logs, start * xp.exp(logs * shift), start + shift)
 
-    unit = space.to_unit(points)
-    near = moved(points, -_excess(unit, 0.0, 1.0, _MARGIN))
+def _positive(space: ParameterSpace, points: Array) -> Array:
+    """The points, with a `Log` parameter that is zero or less just above zero."""
+    return xp.maximum(points, np.where(_are_logs(space), _TINY * space.low, -np.inf))
+
+
+def _unit(space: ParameterSpace, points: Array) -> Array:
+    return space.to_unit(_positive(space, points))
+
+
+def _moved(space: ParameterSpace, points: Array, step: Array) -> Array:
+    """The points after a step in the unit cube. A step of zero changes no digit of a choice."""
+    logs, shift = _are_logs(space), step * space.scales(np.ones(len(space)))
+    return xp.where(logs, points * xp.exp(logs * shift), points + shift)
+
+
+def _drawn_in(space: ParameterSpace, points: Array) -> Array:
+    """The points, moved smoothly to within a margin of the space."""
+    step = -_excess(_unit(space, points), 0.0, 1.0, _MARGIN)
+    near = _moved(space, _positive(space, points), step)
     for constraint in space.constraints:
         near = _within(constraint, space, near)
-    distance = unit - space.to_unit(near)
-    return near, moved(near, -_CHORD * distance), distance
+    return near
 
 
 def _within(constraint: Constraint, space: ParameterSpace, points: Array) -> Array:
@@ -95,13 +109,14 @@ def _within(constraint: Constraint, space: ParameterSpace, points: Array) -> Arr
 
 
 def _near_nodes(axis: Axis, axes: Axes) -> tuple[Array, Array, Array]:
-    """Like `_near_points`, along an axis. A spline is never asked past its last node."""
+    """Values of an axis drawn inside its nodes; those a chord further in; and the way between."""
     given, nodes = axes[axis.name], axis.coordinate(axis.values)
     if len(axis) == 1:
         held = np.full(given.shape[-1], axis.values[0])
         return held, held, np.zeros(1)
     if axis.log:
-        given = xp.maximum(given, 1e-6 * (axis.values[0] + axis.shift) - axis.shift)
+        given = xp.maximum(given, _TINY * (axis.values[0] + axis.shift) - axis.shift)
+    # The margin lies inside here, since a spline swings wildly past its last node.
     margin = _MARGIN * (nodes[-1] - nodes[0])
     coordinate = axis.coordinate(given)
     distance = _excess(coordinate, nodes[0] + margin, nodes[-1] - margin, margin)

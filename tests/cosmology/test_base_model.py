@@ -141,10 +141,10 @@ def test_hmcode_is_not_tried_when_the_user_asks_for_something_else(hmcode, optio
 
 
 def test_many_redshifts_are_thinned_for_training_and_all_tested(hmcode):
-    table = suite(hmcode, z=np.linspace(0, 3, 50))
+    table = suite(hmcode, z=np.linspace(0, 3, 40))
     model = default_emulator(table, base=hmcode).fit(table.take(np.arange(4)), test=table, folds=0)
     assert "Thinned" in model.card.emulator
-    assert model.output("power").shape == (50, 30)
+    assert model.output("power").shape == (40, 30)
     assert model.card.errors["power"]["rms"] < 0.005
 
 

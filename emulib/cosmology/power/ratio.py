@@ -20,7 +20,7 @@ from emulib.emulators.thinned import Thinned
 from emulib.emulators.trying_base import TryingBase
 from emulib.storage import registry
 
-_MOST_ROWS, _FEWEST_REDSHIFTS = 320, 4
+_MOST_ROWS, _FEWEST_REDSHIFTS = 256, 4
 """For a Gaussian process with a row for each run and redshift, which must fit in a moment."""
 _MOST_RUNS_TO_TRY = 200
 """With more, a base gains little, and a model with one would be slow to train and to call."""
