@@ -48,6 +48,7 @@ nav:
       - explorer.md
   - Your own emulator:
       - tutorial.md
+      - worked-example.md
       - importing.md
       - generating.md
       - training.md
