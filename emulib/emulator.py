@@ -271,7 +271,7 @@ class Emulator(Part, ABC):
                 f"{self.label} has no error bars: its error on held-out runs was not measured"
             )
         bars, spread = self.error_bars[output.name], subclasses.spread(self, output, points)
-        predicted = self.target_at(output, points, axes) if bars.power else None
+        predicted = self.target_at(output, points, axes) if bars.needs_prediction else None
         return bars.sigma(self.space.to_unit(points), spread, axes, predicted)
 
     def intake(self, given: Collection[str], unused: Collection[str] = ()) -> Intake:

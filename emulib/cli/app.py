@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from emulib.cli import (
+    distil,
     explore,
     generate,
     import_runs,
@@ -31,6 +32,7 @@ app.command()(generate.generate)
 app.command("import")(import_runs.import_runs)
 app.command()(train.train)
 app.command()(validate.validate)
+app.command()(distil.distil)
 app.command()(suggest.suggest)
 app.command()(sensitivity.sensitivity)
 app.command()(explore.explore)

@@ -7,26 +7,38 @@ import numpy as np
 
 from emulib.data.table import Table
 from emulib.emulator import Emulator
+from emulib.emulators.lessons import lesson_points
 from emulib.emulators.wrapper import Wrapper
 from emulib.learner import Learner
-from emulib.parts.lookup import lookup
 from emulib.parts.settings import of_kind, whole_number
-
-_SHARE_ON_EDGES = 0.25
 
 
 @attrs.define(eq=False)
 class Distilled(Wrapper):
-    """Fits `teacher` to the runs, and `student` to the runs and to the teacher's answers at `samples` more points.
+    """Fits a teacher to the runs, and a student to the runs and the teacher's answers elsewhere.
 
-    Only the student is kept. It gets the accuracy of a teacher with costly features, without paying
-    for them.
+    Only the student is kept. It gets the accuracy of a teacher with costly features, without
+    paying for them. For a model that is already fitted, use `emulib.distil`.
+
+    Parameters
+    ----------
+    teacher, student : Emulator
+    samples : int
+        The number of points at which the teacher is asked.
+
+    Examples
+    --------
+    >>> model = Distilled(ReducedBasis(GaussianProcess()), ReducedBasis(NeuralNetwork()))
     """
 
     name = "distilled"
     teacher: Emulator = attrs.field(validator=of_kind("emulator"))
     student: Emulator = attrs.field(validator=of_kind("emulator"))
     samples: int = attrs.field(default=12_000, validator=whole_number(4))
+
+    @property
+    def inner(self) -> Emulator:
+        return self.student
 
     def prepare(self, table: Table) -> Table:
         return self.teacher.prepare(table)
@@ -36,21 +48,11 @@ class Distilled(Wrapper):
 
     def learn(self, table: Table) -> None:
         self.single_fidelity(table)
-        teacher, on_edges = self.teacher.fitted_copy(table), round(_SHARE_ON_EDGES * self.samples)
-        inside, edges = lookup("sampler", "sobol")(seed=1), lookup("sampler", "edges")(seed=2)
-        points = np.vstack(
-            [inside.points(self.space, self.samples - on_edges), edges.points(self.space, on_edges)]
-        )
-        values = {
-            out.name: np.concatenate(
-                [table.values[out.name], teacher.function(out, out.grid)(points)]
-            )
-            for out in table.outputs
-        }
-        self.student = self.student.fitted_copy(
-            Table(self.space, np.vstack([table.points, points]), table.outputs, values)
-        )
-
-    @property
-    def inner(self) -> Emulator:
-        return self.student
+        teacher = self.teacher.fitted_copy(table)
+        points = lesson_points(self.space, self.samples)
+        values = {}
+        for output in table.outputs:
+            answers = teacher.function(output, output.grid)(points)
+            values[output.name] = np.concatenate([table.values[output.name], answers])
+        lessons = Table(self.space, np.vstack([table.points, points]), table.outputs, values)
+        self.student = self.student.fitted_copy(lessons)

@@ -41,6 +41,8 @@ class ErrorBars(Part):
         Without one, as in format 1, that class's usual shares serve.
     space : ParameterSpace, optional
         The domain, whose constraints have terms in the trend.
+    added : ErrorBars, optional
+        An independent error that needs no spread, as that of a network against its teacher.
     """
 
     name = "error_bars"
@@ -54,6 +56,12 @@ class ErrorBars(Part):
     floor: Array | None = None
     correlation: Correlation | None = None
     space: ParameterSpace | None = None
+    added: "ErrorBars | None" = None
+
+    @property
+    def needs_prediction(self) -> bool:
+        """Whether `sigma` follows the size of the predicted target."""
+        return bool(self.power) or (self.added is not None and self.added.needs_prediction)
 
     def scale(self, unit: Array, spread: Array | None) -> Array:
         """The spread times the trend, (n,), for points of the unit cube."""
@@ -76,7 +84,7 @@ class ErrorBars(Part):
         axes : dict
             A flat array for each axis. The last may come as (n, m), with a row for each point.
         predicted : (n, *the lengths of the axes) array, optional
-            The predicted target. It matters only if `power` is not 0.
+            The predicted target. It matters only if `needs_prediction`.
 
         Returns
         -------
@@ -88,6 +96,8 @@ class ErrorBars(Part):
         sigma = scale * self._interpolated(self.profile, axes)
         if self.floor is not None and predicted is not None:
             sigma = sigma * size_of(predicted, self._interpolated(self.floor, axes)) ** self.power
+        if self.added is not None:
+            sigma = xp.sqrt(sigma**2 + self.added.sigma(unit, None, axes, predicted) ** 2)
         if self.between is None or not self.between.middles:
             return sigma
         return xp.sqrt(sigma**2 + self.between.variance(axes))

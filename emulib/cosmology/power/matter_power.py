@@ -45,6 +45,8 @@ class MatterPower(Wrapper):
 
     name = "matter_power"
     as_base = SpectrumBase
+    outermost = True
+    """`distil` replaces only what lies inside, so that the methods stay."""
     emulator: Emulator = attrs.field(validator=of_kind("emulator"))
 
     def power(

@@ -1,0 +1,55 @@
+"""The model that `distil` gives: networks alone, which have learned another model's answers."""
+
+from collections.abc import Iterator
+
+import attrs
+
+from emulib.data.outputs import Output
+from emulib.data.table import Table
+from emulib.emulator import Axes, Emulator
+from emulib.emulators.formula_emulator import FormulaEmulator
+from emulib.emulators.transforms import Transform
+from emulib.errors import UnsupportedError
+from emulib.learner import Learner
+from emulib.numerics import foreign
+from emulib.numerics.arrays import Array
+from emulib.numerics.namespace import xp
+
+
+@attrs.define(eq=False, repr=False)
+class Distillate(FormulaEmulator):
+    """For each output: a student, and the form that it has learned, if that is not the target.
+
+    `doubts` has a student of the teacher's `spread` for each output that had one.
+    """
+
+    name = "distillate"
+    students: dict[str, Emulator]
+    transforms: dict[str, Transform]
+    doubts: dict[str, Emulator]
+
+    def __repr__(self) -> str:
+        return f"Distillate({', '.join(dict.fromkeys(map(repr, self.students.values())))})"
+
+    def learners(self) -> Iterator[Learner]:
+        for student in self.students.values():
+            yield from student.learners()
+
+    def learn(self, table: Table) -> None:
+        raise UnsupportedError(
+            "a distilled model can't be trained again or cross-validated, as it does not hold its "
+            "teacher; do that with the teacher, or test this model on other runs"
+        )
+
+    def formula(self, output: Output, points: Array, axes: Axes) -> Array:
+        student = self.students[output.name]
+        target = student.target_at(student.outputs[0], points, axes)
+        transform = self.transforms.get(output.name)
+        return target if transform is None else transform.back(target)
+
+    @foreign.formula
+    def spread(self, output: Output, points: Array) -> Array | None:
+        student = self.doubts.get(output.name)
+        if student is None:
+            return None
+        return xp.exp(student.target_at(student.outputs[0], points, {}))

@@ -1,0 +1,231 @@
+"""Turns a fitted model into networks that give the same answers sooner."""
+
+import math
+import os
+from typing import Any
+
+import attrs
+import numpy as np
+
+from emulib.data.outputs import Output
+from emulib.data.ranges import Log
+from emulib.data.space import ParameterSpace, logarithmic
+from emulib.data.table import Table
+from emulib.emulator import Emulator
+from emulib.emulators import lessons
+from emulib.emulators.distillate import Distillate
+from emulib.emulators.features import Features
+from emulib.emulators.reduced_basis import ReducedBasis
+from emulib.emulators.transforms import Transform, transforms_for
+from emulib.emulators.wrapper import Wrapper
+from emulib.errors import UnsupportedError
+from emulib.numerics.arrays import Array
+from emulib.parts.lookup import lookup, optional_import
+from emulib.parts.part import fresh
+from emulib.parts.settings import check_is_emulator, check_whole_number
+from emulib.progress import track
+from emulib.storage import registry
+from emulib.storage.atomic import PathLike
+from emulib.training.card import Card
+from emulib.training.trial import Trial
+from emulib.uncertainty.calibration import calibrate
+from emulib.uncertainty.error_bars import ErrorBars
+from emulib.uncertainty.validation import Validation, percent
+
+_HIDDEN, _HIDDEN_FOR_A_NUMBER, _HIDDEN_FOR_A_SPREAD = (128, 128), (64, 64), (32, 32)
+_COMPONENTS = 40
+_STEPS_FOR_A_SPREAD, _POINTS_FOR_A_SPREAD = 1000, 4000
+_POINTS_TO_TEST, _POINTS_TO_PROBE = 400, 8
+_FEWEST_SAMPLES, _MOST_VALUES = 100, 20_000_000
+_MANY_CELLS, _SHORT_AXIS = 300, 40
+_DECADES = 1000.0
+
+
+def distil(model: Emulator | PathLike, *, samples: int = 12_000, steps: int = 8000) -> Emulator:
+    """A copy of a smooth model as small networks, which are quick however large the model is.
+
+    The networks learn the model's answers at points all over its domain (Hinton, Vinyals and Dean
+    2015). The error that they add is measured at 400 other points, between the nodes of each axis.
+    The card states it, and the error bars are widened by it. It needs the extra `mlp`.
+
+    Parameters
+    ----------
+    model : Emulator, str or path
+        The teacher: a fitted model, or what `emulib.load` takes. It is left as it is.
+    samples : int
+        The points to learn from. An output with many cells gets fewer, to bound the memory.
+    steps : int
+        The training steps for each output. More add less error, and take longer in proportion.
+
+    Returns
+    -------
+    Emulator
+        With the teacher's domain, methods, source, citations and measured error.
+
+    Raises
+    ------
+    UnsupportedError
+        If the model has steps, as trees do.
+
+    Examples
+    --------
+    >>> emulib.distil("coyote").save("fast.nc")
+    """
+    check_whole_number("samples", samples, _FEWEST_SAMPLES)
+    check_whole_number("steps", steps, 1)
+    teacher: Any = registry.load(model) if isinstance(model, str | os.PathLike) else model
+    check_is_emulator(teacher)
+    teacher.check_fitted()
+    teacher.check_smooth("can't be distilled")
+    optional_import("jax", "mlp")
+
+    space = _as_sampled(teacher)
+    points = np.random.default_rng(0).permutation(lessons.lesson_points(space, samples))
+    unseen = lessons.lesson_points(space, _POINTS_TO_TEST, seed=3)
+    quick = Distillate({}, {}, {})
+    quick.adopt(teacher)
+    added = {}
+    for output in track(teacher.outputs, "distilling"):
+        _teach(quick, teacher, output, Table(space, points), steps)
+        trial = _exam(quick, teacher, output, unseen)
+        added[output.name] = Validation(trial.truth, trial.predicted, {}, "").summary()
+        if output.name in teacher.error_bars:
+            _teach_spread(quick, teacher, output, Table(space, points), steps)
+            quick.error_bars[output.name] = _widened(teacher.error_bars[output.name], trial)
+
+    result = _in_place_of(teacher, quick)
+    result.card = teacher.card and _card(teacher.card, result, added)
+    return result
+
+
+def _as_sampled(teacher: Emulator) -> ParameterSpace:
+    """The teacher's space, with `Log` for a range over which its runs were spread in that way."""
+    space, runs = teacher.space, teacher.training_points
+    if runs is None:
+        return space
+    ranges = dict(space.ranges)
+    for name, is_log in zip(space.names, logarithmic(runs), strict=True):
+        if is_log and ranges[name][0] > 0 and name not in space.discrete:
+            ranges[name] = Log(*ranges[name])
+    return attrs.evolve(space, ranges=ranges)
+
+
+def _student(
+    table: Table, output: Output, values: Array, hidden: Any, steps: int, along: str | None = None
+) -> Emulator:
+    """A network that has learned the `values` of one output at the first points of a table."""
+    network = lookup("learner", "mlp")(hidden=hidden, steps=steps, initial_scale=2.5)
+    # Over a factor of a few, outputs tend to follow a power of a positive parameter.
+    wide = [
+        name
+        for name, (low, high) in table.space.ranges.items()
+        if 0 < 2 * low < high < 100 * low and name not in table.space.discrete
+    ]
+    student = ReducedBasis(network, _COMPONENTS, along, features=Features(wide))
+    lesson = Table(table.space, table.points[: len(values)], (output,), {output.name: values})
+    return student.fitted_copy(lesson)
+
+
+def _teach(quick: Distillate, teacher: Emulator, output: Output, table: Table, steps: int) -> None:
+    along = _along(output)
+    output = lessons.lesson_nodes(teacher, output, along, table.points[:_POINTS_TO_PROBE])
+    count = max(_FEWEST_SAMPLES, _MOST_VALUES // math.prod(output.shape))
+    values = _answers(teacher, output, table.points[:count])
+    transform = None if output.log else _transform(teacher, output, values)
+    if transform is not None:
+        quick.transforms[output.name] = transform
+        values = transform.forward(values)
+    hidden = _HIDDEN if output.axes else _HIDDEN_FOR_A_NUMBER
+    quick.students[output.name] = _student(table, output, values, hidden, steps, along)
+
+
+def _along(output: Output) -> str | None:
+    """The first axis, such as redshift, if calls are quicker with it as the network's input."""
+    if len(output.axes) < 2 or math.prod(output.shape) < _MANY_CELLS:
+        return None
+    first = output.axes[0]
+    return None if lessons.is_index(first) or len(first) > _SHORT_AXIS else first.name
+
+
+def _answers(teacher: Emulator, output: Output, points: Array) -> Array:
+    """The teacher's values on the nodes of `output`."""
+    values = teacher.function(teacher.output(output.name), output.grid)(points)
+    with np.errstate(all="ignore"):
+        sound = np.isfinite(output.target(values)).reshape(len(points), -1).all(axis=1)
+    if not sound.all():
+        stated = teacher.space.stated(points[~sound][:1])
+        place = ", ".join(f"{name}={column.item()}" for name, column in stated.items())
+        raise UnsupportedError(
+            f"{teacher.label} can't be distilled: it has no finite {output.name} at {place}, which "
+            "is in its domain; train it on narrower ranges"
+        )
+    return values
+
+
+def _transform(teacher: Emulator, output: Output, values: Array) -> Transform | None:
+    """The form in which the teacher learned an output; or the logarithm, if it spans decades."""
+    while isinstance(teacher, Wrapper):
+        teacher = teacher.inner
+    if type(teacher) is ReducedBasis:
+        return teacher.bases[output.name].transform
+    options, sizes = transforms_for(values), np.abs(values)
+    if options and sizes.min() > 0 and (sizes.max(axis=0) > _DECADES * sizes.min(axis=0)).any():
+        return options[-1]
+    return None
+
+
+def _teach_spread(
+    quick: Distillate, teacher: Emulator, output: Output, table: Table, steps: int
+) -> None:
+    """Learn the teacher's own uncertainty, whose cost grows as the square of its runs."""
+    points = table.points[:_POINTS_FOR_A_SPREAD]
+    spread = teacher.spread(output, points)
+    if spread is None:
+        return
+    # It dips at each run. A network can't follow that, and errs on the wide side there.
+    spread = np.maximum(spread, max(np.quantile(spread, 0.02), 1e-300))
+    doubt = Output(output.name, log=True, ignores=output.ignores)
+    steps = min(steps, _STEPS_FOR_A_SPREAD)
+    quick.doubts[output.name] = _student(table, doubt, spread, _HIDDEN_FOR_A_SPREAD, steps)
+
+
+def _exam(quick: Distillate, teacher: Emulator, output: Output, points: Array) -> Trial:
+    """The student's trial against the teacher, before it has learned any spread."""
+    tested = lessons.exam_nodes(quick.students[output.name].outputs[0])
+    values = {output.name: _answers(teacher, tested, points)}
+    return Trial.of(
+        quick, Table(teacher.space, points, (tested,), values, units=teacher.space.units)
+    )
+
+
+def _widened(bars: ErrorBars, trial: Trial) -> ErrorBars:
+    added = calibrate(trial.truth.space, trial.residuals(bars.output.name), correlated=False)
+    return attrs.evolve(bars, added=attrs.evolve(added, added=bars.added))
+
+
+def _in_place_of(teacher: Any, quick: Distillate) -> Emulator:
+    """The networks, inside the teacher's outer wrapper if that has the methods that users call."""
+    if not getattr(teacher, "outermost", False):
+        return quick
+    outer = fresh(teacher)
+    outer.adopt(teacher)
+    outer.emulator, outer.error_bars = quick, quick.error_bars
+    quick.card, quick.error_bars = None, {}  # type: ignore[assignment]
+    return outer
+
+
+def _card(card: Card, result: Emulator, added: dict[str, dict[str, float]]) -> Card:
+    """The teacher's card, with what the networks add to its error."""
+    widened = ", and the error bars include it" if result.error_bars else ""
+    method = [
+        f"it is distilled from {card.emulator}",
+        *card.method,
+        f"distilling adds this error, at {_POINTS_TO_TEST} points not trained on{widened}:",
+    ]
+    for name, figures in added.items():
+        rms, most, worst = (percent(figures[key]) for key in ("rms", "p99", "worst"))
+        method.append(f"  {name}: rms {rms}, 99% within {most}, worst {worst}")
+    note = "measured on the teacher, without the error that distilling adds"
+    checks = [check | {"notes": [*dict.fromkeys([*check["notes"], note])]} for check in card.checks]
+    emulator = " ".join(repr(result).split())
+    return attrs.evolve(card, emulator=emulator, method=tuple(method), checks=tuple(checks))
