@@ -17,7 +17,7 @@ from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
 from emulib.errors import DatasetError, NotFittedError, UnsupportedError
 from emulib.learner import Learner
-from emulib.numerics.arrays import Array, ArrayFunction
+from emulib.numerics.arrays import Array, ArrayFunction, dimensions
 from emulib.numerics.foreign import formula
 from emulib.parts.part import Part, fresh, state_of
 from emulib.storage.atomic import PathLike
@@ -140,6 +140,7 @@ class Emulator(Part, ABC):
 
         for name, value in state_of(trained(self, data, folds, test, empty_corners)).items():
             setattr(self, name, value)
+        self._answers = Answers()
         return self
 
     def evaluate(self, output: str, /, **given: Any) -> Array:
@@ -255,6 +256,13 @@ class Emulator(Part, ABC):
     def __str__(self) -> str:
         return repr(self) if self.card is None else str(self.card)
 
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        # The forms among the answers would go on asking the original, even once it is fitted anew.
+        for name, value in (state_of(self) | {"_answers": Answers()}).items():
+            setattr(twin, name, value)
+        return twin
+
     # What other parts of emulib call
 
     def target_at(self, output: Output, points: Array, axes: Axes) -> Array:
@@ -288,7 +296,7 @@ class Emulator(Part, ABC):
         """The answer to a question whose form has labels, by label."""
         answer = self.ask(question, parameters, *axes)
         labels = self._answers.form(self, question, parameters).labels or ()
-        place = answer.ndim - 1 - sum(map(np.ndim, axes))
+        place = answer.ndim - 1 - sum(map(dimensions, axes))
         return dict(zip(labels, np.moveaxis(answer, place, 0) if place else answer, strict=True))
 
     def take_axes(self, output: str, given: dict[str, Any]) -> list[Any]:

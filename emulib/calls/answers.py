@@ -70,7 +70,7 @@ class Answers:
         key = (question, *shapes, *parameters, *map(type, parameters.values()))
         try:
             result = self._shortcuts[key](parameters, data)
-        except (KeyError, TypeError, struct.error):
+        except (KeyError, TypeError, OverflowError, struct.error):
             result = None
         if result is not None:
             return result
@@ -117,7 +117,7 @@ class Answers:
     def _program(self, form: Form, table: Array, axes: list[Array], size: int) -> Program | None:
         """The program for these shapes, if the kernels are in use and it is worth recording."""
         if size > _HUGE:
-            KERNELS.seconds_in_numpy = math.inf
+            KERNELS.seconds_in_numpy += 1
         if not KERNELS.wanted:
             return None
         most_rows = min(_MOST_ROWS, max(1, _NUMBERS_IN_A_BLOCK * len(table) // size))
@@ -158,5 +158,6 @@ def _by_numpy(form: Form, table: Array, axes: list[Array], size: int) -> Array:
     try:
         return in_blocks(lambda rows: form(rows, *axes), width_of([size // len(table)]), table)
     except DomainError:
-        form.intake.checked(table)  # so that the point is counted in the batch, not in its block
+        if len(table) > 1:
+            form.intake.checked(table)  # so that the point is counted in the batch, not its block
         raise

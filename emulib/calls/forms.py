@@ -43,9 +43,11 @@ class Form:
         """The caller's parameters as a table, and the shape that they broadcast to."""
         check_paired(parameters)
         arrays = {name: self._numbers(name, value) for name, value in parameters.items()}
+        if all(type(array) is np.ndarray and not array.ndim for array in arrays.values()):
+            return np.array([list(arrays.values())], float), ()
         shape = common_shape(arrays)
         columns = [xp.broadcast_to(array, shape).reshape(-1) for array in arrays.values()]
-        return xp.stack(columns, axis=1) if columns else np.empty((1, 0)), shape
+        return xp.stack(columns, axis=1), shape
 
     def _numbers(self, name: str, value: Any) -> Array:
         if self.intake.space.options(name):

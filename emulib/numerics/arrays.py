@@ -1,5 +1,6 @@
 """Array types, and the conversion of what callers pass into arrays of numbers."""
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -45,6 +46,13 @@ def _refuse_quantity(name: str, value: Any) -> None:
             )
 
 
+def dimensions(value: Any) -> int:
+    """`np.ndim`, which here also takes a list of numbers that JAX is tracing."""
+    if isinstance(value, list | tuple):
+        return 1 + (dimensions(value[0]) if value else 0)
+    return 0 if type(value) is float else np.ndim(value)
+
+
 def show(value: float, *beside: float) -> str:
     """A short form of `value`, with enough digits to tell it from the numbers `beside` it."""
     for digits in (6, 9, 12):
@@ -56,5 +64,5 @@ def show(value: float, *beside: float) -> str:
 
 def slack(low: float, high: float) -> tuple[float, float]:
     """A range widened so that its edges stay inside after a conversion or storage as float32."""
-    width = 1e-12 * (high - low) if np.isfinite(high - low) else 0.0
+    width = 1e-12 * (high - low) if math.isfinite(high - low) else 0.0
     return low - 1e-7 * abs(low) - width, high + 1e-7 * abs(high) + width

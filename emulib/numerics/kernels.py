@@ -4,6 +4,7 @@ They are compiled once, for every model and call. They work on bare pointers, wh
 vouches for, and each is tested against the NumPy function that it stands for.
 """
 
+import functools
 import inspect
 import zlib
 from collections.abc import Callable
@@ -261,12 +262,12 @@ def _main_loop(sources: int) -> Callable[..., bool]:
 
 def compile_run() -> Callable[..., bool]:
     """The main loop in machine code, from Numba's cache if it is there."""
-    # By itself, the cache would notice a change in this file alone.
-    text = "".join(inspect.getsource(module) for module in (op, elementary, intrinsics))
-    run = _main_loop(zlib.crc32(text.encode()))
     data = types.Bytes(types.uint8, 1, "C", readonly=True)
     signature = (types.int64, data, types.int64, types.float64[::1])
+    compiler = functools.partial(numba.njit, nogil=True, no_cfunc_wrapper=True)
     try:
-        return numba.njit(run, nogil=True, no_cfunc_wrapper=True, cache=True).compile(signature)
+        # By itself, the cache would notice a change in this file alone.
+        text = "".join(inspect.getsource(module) for module in (op, elementary, intrinsics))
+        return compiler(_main_loop(zlib.crc32(text.encode())), cache=True).compile(signature)
     except Exception:  # the cache only saves time, and may be unwritable, full or damaged
-        return numba.njit(run, nogil=True, no_cfunc_wrapper=True).compile(signature)
+        return compiler(_main_loop(0)).compile(signature)

@@ -36,6 +36,13 @@ def library(*arguments: Any) -> Any:
 
 
 class _Namespace:
+    @staticmethod
+    def broadcast_to(array: Any, shape: tuple[int, ...]) -> Any:
+        # Most arrays have the shape already, and NumPy is slow to find that out.
+        if getattr(array, "shape", None) == shape:
+            return array
+        return library(array).broadcast_to(array, shape)
+
     def __getattr__(self, name: str) -> Callable[..., Any]:
         def dispatch(*arguments: Any, **options: Any) -> Any:
             return getattr(library(*arguments), name)(*arguments, **options)

@@ -8,6 +8,7 @@ import math
 import os
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
@@ -55,6 +56,9 @@ class Kernels:
                 from emulib.numerics.kernels import compile_run
 
                 self.run = compile_run()
+            except ImportError as error:  # as when NumPy is newer than Numba allows
+                self.seconds_in_numpy = -math.inf
+                warnings.warn(f"emulib's calls stay slow without Numba: {error}", stacklevel=1)
             finally:
                 self._loading.release()
         return self.run is not None

@@ -1,3 +1,4 @@
+import copy
 import functools
 import gc
 import tracemalloc
@@ -132,3 +133,9 @@ def test_axes_that_stayed_the_same_for_long_may_still_change(spring):
         call(omega=3.0)
     t[:] = t[::-1]
     assert_allclose(call(omega=1.5), expected[::-1], rtol=1e-9)
+
+
+def test_a_copy_keeps_its_answers_when_the_original_is_fitted_again(spring):
+    before, twin = spring.evaluate("x", omega=1.5, damping=0.2), copy.copy(spring)
+    spring.fit(swings(noise=0.1), folds=0)
+    assert_allclose(twin.evaluate("x", omega=[1.5, 1.5], damping=0.2)[0], before, atol=1e-9)

@@ -3,9 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import emulib
 from emulib import ParameterError
 from emulib.cosmology import convert
 from emulib.cosmology.parameters import SPELLINGS, misspelled
+from emulib_backends.learners import Polynomial
+from emulib_backends.samplers import Sobol
 
 RANGES = {"ommh2": (0.07, 0.3), "ombh2": (0.01, 0.03), "h": (0.5, 1), "mnu": (0, 1)}
 COSMOLOGIES = st.fixed_dictionaries({name: st.floats(*ends) for name, ends in RANGES.items()})
@@ -57,3 +60,27 @@ def test_other_codes_names_are_recognised_and_unknown_ones_are_left_alone():
         "w0_fld": "write w0",
         "OmegaM": "write Omega_m",
     }
+
+
+@pytest.mark.parametrize("split", ["equal", "single", "normal"])
+@pytest.mark.parametrize(("mnu", "nnu"), [(0.5, 2.6), (0.5, 3.8), (0.06, 2.6)])
+def test_a_model_counts_the_neutrinos_density_as_camb_does(engine, split, mnu, nnu):
+    camb = pytest.importorskip("camb")
+    ranges = {"ommh2": (0.1, 0.2), "mnu": (0, 0.6), "nnu": (2.5, 4)}
+    ranges["mass_split"] = emulib.Choice(["normal", "equal", "single"])
+    space = emulib.ParameterSpace(ranges, fixed={"ombh2": 0.022})
+    axes = emulib.Axis("z", [0, 1]), emulib.Axis("k", [0.1, 1], "1/Mpc")
+    output, points = emulib.Output("power", axes, "Mpc^3"), Sobol().points(space, 16)
+    table = emulib.Table(space, points, (output,), {"power": np.ones((16, 2, 2))})
+    model = emulib.MatterPower(emulib.ReducedBasis(Polynomial(1))).fit(table, folds=0)
+
+    theirs = camb.CAMBparams().set_cosmology(
+        H0=70,
+        mnu=mnu,
+        nnu=nnu,
+        num_massive_neutrinos=1 if split == "single" else 3,
+        neutrino_hierarchy="normal" if split == "normal" else "degenerate",
+    )
+    found = model.derived(omch2=0.12, mnu=mnu, nnu=nnu, mass_split=split)
+    assert found["ommh2"] - 0.142 == pytest.approx(theirs.omnuh2, rel=1e-3)
+    assert found["mass_split"] == split

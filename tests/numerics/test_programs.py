@@ -57,3 +57,14 @@ def test_numba_can_be_switched_off():
         "assert np.array_equal(steadily(), first) and 'numba' not in sys.modules",
         NUMBA_DISABLE_JIT="1",
     )
+
+
+def test_a_numba_that_cannot_be_imported_costs_a_warning_and_no_chain():
+    run("""
+import warnings
+sys.modules["numba"] = None
+KERNELS.seconds_in_numpy = 1
+with warnings.catch_warnings(record=True, action="always") as caught:
+    assert np.array_equal([power(), power()], [first, first])
+assert ["without Numba" in str(each.message) for each in caught] == [True]
+""")

@@ -48,7 +48,12 @@ def _wavenumbers(k: Any) -> Array:
 def _with_standard_values(space: ParameterSpace) -> ParameterSpace:
     names = [*space.ranges, *space.fixed]
     check_names(names)
-    return attrs.evolve(space, fixed=space.fixed | unmentioned(STANDARD, names))
+    fixed = space.fixed | unmentioned(STANDARD, names)
+    ends = space.ranges | {name: (value, value) for name, value in fixed.items()}
+    if ends["nnu"][0] < STANDARD["nnu"] * (1 - 1e-6) and ends["mnu"][1] > 0:
+        # The neutrinos' density then depends on their split, so a model must know it to get omch2.
+        fixed |= unmentioned({"mass_split": "equal"}, names)  # type: ignore[dict-item]
+    return attrs.evolve(space, fixed=fixed)
 
 
 @attrs.frozen

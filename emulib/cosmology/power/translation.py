@@ -141,7 +141,9 @@ class Translation(Intake):
         used = {name for step in self.routes[refused] for name in step.inputs}
         sources = ", ".join(name for name in self.given if name in used)
         hint = f" (it follows from {sources})" if sources else ""
-        for name in (name for name in self.given if name in _CONFUSED):
+        for name in self.given:
+            if name not in _CONFUSED or name not in (refused, *used):
+                continue
             renamed = [_CONFUSED[name] if other == name else other for other in self.given]
             try:
                 other = Translation(self.space, renamed, self.owner, self.unused, self.rules)
