@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Iterable
 from typing import Any
 
 import attrs
@@ -18,7 +19,6 @@ from emulib.emulators.features import Features
 from emulib.emulators.reduced_basis import ReducedBasis
 from emulib.emulators.transforms import Transform, transforms_for
 from emulib.emulators.wrapper import Wrapper
-from emulib.errors import UnsupportedError
 from emulib.numerics.arrays import Array
 from emulib.parts.lookup import lookup, optional_import
 from emulib.parts.part import fresh
@@ -36,7 +36,7 @@ _HIDDEN, _HIDDEN_FOR_A_NUMBER, _HIDDEN_FOR_A_SPREAD = (128, 128), (64, 64), (32,
 _COMPONENTS = 40
 _STEPS_FOR_A_SPREAD, _POINTS_FOR_A_SPREAD = 1000, 4000
 _POINTS_TO_TEST, _POINTS_TO_PROBE = 400, 8
-_FEWEST_SAMPLES, _MOST_VALUES = 100, 20_000_000
+_FEWEST_SAMPLES = 100
 _MANY_CELLS, _SHORT_AXIS = 300, 40
 _DECADES = 1000.0
 
@@ -110,33 +110,28 @@ def _as_sampled(teacher: Emulator) -> ParameterSpace:
     return attrs.evolve(space, ranges=ranges)
 
 
-def _student(
-    table: Table, output: Output, values: Array, hidden: Any, steps: int, along: str | None = None
-) -> Emulator:
-    """A network that has learned the `values` of one output at the first points of a table."""
+def _student(lesson: Table, hidden: tuple[int, ...], steps: int, names: Iterable[str]) -> Any:
+    """A network that has learned a lesson. `names` are the model's parameters."""
     network = lookup("learner", "mlp")(hidden=hidden, steps=steps, initial_scale=2.5)
     # Over a factor of a few, outputs tend to follow a power of a positive parameter.
-    wide = [
-        name
-        for name, (low, high) in table.space.ranges.items()
-        if 0 < 2 * low < high < 100 * low and name not in table.space.discrete
-    ]
-    student = ReducedBasis(network, _COMPONENTS, along, features=Features(wide))
-    lesson = Table(table.space, table.points[: len(values)], (output,), {output.name: values})
-    return student.fitted_copy(lesson)
+    ranges = {name: lesson.space.ranges[name] for name in names if name not in lesson.space.discrete}
+    wide = [name for name, (low, high) in ranges.items() if 0 < 2 * low < high < 100 * low]
+    return ReducedBasis(network, _COMPONENTS, features=Features(wide)).fitted_copy(lesson)
 
 
 def _teach(quick: Distillate, teacher: Emulator, output: Output, table: Table, steps: int) -> None:
-    along = _along(output)
+    along, name = _along(output), output.name
     output = lessons.lesson_nodes(teacher, output, along, table.points[:_POINTS_TO_PROBE])
-    count = max(_FEWEST_SAMPLES, _MOST_VALUES // math.prod(output.shape))
-    values = _answers(teacher, output, table.points[:count])
-    transform = None if output.log else _transform(teacher, output, values)
+    lesson = lessons.lesson(teacher, output, along, table)
+    transform = None if output.log else _transform(teacher, output, lesson.values[name])
     if transform is not None:
-        quick.transforms[output.name] = transform
-        values = transform.forward(values)
+        quick.transforms[name] = transform
+        lesson = attrs.evolve(lesson, values={name: transform.forward(lesson.values[name])})
     hidden = _HIDDEN if output.axes else _HIDDEN_FOR_A_NUMBER
-    quick.students[output.name] = _student(table, output, values, hidden, steps, along)
+    student = _student(lesson, hidden, steps, table.space.names)
+    # A last parameter and an axis that the basis leaves out are the same input to the network.
+    student.along, student.space, student.outputs = along, table.space, (output,)
+    quick.students[name] = student
 
 
 def _along(output: Output) -> str | None:
@@ -145,21 +140,6 @@ def _along(output: Output) -> str | None:
         return None
     first = output.axes[0]
     return None if lessons.is_index(first) or len(first) > _SHORT_AXIS else first.name
-
-
-def _answers(teacher: Emulator, output: Output, points: Array) -> Array:
-    """The teacher's values on the nodes of `output`."""
-    values = teacher.function(teacher.output(output.name), output.grid)(points)
-    with np.errstate(all="ignore"):
-        sound = np.isfinite(output.target(values)).reshape(len(points), -1).all(axis=1)
-    if not sound.all():
-        stated = teacher.space.stated(points[~sound][:1])
-        place = ", ".join(f"{name}={column.item()}" for name, column in stated.items())
-        raise UnsupportedError(
-            f"{teacher.label} can't be distilled: it has no finite {output.name} at {place}, which "
-            "is in its domain; train it on narrower ranges"
-        )
-    return values
 
 
 def _transform(teacher: Emulator, output: Output, values: Array) -> Transform | None:
@@ -185,14 +165,15 @@ def _teach_spread(
     # It dips at each run. A network can't follow that, and errs on the wide side there.
     spread = np.maximum(spread, max(np.quantile(spread, 0.02), 1e-300))
     doubt = Output(output.name, log=True, ignores=output.ignores)
+    lesson = Table(table.space, points, (doubt,), {output.name: spread})
     steps = min(steps, _STEPS_FOR_A_SPREAD)
-    quick.doubts[output.name] = _student(table, doubt, spread, _HIDDEN_FOR_A_SPREAD, steps)
+    quick.doubts[output.name] = _student(lesson, _HIDDEN_FOR_A_SPREAD, steps, table.space.names)
 
 
 def _exam(quick: Distillate, teacher: Emulator, output: Output, points: Array) -> Trial:
     """The student's trial against the teacher, before it has learned any spread."""
     tested = lessons.exam_nodes(quick.students[output.name].outputs[0])
-    values = {output.name: _answers(teacher, tested, points)}
+    values = {output.name: lessons.answers(teacher, tested, points)}
     return Trial.of(
         quick, Table(teacher.space, points, (tested,), values, units=teacher.space.units)
     )
@@ -223,8 +204,8 @@ def _card(card: Card, result: Emulator, added: dict[str, dict[str, float]]) -> C
         f"distilling adds this error, at {_POINTS_TO_TEST} points not trained on{widened}:",
     ]
     for name, figures in added.items():
-        rms, most, worst = (percent(figures[key]) for key in ("rms", "p99", "worst"))
-        method.append(f"  {name}: rms {rms}, 99% within {most}, worst {worst}")
+        rms, usual, most, worst = (percent(figures[key]) for key in ("rms", "p68", "p99", "worst"))
+        method.append(f"  {name}: rms {rms}, 68% within {usual}, 99% within {most}, worst {worst}")
     note = "measured on the teacher, without the error that distilling adds"
     checks = [check | {"notes": [*dict.fromkeys([*check["notes"], note])]} for check in card.checks]
     emulator = " ".join(repr(result).split())
