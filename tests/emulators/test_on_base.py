@@ -225,3 +225,13 @@ def test_a_base_must_be_a_fitted_model_and_flags_must_be_booleans():
         default_emulator(swings(8), base="False")
     with pytest.raises(emulib.EmulibError, match="pointwise"):
         default_emulator(swings(8), pointwise="False")
+
+
+def test_a_model_on_a_base_can_be_a_base_in_its_turn(base, engine):
+    output = Output("x", [T], "m")
+    wider = runs(exact_swing, SPACE.ranges | {"omega": (1, 2.2)}, output)
+    widest = runs(exact_swing, SPACE.ranges | {"omega": (1, 2.4)}, output)
+    model = OnBase(OnBase(base, linear()).fit(wider, folds=0), linear()).fit(widest, folds=0)
+    for omega in (1.5, 2.1, 2.3):
+        found = model.evaluate("x", omega=omega, damping=0.3, t=1.0)
+        assert found == pytest.approx(exact_swing(omega, 0.3, 1.0), abs=0.02)
