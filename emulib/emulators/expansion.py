@@ -7,13 +7,15 @@ from typing import Self
 import attrs
 import numpy as np
 
+from emulib.data.outputs import Axis
 from emulib.emulators.gaps import filled
 from emulib.emulators.transforms import Transform
 from emulib.emulators.weights import principal_axes
-from emulib.learner import Learner
+from emulib.learner import Learner, Rehearsal
 from emulib.numerics.arrays import Array
 
 _FEWEST_ROWS_TO_REHEARSE = 6
+_FEWEST_NODES_TO_HALVE = 5
 _UNEVEN = 8.0
 """Nodes are weighed anew if their errors differ by more than this factor."""
 _MOST_WEIGHINGS = 3
@@ -25,8 +27,6 @@ _UNSEEN = 1e-3
 """Components are dropped while they add less than this share to the error's variance."""
 _COST_OF_A_TRANSFORM = 5.0
 """ln of the odds by which a scalar's transform must beat its plain form. Less can be chance."""
-_FAVOUR_FOR_LOGARITHMS = 0.05
-"""Along an axis they interpolate better, which no test at the nodes can see."""
 
 
 @attrs.frozen(eq=False)
@@ -34,7 +34,7 @@ class Examples:
     """One output's examples: inputs (rows, inputs), and values and noise (rows, *nodes).
 
     `stretch` is |d output / d value| in each cell, or NaN in one that says nothing of how well the
-    `transform` suits.
+    `transform` suits. `axes` are those of the nodes.
     """
 
     x: Array
@@ -42,9 +42,17 @@ class Examples:
     noise: Array | None
     transform: Transform | None
     stretch: Array
+    axes: Sequence[Axis]
 
     @classmethod
-    def of(cls, x: Array, target: Array, noise: Array | None, transform: Transform | None) -> Self:
+    def of(
+        cls,
+        x: Array,
+        target: Array,
+        noise: Array | None,
+        transform: Transform | None,
+        axes: Sequence[Axis],
+    ) -> Self:
         """From inputs (runs, along, inputs), and a target and noise (runs, along, *nodes).
 
         The target may have gaps.
@@ -60,7 +68,7 @@ class Examples:
         shape = (-1, *values.shape[2:])
         noise = None if noise is None else noise.reshape(shape)
         rows = x.reshape(-1, x.shape[2])
-        return cls(rows, values.reshape(shape), noise, transform, stretch.reshape(shape))
+        return cls(rows, values.reshape(shape), noise, transform, stretch.reshape(shape), axes)
 
     def sizes(self) -> Array:
         """The rms of each node. One near a zero crossing borrows from its neighbours."""
@@ -70,23 +78,44 @@ class Examples:
         floor = np.maximum(0.1 * maximum_filter(sizes, 3), 1e-8 * sizes.max() + 1e-300)
         return np.maximum(sizes, floor).ravel()
 
+    def between_nodes(self) -> Array:
+        """The variance that splines add near each node: 1/16^2 of that of every other node's."""
+        from scipy.interpolate import CubicSpline
+        from scipy.ndimage import maximum_filter1d
+
+        mean = self.values.mean(axis=0)
+        variance = np.zeros(mean.shape)
+        for dim, axis in enumerate(self.axes):
+            if len(axis) >= _FEWEST_NODES_TO_HALVE:
+                places = axis.coordinate(axis.values)
+                kept = np.unique([*range(0, len(axis), 2), len(axis) - 1])
+                coarse = CubicSpline(places[kept], mean.take(kept, dim), axis=dim)(places)
+                variance += maximum_filter1d(((coarse - mean) / 16) ** 2, 3, axis=dim)
+        return variance.ravel()
+
 
 def _without_swamped(values: Array, noise: Array) -> tuple[Array, Array]:
     """The values, less the odd cell of great noise; and the noise, with its usual size in gaps."""
-    cells = np.ma.masked_invalid(np.where(np.isnan(values), np.nan, noise).reshape(len(noise), -1))
-    of_node = np.ma.median(cells, axis=0).filled(0.0)
-    of_run = np.ma.median(cells / of_node, axis=1).filled(1.0)
+    cells = np.where(np.isnan(values), np.nan, noise).reshape(len(noise), -1)
+    of_node = _lower_quartile(cells, axis=0)
+    of_run = _lower_quartile(cells / np.where(of_node > 0, of_node, np.nan), axis=1)
     usual = np.outer(of_run, of_node)
-    swamped = ((cells > _SWAMPED * usual) & (usual > 0)).filled(True)
+    swamped = np.isnan(cells) | ((cells > _SWAMPED * usual) & (usual > 0))
     values = np.where(swamped.reshape(values.shape), np.nan, values)
-    return values, np.where(swamped, usual, cells.data).reshape(values.shape)
+    return values, np.where(swamped, usual, cells).reshape(values.shape)
+
+
+def _lower_quartile(cells: Array, axis: int) -> Array:
+    """Of the cells that are not NaN, and 0 if there are none."""
+    empty = np.isnan(cells).all(axis=axis, keepdims=True)
+    return np.nanquantile(np.where(empty, 0.0, cells), 0.25, axis=axis)
 
 
 @attrs.frozen(eq=False)
 class Expansion:
     """values = mean + scales (weights @ vectors), with the nodes flattened and scales of rms 1.
 
-    After a rehearsal, `errors` is the leave-one-out rms of each node, `needed` the number of
+    `trust` is the weight of each row, which is less for a known noise. After a rehearsal, `errors` is the leave-one-out rms of each node, `needed` the number of
     components that are worth learning, and `cost` -ln(probability density) of one value.
     """
 
@@ -95,6 +124,7 @@ class Expansion:
     scales: Array
     vectors: Array
     weights: Array
+    trust: Array
     errors: Array | None = None
     needed: int | None = None
     cost: float = math.inf
@@ -112,7 +142,7 @@ class Expansion:
         mean = np.average(values, axis=0, weights=trust)
         rows = (values - mean) / scales
         vectors = principal_axes(rows * np.sqrt(trust)[:, None], components)
-        return cls(examples, mean, scales, vectors, rows @ vectors.T)
+        return cls(examples, mean, scales, vectors, rows @ vectors.T, trust)
 
     @property
     def noise(self) -> Array | None:
@@ -132,21 +162,24 @@ class Expansion:
         found = learner.rehearse(self.examples.x, self.weights, self.noise)
         if found is None:
             return self
+        trust = self.trust[found.rows, None] / self.trust[found.rows].mean()
         misses = found.errors @ self.vectors + self.left_out(found.rows)
-        errors = self.scales * np.sqrt(np.mean(misses**2, axis=0))
+        errors = self.scales * np.sqrt(np.mean(trust * misses**2, axis=0))
+        needed = _needed(trust * self.weights[found.rows] ** 2, trust * found.errors**2)
+        return attrs.evolve(self, errors=errors, needed=needed, cost=self._cost(errors, found))
+
+    def _cost(self, errors: Array, rehearsal: Rehearsal) -> float:
+        """The mean of ln(error), in the output's own units: the Jacobian lets forms compare."""
         stretch = self.examples.stretch.reshape(len(self.weights), -1)
-        varies = np.ptp(self.examples.values, axis=0).ravel() > 0
-        if not varies.any():
-            return self
-        each = np.log(errors + 1e-300) if found.cost is None or len(errors) > 1 else found.cost
-        cost = float(np.nanmean((each + np.log(stretch))[:, varies]))
-        transform = self.examples.transform
-        if transform is not None and transform.power != 1 and len(errors) == 1:
-            cost += _COST_OF_A_TRANSFORM / len(found.rows)
-        elif transform is not None and transform.power == 0:
-            cost -= _FAVOUR_FOR_LOGARITHMS
-        needed = _needed(self.weights[found.rows], found.errors)
-        return attrs.evolve(self, errors=errors, needed=needed, cost=cost)
+        counted = ~np.isnan(stretch) & (np.ptp(self.examples.values, axis=0).ravel() > 0)
+        if not counted.any():
+            return math.inf
+        each = 0.5 * np.log(errors**2 + self.examples.between_nodes() + 1e-300)
+        if len(errors) == 1 and rehearsal.cost is not None:
+            transform = self.examples.transform
+            bent = transform is not None and transform.power != 1
+            each = rehearsal.cost + bent * _COST_OF_A_TRANSFORM / len(rehearsal.rows)
+        return float((each + np.log(stretch))[counted].mean())
 
     def reweighed(self, learner: Learner, components: int) -> "Expansion":
         """The expansion in which every node has a like error, so that none spoils the others."""
@@ -173,12 +206,12 @@ class Expansion:
         return attrs.evolve(self, vectors=self.vectors[kept], weights=self.weights[:, kept])
 
 
-def _needed(weights: Array, errors: Array) -> int:
+def _needed(squares: Array, square_errors: Array) -> int:
     """How many leading components hold all that the leave-one-out errors show to be learned."""
-    variance = np.mean(weights**2, axis=0)
-    gain = np.where(np.mean(errors**2, axis=0) < _UNLEARNED * variance, variance, 0.0)
+    variance = squares.mean(axis=0)
+    gain = np.where(square_errors.mean(axis=0) < _UNLEARNED * variance, variance, 0.0)
     to_come = np.cumsum(gain[::-1])[::-1]
-    return max(1, int(np.sum(to_come > _UNSEEN * np.median(np.sum(errors**2, axis=1)))))
+    return max(1, int(np.sum(to_come > _UNSEEN * np.median(square_errors.sum(axis=1)))))
 
 
 def best_expansion(

@@ -64,14 +64,22 @@ def _estimate(column: Array, known: Array, nearby: Array, offsets: Array, terms:
     """One node's value in every run, from the values (runs, m) at nodes `offsets` away."""
     from sklearn.linear_model import RidgeCV
 
-    # A first guess, which the regression corrects: the line through two neighbours, or the nearest.
-    guesses = [np.zeros(len(column))]
-    if len(offsets):
-        beyond = (offsets == 2 * offsets[0]).all(axis=1)
-        guesses = [*(2 * nearby[:, 0] - nearby.T[beyond]), nearby[:, 0], *guesses]
+    guesses = _guesses(nearby, offsets)
     if known.sum() < _FEWEST_RUNS_TO_REGRESS:
-        misses = (column - guesses[0])[known]
-        return guesses[0] + (misses.mean() if misses.size else 0.0)
+        if not known.any():
+            return guesses[0]
+        guess = min(guesses, key=lambda each: np.abs(column - each)[known].sum())
+        return guess + (column - guess)[known].mean()
     guess = min(guesses, key=lambda each: np.std((column - each)[known]))
     x = np.hstack([Scaling.of(nearby)(nearby), _WEIGHT_OF_THE_INPUTS * terms])
     return guess + RidgeCV(_PENALTIES).fit(x[known], (column - guess)[known]).predict(x)
+
+
+def _guesses(nearby: Array, offsets: Array) -> list[Array]:
+    """First guesses at a node: a line or a parabola through its neighbours, the nearest, and 0."""
+    if not len(offsets):
+        return [np.zeros(len(nearby))]
+    first = nearby[:, 0]
+    second, third = (nearby.T[(offsets == steps * offsets[0]).all(axis=1)] for steps in (2, 3))
+    parabola = 3 * (first - second) + third if len(second) else []
+    return [*(2 * first - second), *parabola, first, 0 * first]

@@ -149,7 +149,8 @@ class ReducedBasis(FormulaEmulator):
         transforms = [] if output.log or baseline is not None else transforms_for(target)
         target = arranged(target if baseline is None else target - baseline)
         noise = None if noise is None else arranged(noise)
-        return [Examples.of(x, target, noise, each) for each in transforms or [None]]
+        axes = [axis for axis in output.axes if axis is not along]
+        return [Examples.of(x, target, noise, each, axes) for each in transforms or [None]]
 
     def _chosen(self, output: Output, expansion: Expansion, learner: Learner) -> str:
         names = self.features.names(self.space, output, self._along(output))

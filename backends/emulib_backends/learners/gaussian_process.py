@@ -106,16 +106,14 @@ class GaussianProcess(Learner):
         mixing, constants, doubts, knowns = [], [], [], []
         for group, back in zip(groups, np.split(unmixing, ends[:-1]), strict=True):
             for candidate, share in group.kernels:
-                kernel, known = candidate.kernel, candidate.gain * group.evidence.known
-                x = kernel.bent(rows.x)
-                weights = kernel.solve(x, rows.y @ group.combination, known, self.centres)
+                kernel, weights = candidate.kernel, group.weights(candidate, rows, self.centres)
                 self.tuned.append(kernel)
                 self.weights.append(weights)
-                self.slopes.append(kernel.linear * x[: self.centres].T @ weights)
+                self.slopes.append(kernel.linear * kernel.bent(self.points).T @ weights)
                 constants.append(kernel.linear * weights.sum(axis=0))
                 mixing.append(share * back)
                 doubts.append(share * np.sum((group.errors @ back) ** 2))
-                knowns.append(known)
+                knowns.append(candidate.gain * group.evidence.known)
         self.mixing = np.vstack(mixing)
         self.trend = (np.concatenate(constants) @ self.mixing + rows.mean)[None]
 

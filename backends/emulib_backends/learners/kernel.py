@@ -16,6 +16,7 @@ ROUGH = "Matern 3/2"
 ANOVA = "ANOVA"
 
 _FARTHEST_TO_FACTOR = 30.0
+_NOISE_FACTORS = 10.0 ** (np.arange(-10, 11) / 2)
 _LOWEST_EXPONENT = -60.0
 """It keeps subnormal numbers, which are very slow, out of the linear algebra."""
 
@@ -137,6 +138,17 @@ class Kernel(Part):
             gram += features @ features.T
             moment += features @ (y[rows] / noise[rows, None])
         return np.ascontiguousarray(solve_triangular(root.T, cho_solve(cho_factor(gram), moment)))
+
+    def noise_factors(self, x: Array, y: Array, known: Array) -> Array:
+        """For each column of y, the likeliest factor on the noise, among half powers of 10."""
+        root = np.sqrt(self.noise + known)
+        signal, vectors = np.linalg.eigh(self._noisy(x, known) / np.outer(root, root))
+        factors = _NOISE_FACTORS[_NOISE_FACTORS * self.noise > 0.99 * LEAST_NOISE]
+        variances = np.maximum(signal - 1, 0) + factors[:, None]
+        squares = (1 / variances) @ (vectors.T @ (y / root[:, None])) ** 2
+        costs = len(x) * np.log(squares + 1e-300) + np.log(variances).sum(axis=1)[:, None]
+        # The shared noise stands unless a column speaks clearly against it.
+        return factors[np.argmin(costs + 2 * (factors != 1)[:, None], axis=0)]
 
     def _noisy(self, x: Array, known: Array | float) -> Array:
         covariance = np.vstack([self.covariance(x[rows], x) for rows in row_blocks(len(x), x.size)])

@@ -1,5 +1,6 @@
 """Prepares the rows of a `GaussianProcess`, and gives each group of its outputs a kernel."""
 
+from collections.abc import Iterator
 from typing import Self
 
 import attrs
@@ -10,10 +11,12 @@ from emulib.numerics.arrays import Array
 from emulib.numerics.namespace import xp
 from emulib.progress import track
 from emulib_backends.learners.evidence import Candidate, Evidence
+from emulib_backends.learners.kernel import Kernel
 from emulib_backends.learners.kernel_search import ROWS_TO_EXPLORE, best_kernels, quick_kernel
 
 _ROWS_PER_OUTPUT_TO_SEPARATE = 20
 """With fewer, the leave-one-out errors of two outputs can look alike by chance."""
+_MOST_ROWS_FOR_OWN_NOISE = 2000
 _GAPS_ABOVE_ZERO = 3
 
 
@@ -75,26 +78,51 @@ class Rows:
 
 @attrs.frozen(eq=False)
 class Group:
-    """Kernels, with shares, for the columns y @ combination; and their leave-one-out errors."""
+    """Kernels, with shares, for the columns y @ combination; and their leave-one-out errors.
+
+    Columns that share a kernel can still differ in their noise, at no cost to a prediction: it is
+    the kernel's times their `factors`.
+    """
 
     combination: Array
     evidence: Evidence
     kernels: list[tuple[Candidate, float]]
+    factors: Array
     errors: Array
 
     @classmethod
     def of(cls, rows: Rows, combination: Array, tuning: int, quick: bool = False) -> Self:
         """The group that the first `tuning` rows give."""
         evidence, alone = rows.evidence(combination), rows.y.shape[1] == 1
-        part = evidence.first(tuning)
+        part, y = evidence.first(tuning), rows.y[:tuning] @ combination
         kernels = [(quick_kernel(part, alone), 1.0)] if quick else best_kernels(part, alone)
-        y = rows.y[:tuning] @ combination
+        factors = np.ones(y.shape[1])
+        if y.shape[1] > 1 and len(rows.x) <= _MOST_ROWS_FOR_OWN_NOISE:
+            kernel, known = kernels[0][0].kernel, kernels[0][0].gain * part.known
+            factors = kernel.noise_factors(kernel.bent(part.x), y, known)
         errors = np.zeros(y.shape)
         for candidate, share in kernels:
-            kernel = candidate.kernel
-            known = candidate.gain * part.known
-            errors += share * kernel.leave_one_out(kernel.bent(part.x), y, known)
-        return cls(combination, evidence, kernels, errors)
+            for columns, kernel, known in _by_noise(candidate, factors, part):
+                x = kernel.bent(part.x)
+                errors[:, columns] += share * kernel.leave_one_out(x, y[:, columns], known)
+        return cls(combination, evidence, kernels, factors, errors)
+
+    def weights(self, candidate: Candidate, rows: Rows, centres: int) -> Array:
+        """What `Kernel.solve` gives for one of the kernels, on all the rows."""
+        y = rows.y @ self.combination
+        weights = np.empty(y[:centres].shape)
+        for columns, kernel, known in _by_noise(candidate, self.factors, self.evidence):
+            weights[:, columns] = kernel.solve(kernel.bent(rows.x), y[:, columns], known, centres)
+        return weights
+
+
+def _by_noise(
+    candidate: Candidate, factors: Array, evidence: Evidence
+) -> Iterator[tuple[Array, Kernel, Array]]:
+    """Each set of columns with one noise factor, with its kernel and its known noise."""
+    for factor in np.unique(factors):
+        kernel = attrs.evolve(candidate.kernel, noise=factor * candidate.kernel.noise)
+        yield factors == factor, kernel, factor * candidate.gain * evidence.known
 
 
 def quick_cost(rows: Rows, group: Group) -> float:
