@@ -1,15 +1,17 @@
 """What `emulib train` reaches with no options on public N-body suites, and on a large made-up one.
 
-    python benchmarks/suites.py FOLDER [goku mf_box goku_high large]
+    python benchmarks/suites.py FOLDER [goku mf_box coyote goku_high large]
 
 FOLDER holds goku_low.nc, goku_high.nc and mfbox_high.nc (cut at 6.4 h/Mpc), imported as
 docs/importing.md shows. Each case is an outer test: the error bars come from `fit` on the training
-part alone.
+part alone. The peer is the usual recipe, by scikit-learn: principal components of ln P, and a
+Gaussian process with a Matern 5/2 kernel for each.
 """
 
 import resource
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -20,25 +22,51 @@ from emulib.storage.datasets import as_table
 from emulib.training.splitting import fold_masks
 from emulib.uncertainty.validation import percent
 
+PEER_COMPONENTS = 16
 
-def held_out(name, table, masks):
+
+def peer_errors(train, test):
+    """The peer's relative error in each value of the test runs."""
+    from sklearn.decomposition import PCA
+    from sklearn.gaussian_process import GaussianProcessRegressor, kernels
+
+    x, new = (train.space.to_unit(table.points) for table in (train, test))
+    pca = PCA(PEER_COMPONENTS, svd_solver="full")
+    weights = pca.fit_transform(np.log(train.values["power"]).reshape(len(x), -1))
+    matern = kernels.Matern(np.ones(x.shape[1]), (1e-2, 1e3), nu=2.5)
+    kernel = kernels.ConstantKernel() * matern + kernels.WhiteKernel(1e-4, (1e-10, 10))
+    process = GaussianProcessRegressor(kernel, normalize_y=True)
+    with warnings.catch_warnings(action="ignore"):
+        found = np.column_stack([process.fit(x, column).predict(new) for column in weights.T])
+    truth = test.values["power"].reshape(len(new), -1)
+    return (1 - np.exp(pca.inverse_transform(found)) / truth).ravel()
+
+
+def describe(errors):
+    errors = np.abs(np.concatenate(errors))
+    return f"mean {percent(errors.mean())}, rms {percent(np.sqrt((errors**2).mean()))}"
+
+
+def held_out(name, table, masks, peer=True):
     errors, pulls, seconds = [], [], []
     for held in masks:
-        start = time.process_time()
-        model = default_emulator(train := table.take(~held)).fit(train)
+        train, start = table.take(~held), time.process_time()
+        model = default_emulator(train).fit(train)
         seconds.append(time.process_time() - start)
         result = emulib.validate(model, table.take(held))
         errors.append(result.errors().ravel())
         pulls.append(result.pulls().ravel())
         for note in result.notes:
             print(note)
-    errors, pulls = np.abs(np.concatenate(errors)), np.abs(np.concatenate(pulls))
+    within = [percent(np.mean(np.abs(np.concatenate(pulls)) <= sigmas)) for sigmas in (1, 2)]
     print(
-        f"{name}: mean {percent(errors.mean())}, rms {percent(np.sqrt((errors**2).mean()))}, "
-        f"within 1 and 2 sigma {percent((pulls <= 1).mean())} and {percent((pulls <= 2).mean())}; "
+        f"{name}: {describe(errors)}, within 1 and 2 sigma {' and '.join(within)}; "
         f"{np.mean(seconds):.0f} s of CPU a fit",
         flush=True,
     )
+    if peer:
+        errors = [peer_errors(table.take(~held), table.take(held)) for held in masks]
+        print(f"  the peer: {describe(errors)}", flush=True)
 
 
 def goku(folder):
@@ -48,12 +76,18 @@ def goku(folder):
 
 def mf_box(folder):
     table = as_table(folder / "mfbox_high.nc")
-    held_out("MF-Box, high resolution, leave one out", table, np.eye(len(table), dtype=bool))
+    masks = [np.arange(len(table)) % 6 == fold for fold in range(6)]
+    held_out("MF-Box, high resolution, six folds", table, masks)
+
+
+def coyote(_):
+    table = as_table(Path(__file__).parents[1] / "datasets/sobol512.nc")
+    held_out("Coyote, 100 runs, and 412 more", table, [np.arange(len(table)) >= 100])
 
 
 def goku_high(folder):
     table = as_table(emulib.stack_fidelities(folder / "goku_low.nc", folder / "goku_high.nc"))
-    held_out("Goku wide, both resolutions, three folds", table, fold_masks(table, 3))
+    held_out("Goku wide, both resolutions, three folds", table, fold_masks(table, 3), peer=False)
 
 
 def large(_):
@@ -61,20 +95,16 @@ def large(_):
     rng, t = np.random.default_rng(0), np.linspace(0, 1, 500)
     points = rng.random((20_500, 10))
     phase, rate, height = (points @ rng.normal(size=(10, 3))).T[:, :, None] / 2
-    values = np.exp(
-        0.3 * np.sin(phase + (6 + rate) * t)
-        + 0.2 * height**2 * t
-        + rng.normal(0, 1e-3, (20_500, 500))
-    )
+    logarithm = 0.3 * np.sin(phase + (6 + rate) * t) + 0.2 * height**2 * t
+    values = np.exp(logarithm + rng.normal(0, 1e-3, logarithm.shape))
     space = emulib.ParameterSpace({f"p{i}": (0, 1) for i in range(10)})
-    table = emulib.Table(
-        space, points, (emulib.Output("y", [emulib.Axis("t", t)], log=True),), {"y": values}
-    )
-    held_out("20,000 runs", table, [np.arange(len(table)) >= 20_000])
+    output = emulib.Output("y", [emulib.Axis("t", t)], log=True)
+    table = emulib.Table(space, points, (output,), {"y": values})
+    held_out("20,000 runs", table, [np.arange(len(table)) >= 20_000], peer=False)
     print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} GB")
 
 
 if __name__ == "__main__":
-    cases = {case.__name__: case for case in (goku, mf_box, goku_high, large)}
+    cases = {case.__name__: case for case in (goku, mf_box, coyote, goku_high, large)}
     for case in sys.argv[2:] or cases:
         cases[case](Path(sys.argv[1]))

@@ -16,9 +16,11 @@ from emulib.numerics.arrays import Array
 
 _FEWEST_ROWS_TO_REHEARSE = 6
 _FEWEST_NODES_TO_HALVE = 5
-_UNEVEN = 8.0
-"""Nodes are weighed anew if their errors differ by more than this factor."""
-_MOST_WEIGHINGS = 3
+_UNEVEN, _STILL_UNEVEN = 6.0, 2.0
+"""Nodes are weighed if their errors differ by the first factor, and again until the second."""
+_MOST_WEIGHINGS = 5
+_SPARE_COMPONENTS = 6
+"""They follow the last that a rehearsal has learned, since the full fit may do better."""
 _SWAMPED = 5.0
 """A cell whose known noise is so many times that of its run and its node counts as missing."""
 _UNLEARNED = 0.9
@@ -184,15 +186,13 @@ class Expansion:
     def reweighed(self, learner: Learner, components: int) -> "Expansion":
         """The expansion in which every node has a like error, so that none spoils the others."""
         best = self
-        for _ in range(_MOST_WEIGHINGS):
-            if best.errors is None:
+        for done in range(_MOST_WEIGHINGS):
+            if best.errors is None or not best.errors.any():
                 break
             errors = best.errors / best.scales
             # A node that hardly varies must not outweigh the rest.
-            errors = np.maximum(
-                errors, 0.03 * np.median(errors[errors > 0.0] if errors.any() else 1)
-            )
-            if errors.max() < _UNEVEN * np.quantile(errors, 0.1):
+            errors = np.maximum(errors, 0.03 * np.median(errors[errors > 0]))
+            if errors.max() < (_STILL_UNEVEN if done else _UNEVEN) * np.quantile(errors, 0.1):
                 break
             other = Expansion.of(self.examples, errors * best.scales, components).rehearsed(learner)
             if other.cost >= best.cost:
@@ -207,11 +207,15 @@ class Expansion:
 
 
 def _needed(squares: Array, square_errors: Array) -> int:
-    """How many leading components hold all that the leave-one-out errors show to be learned."""
+    """How many leading components are neither noise, nor too small to be seen beside the error."""
     variance = squares.mean(axis=0)
-    gain = np.where(square_errors.mean(axis=0) < _UNLEARNED * variance, variance, 0.0)
-    to_come = np.cumsum(gain[::-1])[::-1]
-    return max(1, int(np.sum(to_come > _UNSEEN * np.median(square_errors.sum(axis=1)))))
+    learned = square_errors.mean(axis=0) < _UNLEARNED * variance
+    unseen = _UNSEEN * np.median(square_errors.sum(axis=1))
+
+    def seen(variance: Array) -> int:
+        return int(np.sum(np.cumsum(variance[::-1]) > unseen))
+
+    return max(1, min(seen(variance), seen(learned * variance) + _SPARE_COMPONENTS))
 
 
 def best_expansion(

@@ -146,7 +146,10 @@ class Evidence:
 
         It leans towards no noise, since most simulations have none.
         """
-        length, length_width = (2.5, 1.0) if family == ANOVA else (4.0, 1.5)
+        # Distances grow as the root of the number of inputs.
+        length, length_width = max(4.0, 2 * np.sqrt(len(self.straight))), 1.25
+        if family == ANOVA:
+            length, length_width = 2.5, 1.0
         centre = Settings(0, _LOWEST.noise, 0, np.log(length), self.straight / 2, -1)
         width = Settings(1e3, 8, 1e3, length_width, 0.15 + self.straight / 2, 3)
         return centre.vector(len(self.straight)), width.vector(len(self.straight))
