@@ -58,5 +58,5 @@ class Basis(Part):
         if is_concrete(at) and not is_concrete(value_of(weights)):
             return True  # it is done once, when the formula is recorded or traced
         rows = weights.shape[0] * weights.shape[1]
-        few_values = _NODES_PER_VALUE * len(at) < nodes
+        few_values = _NODES_PER_VALUE * len(at) < nodes * rows
         return few_values or rows > _ROWS_PER_VECTOR * len(self.vectors)

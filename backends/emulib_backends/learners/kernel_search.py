@@ -12,6 +12,9 @@ ROWS_TO_EXPLORE = 160
 _MOST_NUMBERS_FOR_ANOVA = 4000
 """Rows times inputs. A prediction takes that many exponentials."""
 _ROWS_FOR_TWO_SEARCHES = 50
+_STEPS_TO_REFINE = 40
+_EXACT = 1e-7
+"""A noise below this is none."""
 _CLOSE, _LOOSE = 1e-5, 3e-4
 """The tolerances for one column, and for many."""
 _COST_OF_BENDING, _COST_OF_A_BEND = 2.0, 0.5
@@ -26,8 +29,7 @@ def quick_kernel(evidence: Evidence, alone: bool) -> Candidate:
     few = evidence.first(ROWS_TO_EXPLORE)
     if alone:
         return min(_with_bends(few, _plain(few)), key=_cost)
-    starts = [start for bends in _fixed_bends(few) for start in few.starts(SMOOTH, bends)]
-    return few.tuned(SMOOTH, starts, False, 3 * _LOOSE)
+    return few.tuned(SMOOTH, _smooth_starts(few), False, 3 * _LOOSE)
 
 
 def best_kernels(evidence: Evidence, alone: bool) -> list[tuple[Candidate, float]]:
@@ -37,27 +39,44 @@ def best_kernels(evidence: Evidence, alone: bool) -> list[tuple[Candidate, float
     The groups of a longer output get one each, so that its predictions stay quick.
     """
     few = evidence.first(ROWS_TO_EXPLORE)
-    if alone:
-        smooth = _plain(few)
-        found = _with_bends(few, smooth)
-        families = [MATERN, ANOVA] if evidence.x.size <= _MOST_NUMBERS_FOR_ANOVA else [MATERN]
-        for family in families:
-            found += _with_bends(few, _unbent(few, family, smooth.settings.bends))
-    else:
-        starts = [start for bends in _fixed_bends(few) for start in few.starts(SMOOTH, bends)]
-        smooth = few.tuned(SMOOTH, starts, True, _LOOSE)
-        found = [smooth, few.tuned(MATERN, _longer(smooth), True, _LOOSE)]
-    found.sort(key=_cost)
+    with_anova = evidence.x.size <= _MOST_NUMBERS_FOR_ANOVA
+    found = sorted(_wide_search(few, with_anova) if alone else _lean_search(few), key=_cost)
     if len(evidence.x) > len(few.x):
         finalists = [found[0], next(each for each in found if each.family != found[0].family)]
-        found = [
-            evidence.tuned(each.family, [each.settings], True, _LOOSE, 40) for each in finalists
-        ]
+        found = [_refined(evidence, each.family, [each.settings]) for each in finalists]
         found.sort(key=_cost)
     if found[0].family == MATERN:
-        rough = evidence.tuned(ROUGH, _longer(found[0]), not alone, _LOOSE, 40)
+        rough = _refined(evidence, ROUGH, _longer(found[0]))
         found = sorted([*found, _charged(rough) if alone else rough], key=_cost)
     return _shared(found[: _MOST_TO_AVERAGE if alone else 1], evidence.x.shape[1])
+
+
+def _wide_search(evidence: Evidence, with_anova: bool) -> list[Candidate]:
+    """Each family, with fixed bends and with tuned ones."""
+    smooth = _plain(evidence)
+    families = [MATERN, ANOVA] if with_anova else [MATERN]
+    others = [_unbent(evidence, family, smooth.settings.bends) for family in families]
+    return [each for plain in (smooth, *others) for each in _with_bends(evidence, plain)]
+
+
+def _lean_search(evidence: Evidence) -> list[Candidate]:
+    """A squared exponential and a Matern kernel, with tuned bends."""
+    smooth = evidence.tuned(SMOOTH, _smooth_starts(evidence), True, _LOOSE)
+    if smooth.kernel.noise < _EXACT:
+        return [smooth, _refined(evidence, MATERN, _longer(smooth))]
+    # What a smooth kernel takes for noise, a rough one may be able to learn.
+    fresh = evidence.starts(MATERN, smooth.settings.bends)
+    searches = _longer(smooth), [each._replace(noise=np.log(_EXACT)) for each in fresh]
+    return [smooth, *(evidence.tuned(MATERN, starts, True, _LOOSE) for starts in searches)]
+
+
+def _refined(evidence: Evidence, family: str, starts: list[Settings]) -> Candidate:
+    """A short search from starts that are near the best."""
+    return evidence.tuned(family, starts, True, _LOOSE, _STEPS_TO_REFINE)
+
+
+def _smooth_starts(evidence: Evidence) -> list[Settings]:
+    return [start for bends in _fixed_bends(evidence) for start in evidence.starts(SMOOTH, bends)]
 
 
 def _cost(candidate: Candidate) -> float:

@@ -13,10 +13,14 @@ from emulib.data.outputs import Axis, Output
 from emulib.data.space import ParameterSpace
 from emulib.emulators.features import Features
 from emulib.errors import SettingError
+from emulib.numerics import splines
 from emulib.numerics.arrays import Array, ArrayFunction
 from emulib.numerics.foreign import formula
 from emulib.numerics.namespace import xp
 
+_STEP_IN_LN_K = 0.3
+_EVEN_CUBIC = np.array([[-1, 3, -3, 1], [3, -6, 3, 0], [-3, 0, 3, 0], [1, 4, 1, 0]]) / 6
+_EVEN_CUBIC /= _STEP_IN_LN_K ** np.arange(3, -1, -1)[:, None]
 _EVOLVING = ("ln sigma8", "ln D/a", "f", "Omega_m", "w")
 
 
@@ -55,7 +59,7 @@ class PhysicalFeatures(Features):
         Parameters to take as their logarithms.
     redshifts : sequence of float
         Where one learner serves every z, the redshifts of its inputs; by default 0 alone. Giving
-        them also takes the theory's integrals on fewer nodes, which is quicker and as useful.
+        them also works out the theory on fewer nodes, which is quicker and as useful.
     """
 
     name = "physical"
@@ -115,9 +119,25 @@ class PhysicalFeatures(Features):
             logs = {"As": log_As, "fsigma8": log_sigma8 + xp.log(f)}.get(output.name, log_sigma8)
             return logs if output.axes else logs[:, 0]
         h = c["h"][:, None]
-        k = axes["k"] * h if output.axes[1].units == "h/Mpc" else axes["k"]
+        unit = h if output.axes[1].units == "h/Mpc" else 1.0
+        if self.redshifts:
+            shape = _sketched_shape(c, unit, output.axes[1], axes["k"])
+        else:
+            shape = linear_theory.log_no_wiggle(c, axes["k"] * unit)
         amplitude = log_As + 2 * xp.log(D) + (3 * xp.log(h) if output.units == "(Mpc/h)^3" else 0)
-        return amplitude[:, :, None] + linear_theory.log_no_wiggle(c, k)[:, None]
+        return amplitude[:, :, None] + shape[:, None]
+
+
+def _sketched_shape(c: Mapping[str, Array], unit: Array | float, axis: Axis, k: Array) -> Array:
+    """A B-spline whose coefficients are `log_no_wiggle` at a few even steps in ln(k / unit).
+
+    A baseline need only be smooth and near, and this one is cheap at many k.
+    """
+    low, high = np.log(axis.values[[0, -1]]) / _STEP_IN_LN_K
+    knots = _STEP_IN_LN_K * np.arange(np.floor(low) - 1, np.floor(high) + 3)
+    coefficients = linear_theory.log_no_wiggle(c, np.exp(knots) * unit)
+    pieces = np.repeat(_EVEN_CUBIC[:, :, None], len(knots) - 3, axis=2)
+    return splines.along(knots[1:-2], pieces, coefficients, 1, xp.log(k))
 
 
 def _stacked(columns: list[Array], shape: tuple[int, int]) -> Array:
