@@ -1,9 +1,12 @@
 """What `ReducedBasis` learns for one output."""
 
 from collections.abc import Mapping
+from typing import Self
 
 import attrs
+import numpy as np
 
+from emulib.emulators.expansion import Expansion
 from emulib.emulators.transforms import Transform
 from emulib.emulators.weights import NodeWeights, SharedWeights
 from emulib.numerics.arrays import Array
@@ -13,6 +16,8 @@ from emulib.numerics.splines import Spline
 from emulib.parts.part import Part
 
 _ROWS_PER_VECTOR, _NODES_PER_VALUE, _MOST_VALUES_PER_NODE = 4, 40, 8
+_MOST_NUMBERS_IN_DOUBLE = 30_000
+"""Larger vectors keep only float32's digits, so that the kernels have half as much to read."""
 
 
 @attrs.frozen(eq=False)
@@ -34,6 +39,32 @@ class Basis(Part):
     transform: Transform | None = None
     stretch: Array | None = None
     chosen: str = ""
+
+    @classmethod
+    def of(
+        cls,
+        expansion: Expansion,
+        weights: SharedWeights | NodeWeights,
+        has_baseline: bool,
+        chosen: str,
+    ) -> Self:
+        """The model of an expansion whose `weights` have been learned."""
+        splines = [Spline.on(axis) for axis in expansion.examples.axes]
+        rows = np.vstack([expansion.mean, expansion.vectors * expansion.scales])
+        coefficients = rows.reshape(-1, *(len(spline.axis) for spline in splines))
+        for dim, spline in enumerate(splines, 1):
+            coefficients = np.ascontiguousarray(spline.coefficients(coefficients, dim))
+        mean, vectors = coefficients[:1], coefficients[1:]
+        if vectors.size > _MOST_NUMBERS_IN_DOUBLE:
+            fractions, exponents = np.frexp(vectors)
+            vectors = np.ldexp(fractions.astype(np.float32).astype(float), exponents)
+        transform, stretch = expansion.examples.transform, None
+        if transform is not None and transform.power != 1:
+            stretch = transform.stretch(transform.back(expansion.mean))
+        truncation = float(np.mean(expansion.left_out() ** 2))
+        return cls(
+            splines, mean, vectors, weights, truncation, has_baseline, transform, stretch, chosen
+        )
 
     def expand(self, weights: Array, axes: Mapping[str, Array]) -> Array:
         """mean + weights @ vectors at the axes, (n, nodes, *axes), for weights (n, nodes, :)."""

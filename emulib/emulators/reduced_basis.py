@@ -1,6 +1,7 @@
 """The default emulator: principal components, a learner for their weights, and splines."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import attrs
 import numpy as np
@@ -27,7 +28,6 @@ from emulib.numerics import foreign
 from emulib.numerics.arrays import Array
 from emulib.numerics.blocks import in_blocks, width_of
 from emulib.numerics.namespace import xp
-from emulib.numerics.splines import Spline
 from emulib.parts.settings import of_kind, whole_number
 from emulib.progress import track
 
@@ -96,43 +96,20 @@ class ReducedBasis(FormulaEmulator):
         x = self.features.inputs(self.space, output, along, at)(table.points)
         baseline = self.features.baseline(self.space, output, table.points, output.grid)
         options = self._examples(table, output, x, baseline)
-        per_node = along is not None and self.per_node
-        expansion = best_expansion(
-            options, output.log, None if per_node else self.learner, self.components
-        )
+        rehearser = None if along is not None and self.per_node else self.learner
+        expansion = best_expansion(options, output.log, rehearser, self.components)
+        rows = expansion.examples.x
 
-        weights, noise = expansion.weights, expansion.noise
-        model: SharedWeights | NodeWeights
         if along is not None and self.per_node:
-            shape = (*x.shape[:2], -1)
-            noise = None if noise is None else noise.reshape(shape)
-            model = NodeWeights.fit(
-                self.learner, x, weights.reshape(shape), noise, Spline.on(along)
+            weights: Any = NodeWeights.fit(
+                self.learner, x, expansion.weights, expansion.noise, along
             )
-            learner = model.regressions[0].learner
+            regression = weights.regressions[0]
         else:
-            model = SharedWeights(Regression.fit(self.learner, options[0].x, weights, noise))
-            learner = model.regression.learner
-
-        splines = [Spline.on(axis) for axis in output.axes if axis is not along]
-        rows = np.vstack([expansion.mean, expansion.vectors * expansion.scales])
-        coefficients = rows.reshape(-1, *(len(spline.axis) for spline in splines))
-        for dim, spline in enumerate(splines, 1):
-            coefficients = np.ascontiguousarray(spline.coefficients(coefficients, dim))
-        transform, stretch = expansion.examples.transform, None
-        if transform is not None and transform.power != 1:
-            stretch = transform.stretch(transform.back(expansion.mean))
-        return Basis(
-            splines,
-            mean=coefficients[:1],
-            vectors=coefficients[1:],
-            weights=model,
-            truncation=float(np.mean(expansion.left_out() ** 2)),
-            has_baseline=baseline is not None,
-            transform=transform,
-            stretch=stretch,
-            chosen=self._chosen(output, expansion, learner),
-        )
+            regression = Regression.fit(self.learner, rows, expansion.weights, expansion.noise)
+            weights = SharedWeights(regression)
+        chosen = self._chosen(output, expansion, regression.learner)
+        return Basis.of(expansion, weights, baseline is not None, chosen)
 
     def _examples(
         self, table: Table, output: Output, x: Array, baseline: Array | None
@@ -161,7 +138,8 @@ class ReducedBasis(FormulaEmulator):
         if transform is not None:
             words.append(transform.describe(output.name))
         if output.axes:
-            words.append(f"{len(expansion.vectors)} components")
+            count = len(expansion.vectors)
+            words.append(f"{count} component{'s' * (count > 1)}")
         if expansion.noise is not None:
             words.append(describe_noise(learner))
         return "; ".join(filter(None, [*words, learner.choices(names)]))

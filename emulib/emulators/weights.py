@@ -5,7 +5,7 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from emulib.data.outputs import Output
+from emulib.data.outputs import Axis, Output
 from emulib.data.table import Table
 from emulib.emulators.features import Scaling
 from emulib.learner import Learner, deviations, predictions
@@ -120,9 +120,11 @@ class NodeWeights(Part):
 
     @classmethod
     def fit(
-        cls, learner: Learner, x: Array, weights: Array, noise: Array | None, spline: Spline
+        cls, learner: Learner, x: Array, weights: Array, noise: Array | None, along: Axis
     ) -> Self:
-        """From inputs (n, nodes, inputs), and weights and their noise, (n, nodes, components)."""
+        """From inputs (n, nodes, inputs), and weights and their noise, (n * nodes, components)."""
+        spline, weights = Spline.on(along), weights.reshape(*x.shape[:2], -1)
+        noise = None if noise is None else noise.reshape(weights.shape)
         means = weights.mean(axis=0)
         turns, regressions = [], []
         for node in track(range(len(means)), f"fitting each {spline.axis.name}"):

@@ -141,13 +141,12 @@ class GaussianProcess(Learner):
     def choices(self, inputs: Sequence[str]) -> str:
         if self.floors is None:
             return ""
-        families = list(dict.fromkeys(kernel.family for kernel in reversed(self.tuned)))
         # The last group has the largest outputs; in an average, the first kernel counts most.
-        leading: Any = self.tuned[0 if self.mixing.shape[1] == 1 else -1]
-        words = [f"kernel: {' + '.join(families)}"]
-        words.append("a linear trend" if leading.linear > _LEAST_TREND else "no trend")
-        shown = map(_transform, inputs, leading.bends, self.floors > 0, self.scaling.factor)
-        return "; ".join([*words, f"inputs: {', '.join(shown)}"])
+        kernels: Any = self.tuned if self.mixing.shape[1] == 1 else self.tuned[::-1]
+        families = dict.fromkeys(kernel.family for kernel in kernels)
+        trend = "a linear trend" if kernels[0].linear > _LEAST_TREND else "no trend"
+        shown = map(_transform, inputs, kernels[0].bends, self.floors > 0, self.scaling.factor)
+        return f"{' and '.join(families)} kernel; {trend}; inputs {', '.join(shown)}"
 
     @formula
     def predict(self, x: Array) -> Array:

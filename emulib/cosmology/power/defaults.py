@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import attrs
+import numpy as np
 
 from emulib.cosmology.power.features import PhysicalFeatures
 from emulib.cosmology.power.layout import has_spectra, spectrum_layout
@@ -13,6 +14,7 @@ from emulib.cosmology.power.ratio import with_base
 from emulib.cosmology.theory.linear_theory import has_linear_theory
 from emulib.data.arguments import flag
 from emulib.data.outputs import shared_axes
+from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.emulators import defaults
@@ -87,17 +89,19 @@ def _basis(learner: Learner, table: Table, physical: bool) -> Emulator:
         return plain
     z = shared_axes(table.outputs)["z"].values
     if isinstance(learner, lookup("learner", "gp")):
-        return attrs.evolve(plain, features=PhysicalFeatures(plain.features.log, _anchors(z)))
+        features = PhysicalFeatures(plain.features.log, _anchors(z, table.space))
+        return attrs.evolve(plain, features=features)
     features = PhysicalFeatures(plain.features.log)
     if learner.slow or len(table) * len(z) > _MOST_FITS:
         return attrs.evolve(plain, features=features)
     return attrs.evolve(plain, along="z", per_node=True, features=features)
 
 
-def _anchors(z: Array) -> list[float]:
-    """The lowest redshift, and one three quarters of the way to the highest, in ln(1 + z)."""
-    low, high = float(z.min()), float(z.max())
-    return sorted({round(low, 2), round((1 + low) ** 0.25 * (1 + high) ** 0.75 - 1, 2)})
+def _anchors(z: Array, space: ParameterSpace) -> list[float]:
+    """The redshifts of the features: the middle one in ln(1 + z), or two if w changes with time."""
+    low, high = np.log1p([z.min(), z.max()])
+    shares = (0.0, 0.75) if "wa" in space.ranges else (0.5,)
+    return sorted({round(float(np.expm1(low + share * (high - low))), 2) for share in shares})
 
 
 def _network(learner: Any, table: Table, logs: Sequence[str], physical: bool) -> Emulator:
