@@ -348,6 +348,11 @@ class Emulator(Part, ABC):
         for part in self._emulators():
             yield from part.citations()
 
+    def untested_error(self, name: str) -> ErrorBars | None:
+        """An error of an output that holding out runs can't show, for the error bars to include."""
+        found = (part.untested_error(name) for part in self._emulators() if part.space is not None)
+        return next(filter(None, found), None)
+
     def _emulators(self) -> list["Emulator"]:
         return [part for part in state_of(self).values() if isinstance(part, Emulator)]
 

@@ -21,6 +21,8 @@ from emulib.numerics.namespace import xp
 from emulib.parts.part import Part, state_of
 from emulib.text import shown
 
+_SAME_POINT = 1e-3
+"""As a share of each range. Tables are often written with four digits."""
 _VARYING_FACTOR = (1 / 3, 3.0)
 """The bounds of a factor between units that depends on a parameter, as h does."""
 
@@ -134,6 +136,18 @@ class BaseModel(Part):
         """The model's points, (rows, its parameters), which may lie outside its space."""
         columns = [xp.broadcast_to(values[name], (rows,)) for name in self.model.space.names]
         return xp.stack(columns, axis=1)
+
+    def share_seen(self, space: ParameterSpace, output: Output, points: Array) -> float:
+        """The share of some runs' points at which the model itself was trained."""
+        from scipy.spatial import KDTree
+
+        own, seen = self.model.space, self.model.training_points
+        if seen is None:
+            return 0.0
+        with np.errstate(all="ignore"):
+            unit = own.to_unit(self.points(self.values(space, output, points), len(points)))
+        distances, _ = KDTree(own.to_unit(seen)).query(np.nan_to_num(unit, nan=-1.0), p=np.inf)
+        return float(np.mean(distances < _SAME_POINT))
 
     def unknown(self, space: ParameterSpace) -> list[str]:
         """The parameters that vary in the dataset, and not in the model."""

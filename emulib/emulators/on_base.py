@@ -23,6 +23,8 @@ from emulib.numerics.namespace import xp
 from emulib.parts.settings import check_is_emulator, of_kind
 from emulib.storage import registry
 from emulib.storage.atomic import PathLike
+from emulib.uncertainty.error_bars import ErrorBars
+from emulib.uncertainty.validation import node_sizes
 
 
 def as_base(model: Emulator | BaseModel | PathLike) -> BaseModel:
@@ -69,6 +71,9 @@ class OnBase(FormulaEmulator):
     """For an output with `log` whose base has none: where the base is kept from reaching zero."""
     signs: dict[str, Transform] = attrs.field(init=False, repr=False)
     """For an output without `log` that has one sign in all the runs: what keeps it so."""
+    seen: float = attrs.field(init=False, repr=False)
+    """The share of the runs at whose points the base was trained, and so has no error."""
+    untested: dict[str, ErrorBars] = attrs.field(init=False, repr=False)
 
     def prepare(self, table: Table) -> Table:
         return self.emulator.prepare(table)
@@ -85,7 +90,16 @@ class OnBase(FormulaEmulator):
             if names:
                 yield f"it learns the {relation} the base {self.base!r}, for {', '.join(names)}"
         yield from self.base.describe(self.space, based)
+        if self.seen:
+            included = "the error bars include it" if self.untested else "it was not measured"
+            yield (
+                f"the base was trained at the points of {self.seen:.0%} of these runs, so folds "
+                f"don't show all of its own error; {included}"
+            )
         yield from self.emulator.method()
+
+    def untested_error(self, name: str) -> ErrorBars | None:
+        return self.untested.get(name)
 
     def citations(self) -> Iterator[str]:
         card = self.base.model.card
@@ -98,7 +112,9 @@ class OnBase(FormulaEmulator):
                 f"the base {self.base!r} has {', '.join(o.name for o in self.base.model.outputs)}, "
                 f"and the dataset {', '.join(table.values)}; give an output the same name in both"
             )
-        self.base, self.floors, self.signs = self.base.trimmed(self.space, based), {}, {}
+        self.seen = self.base.share_seen(self.space, based[0], table.points)
+        self.base = self.base.trimmed(self.space, based)
+        self.floors, self.signs, self.untested = {}, {}, {}
         values, noise = dict(table.values), dict(table.noise)
         for output in based:
             source: Any = self.base.source(self.space, output)
@@ -108,11 +124,20 @@ class OnBase(FormulaEmulator):
                 base = _above(self.floors[name], base)
             if not output.log and transforms_for(values[name]):
                 self.signs[name] = transforms_for(values[name])[0]
+            self._note_untested(output, source, base)
             values[name] = values[name] / base if output.log else values[name] - base
             if output.log and name in noise:
                 noise[name] = noise[name] / base
         self.emulator = self.emulator.fitted_copy(table.with_outputs(table.outputs, values, noise))
         self.outputs = self.emulator.outputs
+
+    def _note_untested(self, output: Output, source: Output, base: Array) -> None:
+        """Keep the base's measured error, as far as runs that it has seen hide that from folds."""
+        card = self.base.model.card
+        if self.seen and card is not None and source.name in card.errors:
+            size = np.ones(output.shape) if output.log else node_sizes(base)
+            profile = np.asarray(np.sqrt(self.seen) * card.errors[source.name]["rms"] * size)
+            self.untested[output.name] = ErrorBars(output, np.zeros(len(self.space)), profile)
 
     def base_at_runs(self, output: Output, table: Table) -> Array:
         """The base's values, (runs, *output.shape)."""

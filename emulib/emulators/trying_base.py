@@ -24,7 +24,7 @@ _NOTHING_TO_GAIN = 0.002
 """A relative error near that of the base's own network."""
 _KEPT_BELOW = 0.8
 """The ratio of the errors at which a base is worth the time that it adds to each call."""
-_CLEAR_GAIN, _CLEAR_LOSS = 0.5, 1.5
+_CLEAR_GAIN = 0.5
 
 _shipped = functools.lru_cache(maxsize=2)(as_base)
 
@@ -86,7 +86,7 @@ class TryingBase(Wrapper):
             squares[1] += _squared_error(on_base, table, held, names)
             alone, based = np.sqrt(squares / tested.sum())
             count = len(np.unique(table.groups()[tested]))
-            if count >= _ENOUGH_RUNS or not _CLEAR_GAIN < based / alone < _CLEAR_LOSS:
+            if count >= _ENOUGH_RUNS or based < _CLEAR_GAIN * alone:
                 break
         figures = f"{percent(based)} rms with it and {percent(alone)} without"
         return based < _KEPT_BELOW * alone, f"a trial on {count} held-out runs gave {figures}"

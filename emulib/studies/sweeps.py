@@ -116,7 +116,8 @@ def _paths(part: Any) -> Iterator[tuple[str, ...]]:
         if field.init:
             yield (field.alias,)
             inner = getattr(part, field.name)
-            if isinstance(inner, Part) and attrs.has(type(inner)):
+            # A plain part, such as a base model, is not fitted again.
+            if isinstance(inner, Part) and inner.kind != "part" and attrs.has(type(inner)):
                 yield from ((field.alias, *path) for path in _paths(inner))
 
 

@@ -106,7 +106,8 @@ def error_bars(model: Emulator, trials: Sequence[Trial]) -> dict[str, ErrorBars]
     for name in trials[0].predicted:
         sets = [_for_new_points(model, trial, name) for trial in trials if name in trial.predicted]
         bars = calibrate(model.space, Residuals.joined(sets))
-        found[name] = attrs.evolve(bars, between=_between_nodes(model, bars.output))
+        between = _between_nodes(model, bars.output)
+        found[name] = attrs.evolve(bars, between=between, added=model.untested_error(name))
     return found
 
 

@@ -235,3 +235,14 @@ def test_a_model_on_a_base_can_be_a_base_in_its_turn(base, engine):
     for omega in (1.5, 2.1, 2.3):
         found = model.evaluate("x", omega=omega, damping=0.3, t=1.0)
         assert found == pytest.approx(exact_swing(omega, 0.3, 1.0), abs=0.02)
+
+
+def test_the_error_of_a_base_that_has_seen_the_runs_is_in_the_error_bars():
+    seen, fresh = swings(12), swings(200, seed=4)
+    base = emulib.ReducedBasis(GaussianProcess(kernels=1)).fit(seen, folds=4)
+    model = OnBase(base, linear()).fit(seen, folds=4)
+    assert "trained at the points of 100% of these runs" in str(model)
+    assert emulib.validate(model, fresh).summary()["within_2_sigma"] > 0.9
+    other = OnBase(base, linear()).fit(swings(12, seed=7), folds=4)
+    assert "trained at the points" not in str(other)
+    assert other.error_bars["x"].added is None
