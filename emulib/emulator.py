@@ -274,13 +274,18 @@ class Emulator(Part, ABC):
 
     def sigma(self, output: Output, points: Array, axes: Axes) -> Array:
         """The 1-sigma error of `target_at`: a fraction with `log`, and else in the units."""
+        bars, *arguments = self.bars_at(output, points, axes)
+        return bars.sigma(*arguments)
+
+    def bars_at(self, output: Output, points: Array, axes: Axes) -> tuple[Any, ...]:
+        """An output's `ErrorBars`, and then the arguments of their `sigma` and `covariance`."""
         if output.name not in self.error_bars:
             raise UnsupportedError(
                 f"{self.label} has no error bars: its error on held-out runs was not measured"
             )
         bars, spread = self.error_bars[output.name], subclasses.spread(self, output, points)
         predicted = self.target_at(output, points, axes) if bars.needs_prediction else None
-        return bars.sigma(self.space.to_unit(points), spread, axes, predicted)
+        return bars, self.space.to_unit(points), spread, axes, predicted
 
     def intake(self, given: Collection[str], unused: Collection[str] = ()) -> Intake:
         """The checks for parameters with these names, of which `unused` may be left out."""

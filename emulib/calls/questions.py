@@ -67,18 +67,19 @@ def error(model: Emulator, given: Names, name: str) -> Form:
 
 
 def covariance(model: Emulator, given: Names, name: str) -> Form:
-    """The covariance of an output's error, in its own units squared: (points, cells, cells)."""
+    """The covariance of an output's error, in its own units squared."""
     output = model.output(name)
 
     def formula(points: Array, axes: Mapping[str, Array]) -> Array:
-        if isinstance(points, Recorded) and math.prod(map(len, axes.values())) > _MOST_CELLS:
+        lengths = [len(axis) for axis in axes.values()]
+        if isinstance(points, Recorded) and math.prod(lengths) > _MOST_CELLS:
             raise NotRecordable
-        sigma = model.sigma(output, points, axes)
-        matrix = model.error_bars[name].covariance(sigma, axes)
+        bars, *arguments = model.bars_at(output, points, axes)
+        matrix = bars.covariance(*arguments)
         if output.log:
             size = xp.exp(model.target_at(output, points, axes)).reshape(len(points), -1)
             matrix = matrix * (size[:, :, None] * size[:, None])
-        return matrix.reshape(*sigma.shape, *sigma.shape[1:])
+        return matrix.reshape(len(points), *lengths, *lengths)
 
     return attrs.evolve(_on_axes(model, given, output, formula), repeats=2)
 

@@ -12,7 +12,7 @@ from emulib.emulator import Axes
 from emulib.emulators.features import Features
 from emulib.emulators.formula_emulator import FormulaEmulator
 from emulib.emulators.repeats import without_copies
-from emulib.emulators.weights import Regression, describe_noise, target_noise
+from emulib.emulators.weights import Regression, describe_noise
 from emulib.learner import Learner
 from emulib.numerics import foreign
 from emulib.numerics.arrays import Array
@@ -20,6 +20,7 @@ from emulib.numerics.blocks import in_blocks
 from emulib.numerics.namespace import xp
 from emulib.parts.settings import of_kind
 from emulib.progress import track
+from emulib.uncertainty.known_noise import target_noise
 
 _CELLS_FOR_THE_SPREAD = 16
 

@@ -20,7 +20,6 @@ from emulib.emulators.weights import (
     Regression,
     SharedWeights,
     describe_noise,
-    target_noise,
 )
 from emulib.errors import SettingError
 from emulib.learner import Learner
@@ -30,6 +29,7 @@ from emulib.numerics.blocks import in_blocks, width_of
 from emulib.numerics.namespace import xp
 from emulib.parts.settings import of_kind, whole_number
 from emulib.progress import track
+from emulib.uncertainty.known_noise import target_noise
 
 NO_AXIS = np.zeros(1)
 
@@ -181,10 +181,6 @@ class ReducedBasis(FormulaEmulator):
             return spread
         if basis.stretch is None:
             return spread * abs(basis.transform.unit)
-        # In the output's units, the error follows the size of the prediction.
-        values = self.formula(output, points, output.grid)
-        if along is not None:
-            values = xp.moveaxis(values, 1 + output.dims.index(along.name), 1)
-        stretch = basis.transform.stretch(values).reshape(len(points), -1, len(basis.stretch))
-        squares = ((stretch / basis.stretch) ** 2).reshape(len(points), -1)
-        return spread * xp.sqrt(squares.mean(axis=1)) * basis.stretch.mean()
+        if output.axes:  # the error bars follow the size of each node themselves
+            return spread * basis.stretch.mean()
+        return spread * basis.transform.stretch(self.formula(output, points, {}))

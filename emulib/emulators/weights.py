@@ -5,8 +5,7 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from emulib.data.outputs import Axis, Output
-from emulib.data.table import Table
+from emulib.data.outputs import Axis
 from emulib.emulators.features import Scaling
 from emulib.learner import Learner, deviations, predictions
 from emulib.numerics.arrays import Array
@@ -35,12 +34,6 @@ def principal_axes(rows: Array, most: int) -> Array:
         variance = sizes**2
     count = min(most, (variance > NEGLIGIBLE * variance[0]).sum())
     return np.ascontiguousarray(vectors[: max(1, count)])
-
-
-def target_noise(table: Table, output: Output) -> Array | None:
-    """The known noise of `output.target`, if the table states any."""
-    noise = table.noise.get(output.name)
-    return noise / table.values[output.name] if output.log and noise is not None else noise
 
 
 def describe_noise(learner: Learner) -> str:

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import attrs
 import numpy as np
 
-from emulib.data.space import logarithmic
 from emulib.data.table import Table
 from emulib.errors import DatasetError
 from emulib.numerics.arrays import Array
 from emulib.progress import track
+from emulib.training.clusters import clusters_of
 from emulib.training.splitting import fold_masks, testable_groups
 from emulib.training.trial import Trial
 from emulib.uncertainty.cover import Cover
@@ -22,9 +22,6 @@ if TYPE_CHECKING:
 _FEW_RUNS, _FEW_ROWS = 50, 200
 _MANY_RUNS = 500
 _MOST_ROWS_FOR_EVERY_FOLD = 1000
-_MOST_RUNS_TO_CLUSTER, _FEWEST_CLUSTERS = 2000, 8
-_CLUSTERED = 0.6
-"""Runs count as clustered if they make no more than this many clusters for each run."""
 
 
 def cross_trial(
@@ -72,9 +69,9 @@ def _folds(
         raise DatasetError(
             f"cross-validation needs at least 3 distinct runs, and the dataset has {runs}"
         )
-    clusters = _clusters(table, groups)
+    clusters = clusters_of(table, groups)
     count, together = len(np.unique(clusters)), ""
-    if max(_FEWEST_CLUSTERS, folds or 0) <= count <= _CLUSTERED * runs:
+    if (folds or 0) <= count < runs:
         table = attrs.evolve(table, labels=table.labels | {"group": clusters})
         together = f" in {count} clusters"
     else:
@@ -89,24 +86,3 @@ def _folds(
         folds = min(count, 10 if count <= _FEW_RUNS and len(table) <= _FEW_ROWS else 5)
     method = f"by {folds}-fold cross-validation over {runs} runs{together}"
     return fold_masks(table, folds, seed), method
-
-
-def _clusters(table: Table, groups: Array) -> Array:
-    """A number for each row, shared by runs far closer together than a new point is to any.
-
-    Left out alone, such a run would be predicted from its neighbours, and flatter the model.
-    """
-    from scipy.cluster.hierarchy import fcluster, linkage
-    from scipy.spatial import KDTree
-
-    _, first, run = np.unique(groups, return_index=True, return_inverse=True)
-    if not 1 < len(first) <= _MOST_RUNS_TO_CLUSTER or not table.highest_fidelity().all():
-        return groups
-    points = table.points[first]
-    points = np.log(points, out=points.astype(float), where=logarithmic(points))
-    unit = (points - points.min(axis=0)) / (np.ptp(points, axis=0) + 1e-300)
-    # Each parameter's own values, shuffled, make points of a design with no clusters.
-    rng = np.random.default_rng(0)
-    probes = np.column_stack([rng.choice(column, 256) for column in unit.T])
-    usual = np.median(KDTree(unit).query(probes)[0])
-    return fcluster(linkage(unit, "complete"), 0.6 * usual, "distance")[run]

@@ -12,15 +12,18 @@ from emulib.data.outputs import Output
 from emulib.data.runs import Runs
 from emulib.data.table import Table
 from emulib.errors import DatasetError
+from emulib.numerics.arrays import Array
 from emulib.parts.settings import check_whole_number
 from emulib.storage.datasets import Data, as_table
 from emulib.training.card import Card
 from emulib.training.caveats import caveats, check_no_hole, partial_cover
+from emulib.training.clusters import clusters_of
 from emulib.training.corners import empty_corners
 from emulib.training.cross_validation import cross_trial
 from emulib.training.held_out import comparable, count_runs, named, usable
 from emulib.training.levels import between_levels, grid_levels
 from emulib.training.splitting import testable_groups
+from emulib.training.stars import off_the_arms, star_centre
 from emulib.training.trial import Trial
 from emulib.uncertainty.between_nodes import BetweenNodes
 from emulib.uncertainty.calibration import calibrate
@@ -60,7 +63,7 @@ def trained(emulator: E, data: Data, folds: int | None, test: Any, keep_corners:
     groups, testable = testable_groups(table)
     runs = len(np.unique(groups))
     if not keep_corners:
-        table = _without_empty_corners(table, runs)
+        table = _without_empty_corners(table, groups)
 
     model = emulator.fitted_copy(table)
     model.training_points, model.training_groups = table.points, groups
@@ -102,10 +105,12 @@ def error_bars(model: Emulator, trials: Sequence[Trial]) -> dict[str, ErrorBars]
     trials = sorted(trials, key=lambda trial: not trial.typical)
     if not trials or not trials[0].typical:
         return {}
+    # The stand-ins of a star have the size of its errors, but not their shape along the axes.
+    correlated = star_centre(model.training_points) is None
     found = {}
     for name in trials[0].predicted:
         sets = [_for_new_points(model, trial, name) for trial in trials if name in trial.predicted]
-        bars = calibrate(model.space, Residuals.joined(sets))
+        bars = calibrate(model.space, Residuals.joined(sets), correlated)
         between = _between_nodes(model, bars.output)
         found[name] = attrs.evolve(bars, between=between, added=model.untested_error(name))
     return found
@@ -127,8 +132,9 @@ def _listed(test: Any) -> Sequence[Data]:
     return test if isinstance(test, Sequence) and not isinstance(test, str) else [test]
 
 
-def _without_empty_corners(table: Table, runs: int) -> Table:
-    cuts = empty_corners(table.space, table.points, runs)
+def _without_empty_corners(table: Table, groups: Array) -> Table:
+    # A cluster of runs is no likelier to reach a corner than one run is.
+    cuts = empty_corners(table.space, table.points, len(np.unique(clusters_of(table, groups))))
     if not cuts:
         return table
     lines = [
@@ -150,14 +156,19 @@ def _tested(model: Emulator, test: Table, failures: Sequence[str], origin: Any) 
 
 
 def _for_new_points(model: Emulator, trial: Trial, name: str) -> Residuals:
-    """A trial's misses. If its runs lie on the levels of a grid, they move between the levels."""
-    held = trial.residuals(name)
+    """A trial's misses; or stand-ins, if its runs lie on the star or the grid of the design."""
+    held, tested = trial.residuals(name), trial.cover.points
+    centre = star_centre(np.vstack([model.training_points, tested]))
+    if centre is not None:
+        return off_the_arms(model, held, centre)
+
     levels = grid_levels(model.space, model.training_points, model.training_groups)
     for column, values in list(levels.items()):
-        gaps = np.abs(trial.cover.points[:, column, None] - values).min(axis=1)
+        gaps = np.abs(tested[:, column, None] - values).min(axis=1)
         if np.median(gaps) > 0.01 * np.diff(values).min():
             del levels[column]
-    return between_levels(model, held, levels) if levels else held
+    trained_on = trial.cover.own and name not in trial.truth.noise
+    return between_levels(model, held, levels, trained_on) if levels else held
 
 
 def _between_nodes(model: Emulator, tested: Output) -> BetweenNodes | None:

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 def usable(emulator: Emulator, data: Data) -> tuple[Table, tuple[str, ...]]:
-    """A dataset prepared for an emulator, without its failed runs; and a line about each reason for failure."""
+    """A dataset prepared for an emulator, less its failed runs; and a line for each reason."""
     check_is_emulator(emulator)
     table = as_table(data)
     if not table.outputs:
@@ -57,26 +57,22 @@ def _points(model: Emulator, table: Table) -> Array:
 
 def seen_runs(model: Emulator, table: Table) -> Array:
     """Whether the model was trained on each run, or on another row of its group."""
-    points, trained = (
-        np.vstack([model.training_points, _points(model, table)]),
-        len(model.training_points),
-    )
+    points = np.vstack([model.training_points, _points(model, table)])
+    trained = len(model.training_points)
     labels = np.append(model.training_groups, trained + table.groups())
     groups = Table(model.space, points, model.outputs, labels={"group": labels}).groups()
     return np.isin(groups[trained:], groups[:trained])
 
 
 def was_trained_on(model: Emulator, data: Data) -> bool:
-    """Whether a fitted model has seen every run of a dataset, so that only cross-validation can test it."""
+    """Whether a fitted model has seen every run of a dataset, so that only folds can test it."""
     return bool(seen_runs(model, usable(model, data)[0]).all())
 
 
-def comparable(model: Emulator, table: Table, in_sample: bool = False) -> tuple[Table, list[str]]:
-    """The part of a prepared table on which a fitted model can be tested, and lines about the rest."""
-    table, notes = table.take(table.highest_fidelity()).trimmed(), []
-    outputs = [
-        output for output in table.outputs if output.name in [own.name for own in model.outputs]
-    ]
+def _on_own_outputs(model: Emulator, table: Table) -> Table:
+    """The outputs that a model has, in its units and its order of axes, on the table's nodes."""
+    names = [own.name for own in model.outputs]
+    outputs = [output for output in table.outputs if output.name in names]
     if not outputs:
         raise DatasetError(f"the dataset has none of the outputs of {model.label}")
     table = in_form_of(table.with_outputs(outputs), model.outputs)
@@ -85,13 +81,20 @@ def comparable(model: Emulator, table: Table, in_sample: bool = False) -> tuple[
         own = model.output(output.name)
         axes = [attrs.evolve(axis, values=output.grid[axis.name]) for axis in own.axes]
         matched.append(attrs.evolve(own, axes=axes))
-    table = table.with_outputs(matched)
+    return table.with_outputs(matched)
+
+
+def comparable(model: Emulator, table: Table, in_sample: bool = False) -> tuple[Table, list[str]]:
+    """The part of a prepared table that can test a fitted model, and lines about the rest."""
+    table = _on_own_outputs(model, table.take(table.highest_fidelity()).trimmed())
+    notes = []
     for name, axis in shared_axes(table.outputs).items():
         own_axis = shared_axes(model.outputs)[name]
         low, high = slack(own_axis.values.min(), own_axis.values.max())
-        if not (inside := (axis.values >= low) & (axis.values <= high)).all():
-            if not inside.any():
-                raise DatasetError(f"the dataset has {axis}, and {model.label} has {own_axis}")
+        inside = (axis.values >= low) & (axis.values <= high)
+        if not inside.any():
+            raise DatasetError(f"the dataset has {axis}, and {model.label} has {own_axis}")
+        if not inside.all():
             notes.append(f"left out: {(~inside).sum()} nodes outside the model's {own_axis}")
             table = table.keep_nodes(name, np.flatnonzero(inside))
 
@@ -120,14 +123,30 @@ def named(*origins: object) -> str:
 
 
 def count_runs(table: Table) -> int:
+    """The number of distinct runs. The draws and repeats of one simulation count once."""
     return len(np.unique(table.groups()))
 
 
 def validate(model: Emulator, data: Data, *, in_sample: bool = False) -> Validation:
     """A fitted model's error on a dataset.
 
-    Runs that the model was trained on are left out, unless `in_sample`; so is all that lies outside
-    its domain. The result's `notes` say so.
+    All that lies outside the model's domain is left out, and the result's `notes` say so.
+
+    Parameters
+    ----------
+    model : Emulator
+    data : xarray.Dataset or path
+        Its nodes and units may differ from the model's.
+    in_sample : bool
+        Whether to keep the runs that the model was trained on, which flatter it.
+
+    Returns
+    -------
+    Validation
+
+    Examples
+    --------
+    >>> print(emulib.validate(emulib.load("coyote"), "datasets/er100.nc"))
     """
     in_sample = flag("in_sample", in_sample)
     check_is_emulator(model)
@@ -135,26 +154,42 @@ def validate(model: Emulator, data: Data, *, in_sample: bool = False) -> Validat
     table, failures = usable(model, data)
     truth, notes = comparable(model, table, in_sample)
     points = model.points_of(truth)
-    outputs = [(model.output(output.name), output.grid) for output in truth.outputs]
-    predicted = {out.name: model.function(out, grid)(points) for out, grid in outputs}
-    sigmas = {
-        out.name: model.sigma(out, points, grid)
-        for out, grid in outputs
-        if out.name in model.error_bars
-    }
-    method = (
-        f"on {count_runs(truth)} {'runs, training runs included' if in_sample else 'held-out runs'}"
-    )
+    predicted, sigmas = {}, {}
+    for tested in truth.outputs:
+        own = model.output(tested.name)
+        predicted[own.name] = model.function(own, tested.grid)(points)
+        if own.name in model.error_bars:
+            sigmas[own.name] = model.sigma(own, points, tested.grid)
+    kind = "runs, training runs included" if in_sample else "held-out runs"
+    method = f"on {count_runs(truth)} {kind}{named(data)}"
     cover = Cover(model.space, model.outputs, truth, points)
-    return Validation(truth, predicted, sigmas, method + named(data), (*failures, *notes), cover)
+    return Validation(truth, predicted, sigmas, method, (*failures, *notes), cover)
 
 
 def cross_validate(
     emulator: Emulator, data: Data, folds: int | None = None, *, seed: int = 0
 ) -> Validation:
-    """The error of an emulator's settings, by k-fold cross-validation. The emulator is left as it is.
+    """The error of an emulator's settings, by k-fold cross-validation.
 
-    A fold holds whole cosmologies: all the rows of a point or a `group`, at every fidelity.
+    A fold holds whole runs: all the rows of a point or a `group`, at every fidelity.
+
+    Parameters
+    ----------
+    emulator : Emulator
+        Fitted or not. It is left as it is.
+    data : xarray.Dataset or path
+    folds : int, optional
+        By default 10 for up to 50 runs, and else 5. Where fitting is slow, only one is tried.
+    seed : int
+        For dealing the runs into folds.
+
+    Returns
+    -------
+    Validation
+
+    Examples
+    --------
+    >>> emulib.cross_validate(emulib.ReducedBasis(Polynomial()), "datasets/r100.nc").summary()
     """
     table, failures = usable(emulator, data)
     trial, method = cross_trial(emulator, table, folds, seed)

@@ -16,6 +16,7 @@ from emulib.data.outputs import Output
 from emulib.data.ranges import Choice, Integer, Log
 from emulib.data.space import ParameterSpace
 from emulib.numerics.arrays import Array
+from emulib.training.stand_ins import PROBES, stand_ins, target_of
 from emulib.uncertainty.residuals import Residuals
 
 if TYPE_CHECKING:
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 
 _MOST_LEVELS = 32
 _RUNS_PER_LEVEL = 3
-_PROBES = 256
 _WINDOW = 6
 """The polynomial passes through so many of the nearest levels. More would make it swing."""
 _DECAY = (0.05, 0.25)
@@ -43,31 +43,50 @@ def grid_levels(space: ParameterSpace, points: Array, groups: Array) -> dict[int
     return found
 
 
-def between_levels(model: Emulator, held: Residuals, levels: dict[int, Array]) -> Residuals:
-    """Stand-ins for held-out runs at random points between the levels, from some on the levels."""
+def between_levels(
+    model: Emulator, held: Residuals, levels: dict[int, Array], trained_on: bool
+) -> Residuals:
+    """Stand-ins for held-out runs at random points between the levels, from some on the levels.
+
+    Each point walks to the nearest level of one parameter after another, and gathers the miss of
+    each step and then that of the run where it ends.
+
+    Parameters
+    ----------
+    model : Emulator
+    held : Residuals
+    levels : dict
+        As from `grid_levels`.
+    trained_on : bool
+        Whether `model` has since learned these runs, and they have no known noise.
+    """
     from scipy.spatial import KDTree
 
-    rng, space = np.random.default_rng(0), model.space
-    unit = held.unit[np.resize(rng.permutation(len(held)), _PROBES)]
-    unit[:, list(levels)] = rng.random((_PROBES, len(levels)))
+    rng, space, output = np.random.default_rng(0), model.space, held.output
+    unit = held.unit[np.resize(rng.permutation(len(held)), PROBES)]
+    unit[:, list(levels)] = rng.random((PROBES, len(levels)))
     points = space.from_unit(unit)
     points = points[space.contains(points)]
-    if len(points) < _PROBES // 16:
+    if len(points) < PROBES // 16:
         return held
 
-    unit = space.to_unit(points)
-    nearest = KDTree(held.unit).query(unit)[1]
-    predicted, misses = _target(model, held.output, points), held.misses[nearest]
+    misses, walked = np.zeros((len(points), *output.shape)), points.copy()
     for column, values in levels.items():
-        if space.names[column] not in held.output.ignores:
-            misses = misses + _misses_along(model, held.output, points, column, values, rng)
-    spread = None if held.spread is None else model.spread(model.output(held.output.name), points)
-    groups = held.groups[nearest]
-    return Residuals(held.output, unit, spread, predicted, misses, groups, held.typical[nearest])
+        if space.names[column] not in output.ignores:
+            misses += _misses_along(model, output, walked, column, values, rng)
+        walked[:, column] = values[np.abs(walked[:, column, None] - values).argmin(axis=1)]
 
+    ends = space.to_unit(walked)
+    nearest = KDTree(held.unit).query(ends)[1]
+    at_the_end = held.misses[nearest]
+    if trained_on and len(levels) + len(space.discrete) >= len(space):
+        # Where a walk ends on a run, the model has that run's value, which its fold had not.
+        on_a_run = np.abs(held.unit[nearest] - ends).max(axis=1) < 1e-3
+        truth = (held.predicted + held.misses)[nearest][on_a_run]
+        if on_a_run.any():
+            at_the_end[on_a_run] = truth - target_of(model, output, walked[on_a_run])
 
-def _target(model: Emulator, output: Output, points: Array) -> Array:
-    return output.target(model.function(model.output(output.name), output.grid)(points))
+    return stand_ins(model, held, nearest, points, misses + at_the_end)
 
 
 def _misses_along(
@@ -78,7 +97,7 @@ def _misses_along(
     levels: Array,
     rng: np.random.Generator,
 ) -> Array:
-    """Likely misses from one parameter. Its logarithm or the output's serves if that is smoother."""
+    """Likely misses from one parameter. Its logarithm or the output's serves, if smoother."""
     window = min(_WINDOW, len(levels))
     first = np.searchsorted(levels, points[:, column]) - window // 2
     nodes = levels[np.clip(first, 0, len(levels) - window)[:, None] + np.arange(window)]
@@ -86,8 +105,7 @@ def _misses_along(
     values = []
     for place in places.T:
         moved = np.where(np.arange(points.shape[1]) == column, place[:, None], points)
-        with np.errstate(all="ignore"):  # a level may lie beyond a constraint
-            values.append(_target(model, output, moved).reshape(len(points), -1))
+        values.append(target_of(model, output, moved).reshape(len(points), -1))
     targets = np.stack(values, axis=1)
     targets[~np.isfinite(targets).all(axis=(1, 2))] = 1.0
 
@@ -125,4 +143,7 @@ def _polynomial_misses(x: Array, y: Array, draws: Array) -> Array:
         envelope = np.hypot(envelope, say * sizes[:, -2])
     decay = np.clip((envelope / total) ** (1 / steps), *_DECAY)
     nodal = 2.0 ** (count - 1) * np.prod(x[:, -1:] - x[:, :-1], axis=1, keepdims=True)
-    return departure + decay * nodal * unknown
+    unknown = decay * nodal * unknown
+    # A model that departs by about the polynomial's error is as likely to be the better of the two.
+    parts = np.sqrt([np.mean(departure**2, axis=0), np.mean(unknown**2, axis=0)]).sum(axis=1)
+    return (departure + unknown) * parts.max() / (np.hypot(*parts) + 1e-300)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import attrs
@@ -11,11 +12,11 @@ import numpy as np
 from emulib.data.outputs import Output
 from emulib.data.table import Table
 from emulib.numerics.arrays import Array
-from emulib.training.splitting import fold_masks, testable_groups
+from emulib.training.clusters import clusters_of
 from emulib.uncertainty.calibration import calibrate
 from emulib.uncertainty.cover import Cover
 from emulib.uncertainty.known_noise import target_noise, without_noise
-from emulib.uncertainty.residuals import Residuals
+from emulib.uncertainty.residuals import Residuals, deal
 from emulib.uncertainty.validation import Validation
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ class Trial:
         if noise is not None:
             misses = without_noise(misses, noise, self.wobble.get(name))
         unit = self.cover.space.to_unit(self.cover.points)
-        groups, typical = self.truth.groups(), np.full(len(unit), self.typical)
+        groups, typical = self._groups, np.full(len(unit), self.typical)
         return Residuals(output, unit, self.spread[name], predicted, misses, groups, typical)
 
     def sigma_of(self, other: Trial, output: Output) -> Array:
@@ -81,15 +82,19 @@ class Trial:
     ) -> Validation:
         """With error bars for each part of the runs, from the other parts and the `others`."""
         sigmas = {}
-        runs = len(testable_groups(self.truth)[1])
-        parts = fold_masks(self.truth, min(_PARTS, runs)) if runs >= _FEWEST_RUNS else []
-        for name in self.predicted if parts else ():
+        folds = deal(self._groups, _PARTS)
+        parts = [folds == fold for fold in np.unique(folds)]
+        for name in self.predicted if len(parts) >= _FEWEST_RUNS else ():
             own = self.residuals(name)
             beside = [other.residuals(name) for other in others if name in other.predicted]
             sigmas[name] = np.empty(own.misses.shape)
             for part in parts:
                 sigmas[name][part] = self._sigma([own.take(~part), *beside], own.take(part))
         return Validation(self.truth, self.predicted, sigmas, method, tuple(notes), self.cover)
+
+    @cached_property
+    def _groups(self) -> Array:
+        return clusters_of(self.truth, self.truth.groups())
 
     def _sigma(self, known: Sequence[Residuals], new: Residuals) -> Array:
         bars = calibrate(self.cover.space, Residuals.joined(known), correlated=False)

@@ -13,7 +13,7 @@ from emulib.numerics.namespace import xp
 from emulib.parts.part import Part
 
 _BEND_OF_A_LINE = 0.04
-"""Two nodes show no curvature. This share of the change between them is what spectra bend by between redshifts."""
+"""Two nodes show no bend. Spectra bend by this share of their change between two redshifts."""
 
 
 def interpolate(grid: Array, dim: int, axis: Axis, values: Array) -> Array:
@@ -40,31 +40,14 @@ class BetweenNodes(Part):
 
     @classmethod
     def estimate(cls, output: Output, targets: Array) -> Self:
-        """From a few rows on the grid: the rms by which splines of two orders differ between the nodes."""
-        from scipy.interpolate import PchipInterpolator, make_interp_spline
-
+        """From a model's targets on its grid at a few points, (n, *output.shape)."""
         middles = {}
         for dim, axis in enumerate(output.axes, 1):
-            nodes, count = axis.coordinate(axis.values), len(axis)
-            if not axis.log and np.array_equal(nodes, np.arange(count)):
-                continue  # an index, with nothing between its values
-            if count == 2:
-                differences = _BEND_OF_A_LINE * np.diff(targets, axis=dim)
-            elif count > 2:
-                centres = (nodes[1:] + nodes[:-1]) / 2
-                degrees = (3, 5) if count > 5 else (count - 1, count - 2)
-                used, other = (
-                    make_interp_spline(nodes, targets, k, axis=dim)(centres) for k in degrees
-                )
-                differences = np.abs(used - other)
-                if (
-                    count > 5
-                ):  # a quintic swings wildly on an uneven, noisy grid, and a local cubic does not
-                    local = PchipInterpolator(nodes, targets, dim)(centres)
-                    differences = np.minimum(differences, np.abs(used - local))
-            else:
-                continue
-            middles[axis.name] = np.sqrt(np.mean(differences**2, axis=0)).astype(np.float32)
+            nodes = axis.coordinate(axis.values)
+            is_an_index = not axis.log and np.array_equal(nodes, np.arange(len(axis)))
+            if len(axis) > 1 and not is_an_index:
+                doubts = _doubts(nodes, targets, dim)
+                middles[axis.name] = np.sqrt(np.mean(doubts**2, axis=0))
         return cls(output, middles)
 
     def variance(self, axes: Mapping[str, Array]) -> Array:
@@ -77,3 +60,21 @@ class BetweenNodes(Part):
                 error = curve(error, dim, axis, axes[axis.name])
             total = total + error**2
         return total
+
+
+def _doubts(nodes: Array, targets: Array, dim: int) -> Array:
+    """By how much two ways to interpolate along `dim` differ, midway between the nodes."""
+    from scipy.interpolate import PchipInterpolator, make_interp_spline
+
+    if len(nodes) == 2:
+        return _BEND_OF_A_LINE * np.diff(targets, axis=dim)
+    centres = (nodes[1:] + nodes[:-1]) / 2
+
+    def spline(degree: int) -> Array:
+        return make_interp_spline(nodes, targets, degree, axis=dim)(centres)
+
+    if len(nodes) <= 5:
+        return spline(len(nodes) - 1) - spline(len(nodes) - 2)
+    # A quintic swings wildly on an uneven, noisy grid, and a local cubic does not.
+    cubic, local = spline(3), PchipInterpolator(nodes, targets, dim)(centres)
+    return np.minimum(np.abs(cubic - spline(5)), np.abs(cubic - local))

@@ -4,6 +4,8 @@ Each factor of `ErrorBars` is fitted to what the earlier ones leave. The overall
 from pulls in which no run has had a say in its own trend or hot spot.
 """
 
+import itertools
+
 import attrs
 import numpy as np
 
@@ -17,8 +19,9 @@ from emulib.uncertainty.residuals import Residuals, mean_of_known, row_weights
 from emulib.uncertainty.trend import fit_trend, with_constraints
 
 _TINY = 1e-100
+_SHARES_OF_THE_SPREAD, _PRICE_OF_A_FLOOR = (0.1, 0.4, 1.0), 2.0
 _POWERS = (0.0, 0.25, 0.5, 0.75, 1.0)
-_GROWTH, _GROWTH_BEYOND_A_SPREAD = 1.0, 0.4
+_GROWTH = 1.0
 """How much ln(error) is expected to grow towards a face, times the root of the dimension."""
 _SHRINKAGE = 4
 """A cell's own misses are blended with this many runs' worth of the separable profile."""
@@ -37,7 +40,11 @@ def calibrate(space: ParameterSpace, held: Residuals, correlated: bool = True) -
     correlated : bool
         Whether to fit the correlation along the axes too, which only a covariance needs.
     """
-    pulls = held.misses if held.spread is None else _per_row(held.misses, held.spread)
+    pulls, least_spread = held.misses, 0.0
+    if held.spread is not None:
+        least_spread = _least_spread(held, held.spread)
+        pulls = _per_row(pulls, np.hypot(held.spread, least_spread))
+
     power, floor = _dependence_on_size(held, pulls)
     if floor is not None:
         pulls = pulls / size_of(held.predicted, floor) ** power
@@ -66,7 +73,14 @@ def calibrate(space: ParameterSpace, held: Residuals, correlated: bool = True) -
 
     profile = np.asarray(np.maximum(shape * level, _TINY))
     bars = ErrorBars(
-        held.output, trend, profile, hot_spots=hot_spots, power=power, floor=floor, space=space
+        held.output,
+        trend,
+        profile,
+        hot_spots=hot_spots,
+        power=power,
+        floor=floor,
+        space=space,
+        least_spread=least_spread,
     )
     bars = attrs.evolve(bars, typical_scale=float(np.median(bars.scale(held.unit, held.spread))))
     if not correlated or not held.output.axes:
@@ -82,32 +96,45 @@ def _row_sizes(pulls: Array) -> Array:
     return np.sqrt(mean_of_known(pulls.reshape(len(pulls), -1) ** 2, 1)) + _TINY
 
 
+def _least_spread(held: Residuals, spread: Array) -> float:
+    """The likeliest floor under the spread, for misses with a Laplace distribution."""
+    sizes = _row_sizes(held.misses / (mean_of_known(np.abs(held.misses), 0) + _TINY))
+    typical = np.median(spread) + _TINY
+
+    def cost(share: float) -> float:
+        floored = np.hypot(spread, share * typical)
+        level = np.log(np.mean(sizes / floored)) + np.mean(np.log(floored))
+        return held.runs * level + _PRICE_OF_A_FLOOR * share
+
+    return float(min(_SHARES_OF_THE_SPREAD, key=cost) * typical)
+
+
 def _expected_growth(space: ParameterSpace, held: Residuals, columns: int) -> Array:
     """The weight of each column's square in the trend, before any run is seen."""
     has_faces = np.ones(columns, bool)
     for column, (name, allowed) in enumerate(space.ranges.items()):
         has_faces[column] = not isinstance(allowed, Choice) and name not in held.output.ignores
-    growth = _GROWTH if held.spread is None else _GROWTH_BEYOND_A_SPREAD
-    return growth * has_faces / np.sqrt(max(1, has_faces.sum()))
+    return _GROWTH * has_faces / np.sqrt(max(1, has_faces.sum()))
 
 
 def _dependence_on_size(held: Residuals, pulls: Array) -> tuple[float, Array | None]:
     """The likeliest `power` of `ErrorBars`, for misses with a Laplace distribution, and `floor`."""
     if held.output.log:
         return 0.0, None
-    sizes = np.abs(held.predicted)
+    sizes, known = np.abs(held.predicted), ~np.isnan(pulls)
     least, small, middle = np.quantile(sizes, [0, 0.1, 0.5], axis=0)
+    # Where the output passes through zero, its error does not.
     one_sign = np.abs(np.sign(held.predicted).mean(axis=0)) == 1
-    floor = np.where(one_sign & (least > 0), small, middle)
-    floor = np.maximum(floor, 1e-12 * sizes.max(axis=0)) + _TINY
-    log_sizes = np.where(np.isnan(pulls), np.nan, np.log(size_of(held.predicted, floor)))
+    floors = [np.where(one_sign, low, middle) + 1e-12 * sizes.max(axis=0) for low in (least, small)]
 
-    def cost(power: float) -> float:
-        levels = mean_of_known(np.abs(pulls) * np.exp(-power * log_sizes), 0) + _TINY
-        return held.runs * np.mean(np.log(levels) + power * mean_of_known(log_sizes, 0)) + power
+    def cost(power: float, floor: Array) -> float:
+        factors = size_of(held.predicted, floor + _TINY) ** power
+        levels = mean_of_known(np.abs(pulls) / factors, 0) + _TINY
+        logs = mean_of_known(np.where(known, np.log(factors), np.nan), 0)
+        return held.runs * np.mean(np.log(levels) + logs) + power
 
-    power = min(_POWERS, key=cost)
-    return (power, np.asarray(floor)) if power else (0.0, None)
+    power, floor = min(itertools.product(_POWERS, floors), key=lambda option: cost(*option))
+    return (power, np.asarray(floor + _TINY)) if power else (0.0, None)
 
 
 def _shape(pulls: Array) -> Array:
@@ -138,7 +165,7 @@ def _steadied_mean(squares: Array) -> Array:
 
 
 def _level(pulls: Array, groups: Array) -> float:
-    """The factor that puts about 72% of the pulls within 1, and at least 92% within 1.8.
+    """The factor that puts about 71% of the pulls within 1, and at least 92% within 1.85.
 
     That leaves a margin, since errors have heavier tails than a normal distribution. Among few
     runs, quantiles are noisy, and the mean size of the pulls has more say.
@@ -150,9 +177,9 @@ def _level(pulls: Array, groups: Array) -> float:
     order = known[np.argsort(sizes.flat[known])]
     sizes, weights = sizes.flat[order], weights.flat[order]
     ranks = (np.cumsum(weights) - weights / 2) / weights.sum()
-    inner, outer = np.interp([0.72, 0.92], ranks, sizes)
-    by_quantiles = max(inner, outer / 1.8)
-    by_mean = 1.33 * np.average(np.minimum(sizes, 5 * by_quantiles), weights=weights)
+    inner, outer = np.interp([0.71, 0.92], ranks, sizes)
+    by_quantiles = max(inner, outer / 1.85)
+    by_mean = 1.3 * np.average(np.minimum(sizes, 5 * by_quantiles), weights=weights)
     runs = len(np.unique(groups))
     trust = runs / (runs + _RUNS_FOR_QUANTILES)
     # As with Student's t, a level from very few runs needs a margin for its own error.

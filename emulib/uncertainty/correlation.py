@@ -16,7 +16,7 @@ from emulib.uncertainty.residuals import deal
 
 _LENGTHS = (math.inf, 1.0, 0.3, 0.1, 0.03, 0.01)
 """Of the Gaussian kernels, as shares of an axis's nodes. Stored shares refer to these."""
-_USUAL_SHARES = np.array([[0.05, 0.05, 0.2, 0.25, 0.25, 0.17], [0.0] * len(_LENGTHS)])
+_USUAL_SHARES = np.array([[0.05, 0.05, 0.2, 0.3, 0.28, 0.105], [0.0] * len(_LENGTHS)])
 """For a model that holds no residuals. They suit the held-out runs of the shipped spectra."""
 _LEAST_WHITE = 1e-6
 _MOST_MODES = 32
@@ -136,7 +136,7 @@ def _complete_rows(pulls: Array, groups: Array) -> tuple[Array, Array]:
     """Flat rows without NaN. If too few runs are whole, a gap takes its nearest value."""
     from scipy.ndimage import distance_transform_edt
 
-    whole = ~np.isnan(pulls).reshape(len(pulls), -1).any(axis=1)
+    whole = np.isnan(pulls).reshape(len(pulls), -1).sum(axis=1) == 0
     enough = len(np.unique(groups[whole])) >= 2 * _FEWEST_RUNS
     rows = np.flatnonzero(whole | (not enough))
     rows = np.random.default_rng(0).permutation(rows)[:_MOST_ROWS]

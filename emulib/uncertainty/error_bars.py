@@ -41,6 +41,8 @@ class ErrorBars(Part):
         Without one, as in format 1, that class's usual shares serve.
     space : ParameterSpace, optional
         The domain, whose constraints have terms in the trend.
+    least_spread : float
+        Added to the spread in quadrature, as that may vanish where the error does not.
     added : ErrorBars, optional
         An independent error that needs no spread, as that of a network against its teacher.
     """
@@ -56,6 +58,7 @@ class ErrorBars(Part):
     floor: Array | None = None
     correlation: Correlation | None = None
     space: ParameterSpace | None = None
+    least_spread: float = 0.0
     added: "ErrorBars | None" = None
 
     @property
@@ -66,7 +69,7 @@ class ErrorBars(Part):
     def scale(self, unit: Array, spread: Array | None) -> Array:
         """The spread times the trend, (n,), for points of the unit cube."""
         trend = xp.exp(trend_at(with_constraints(self.space, unit), self.trend))
-        return trend if spread is None else trend * spread
+        return trend if spread is None else trend * xp.sqrt(spread**2 + self.least_spread**2)
 
     def sigma(
         self,
@@ -90,31 +93,46 @@ class ErrorBars(Part):
         -------
         (n, *the lengths of the axes) array
         """
-        scale = self.scale(unit, spread).reshape(-1, *[1] * len(self.output.axes))
-        if self.hot_spots is not None:
-            scale = scale * self.hot_spots.factor(unit, axes)
-        sigma = scale * self._interpolated(self.profile, axes)
-        if self.floor is not None and predicted is not None:
-            sigma = sigma * size_of(predicted, self._interpolated(self.floor, axes)) ** self.power
+        sigma = self._measured(unit, spread, axes, predicted)
         if self.added is not None:
             sigma = xp.sqrt(sigma**2 + self.added.sigma(unit, None, axes, predicted) ** 2)
         if self.between is None or not self.between.middles:
             return sigma
         return xp.sqrt(sigma**2 + self.between.variance(axes))
 
-    def covariance(self, sigma: Array, axes: Mapping[str, Array]) -> Array:
-        """The covariance, (n, cells, cells), whose diagonal is the square of `sigma` (n, *axes)."""
-        flat = sigma.reshape(len(sigma), -1)
-        if not self.output.axes:
-            return flat[:, :, None] ** 2
-        matrix = (self.correlation or Correlation(self.output)).matrix(axes)
-        if self.between is not None and self.between.middles:
-            # What interpolation adds between the nodes goes with none of the held-out misses.
-            apart = (self.between.variance(axes) / sigma**2).reshape(len(sigma), -1)
-            shared = xp.sqrt(xp.maximum(1 - apart, 1e-300))
-            identity = np.eye(flat.shape[1])
-            matrix = matrix * (shared[:, :, None] * shared[:, None]) + apart[:, None] * identity
-        return flat[:, :, None] * flat[:, None] * matrix
+    def covariance(
+        self,
+        unit: Array,
+        spread: Array | None,
+        axes: Mapping[str, Array],
+        predicted: Array | None = None,
+    ) -> Array:
+        """The target's covariance, (n, cells, cells). The arguments are those of `sigma`."""
+        sigma = self._measured(unit, spread, axes, predicted).reshape(len(unit), -1)
+        matrix = sigma[:, :, None] * sigma[:, None]
+        if self.output.axes:
+            matrix = matrix * (self.correlation or Correlation(self.output)).matrix(axes)
+        if self.added is not None:
+            matrix = matrix + self.added.covariance(unit, None, axes, predicted)
+        if self.between is None or not self.between.middles:
+            return matrix
+        # No run shows what interpolation adds between the nodes. It is partly a smooth bias.
+        cells = sigma.shape[1]
+        added = xp.sqrt(self.between.variance(axes).reshape(-1, cells) + 1e-300)
+        correlation = 0.7 * Correlation(self.output).matrix(axes) + 0.3 * np.eye(cells)
+        return matrix + added[:, :, None] * added[:, None] * correlation
+
+    def _measured(
+        self, unit: Array, spread: Array | None, axes: Mapping[str, Array], predicted: Array | None
+    ) -> Array:
+        """The part of sigma that the held-out runs show."""
+        scale = self.scale(unit, spread).reshape(-1, *[1] * len(self.output.axes))
+        if self.hot_spots is not None:
+            scale = scale * self.hot_spots.factor(unit, axes)
+        sigma = scale * self._interpolated(self.profile, axes)
+        if self.floor is None or predicted is None:
+            return sigma
+        return sigma * size_of(predicted, self._interpolated(self.floor, axes)) ** self.power
 
     def _interpolated(self, grid: Array, axes: Mapping[str, Array]) -> Array:
         grid = grid[None]

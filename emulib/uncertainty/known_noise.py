@@ -8,8 +8,8 @@ from emulib.numerics.arrays import Array
 from emulib.uncertainty.residuals import mean_of_known
 
 _RATIOS = np.geomspace(1e-3, 1e3, 121)
-_PRIOR_WIDTH = 0.7
-"""How far ln(error^2 / wobble^2) is expected to lie from 0."""
+_PRIOR_MEAN, _PRIOR_WIDTH = 0.25, 0.7
+"""Of ln(error^2 / wobble^2). The mean is above 0, as folds can't show a bias that they share."""
 _SHARE_WITHOUT_FOLDS = 0.3
 """Where no folds show a wobble, the error is first guessed to be this share of the noise."""
 
@@ -45,7 +45,8 @@ def without_noise(misses: Array, noise: Array, wobble: Array | None) -> Array:
     by_run = mean_of_known((excess * weights).reshape(runs, -1), 1)
     expected = _RATIOS * np.nanmean(guess * weights)
     doubt = by_run.var() / runs + 1e-200
-    cost = (by_run.mean() - expected) ** 2 / doubt + (np.log(_RATIOS) / _PRIOR_WIDTH) ** 2
+    surprise = (np.log(_RATIOS) - _PRIOR_MEAN) / _PRIOR_WIDTH
+    cost = (by_run.mean() - expected) ** 2 / doubt + surprise**2
     variance = _RATIOS[cost.argmin()] * guess
 
     # A node at which the model is biased stands out by more than two standard errors.

@@ -59,7 +59,7 @@ class Residuals:
         )
 
     def on_nodes_of(self, output: Output) -> Self:
-        """These rows on other nodes. Each miss goes to the nearest node, and the rest are NaN.
+        """These rows on other nodes, each with its nearest node's miss, or NaN beyond their span.
 
         Interpolation would average neighbouring misses, and so shrink them.
         """
@@ -68,9 +68,10 @@ class Residuals:
         predicted, misses = self.predicted, self.misses
         for dim, (own, new) in enumerate(zip(self.output.axes, output.axes, strict=True), 1):
             nearest = _nearest(own, new)
-            mutual = _nearest(new, own)[nearest] == np.arange(len(new))
             predicted, misses = predicted.take(nearest, dim), misses.take(nearest, dim)
-            np.moveaxis(misses, dim, 0)[~mutual] = np.nan
+            first, last = _nearest(new, own)[[0, -1]]
+            nodes = np.arange(len(new))
+            np.moveaxis(misses, dim, 0)[(nodes < first) | (nodes > last)] = np.nan
         return attrs.evolve(self, output=output, predicted=predicted, misses=misses)
 
     @classmethod
