@@ -26,7 +26,7 @@ class Basis(Part):
 
     `mean` and each of `vectors` are coefficients of the `splines`. `truncation` is the mean square
     that the vectors leave out. With a `transform` the sum is in its form, and `stretch` is its
-    usual `Transform.stretch` at each node. `chosen` says what was chosen from the data.
+    usual `Transform.stretch`. `chosen` says what was chosen from the data.
     """
 
     name = "basis"
@@ -37,7 +37,7 @@ class Basis(Part):
     truncation: float
     has_baseline: bool
     transform: Transform | None = None
-    stretch: Array | None = None
+    stretch: float = 1.0
     chosen: str = ""
 
     @classmethod
@@ -58,9 +58,9 @@ class Basis(Part):
         if vectors.size > _MOST_NUMBERS_IN_DOUBLE:
             fractions, exponents = np.frexp(vectors)
             vectors = np.ldexp(fractions.astype(np.float32).astype(float), exponents)
-        transform, stretch = expansion.examples.transform, None
-        if transform is not None and transform.power != 1:
-            stretch = transform.stretch(transform.back(expansion.mean))
+        transform, stretch = expansion.examples.transform, 1.0
+        if transform is not None:
+            stretch = float(transform.stretch(transform.back(expansion.mean)).mean())
         truncation = float(np.mean(expansion.left_out() ** 2))
         return cls(
             splines, mean, vectors, weights, truncation, has_baseline, transform, stretch, chosen

@@ -19,6 +19,8 @@ _FEWEST_NODES_TO_HALVE = 5
 _UNEVEN, _STILL_UNEVEN = 6.0, 2.0
 """Nodes are weighed if their errors differ by the first factor, and again until the second."""
 _MOST_WEIGHINGS = 5
+_EXACT = 2e-3
+"""Nor are they weighed if no error is above this share of the output's spread."""
 _SPARE_COMPONENTS = 6
 """They follow the last that a rehearsal has learned, since the full fit may do better."""
 _SWAMPED = 5.0
@@ -187,9 +189,11 @@ class Expansion:
         """The expansion in which every node has a like error, so that none spoils the others."""
         best = self
         for done in range(_MOST_WEIGHINGS):
-            if best.errors is None or not best.errors.any():
+            if best.errors is None:
                 break
             errors = best.errors / best.scales
+            if errors.max() <= _EXACT * np.sqrt(best.weights.var(axis=0).sum() / len(errors)):
+                break
             # A node that hardly varies must not outweigh the rest.
             errors = np.maximum(errors, 0.03 * np.median(errors[errors > 0]))
             if errors.max() < (_STILL_UNEVEN if done else _UNEVEN) * np.quantile(errors, 0.1):

@@ -179,8 +179,6 @@ class ReducedBasis(FormulaEmulator):
         spread = xp.sqrt(variance / basis.mean.size + basis.truncation + 1e-300)
         if basis.transform is None:
             return spread
-        if basis.stretch is None:
-            return spread * abs(basis.transform.unit)
-        if output.axes:  # the error bars follow the size of each node themselves
-            return spread * basis.stretch.mean()
+        if output.axes or basis.transform.power == 1:
+            return spread * basis.stretch  # the error bars find how each node follows its size
         return spread * basis.transform.stretch(self.formula(output, points, {}))

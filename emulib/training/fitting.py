@@ -182,7 +182,9 @@ def _between_nodes(model: Emulator, tested: Output) -> BetweenNodes | None:
     between = BetweenNodes.estimate(output, targets)
     middles = {}
     for axis in tested.axes:
-        on_nodes = np.isclose(axis.values[:, None], output.grid[axis.name]).any(axis=1)
+        nodes = output.grid[axis.name]
+        nearest = nodes[np.searchsorted((nodes[1:] + nodes[:-1]) / 2, axis.values)]
+        on_nodes = np.isclose(axis.values, nearest)
         if axis.name in between.middles and on_nodes.mean() > 0.5:
             middles[axis.name] = between.middles[axis.name]
     return attrs.evolve(between, middles=middles)

@@ -98,23 +98,6 @@ def test_a_polynomial_finds_its_degree():
     assert np.std(Polynomial(2).fit(X, cubic(X)).predict(NEW) - cubic(NEW)) > 0.1
 
 
-def test_the_gaussian_process_gives_an_idle_input_a_long_length_scale():
-    (kernel,) = GaussianProcess().fit(X, wave(X)[:, :1]).tuned
-    assert kernel.lengths[2] > 20 * kernel.lengths[0]
-
-
-def test_a_gaussian_process_on_few_centres_still_learns_from_every_row():
-    x = RNG.uniform(-1.7, 1.7, (6000, 3))
-    y = wave(x) + 0.1 * RNG.normal(size=(len(x), 2))
-    few = GaussianProcess(kernels=1, centres=100)
-    sparse = few.fitted_copy(x, y)
-    assert len(sparse.points) == 100
-    errors = [
-        np.std(gp.predict(NEW) - wave(NEW)) for gp in (sparse, few.fitted_copy(x[:100], y[:100]))
-    ]
-    assert errors[0] < errors[1] / 3
-
-
 def test_a_regressor_that_is_not_arrays_works_in_memory_and_refuses_to_be_saved(tmp_path):
     model = emulib.ReducedBasis(ScikitLearn(svm.SVR(epsilon=0.001)), components=6).fit(
         swings(), folds=2

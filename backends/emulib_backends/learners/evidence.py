@@ -15,6 +15,8 @@ _LEAST_BEND = 1e-7
 """A bend of 0 would be divided by."""
 _TRUST_IN_KNOWN_NOISE = 0.3
 """The width of a normal prior on ln(the noise's variance / the stated one)."""
+_HOPELESS = 1.5
+"""In the cost of a row: about ln of the ratio of two kernels' errors."""
 _FAILED = 1e6
 
 
@@ -101,13 +103,29 @@ class Evidence:
         reach = 1.5 if family == ANOVA else np.sqrt(len(bends))
         return [
             Settings(np.log(0.1), np.log(noise), 0.0, np.log(length * reach), bends, -1.0)
-            for length, noise in ((0.2, 1e-4), (0.7, 1e-6), (0.7, 0.01), (2, 1e-4), (2, 0.02))
+            for length, noise in (
+                (0.2, 1e-4),
+                (0.7, 1e-6),
+                (0.7, 0.01),
+                (2, 1e-4),
+                (2, 0.02),
+                (1, 3),
+            )
         ]
 
     def tuned(
-        self, family: str, starts: list[Settings], bend: bool, tolerance: float, steps: int = 120
+        self,
+        family: str,
+        starts: list[Settings],
+        bend: bool,
+        tolerance: float,
+        steps: int = 120,
+        rival: Candidate | None = None,
     ) -> Candidate:
-        """The best kernel that L-BFGS finds from the best start. Bends vary only if `bend`."""
+        """The best kernel that L-BFGS finds from the best start. Bends vary only if `bend`.
+
+        A start that is hopelessly behind a `rival` is returned as it is.
+        """
         from scipy.optimize import minimize
 
         rows, inputs = self.x.shape
@@ -121,8 +139,10 @@ class Evidence:
             pull = varied * (vector - centre) / width / self.y.shape[1]
             return cost + pull @ ((vector - centre) / width) / 2, gradient + pull / width
 
-        vectors = [start.vector(inputs) for start in starts]
-        vector = min(vectors, key=lambda start: posterior(start, False)[0])
+        costs = [posterior(start.vector(inputs), False)[0] for start in starts]
+        vector = starts[np.argmin(costs)].vector(inputs)
+        if rival is not None and min(costs) > rival.cost + _HOPELESS * rows:
+            return Candidate(family, Settings.of(vector), min(costs))
 
         def objective(values: Array) -> tuple[float, Array]:
             vector[varied] = values
@@ -151,7 +171,7 @@ class Evidence:
         if family == ANOVA:
             length, length_width = 2.5, 1.0
         centre = Settings(0, _LOWEST.noise, 0, np.log(length), self.straight / 2, -1)
-        width = Settings(1e3, 8, 1e3, length_width, 0.15 + self.straight / 2, 3)
+        width = Settings(1e3, 9, 1e3, length_width, 0.15 + self.straight / 2, 3)
         return centre.vector(len(self.straight)), width.vector(len(self.straight))
 
     def _likelihood(self, family: str, settings: Settings, slopes: bool) -> tuple[float, Any]:

@@ -27,6 +27,7 @@ from emulib_backends.learners.kernel_groups import (
 )
 
 _MOST_ROWS_TO_TUNE = 640
+_KERNELS_TO_REHEARSE = 3
 _COLUMNS_IN_A_STRIP = 96
 _LEAST_TREND, _LEAST_BEND_SHOWN = 1e-3, 0.05
 """Below these, the card speaks of no trend and no bend."""
@@ -132,7 +133,7 @@ class GaussianProcess(Learner):
         with one_blas_thread():
             groups = [
                 Group.of(rows, combination, _MOST_ROWS_TO_TUNE, quick=True)
-                for combination in rows.combinations(self.kernels)
+                for combination in rows.combinations(min(self.kernels, _KERNELS_TO_REHEARSE))
             ]
         errors = sum(group.errors @ group.combination.T for group in groups)
         cost = quick_cost(rows, groups[0]) if y.shape[1] == 1 else None

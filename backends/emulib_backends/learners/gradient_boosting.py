@@ -1,4 +1,4 @@
-"""Gradient boosting (Friedman 2001): the learner of SEMPS (Mohammed and Verma 2015, section 2.2.2)."""
+"""Gradient boosting (Friedman 2001), as in Mohammed and Verma (2015), section 2.2.2."""
 
 from typing import Any, Self
 
@@ -13,7 +13,18 @@ from emulib_backends.learners.trees import Trees
 
 @attrs.define(eq=False)
 class GradientBoosting(Learner):
-    """For each output, a sum of `trees` trees of depth `depth`, by scikit-learn's histogram method."""
+    """For each output, a sum of small trees, by scikit-learn's histogram method.
+
+    Parameters
+    ----------
+    trees : int
+        How many.
+    depth : int
+        The most tests between a tree's root and a leaf.
+    learning_rate : float
+        The share of each tree that is added.
+    seed : int
+    """
 
     name = "gbm"
     slow = True
@@ -48,9 +59,8 @@ class GradientBoosting(Learner):
             scale = column.std() or 1.0
             regressor = self.regressor(len(x)).fit(x, column / scale)
             trees = Trees.from_boosting(regressor)
-            if not np.allclose(
-                trees.predict(x[:64])[:, 0], regressor.predict(x[:64]), rtol=1e-9, atol=1e-9
-            ):
+            ours, theirs = trees.predict(x[:64])[:, 0], regressor.predict(x[:64])
+            if not np.allclose(ours, theirs, rtol=1e-9, atol=1e-9):
                 raise BackendError(
                     "this scikit-learn stores its trees in a new way; upgrade emulib"
                 )

@@ -16,7 +16,8 @@ ROUGH = "Matern 3/2"
 ANOVA = "ANOVA"
 
 _FARTHEST_TO_FACTOR = 30.0
-_NOISE_FACTORS = 10.0 ** (np.arange(-10, 11) / 2)
+_NOISE_FACTORS = 10.0 ** (np.arange(-24, 29) / 2)
+_MOST_NOISE = 1e4
 _LOWEST_EXPONENT = -60.0
 """It keeps subnormal numbers, which are very slow, out of the linear algebra."""
 
@@ -143,7 +144,8 @@ class Kernel(Part):
         """For each column of y, the likeliest factor on the noise, among half powers of 10."""
         root = np.sqrt(self.noise + known)
         signal, vectors = np.linalg.eigh(self._noisy(x, known) / np.outer(root, root))
-        factors = _NOISE_FACTORS[_NOISE_FACTORS * self.noise > 0.99 * LEAST_NOISE]
+        noises = _NOISE_FACTORS * self.noise
+        factors = _NOISE_FACTORS[(noises > 0.99 * LEAST_NOISE) & (noises < _MOST_NOISE)]
         variances = np.maximum(signal - 1, 0) + factors[:, None]
         squares = (1 / variances) @ (vectors.T @ (y / root[:, None])) ** 2
         costs = len(x) * np.log(squares + 1e-300) + np.log(variances).sum(axis=1)[:, None]

@@ -12,9 +12,9 @@ ROWS_TO_EXPLORE = 160
 _MOST_NUMBERS_FOR_ANOVA = 4000
 """Rows times inputs. A prediction takes that many exponentials."""
 _ROWS_FOR_TWO_SEARCHES = 50
-_STEPS_TO_REFINE = 40
-_EXACT = 1e-7
-"""A noise below this is none."""
+_STEPS_TO_REHEARSE, _STEPS_TO_REFINE = 20, 40
+_EXACT, _HOPELESS_NOISE = 1e-7, 0.3
+"""Below the first, a noise is none. Above the second, a kernel that explains it has overfitted."""
 _CLOSE, _LOOSE = 1e-5, 3e-4
 """The tolerances for one column, and for many."""
 _COST_OF_BENDING, _COST_OF_A_BEND = 2.0, 0.5
@@ -29,7 +29,7 @@ def quick_kernel(evidence: Evidence, alone: bool) -> Candidate:
     few = evidence.first(ROWS_TO_EXPLORE)
     if alone:
         return min(_with_bends(few, _plain(few)), key=_cost)
-    return few.tuned(SMOOTH, _smooth_starts(few), False, 3 * _LOOSE)
+    return few.tuned(SMOOTH, _smooth_starts(few), False, 5 * _LOOSE, _STEPS_TO_REHEARSE)
 
 
 def best_kernels(evidence: Evidence, alone: bool) -> list[tuple[Candidate, float]]:
@@ -42,11 +42,14 @@ def best_kernels(evidence: Evidence, alone: bool) -> list[tuple[Candidate, float
     with_anova = evidence.x.size <= _MOST_NUMBERS_FOR_ANOVA
     found = sorted(_wide_search(few, with_anova) if alone else _lean_search(few), key=_cost)
     if len(evidence.x) > len(few.x):
-        finalists = [found[0], next(each for each in found if each.family != found[0].family)]
-        found = [_refined(evidence, each.family, [each.settings]) for each in finalists]
-        found.sort(key=_cost)
+        best = found[0]
+        other = next(each for each in found if each.family != best.family)
+        first = _refined(evidence, best.family, [best.settings])
+        found = sorted(
+            [first, _refined(evidence, other.family, [other.settings], first)], key=_cost
+        )
     if found[0].family == MATERN:
-        rough = _refined(evidence, ROUGH, _longer(found[0]))
+        rough = _refined(evidence, ROUGH, _longer(found[0]), found[0])
         found = sorted([*found, _charged(rough) if alone else rough], key=_cost)
     return _shared(found[: _MOST_TO_AVERAGE if alone else 1], evidence.x.shape[1])
 
@@ -62,17 +65,19 @@ def _wide_search(evidence: Evidence, with_anova: bool) -> list[Candidate]:
 def _lean_search(evidence: Evidence) -> list[Candidate]:
     """A squared exponential and a Matern kernel, with tuned bends."""
     smooth = evidence.tuned(SMOOTH, _smooth_starts(evidence), True, _LOOSE)
-    if smooth.kernel.noise < _EXACT:
-        return [smooth, _refined(evidence, MATERN, _longer(smooth))]
+    if not _EXACT < smooth.kernel.noise < _HOPELESS_NOISE:
+        return [smooth, _refined(evidence, MATERN, _longer(smooth), smooth)]
     # What a smooth kernel takes for noise, a rough one may be able to learn.
     fresh = evidence.starts(MATERN, smooth.settings.bends)
     searches = _longer(smooth), [each._replace(noise=np.log(_EXACT)) for each in fresh]
     return [smooth, *(evidence.tuned(MATERN, starts, True, _LOOSE) for starts in searches)]
 
 
-def _refined(evidence: Evidence, family: str, starts: list[Settings]) -> Candidate:
+def _refined(
+    evidence: Evidence, family: str, starts: list[Settings], rival: Candidate | None = None
+) -> Candidate:
     """A short search from starts that are near the best."""
-    return evidence.tuned(family, starts, True, _LOOSE, _STEPS_TO_REFINE)
+    return evidence.tuned(family, starts, True, _LOOSE, _STEPS_TO_REFINE, rival)
 
 
 def _smooth_starts(evidence: Evidence) -> list[Settings]:

@@ -13,7 +13,13 @@ from emulib.parts.settings import whole_number
 
 @attrs.define(eq=False)
 class NearestNeighbours(Learner):
-    """The mean of the nearest training rows. The one learner that needs scikit-learn to predict."""
+    """The mean of the nearest training rows. The one learner that needs scikit-learn to predict.
+
+    Parameters
+    ----------
+    neighbours : int
+        How many rows.
+    """
 
     name = "knn"
     smooth = False

@@ -16,9 +16,8 @@ from emulib.parts.settings import whole_number
 
 
 def _widths(widths: Iterable[int]) -> tuple[int, ...]:
-    if not (widths := tuple(widths)) or not all(
-        isinstance(width, int) and width > 0 for width in widths
-    ):
+    widths = tuple(widths)
+    if not widths or not all(isinstance(width, int) and width > 0 for width in widths):
         raise SettingError(
             f"hidden needs a positive width for each of one or more layers, not {widths}"
         )
@@ -30,9 +29,21 @@ class NeuralNetwork(Learner):
     """A linear least-squares fit, plus layers of `hidden` SiLU units that learn what it leaves.
 
     The loss is the mean length of a row's error vector, which outliers sway less than its square.
-    By default there are three layers, from 16 to 128 wide as the data allow, and a step for every
-    two rows, from 2,000 to 60,000. An `initial_scale` above 1 starts the units more curved, which
-    suits few layers and plenty of rows. Training needs the extra `mlp`.
+    Training needs the extra `mlp`.
+
+    Parameters
+    ----------
+    hidden : sequence of int, optional
+        The width of each layer. By default three, from 16 to 128 wide as the data allow.
+    steps : int, optional
+        By default one for every two rows, from 2,000 to 60,000.
+    batch : int
+        The rows in a step.
+    learning_rate : float
+        At its peak. It then falls linearly to 0.
+    initial_scale : float
+        Above 1, the units start more curved, which suits few layers and plenty of rows.
+    seed : int
     """
 
     name = "mlp"
@@ -53,7 +64,7 @@ class NeuralNetwork(Learner):
     )
     seed: int = attrs.field(default=0, validator=whole_number(0))
     layers: list[tuple[Array, Array]] = attrs.field(init=False, repr=False)
-    """Weights and biases. They give minus each unit's input and output, which saves a negation in SiLU."""
+    """Weights and biases of minus each unit's input and output, which saves SiLU a negation."""
     linear: Array = attrs.field(init=False, repr=False)
     scaling: Scaling | None = attrs.field(init=False, default=None, repr=False)
     """None where float32 holds the raw inputs well, and the scaling is part of the first layer."""
@@ -73,15 +84,14 @@ class NeuralNetwork(Learner):
         steps = self.steps or int(np.clip(len(x) // 2, 2000, 60_000))
         rng = np.random.default_rng(self.seed)
         start = initial_matrices([x.shape[1], *hidden, y.shape[1]], self.initial_scale, rng)
-        first, *middle, last = train(
-            start,
-            terms[:, :-1],
-            rest / (size or 1),
-            steps,
-            min(self.batch, len(x)),
-            self.learning_rate,
-            rng,
-        )
+        batch, target = min(self.batch, len(x)), rest / (size or 1)
+        matrices = train(start, terms[:, :-1], target, steps, batch, self.learning_rate, rng)
+        self._store(matrices, linear, size, scaling)
+        return self
+
+    def _store(self, matrices: list[Array], linear: Array, size: float, scaling: Scaling) -> None:
+        """Keep trained matrices in the form that `predict` uses, for targets of this `size`."""
+        first, *middle, last = matrices
 
         def unscaled(matrix: Array) -> tuple[Array, Array]:
             if self.scaling:
@@ -97,7 +107,6 @@ class NeuralNetwork(Learner):
         ]
         self.linear = self.linear.astype(np.float32)
         self.layers = [(w.astype(np.float32), b.astype(np.float32)[None]) for w, b in layers]
-        return self
 
     @formula
     def predict(self, x: Array) -> Array:

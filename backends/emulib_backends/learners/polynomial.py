@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from typing import Any, Self
 
 import attrs
@@ -22,9 +23,12 @@ _MOST_TERMS_FOR_A_SPREAD = 1000
 
 @attrs.define(eq=False)
 class Polynomial(Learner):
-    """A polynomial in all the inputs, of total degree `degree`.
+    """A polynomial in all the inputs, by least squares.
 
-    Without a degree, it takes the one up to 8 with the least leave-one-out error.
+    Parameters
+    ----------
+    degree : int, optional
+        Its total degree. By default, the one up to 8 with the least leave-one-out error.
     """
 
     name = "polynomial"
@@ -40,30 +44,32 @@ class Polynomial(Learner):
     scatter: Array | None = attrs.field(init=False, default=None, repr=False)
 
     def fit(self, x: Array, y: Array) -> Self:
-        self.scaling, inputs = Scaling.of(x), x.shape[1]
-        if (
-            self.degree is not None
-            and (terms := math.comb(inputs + self.degree, inputs)) > _MOST_TERMS
-        ):
-            raise SettingError(
-                f"degree={self.degree} in {inputs} inputs has {terms} terms; the limit is "
-                f"{_MOST_TERMS}"
-            )
-        most_terms = min(
-            0.8 * len(x), 1000, 3e7 / len(x)
-        )  # to leave rows over, and to bound time and memory
-        tried = [d for d in range(1, 9) if d == 1 or math.comb(inputs + d, d) <= most_terms]
-        degrees = tried if self.degree is None else [self.degree]
-        fits = (_least_squares(self.scaling(x), y, degree) for degree in degrees)
+        self.scaling = Scaling.of(x)
+        x = self.scaling(x)
+        fits = (_least_squares(x, y, degree) for degree in self._degrees(*x.shape))
         _, self.powers, self.weights, whitener = min(fits, key=lambda fit: fit[0])
-        squares = np.sum(
-            (y - polynomial_values(self.scaling(x), self.powers, self.weights)) ** 2, 0
-        )
+        squares = np.sum((y - polynomial_values(x, self.powers, self.weights)) ** 2, axis=0)
         spare_rows = len(x) - whitener.shape[1]
         # With no row to spare, the fit is exact, and only the outputs' own size is known.
         self.scatter = np.sqrt(squares / spare_rows) if spare_rows else y.std(axis=0)
         self.whitener = whitener if len(self.powers) <= _MOST_TERMS_FOR_A_SPREAD else None
         return self
+
+    def _degrees(self, rows: int, inputs: int) -> list[int]:
+        if self.degree is None:
+            # To leave rows over, and to bound time and memory.
+            most_terms = min(0.8 * rows, 1000, 3e7 / rows)
+            return [1, *(d for d in range(2, 9) if math.comb(inputs + d, d) <= most_terms)]
+        terms = math.comb(inputs + self.degree, inputs)
+        if terms > _MOST_TERMS:
+            raise SettingError(
+                f"degree={self.degree} in {inputs} inputs has {terms} terms; the limit is "
+                f"{_MOST_TERMS}"
+            )
+        return [self.degree]
+
+    def choices(self, inputs: Sequence[str]) -> str:
+        return f"degree {self.powers.sum(axis=1).max()}" if self.degree is None else ""
 
     @formula
     def predict(self, x: Array) -> Array:

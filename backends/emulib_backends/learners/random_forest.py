@@ -12,7 +12,16 @@ from emulib_backends.learners.trees import Trees
 
 @attrs.define(eq=False)
 class RandomForest(Learner):
-    """The mean of `trees` trees, each grown on a bootstrap sample until a leaf has `leaf` rows."""
+    """The mean of trees that are each grown on a bootstrap sample.
+
+    Parameters
+    ----------
+    trees : int
+        How many.
+    leaf : int
+        The fewest rows in a leaf.
+    seed : int
+    """
 
     name = "rf"
     slow = True
@@ -28,9 +37,8 @@ class RandomForest(Learner):
         regressor = RandomForestRegressor(
             self.trees, min_samples_leaf=self.leaf, random_state=self.seed, n_jobs=-1
         )
-        self.forest = Trees.from_forest(
-            regressor.fit(x, y[:, 0] if y.shape[1] == 1 else y).estimators_
-        )
+        regressor.fit(x, y[:, 0] if y.shape[1] == 1 else y)
+        self.forest = Trees.from_forest(regressor.estimators_)
         return self
 
     def predict(self, x: Array) -> Array:

@@ -30,6 +30,15 @@ class ScikitLearn(Learner):
 
     Linear models, trees, forests and histogram boosting become arrays, and can be saved. Any other
     works in memory, and saving it is an error.
+
+    Parameters
+    ----------
+    regressor : sklearn.base.RegressorMixin
+        Unfitted. A saved model does not keep it.
+
+    Examples
+    --------
+    >>> emulib.ReducedBasis(ScikitLearn(Ridge(alpha=0.01))).fit("runs.nc")
     """
 
     name = "sklearn"
@@ -56,11 +65,10 @@ class ScikitLearn(Learner):
 
 
 def _as_arrays(regressor: Any, x: Array) -> Any:
-    """The first form in arrays that predicts what the regressor does, or else the regressor itself."""
+    """The first form in arrays that predicts what the regressor does, or else the regressor."""
     rng = np.random.default_rng(0)
-    trial = np.vstack(
-        [x[:64], x.mean(axis=0) + 2 * x.std(axis=0) * rng.normal(size=(256, x.shape[1]))]
-    )
+    scattered = x.mean(axis=0) + 2 * x.std(axis=0) * rng.normal(size=(256, x.shape[1]))
+    trial = np.vstack([x[:64], scattered])
     expected = np.reshape(regressor.predict(trial), (len(trial), -1))
     for convert in (
         lambda: Affine(np.array(np.atleast_2d(regressor.coef_).T), np.ravel(regressor.intercept_)),
@@ -68,10 +76,8 @@ def _as_arrays(regressor: Any, x: Array) -> Any:
         lambda: Trees.from_boosting(regressor),
     ):
         with contextlib.suppress(AttributeError, ValueError):
-            found = (arrays := convert()).predict(trial)
-            if (
-                found.shape == expected.shape
-                and np.abs(found - expected).max() <= 1e-9 * np.abs(expected).max()
-            ):
+            arrays = convert()
+            found, tolerance = arrays.predict(trial), 1e-9 * np.abs(expected).max()
+            if found.shape == expected.shape and np.abs(found - expected).max() <= tolerance:
                 return arrays
     return regressor

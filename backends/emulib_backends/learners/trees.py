@@ -48,49 +48,35 @@ class Trees(Part):
     def _joined(cls, trees: Sequence[tuple[Array, ...]], offset: Array, single: bool) -> Self:
         sizes = [len(tree[0]) for tree in trees]
         roots = np.cumsum([0, *sizes[:-1]])
-        leaf, feature, threshold, left, right, value = (
-            np.concatenate(part) for part in zip(*trees, strict=True)
-        )
+        leaf, feature, threshold, left, right, value = map(np.concatenate, zip(*trees, strict=True))
         own, start = np.arange(len(leaf)), np.repeat(roots, sizes)
-        left, right = (
-            np.where(leaf, own, child + start).astype(np.int32) for child in (left, right)
-        )
+        left = np.where(leaf, own, left + start).astype(np.int32)
+        right = np.where(leaf, own, right + start).astype(np.int32)
         feature = np.where(leaf, 0, feature).astype(np.int16)
         return cls(roots, feature, threshold, left, right, value * leaf[:, None], offset, single)
 
     @classmethod
     def from_forest(cls, estimators: Sequence[Any]) -> Self:
         """The mean of fitted `DecisionTreeRegressor`s."""
-        trees = [
-            (
-                t.children_left < 0,
-                t.feature,
-                t.threshold,
-                t.children_left,
-                t.children_right,
-                t.value[:, :, 0] / len(estimators),
-            )
-            for t in (estimator.tree_ for estimator in estimators)
-        ]
+        trees = []
+        for tree in (estimator.tree_ for estimator in estimators):
+            left, right = tree.children_left, tree.children_right
+            value = tree.value[:, :, 0] / len(estimators)
+            trees.append((left < 0, tree.feature, tree.threshold, left, right, value))
         return cls._joined(trees, np.zeros(1), single=True)
 
     @classmethod
     def from_boosting(cls, regressor: Any) -> Self:
         """A fitted `HistGradientBoostingRegressor`. Its trees are private, so check the result."""
-        trees = [
-            (
-                n["is_leaf"] > 0,
-                n["feature_idx"],
-                n["num_threshold"],
-                n["left"],
-                n["right"],
-                n["value"][:, None],
-            )
-            for n in (predictor.nodes for (predictor,) in regressor._predictors)
-        ]
+        trees = []
+        for (predictor,) in regressor._predictors:
+            nodes = predictor.nodes
+            tests = nodes["feature_idx"], nodes["num_threshold"], nodes["left"], nodes["right"]
+            trees.append((nodes["is_leaf"] > 0, *tests, nodes["value"][:, None]))
         return cls._joined(trees, np.ravel(regressor._baseline_prediction), single=False)
 
     def predict(self, x: Array) -> Array:
+        """The values (n, outputs) at inputs (n, inputs)."""
         x = x.astype(np.float32).astype(float) if self.single else x
         if "masks" not in self._tables:
             self._tables.keep("masks", self._masks())
@@ -99,15 +85,14 @@ class Trees(Part):
         return np.concatenate([method(x[rows]) for rows in blocks]) + self.offset
 
     def walk(self, x: Array) -> Array:
-        """The plain way: take every row down every tree. Those that have reached a leaf drop out."""
+        """The plain way: take every row down every tree, until it has reached a leaf."""
         at, rows = np.repeat(self.roots, len(x)), np.tile(np.arange(len(x)), len(self.roots))
         columns, stride = x.T.ravel(), np.intp(len(x))
         leaves, walking = np.empty_like(at), np.arange(len(at))
         while walking.size:
             for _ in range(_STEPS_BETWEEN_CHECKS):
-                to_left = columns.take(
-                    stride * self.feature.take(at) + rows
-                ) <= self.threshold.take(at)
+                tested = columns.take(stride * self.feature.take(at) + rows)
+                to_left = tested <= self.threshold.take(at)
                 at = np.where(to_left, self.left.take(at), self.right.take(at)).astype(np.intp)
             leaves[walking] = at
             on = np.flatnonzero(self.left.take(at) != at)
@@ -115,10 +100,10 @@ class Trees(Part):
         return self.value.take(leaves.reshape(len(self.roots), len(x)), axis=0).sum(axis=0)
 
     def _masks(self) -> tuple[list[tuple[Array, Array]], Array, Array] | None:
-        """QuickScorer (Lucchese et al. 2015): for each feature and interval, the leaves still in reach, as bits.
+        """For each feature and interval, the leaves that are still in reach, as bits.
 
-        A test that fails rules out the leaves to its left, and a row ends in the first leaf that is
-        left.
+        A test that fails rules out the leaves to its left, and a row ends in the first leaf that
+        remains (QuickScorer; Lucchese et al. 2015). None if the trees are too large for it.
         """
         own = np.arange(len(self.left))
         leaf = self.left == own
@@ -151,8 +136,7 @@ class Trees(Part):
         # Inputs that all the rows share come first, and are looked up once.
         for feature in sorted(range(len(tables)), key=lambda f: not constant[f]):
             thresholds, table = tables[feature]
-            masks = masks & table.take(
-                thresholds.searchsorted(x[: 1 if constant[feature] else None, feature]), 0
-            )
+            column = x[:1, feature] if constant[feature] else x[:, feature]
+            masks = masks & table.take(thresholds.searchsorted(column), 0)
         leaves = np.bitwise_count(~masks & (masks - 1)) + first_leaf
         return np.broadcast_to(values.take(leaves, axis=1).sum(axis=2).T, (len(x), len(values)))
