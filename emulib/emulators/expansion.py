@@ -178,12 +178,18 @@ class Expansion:
         counted = ~np.isnan(stretch) & (np.ptp(self.examples.values, axis=0).ravel() > 0)
         if not counted.any():
             return math.inf
-        each = 0.5 * np.log(errors**2 + self.examples.between_nodes() + 1e-300)
-        if len(errors) == 1 and rehearsal.cost is not None:
-            transform = self.examples.transform
-            bent = transform is not None and transform.power != 1
-            each = rehearsal.cost + bent * _COST_OF_A_TRANSFORM / len(rehearsal.rows)
-        return float((each + np.log(stretch))[counted].mean())
+        if len(errors) > 1 or rehearsal.cost is None:
+            each = 0.5 * np.log(errors**2 + self.examples.between_nodes() + 1e-300)
+            return float((each + np.log(stretch))[counted].mean())
+        # The likelihood rewards precision where a scalar is small, and the rms where it is large.
+        likelihood = rehearsal.cost + np.log(stretch[counted]).mean()
+        squares = (rehearsal.errors * stretch[rehearsal.rows]) ** 2 * self.trust[
+            rehearsal.rows, None
+        ]
+        rms = np.sqrt(np.nansum(squares) / len(squares) + 1e-300)
+        transform = self.examples.transform
+        bent = transform is not None and transform.power != 1
+        return float((likelihood + np.log(rms)) / 2 + bent * _COST_OF_A_TRANSFORM / len(squares))
 
     def reweighed(self, learner: Learner, components: int) -> "Expansion":
         """The expansion in which every node has a like error, so that none spoils the others."""

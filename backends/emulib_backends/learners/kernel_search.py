@@ -133,6 +133,6 @@ def _longer(candidate: Candidate) -> list[Settings]:
 def _shared(found: list[Candidate], inputs: int) -> list[tuple[Candidate, float]]:
     """Shares by posterior probability, tempered: tuning overstates it, more so in many inputs."""
     costs = np.array([_cost(each) for each in found])
-    odds = np.exp((costs[0] - costs) / (2 * np.sqrt(inputs)))
+    odds = np.exp((costs[0] - costs) / np.sqrt(inputs))
     odds = odds[odds > _LEAST_SHARE]
     return list(zip(found, odds / odds.sum(), strict=False))
