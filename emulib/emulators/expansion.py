@@ -119,8 +119,9 @@ def _lower_quartile(cells: Array, axis: int) -> Array:
 class Expansion:
     """values = mean + scales (weights @ vectors), with the nodes flattened and scales of rms 1.
 
-    `trust` is the weight of each row, which is less for a known noise. After a rehearsal, `errors` is the leave-one-out rms of each node, `needed` the number of
-    components that are worth learning, and `cost` -ln(probability density) of one value.
+    `trust` is the weight of each row, which is less for a known noise. After a rehearsal, `errors`
+    is the leave-one-out rms of each node, `needed` the number of components that are worth
+    learning, and `cost` -ln(probability density) of one value.
     """
 
     examples: Examples

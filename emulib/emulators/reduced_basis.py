@@ -123,7 +123,8 @@ class ReducedBasis(FormulaEmulator):
             return np.moveaxis(cells, 1 + output.dims.index(along.name), 1)
 
         target, noise = output.target(table.values[output.name]), target_noise(table, output)
-        transforms = [] if output.log or baseline is not None else transforms_for(target)
+        free = not output.log and baseline is None
+        transforms: list[Any] = transforms_for(target) if free else []
         target = arranged(target if baseline is None else target - baseline)
         noise = None if noise is None else arranged(noise)
         axes = [axis for axis in output.axes if axis is not along]

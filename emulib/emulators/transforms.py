@@ -75,13 +75,21 @@ def transforms_for(values: Array) -> list[Transform]:
     least, zeros = max(sizes[sizes > 0].min() / abs(unit), _SMALLEST), not sizes.all()
     if len(values) < _FEWEST_RUNS and not zeros and least > 1 / _DECADES:
         return []
-    powers = [1, 0.5, 2] if values.ndim == 1 else [1, 0.5] if zeros else [1]
-    found = [
-        Transform(power, unit, zeros, max(_SHARP * least**power, _SMALLEST))
-        for power in powers
-        if not (zeros and power > 1)
-    ]
     if not zeros:
-        return [*found, Transform(0, unit)]
+        powers = [1, 0.5, 2] if values.ndim == 1 else [1]
+        return [*(_power(each, unit, least, False) for each in powers), Transform(0, unit)]
+    powers = [0.5] if _dies_away(np.abs(values)) else [1, 0.5]
     knees = [least, 1e-3] if least < 1e-9 else [least]
-    return [*found, *(Transform(0, unit * knee, True, _GENTLE) for knee in knees)]
+    logarithms = [Transform(0, unit * knee, True, _GENTLE) for knee in knees]
+    return [*(_power(each, unit, least, True) for each in powers), *logarithms]
+
+
+def _power(power: float, unit: float, least: float, zeros: bool) -> Transform:
+    return Transform(power, unit, zeros, max(_SHARP * least**power, _SMALLEST))
+
+
+def _dies_away(sizes: Array) -> bool:
+    """Whether zeros set in where an output has fallen by decades. A plain spline rings there."""
+    largest = np.nan_to_num(sizes).max(axis=0)
+    edge = (sizes == 0).any(axis=0) & (largest > 0)
+    return bool(np.any(edge & (_DECADES * largest < largest.max())))

@@ -129,9 +129,11 @@ class NodeWeights(Part):
         return cls(spline, spline.coefficients(np.eye(len(means)), 0), means, turns, regressions)
 
     def inputs_at(self, at: Array) -> Array:
+        """The nodes, whatever values the weights are wanted at."""
         return self.spline.axis.values
 
     def predict(self, x: Array, at: Array) -> Array:
+        """From the inputs at the nodes, the weights at `at`: (n, len(at), components)."""
         each = [
             regression.predict(x[:, node]) @ self.turns[node]
             for node, regression in enumerate(self.regressions)
@@ -140,5 +142,6 @@ class NodeWeights(Part):
         return shares @ (xp.stack(each, axis=1) + self.means)
 
     def variance(self, x: Array) -> Array | None:
-        each: Any = [own.variance(x[:, node]) for node, own in enumerate(self.regressions)]
-        return None if each[0] is None else sum(each) / len(each)
+        """For inputs at every node, the mean over the nodes."""
+        each = [own.variance(x[:, node]) for node, own in enumerate(self.regressions)]
+        return None if each[0] is None else xp.stack(each, axis=1).mean(axis=1)

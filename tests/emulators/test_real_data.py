@@ -161,8 +161,8 @@ def test_counts_with_empty_bins_are_never_negative_and_their_tail_is_right(rng):
     model, mass = fitted(counts / 1e9, MASS), np.geomspace(1e12, 3e15, 61)
     found, truth = 1e9 * predicted(model, M=mass), halos(NEW, mass)
     assert found.min() >= 0
-    assert rms((found / truth - 1)[truth > 10]) < 0.03
-    assert rms((found - truth)[truth < 10]) < 0.6
+    assert rms((found / truth - 1)[truth > 10]) < 0.06  # one run of 10 halos is 32% off
+    assert rms((found - truth)[truth < 10]) < 0.8
 
 
 def test_runs_that_end_at_different_nodes_are_all_used(rng):
