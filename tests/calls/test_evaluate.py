@@ -108,7 +108,7 @@ def test_calls_at_ever_other_k_keep_little_memory():
     )
     call(np.array([0.1]))
     tracemalloc.start()
-    for count in range(5000, 5100):
+    for count in range(50_000, 50_020):
         call(np.geomspace(0.01, 10, count))
     gc.collect()
     kept = tracemalloc.get_traced_memory()[0]

@@ -16,6 +16,13 @@ REST = dict(Omega_m=0.28, ombh2=0.0224, H0=70.0, ns=0.96, w0=-1.0)
 HMCODE = REST | dict(As=2.1e-9, mnu=0.06, logT_AGN=7.8)
 
 
+@pytest.fixture(autouse=True, scope="module")
+def quick_compiles():
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
 @pytest.fixture
 def x64():
     with jax.enable_x64(True):
@@ -80,15 +87,14 @@ def test_k_and_z_have_derivatives_even_at_the_end_of_their_range(x64, models):
     assert by_z == pytest.approx((power(0.3, 1e-5) - power(0.3, 0)) / 1e-5, rel=1e-3)
 
 
-@pytest.mark.parametrize(
-    "wrong", [{"As": 2e-8}, {"w0": -0.2}, {"logT_AGN": 9.0}, {"nnu": 3.5}, {"k": 99.0}, {"z": -1.0}]
-)
-def test_a_traced_point_outside_the_domain_gives_nan_and_spares_the_others(x64, models, wrong):
+def test_a_traced_point_outside_the_domain_gives_nan_and_spares_the_others(x64, models):
     sound = HMCODE | {"nnu": 3.044, "k": 1.0, "z": 0.5}
-    both = {name: np.array([value, wrong.get(name, value)]) for name, value in sound.items()}
+    wrong = {"As": 2e-8, "w0": -0.2, "logT_AGN": 9.0, "nnu": 3.5, "k": 99.0, "z": -1.0}
+    points = [sound, *(sound | {name: value} for name, value in wrong.items())]
+    both = {name: np.array([point[name] for point in points]) for name in sound}
     linear = jax.value_and_grad(lambda given: models["hmcode"][0].linear_power(**given))
     values, slopes = jax.jit(jax.vmap(linear))(both)
-    assert np.isnan(values).tolist() == np.isnan(slopes["ns"]).tolist() == [False, True]
+    assert np.isnan(values).tolist() == np.isnan(slopes["ns"]).tolist() == [False] + [True] * 6
 
 
 @pytest.mark.parametrize("name", ["hmcode", "coyote", "own"])
