@@ -14,11 +14,15 @@ from emulib.parts.settings import of_kind
 
 @attrs.define(eq=False)
 class Averaged(FormulaEmulator):
-    """Averages two emulators' targets. From very few runs, their errors are partly independent."""
+    """Averages two emulators' targets. From very few runs, their errors are partly independent.
+
+    `share` is the weight of the second.
+    """
 
     name = "averaged"
     first: Emulator = attrs.field(validator=of_kind("emulator"))
     second: Emulator = attrs.field(validator=of_kind("emulator"))
+    share: float = 0.5
 
     def prepare(self, table: Table) -> Table:
         return self.second.prepare(self.first.prepare(table))
@@ -29,7 +33,7 @@ class Averaged(FormulaEmulator):
     def formula(self, output: Output, points: Array, axes: Axes) -> Array:
         both = (self.first, self.second)
         first, second = (each.target_at(each.output(output.name), points, axes) for each in both)
-        return 0.5 * (first + second)
+        return first + self.share * (second - first)
 
     @foreign.formula
     def spread(self, output: Output, points: Array) -> Array | None:

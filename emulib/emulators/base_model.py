@@ -127,7 +127,8 @@ class BaseModel(Part):
             places = np.nan_to_num(positions(own.options(name), words))
             if isinstance(column, str):
                 return places
-            return sum(place * (column == i) for i, place in enumerate(places))
+            chosen: Any = sum(place * (column == i) for i, place in enumerate(places))
+            return chosen
         if name in space.units and name in own.units:
             column = column * conversion(name, space.units[name], own.units[name])
         return np.array([column], float) if isinstance(column, int | float) else column

@@ -114,7 +114,9 @@ def _student(lesson: Table, hidden: tuple[int, ...], steps: int, names: Iterable
     """A network that has learned a lesson. `names` are the model's parameters."""
     network = lookup("learner", "mlp")(hidden=hidden, steps=steps, initial_scale=2.5)
     # Over a factor of a few, outputs tend to follow a power of a positive parameter.
-    ranges = {name: lesson.space.ranges[name] for name in names if name not in lesson.space.discrete}
+    ranges = {
+        name: lesson.space.ranges[name] for name in names if name not in lesson.space.discrete
+    }
     wide = [name for name, (low, high) in ranges.items() if 0 < 2 * low < high < 100 * low]
     return ReducedBasis(network, _COMPONENTS, features=Features(wide)).fitted_copy(lesson)
 

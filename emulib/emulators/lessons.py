@@ -55,7 +55,9 @@ def lesson(teacher: Emulator, output: Output, along: str | None, where: Table) -
     """
     if along is None:
         points = where.points[: max(_POINTS_IN_A_CALL, _MOST_VALUES // math.prod(output.shape))]
-        return Table(where.space, points, (output,), {output.name: answers(teacher, output, points)})
+        return Table(
+            where.space, points, (output,), {output.name: answers(teacher, output, points)}
+        )
     axis, rest = output.axes[0], attrs.evolve(output, axes=output.axes[1:])
     low, high = axis.coordinate(axis.values[[0, -1]])
     count = min(len(where), _MOST_VALUES // (_PLACES * math.prod(rest.shape)))

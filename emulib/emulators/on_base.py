@@ -1,5 +1,6 @@
 """An emulator that learns only how the runs differ from a model that exists."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -31,7 +32,7 @@ def as_base(model: Emulator | BaseModel | PathLike) -> BaseModel:
     """A base, from a fitted model, or from what `emulib.load` takes."""
     if isinstance(model, BaseModel):
         return model
-    if isinstance(model, str | Path):
+    if isinstance(model, str | os.PathLike):
         path = registry.locate(model)
         title = path.name if path == Path(model) else f"{path.parent.name}@{path.stem}"
         model = registry.load(model)
@@ -149,8 +150,8 @@ class OnBase(FormulaEmulator):
         with np.errstate(all="ignore"):
             base = in_blocks(values, width_of(output.shape), table.points)
         sound = np.isfinite(base) & ((base > 0) | (not output.log))
-        wrong = ~sound.reshape(len(table), -1).all(axis=1)
-        if wrong.any():
+        wrong = np.flatnonzero(~sound.reshape(len(table), -1).all(axis=1))
+        if len(wrong):
             raise DatasetError(
                 f"the base {self.base!r} gives no {'positive' if output.log else 'finite'} "
                 f"{output.name} for the runs {table.name_runs(wrong)}; drop those runs, use "

@@ -25,7 +25,7 @@ _MOST_ROWS, _FEWEST_REDSHIFTS = 256, 4
 _MOST_RUNS_TO_TRY = 200
 """With more, a base gains little, and a model with one would be slow to train and to call."""
 _FEW_RUNS = 24
-"""So few leave the physical inputs' length scales in doubt, so the plain ones get a say too."""
+"""So few leave a kernel's length scales in doubt, and the mean of three views is steadier."""
 _COMPONENTS = 12
 
 
@@ -58,13 +58,13 @@ def _by_redshift(table: Table, plain: Any) -> Emulator:
     about. So each redshift of a run is an example of its own, from which other runs learn.
     """
     features = RatioFeatures(plain.features.log)
-    emulator: Any = attrs.evolve(plain, components=_COMPONENTS, features=features)
-    redshifts, room = len(shared_axes(table.outputs)["z"]), _MOST_ROWS // len(table)
+    by_run = attrs.evolve(plain, components=_COMPONENTS, features=features)
+    redshifts, few = len(shared_axes(table.outputs)["z"]), len(table) <= _FEW_RUNS
+    room = _MOST_ROWS // (len(table) * (2 if few else 1))
     if room < min(redshifts, _FEWEST_REDSHIFTS):
-        return emulator
-    emulator = attrs.evolve(emulator, along="z")
-    if redshifts > room:
-        emulator = Thinned(emulator, "z", room)
-    if len(table) > _FEW_RUNS:
-        return emulator
-    return Averaged(emulator, attrs.evolve(plain, components=_COMPONENTS))
+        return by_run
+    emulator: Any = attrs.evolve(by_run, along="z")
+    if few:
+        pair = Averaged(emulator, attrs.evolve(emulator, features=plain.features))
+        emulator = Averaged(pair, by_run, share=1 / 3)
+    return emulator if redshifts <= room else Thinned(emulator, "z", room)

@@ -13,19 +13,18 @@ from emulib.numerics.arrays import Array, ArrayFunction
 from emulib.numerics.foreign import formula
 from emulib.numerics.namespace import xp
 
-_K = np.array([0.02, 0.1, 0.5, 3.0])
-"""In 1/Mpc. The linear spectrum's slopes are taken between these, and its height at two."""
+_K = np.array([0.5])
+"""In 1/Mpc: near where a spectrum turns non-linear."""
 _REPLACED = [name for group in ("ommh2", "ombh2", "As", "mnu") for name in spellings(group)]
-_NAMES = ["f_b", "f_nu", "slope 1", "slope 2", "slope 3"]
-_NAMES += ["(ln P_L(0.1))", "(ln P_L(0.5))", "Omega_m(z)", "(ln D/a)"]
+_NAMES = ["(ln ommh2)", "f_baryon", "f_nu", "(ln P_linear)", "Omega_m(z)", "(ln D/a)", "w(z)"]
 
 
 @attrs.frozen
 class RatioFeatures(Features):
     """For a spectrum: linear theory at each z, in place of the densities and the amplitude.
 
-    The inputs are the baryon and neutrino fractions, three slopes and two heights of the linear
-    spectrum, Omega_m(z) and the growth factor, beside the other parameters. The space must be one
+    The inputs are the matter density, the baryon and neutrino fractions, the linear spectrum's
+    height, Omega_m, the growth factor and w, beside the other parameters. The space must be one
     that `has_linear_theory`.
     """
 
@@ -34,7 +33,7 @@ class RatioFeatures(Features):
     def names(self, space: ParameterSpace, output: Output, along: Axis | None) -> list[str]:
         if output.name not in SPECTRA:
             return Features.names(self, space, output, along)
-        return [*Features.names(self, space, _without_replaced(output), along), *_NAMES]
+        return [*Features.names(self, space, _without_replaced(output, along), along), *_NAMES]
 
     @formula
     def inputs(
@@ -42,7 +41,7 @@ class RatioFeatures(Features):
     ) -> ArrayFunction:
         if output.name not in SPECTRA:
             return Features.inputs(self, space, output, along, at)
-        others = Features.inputs(self, space, _without_replaced(output), along, at)
+        others = Features.inputs(self, space, _without_replaced(output, along), along, at)
 
         def inputs(points: Array) -> Array:
             columns = _from_theory(linear_theory.cosmologies(space, points), at)
@@ -53,8 +52,10 @@ class RatioFeatures(Features):
         return inputs
 
 
-def _without_replaced(output: Output) -> Output:
-    return attrs.evolve(output, ignores=(*output.ignores, *_REPLACED))
+def _without_replaced(output: Output, along: Axis | None) -> Output:
+    """The output, as if it ignored the parameters that linear theory stands for."""
+    dark_energy = ["w0"] if along is None else ["w0", "wa"]
+    return attrs.evolve(output, ignores=(*output.ignores, *_REPLACED, *dark_energy))
 
 
 def _from_theory(c: dict[str, Array], z: Array) -> list[Array]:
@@ -65,15 +66,12 @@ def _from_theory(c: dict[str, Array], z: Array) -> list[Array]:
     else:
         amplitude = (c["sigma8"] / growth[:, -1]) ** 2 / linear_theory.variance(c, 8 / c["h"])
     growth = growth[:, :-1]
-    log_amplitude = xp.log(amplitude[:, None] * growth**2)
-    shape = linear_theory.log_no_wiggle(c, _K)
-    slopes = (shape[:, 1:] - shape[:, :-1]) / np.diff(np.log(_K))
     return [
+        xp.log(c["ommh2"])[:, None],
         (c["ombh2"] / c["ommh2"])[:, None],
         (c["mnu"] / NEUTRINO_MASS_PER_DENSITY / c["ommh2"])[:, None],
-        *(slopes[:, i : i + 1] for i in range(len(_K) - 1)),
-        log_amplitude + shape[:, 1:2],
-        log_amplitude + shape[:, 2:3],
+        xp.log(amplitude[:, None] * growth**2) + linear_theory.log_no_wiggle(c, _K),
         linear_theory.matter_fraction(c, 1 / (1 + z)),
         xp.log(growth * (1 + z)),
+        c["w0"][:, None] + c["wa"][:, None] * z / (1 + z),
     ]
