@@ -245,7 +245,8 @@ def _cosmological(
 def _dataset(found: list[_Found], point: dict[str, Any]) -> "xr.Dataset":
     import xarray as xr
 
-    variables, coords = {}, dict(point)
+    variables: dict[str, Any] = {}
+    coords = dict(point)
     for output, axes, values in found:
         variables |= {n: (output.dims, v, {"units": output.units}) for n, v in values.items()}
         for axis in output.axes:

@@ -65,7 +65,7 @@ class Axis:
         units = stated_units(values) if units == "" else units
         if isinstance(units, str):
             values = in_units(f"the axis {name}", values, units)
-        self.__attrs_init__(name, values, units, log, shift)  # type: ignore[attr-defined]
+        self.__attrs_init__(name, values, units, log, shift)
 
     def __attrs_post_init__(self) -> None:
         _check_description(self)

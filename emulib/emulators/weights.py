@@ -1,6 +1,6 @@
 """The part of `ReducedBasis` that predicts the weights of the basis vectors."""
 
-from typing import Any, Self
+from typing import Self
 
 import attrs
 import numpy as np

@@ -102,7 +102,9 @@ class Recorded(StandIn):
         result, zero = variable(found.shape), constant(0.0)
         self.tape.fill(op.COPY, result, found.operand, found.operand)
         # The kernels skip one stretch at a time, so one inside this is always run.
-        skipped = [step for step in steps[start:] if step.kernel not in (op.SKIP_IF_ZERO, op.RESUME)]
+        skipped = [
+            step for step in steps[start:] if step.kernel not in (op.SKIP_IF_ZERO, op.RESUME)
+        ]
         del steps[start:]
         self.tape.fill(op.COPY, result, zero, zero)
         steps.append(Step(op.SKIP_IF_ZERO, (result, count, count), [(1, 1, 1, 1)]))

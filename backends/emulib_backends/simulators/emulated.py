@@ -18,7 +18,8 @@ def _fitted(model: Emulator | PathLike) -> Emulator:
     return model
 
 
-_GRIDS: Any = attrs.Converter(lambda grid, own: as_grids(grid, own.model.outputs), takes_self=True)
+def _grids(grid: Any, own: Any) -> dict[str, Array]:
+    return as_grids(grid, own.model.outputs)
 
 
 @attrs.frozen
@@ -35,7 +36,11 @@ class Emulated(Simulator):
 
     name = "emulated"
     model: Emulator = attrs.field(converter=_fitted, metadata={"path": True})
-    grid: dict[str, Array] = attrs.field(factory=dict, converter=_GRIDS, eq=False)
+    grid: dict[str, Array] = attrs.field(
+        factory=dict,
+        converter=attrs.Converter(_grids, takes_self=True),  # type: ignore[misc, call-overload]
+        eq=False,
+    )
 
     def __attrs_post_init__(self) -> None:
         regridded(self.model.outputs, self.grid, self.model.trained_range)

@@ -19,7 +19,8 @@ def _table(data: Any) -> Table:
     return as_table(data).trimmed()
 
 
-_GRIDS: Any = attrs.Converter(lambda grid, own: as_grids(grid, own.table.outputs), takes_self=True)
+def _grids(grid: Any, own: Any) -> dict[str, Array]:
+    return as_grids(grid, own.table.outputs)
 
 
 @attrs.frozen
@@ -37,7 +38,11 @@ class StoredTable(Simulator):
 
     name = "table"
     table: Table = attrs.field(converter=_table, metadata={"path": True})
-    grid: dict[str, Array] = attrs.field(factory=dict, converter=_GRIDS, eq=False)
+    grid: dict[str, Array] = attrs.field(
+        factory=dict,
+        converter=attrs.Converter(_grids, takes_self=True),  # type: ignore[misc, call-overload]
+        eq=False,
+    )
 
     def __attrs_post_init__(self) -> None:
         regridded(self.table.outputs, self.grid, _WHERE)
