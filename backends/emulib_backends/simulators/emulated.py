@@ -38,7 +38,7 @@ class Emulated(Simulator):
     model: Emulator = attrs.field(converter=_fitted, metadata={"path": True})
     grid: dict[str, Array] = attrs.field(
         factory=dict,
-        converter=attrs.Converter(_grids, takes_self=True),  # type: ignore[misc, call-overload]
+        converter=attrs.Converter(_grids, takes_self=True),  # type: ignore[misc]
         eq=False,
     )
 

@@ -40,7 +40,7 @@ class StoredTable(Simulator):
     table: Table = attrs.field(converter=_table, metadata={"path": True})
     grid: dict[str, Array] = attrs.field(
         factory=dict,
-        converter=attrs.Converter(_grids, takes_self=True),  # type: ignore[misc, call-overload]
+        converter=attrs.Converter(_grids, takes_self=True),  # type: ignore[misc]
         eq=False,
     )
 
