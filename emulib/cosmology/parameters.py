@@ -3,9 +3,12 @@
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from emulib.cosmology.other_names import advice, may_set
 from emulib.data.space import ParameterSpace
 from emulib.errors import ParameterError, UnsupportedError
+from emulib.numerics.guards import unless_none
 from emulib.numerics.namespace import xp
 
 NEUTRINO_MASS_PER_DENSITY = 93.03
@@ -31,11 +34,17 @@ UNITS |= {"H0": "km/s/Mpc", "mnu": "eV"}
 STANDARD = {"w0": -1.0, "wa": 0.0, "mnu": 0.0, "nnu": 3.044, "nrun": 0.0}
 """What is assumed of a dataset or a simulator's space that does not mention a parameter."""
 
+DEFAULTS: dict[str, Any] = {"w0": -1.0, "wa": 0.0, "omk": 0.0, "nnu": 3.044, "mass_split": "equal"}
+"""What a call may leave out, where a model varies it. HMcode-2016's are those without feedback."""
+DEFAULTS |= {"A_baryon": 3.13, "eta_baryon": 0.603}
+
 MASS_SPLITS = ("equal", "single", "normal")
 """How `mnu` is shared: among three neutrinos alike, by one alone, or in the normal hierarchy."""
 
 LIGHTEST_HIERARCHY = 0.0601
 """In eV. Up to this sum, CAMB takes the normal hierarchy as one massive neutrino."""
+_SQUARED_MASS_GAPS = (7.54e-5, 2.46e-3)
+"""In eV^2, of the second and third neutrinos above the first."""
 
 
 class Rule(NamedTuple):
@@ -63,11 +72,29 @@ def with_words(space: ParameterSpace, values: Mapping[str, Any]) -> dict[str, An
     return {**values, "mass_split": Words(space.options("mass_split"), values["mass_split"])}
 
 
+def has_three_masses(mnu: Any, mass_split: Any) -> Any:
+    """Whether all three neutrinos are massive, and not one alone."""
+    return (mass_split == "equal") | ((mass_split == "normal") & (mnu > LIGHTEST_HIERARCHY))
+
+
 def neutrino_density(mnu: Any, nnu: Any, mass_split: Any) -> Any:
     """Omega_nu h^2. Below the standard `nnu`, three massive neutrinos are colder, and so fewer."""
-    three = (mass_split == "equal") | ((mass_split == "normal") & (mnu > LIGHTEST_HIERARCHY))
-    colder = three & (nnu < STANDARD["nnu"])
+    colder = has_three_masses(mnu, mass_split) & (nnu < STANDARD["nnu"])
     return mnu / NEUTRINO_MASS_PER_DENSITY * (nnu / STANDARD["nnu"]) ** (0.75 * colder)
+
+
+def mass_gap(mnu: Any, mass_split: Any) -> Any:
+    """In eV, by how much the heaviest neutrino outweighs each of the other two, taken as alike."""
+
+    def less_light_ones() -> Any:
+        # The lightest mass, as if the two light ones were equal, and then a step of Newton's.
+        light = (2 * mnu - xp.sqrt(mnu**2 + 3 * _SQUARED_MASS_GAPS[1])) / 3
+        second, third = (xp.sqrt(light**2 + gap) for gap in _SQUARED_MASS_GAPS)
+        light = light - (light + second + third - mnu) / (1 + light / second + light / third)
+        return xp.where(is_normal & (mnu > LIGHTEST_HIERARCHY), -3 * light, 0.0)
+
+    is_normal = np.ones(1, bool) & (mass_split == "normal")
+    return xp.where(mass_split == "equal", 0.0, mnu) + unless_none(is_normal, less_light_ones)
 
 
 _NEUTRINOS = ("mnu", "nnu", "mass_split")

@@ -1,5 +1,6 @@
 """Splines that SciPy fits and that a formula evaluates, on any kind of array."""
 
+import functools
 from typing import TYPE_CHECKING, Any, Self
 
 import attrs
@@ -62,6 +63,18 @@ def linear(nodes: Array, values: Array, dim: int, x: Array) -> Array:
     slopes = 1 / np.diff(nodes)
     pieces = np.array([[-slopes, slopes], [np.ones_like(slopes), np.zeros_like(slopes)]])
     return along(nodes[:-1], pieces, values, dim, xp.clip(x, nodes[0], nodes[-1]))
+
+
+def cubic(nodes: Array, values: Array, dim: int, x: Array) -> Array:
+    """Like `linear`, by the cubic through the four nearest nodes. It goes on past the ends."""
+    return along(nodes[1:-2], _lagrange_pieces(nodes.tobytes()), values, dim, x)
+
+
+@functools.lru_cache(maxsize=8)
+def _lagrange_pieces(nodes: bytes) -> Array:
+    windows = np.lib.stride_tricks.sliding_window_view(np.frombuffer(nodes), 4)
+    powers = (windows - windows[:, 1:2])[:, :, None] ** np.arange(3, -1, -1)
+    return np.ascontiguousarray(np.linalg.inv(powers).transpose(1, 2, 0))
 
 
 def pieces_of(knots: Array, order: int) -> tuple[Array, Array]:

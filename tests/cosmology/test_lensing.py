@@ -9,7 +9,7 @@ from scipy.interpolate import CubicSpline
 
 import emulib
 from emulib.cosmology import ShearCorrelation, ShearSpectrum, convert
-from emulib.cosmology.theory.background import distance_function
+from emulib.cosmology.theory.background import comoving_distance, one_row
 
 PLAIN = dict(Omega_m=0.3, ombh2=0.0224, h=0.68, ns=0.965, sigma8=0.81, mnu=0.0, w0=-1.0, wa=0.0)
 RICH = PLAIN | dict(Omega_m=0.25, mnu=0.5, w0=-0.8, wa=-0.9, logT_AGN=8.0)
@@ -73,7 +73,7 @@ def camb_settings(c):
 def test_distances_are_those_of_camb(cosmology):
     c, z = convert(nnu=3.044, **cosmology), np.array([1e-4, 0.3, 5, 20, 1090])
     expected = camb.get_background(camb_settings(c), no_thermo=True).comoving_radial_distance(z)
-    np.testing.assert_allclose(distance_function(z)(c), expected, rtol=5e-5)
+    np.testing.assert_allclose(comoving_distance(one_row(c), z)[0], expected, rtol=5e-5)
 
 
 @pytest.mark.parametrize("cosmology", [PLAIN, RICH])
@@ -274,7 +274,7 @@ def test_distances_follow_the_neutrinos_as_cambs_do(change, theirs):
     )
     z = np.array([0.3, 5, 20, 1090])
     expected = camb.get_background(settings, no_thermo=True).comoving_radial_distance(z)
-    np.testing.assert_allclose(distance_function(z)(c), expected, rtol=5e-5)
+    np.testing.assert_allclose(comoving_distance(one_row(c), z)[0], expected, rtol=5e-5)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from emulib.cosmology.integral import NEIGHBOURS, Integral, against_neighbours
 from emulib.cosmology.observable import SAME, frozen, grid
 from emulib.cosmology.observables.sources import Sources, distributions
 from emulib.cosmology.power.matter_power import MatterPower
-from emulib.cosmology.theory.background import HUBBLE_DISTANCE, hubble_rate
+from emulib.cosmology.theory.background import HUBBLE_DISTANCE, hubble_rate, one_row
 from emulib.cosmology.theory.fftlog import hankel_weights
 from emulib.data.outputs import Axis, Output
 from emulib.errors import DomainError
@@ -88,7 +88,7 @@ class Shear(Integral):
         c = self.spelled_out(cosmology, ["h", "mnu", "ommh2"])
         chi, efficiency = self._sources.efficiency(c)
         window = 1.5 * c["ommh2"] / HUBBLE_DISTANCE**2 * (1 + z) * efficiency
-        weights = window[:, None] * window * dz / hubble_rate(c, z)
+        weights = window[:, None] * window * dz / hubble_rate(one_row(c), z)[0]
 
         # Linear in ln k and ln P, and so a power law past either end of the grid.
         ln_k = np.log(ell + 0.5) - np.log(chi)[:, None]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from emulib.cosmology.theory.background import distance_function
+from emulib.cosmology.theory.background import comoving_distance, one_row
 from emulib.data.arguments import check_paired, in_units
 from emulib.errors import DomainError, ParameterError, SettingError
 from emulib.numerics.arrays import Array
@@ -103,7 +103,7 @@ class Sources:
         middles = (edges[1:] + edges[:-1]) / 2
         self._shares = np.array([np.interp(middles, z, row, 0, 0) for row in nz]) * np.diff(edges)
         self._first = np.searchsorted(edges, self.z)
-        self._distances = distance_function(np.append(self.z, middles))
+        self._redshifts = np.append(self.z, middles)
         self._behind = self._sum_behind(self._shares)
 
         beyond = np.abs(self._shares[:, middles > last_z].sum(axis=1))
@@ -119,7 +119,7 @@ class Sources:
 
     def efficiency(self, c: Mapping[str, Any]) -> tuple[Array, Array]:
         """The lenses' distances chi in Mpc, and each bin's mean 1 - chi / chi_source."""
-        chi, sources = np.split(self._distances(c), [len(self.z)])
+        chi, sources = np.split(comoving_distance(one_row(c), self._redshifts)[0], [len(self.z)])
         return chi, self._behind - chi * self._sum_behind(self._shares / sources)
 
 

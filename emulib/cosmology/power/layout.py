@@ -15,6 +15,7 @@ from emulib.errors import DatasetError
 SPECTRA = ("power", "power_linear", "power_feedback", "power_linear_cold")
 K_UNITS = ("h/Mpc", "1/Mpc")
 POWER_UNITS = ("(Mpc/h)^3", "Mpc^3")
+WEYL = "power_linear_weyl"
 _POSITIVE = ("As", "sigma8", "sigma8_z", "fsigma8")
 _OVER_Z = (*SPECTRA, "sigma8_z", "fsigma8")
 

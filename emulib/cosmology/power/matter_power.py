@@ -1,19 +1,19 @@
 """The matter power spectrum, as cosmologists ask for it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import attrs
 
 from emulib.calls.questions import gradient, values
 from emulib.cosmology.parameters import NAMES, Rule, spellings
-from emulib.cosmology.power import questions
+from emulib.cosmology.power import expansion_history, questions
 from emulib.cosmology.power.base_model import SpectrumBase
 from emulib.cosmology.power.layout import spectrum_layout
 from emulib.cosmology.power.translation import Translation, amplitude_rules
 from emulib.data.converting import with_parameter_units
 from emulib.data.table import Table
-from emulib.emulator import Emulator
+from emulib.emulator import Axes, Emulator
 from emulib.emulators.bin_smoothed import BinSmoothed
 from emulib.emulators.wrapper import Wrapper
 from emulib.numerics.arrays import Array
@@ -26,9 +26,10 @@ class MatterPower(Wrapper):
     """Wraps an emulator of P(k, z) with parameter spellings, h units and tails.
 
     Its methods take the cosmology as keywords: `ommh2`, `omch2` or `Omega_m`; `ombh2` or `Omega_b`;
-    `h` or `H0`; `ns`; `sigma8`, `S8`, `As` or `logA`; and `w0`, `wa`, `mnu`, `nnu`, `nrun` and
-    `logT_AGN`. These broadcast together. A value outside the trained domain raises `DomainError`,
-    or gives NaN if JAX is tracing it.
+    `h` or `H0`; `ns`; `sigma8`, `S8`, `As` or `logA`; `mnu`; and those with a default: `w0`,
+    `wa`, `omk`, `nnu`, `nrun`, `mass_split`, `logT_AGN`, `A_baryon` and `eta_baryon`. These
+    broadcast together. A value outside the trained domain raises `DomainError`, or gives NaN if
+    JAX is tracing it.
 
     Parameters
     ----------
@@ -50,7 +51,14 @@ class MatterPower(Wrapper):
     emulator: Emulator = attrs.field(validator=of_kind("emulator"))
 
     def power(
-        self, k: Any, z: Any, *, h_units: bool = False, extrapolate: bool = False, **cosmology: Any
+        self,
+        k: Any,
+        z: Any,
+        *,
+        h_units: bool = False,
+        extrapolate: bool = False,
+        cold: bool = False,
+        **cosmology: Any,
     ) -> Array:
         """The non-linear spectrum of all matter, with feedback if `logT_AGN` is given.
 
@@ -64,6 +72,9 @@ class MatterPower(Wrapper):
             Whether k is in h/Mpc, and the result in (Mpc/h)^3.
         extrapolate : bool
             Whether a k outside the trained range gets a tail, and not an error.
+        cold : bool
+            Whether it is that of baryons and cold dark matter alone. As in CAMB, that is their
+            linear spectrum times the non-linear boost of all matter.
         **cosmology
             The parameters, in any spelling.
 
@@ -72,7 +83,8 @@ class MatterPower(Wrapper):
         array
             In Mpc^3, shaped `parameters.shape + z.shape + k.shape`.
         """
-        return self._answers.answer(self, (questions.power, h_units, extrapolate), cosmology, z, k)
+        question = (questions.power, h_units, extrapolate, cold)
+        return self._answers.answer(self, question, cosmology, z, k)
 
     def linear_power(
         self,
@@ -84,17 +96,42 @@ class MatterPower(Wrapper):
         cold: bool = False,
         **cosmology: Any,
     ) -> Array:
-        """The linear spectrum of all matter. Other arguments and the result are as for `power`.
+        """The linear spectrum. The arguments and the result are as for `power`."""
+        return self.ask((questions.linear, h_units, extrapolate, cold), cosmology, z, k)
+
+    def weyl_power(
+        self,
+        k: Any,
+        z: Any,
+        *,
+        h_units: bool = False,
+        extrapolate: bool = False,
+        nonlinear: bool = True,
+        **cosmology: Any,
+    ) -> Array:
+        """The spectrum of k^2 (phi + psi) / 2, the Weyl potential, as CAMB gives it.
 
         Parameters
         ----------
-        cold : bool
-            Whether it is that of baryons and cold dark matter alone.
+        nonlinear : bool
+            Whether it has the non-linear boost of all matter. The others are as for `power`.
+
+        Returns
+        -------
+        array
+            In 1/Mpc, shaped as by `power`. With `h_units` it is multiplied by h^3, as in CAMB.
         """
-        return self.ask((questions.linear, h_units, extrapolate, cold), cosmology, z, k)
+        return self.ask((questions.weyl, h_units, extrapolate, nonlinear), cosmology, z, k)
 
     def power_error(
-        self, k: Any, z: Any, *, h_units: bool = False, extrapolate: bool = False, **cosmology: Any
+        self,
+        k: Any,
+        z: Any,
+        *,
+        h_units: bool = False,
+        extrapolate: bool = False,
+        cold: bool = False,
+        **cosmology: Any,
     ) -> Array:
         """The 1-sigma error of `power`, which takes the same arguments, against the model's source.
 
@@ -103,10 +140,17 @@ class MatterPower(Wrapper):
         array
             A fraction of P, shaped as by `power`.
         """
-        return self.ask((questions.power_error, h_units, extrapolate), cosmology, z, k)
+        return self.ask((questions.power_error, h_units, extrapolate, cold), cosmology, z, k)
 
     def power_gradient(
-        self, k: Any, z: Any, *, h_units: bool = False, extrapolate: bool = False, **cosmology: Any
+        self,
+        k: Any,
+        z: Any,
+        *,
+        h_units: bool = False,
+        extrapolate: bool = False,
+        cold: bool = False,
+        **cosmology: Any,
     ) -> dict[str, Array]:
         """The derivatives of `power`, which takes the same arguments.
 
@@ -116,7 +160,7 @@ class MatterPower(Wrapper):
             dP/dname for each parameter given, with the others, and k in the caller's unit, held
             fixed. A parameter that the model holds fixed has no entry.
         """
-        question = (gradient, questions.power, h_units, extrapolate)
+        question = (gradient, questions.power, h_units, extrapolate, cold)
         return self.ask_each(question, cosmology, z, k)
 
     def sigma8(self, z: Any, **cosmology: Any) -> Array:
@@ -142,13 +186,38 @@ class MatterPower(Wrapper):
         """
         return self.ask((values, "fsigma8"), cosmology, z)
 
+    def hubble(self, z: Any, **cosmology: Any) -> Array:
+        """The expansion rate H(z). It is computed, and not emulated, so z may be up to 1e6.
+
+        Parameters
+        ----------
+        z : float or array
+        **cosmology
+            The parameters, in any spelling. The amplitude and the tilt may be left out.
+
+        Returns
+        -------
+        array
+            In km/s/Mpc, shaped `parameters.shape + z.shape`.
+        """
+        return self.ask((expansion_history.hubble,), cosmology, z)
+
+    def comoving_distance(self, z: Any, **cosmology: Any) -> Array:
+        """The comoving distance along the line of sight, in Mpc. It is called as `hubble` is."""
+        return self.ask((expansion_history.comoving_distance,), cosmology, z)
+
+    def angular_diameter_distance(self, z: Any, **cosmology: Any) -> Array:
+        """The physical size of one radian, in Mpc. It is called as `hubble` is."""
+        return self.ask((expansion_history.angular_diameter_distance,), cosmology, z)
+
     def derived(self, **cosmology: Any) -> dict[str, Any]:
         """The cosmology in every spelling that this model can work out, as `As` from `sigma8`.
 
         Returns
         -------
         dict
-            By name, a float, or an array with the parameters' shape.
+            By name, a float, or an array with the parameters' shape. If the model has `rdrag`, the
+            sound horizon in Mpc at the drag epoch, that is among them.
         """
         found = self.ask_each((questions.derived,), cosmology)
         words = {name: given for name, given in cosmology.items() if self.space.options(name)}
@@ -167,6 +236,11 @@ class MatterPower(Wrapper):
         """Whether the model has an output, such as "power_linear" or "fsigma8"."""
         self.check_fitted()
         return output in [own.name for own in self.outputs]
+
+    def log_product(self, powers: Mapping[str, int], points: Array, axes: Axes) -> Array:
+        """ln of the product of some spectra, each to a power, by its name."""
+        logs = [p * self.target_at(self.output(n), points, axes) for n, p in powers.items() if p]
+        return sum(logs[1:], logs[0])
 
     def drop_absent(self, parameters: dict[str, Any]) -> bool:
         return parameters.get("logT_AGN", 0) is None and parameters.pop("logT_AGN") is None

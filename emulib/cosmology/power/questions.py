@@ -7,6 +7,7 @@ import numpy as np
 from emulib.calls.forms import Form
 from emulib.calls.intake import Values
 from emulib.calls.questions import Names
+from emulib.cosmology.power.layout import WEYL
 from emulib.cosmology.power.spectrum import Spectrum
 from emulib.data.arguments import flag
 from emulib.emulator import Emulator
@@ -22,16 +23,33 @@ def _nonlinear(model: Emulator, given: Names) -> str:
     return "power_feedback" if "logT_AGN" in given and has_feedback else "power"
 
 
-def power(model: Emulator, given: Names, h_units: bool, extrapolate: bool) -> Form:
+def _spectrum(
+    model: Emulator, given: Names, h_units: bool, extrapolate: bool, cold: bool
+) -> Spectrum:
+    """The non-linear spectrum. That of cold matter is as CAMB makes it, unless it was learned."""
+    name, field = _nonlinear(model, given), "power_linear_cold" if flag("cold", cold) else None
+    if field and name == "power" and any(o.name == "power_cold" for o in model.outputs):
+        name, field = "power_cold", None
+    return Spectrum(model, name, h_units, extrapolate, field)
+
+
+def power(model: Emulator, given: Names, *options: bool) -> Form:
     """The non-linear spectrum."""
-    spectrum = Spectrum(model, _nonlinear(model, given), h_units, extrapolate)
+    spectrum = _spectrum(model, given, *options)
     return spectrum.form(spectrum.power, given)
 
 
-def power_error(model: Emulator, given: Names, h_units: bool, extrapolate: bool) -> Form:
+def power_error(model: Emulator, given: Names, *options: bool) -> Form:
     """The non-linear spectrum's fractional error."""
-    spectrum = Spectrum(model, _nonlinear(model, given), h_units, extrapolate)
+    spectrum = _spectrum(model, given, *options)
     return spectrum.form(spectrum.error, given)
+
+
+def weyl(model: Emulator, given: Names, h_units: bool, extrapolate: bool, nonlinear: bool) -> Form:
+    """The spectrum of the Weyl potential."""
+    name = _nonlinear(model, given) if flag("nonlinear", nonlinear) else "power_linear"
+    spectrum = Spectrum(model, name, h_units, extrapolate, WEYL)
+    return spectrum.form(spectrum.power, given)
 
 
 def linear(model: Emulator, given: Names, h_units: bool, extrapolate: bool, cold: bool) -> Form:
@@ -41,7 +59,7 @@ def linear(model: Emulator, given: Names, h_units: bool, extrapolate: bool, cold
     return spectrum.form(spectrum.power, given)
 
 
-def derived(model: Emulator, given: Names) -> Form:
+def _spellings(model: Emulator, given: Names) -> Form:
     """Every spelling that follows, words aside."""
     translation: Any = model.intake(given, ["logT_AGN"])
     names = [name for name in translation.routes if not model.space.options(name)]
@@ -56,9 +74,23 @@ def derived(model: Emulator, given: Names) -> Form:
     return Form(translation, formula, labels=tuple(names))
 
 
+def derived(model: Emulator, given: Names) -> Form:
+    """The spellings, and `rdrag` if the model has it in Mpc."""
+    spelled = _spellings(model, given)
+    found = [o for o in model.outputs if (o.name, o.dims, o.units) == ("rdrag", (), "Mpc")]
+    if not found:
+        return spelled
+
+    def formula(points: Array, values: Values) -> Array:
+        rdrag = found[0].from_target(model.target_at(found[0], points, {}))
+        return xp.concatenate([spelled.formula(points, values), rdrag[:, None]], axis=1)
+
+    return Form(spelled.intake, formula, labels=(*(spelled.labels or ()), "rdrag"))
+
+
 def sigma8(model: Emulator, given: Names) -> Form:
     """sigma8(z). Where its value today follows from the parameters, it passes through that."""
-    spelled = derived(model, given)
+    spelled = _spellings(model, given)
     labels, outputs = spelled.labels or (), {output.name: output for output in model.outputs}
 
     def history(points: Array, z: Array) -> Array:

@@ -1,14 +1,17 @@
 """A model's spectrum in the caller's units, with its tails and its error."""
 
+from collections import Counter
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from emulib.calls.forms import Form
 from emulib.calls.intake import Values
+from emulib.cosmology.power.layout import WEYL
 from emulib.cosmology.theory.tails import Tails
 from emulib.data.arguments import flag
-from emulib.emulator import Emulator
+from emulib.data.outputs import Output
 from emulib.errors import DomainError, UnsupportedError
 from emulib.numerics.arrays import Array, show, slack
 from emulib.numerics.guards import guard, spoiled
@@ -18,10 +21,20 @@ _POSITIVE = (1e-300, 1e300)
 
 
 class Spectrum:
-    """One output over (z, k). Its formulas take checked points, the values that hold h, z and k."""
+    """One output over (z, k). Its formulas take checked points, the values that hold h, z and k.
 
-    def __init__(self, model: Emulator, name: str, h_units: bool, extrapolate: bool) -> None:
+    With `field`, another linear spectrum, it is multiplied by the ratio of that to `power_linear`.
+    """
+
+    def __init__(
+        self, model: Any, name: str, h_units: bool, extrapolate: bool, field: str | None = None
+    ) -> None:
         self.model, self.output = model, model.output(name)
+        self.powers = Counter({name: 1})
+        if field is not None:
+            self.powers.update({field: 1, "power_linear": -1})
+        for factor in self.powers:
+            _check_alike(model.output(factor), self.output, model.label)
         self.h_units = flag("h_units", h_units)
         self.z_axis, self.k_axis = self.output.axes
         # The dataset's k is the caller's times h^k_power, and the caller's P is the dataset's times
@@ -54,7 +67,7 @@ class Spectrum:
         """P, (n, z, k)."""
         z, ln_k = self._stored_axes(values, z, k)
         inner = ln_k if self.tails is None else self.tails.inner(ln_k)
-        log_power = self.model.target_at(self.output, points, {"z": z, "k": xp.exp(inner)})
+        log_power = self.model.log_product(self.powers, points, {"z": z, "k": xp.exp(inner)})
         if self.tails is not None:
             log_power = self.tails.extend(log_power, ln_k, points)
         if self.p_power:
@@ -94,6 +107,18 @@ class Spectrum:
 
         lowest, highest = np.log(_POSITIVE if self.tails else slack(*ends))
         return z, guard(ln_k, lowest, highest, refusal)
+
+
+def _check_alike(factor: Output, spectrum: Output, owner: str) -> None:
+    """Refuse an output that a dataset gave in a form that can't be combined with `spectrum`."""
+    units = spectrum.units
+    if factor.name == WEYL:
+        units = "1/Mpc" if units == "Mpc^3" else "1/Mpc, beside spectra in Mpc^3"
+    if (factor.dims, factor.log, factor.units) != (spectrum.dims, True, units):
+        raise UnsupportedError(
+            f"{owner} can't use its {factor.name}, which must run over z and k, have the "
+            f"attribute log=1, and be in {units}; mend the dataset, or ask for it with evaluate"
+        )
 
 
 def _spoiled_by_axes(result: Array, z: Array, k: Array) -> Array:

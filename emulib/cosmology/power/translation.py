@@ -7,7 +7,15 @@ import numpy as np
 
 from emulib.calls.intake import Intake, Values
 from emulib.cosmology import parameters
-from emulib.cosmology.parameters import RULES, Rule, derivations, spellings, unmentioned, with_words
+from emulib.cosmology.parameters import (
+    DEFAULTS,
+    RULES,
+    Rule,
+    derivations,
+    spellings,
+    unmentioned,
+    with_words,
+)
 from emulib.data.ranges import limits
 from emulib.data.space import ParameterSpace
 from emulib.errors import DomainError, ParameterError
@@ -15,7 +23,6 @@ from emulib.numerics.arrays import Array
 from emulib.numerics.dual import value_of
 from emulib.numerics.namespace import is_concrete, xp
 
-_DEFAULTS = {"w0": -1.0, "wa": 0.0}
 _CONFUSED = {"ombh2": "Omega_b", "ommh2": "Omega_m", "h": "H0", "As": "logA"}
 _CONFUSED |= {b: a for a, b in _CONFUSED.items()}
 
@@ -37,9 +44,9 @@ class Translation(Intake):
     def plan(self) -> None:
         space = self.space
         self._check_known()
-        usual = {name: value for name, value in _DEFAULTS.items() if name in space.ranges}
-        if "equal" in space.options("mass_split"):
-            usual["mass_split"] = space.options("mass_split").index("equal")
+        usual = {name: value for name, value in DEFAULTS.items() if name in space.ranges}
+        if usual.pop("mass_split", None) in space.options("mass_split"):
+            usual["mass_split"] = space.options("mass_split").index(DEFAULTS["mass_split"])
         held = {name: 0 if space.options(name) else value for name, value in space.fixed.items()}
         self.defaults = unmentioned(self.defaults | usual | held, self.given)
         self.units = {**space.units, **parameters.UNITS}

@@ -1,53 +1,105 @@
-"""The expansion of a flat universe with photons, massive neutrinos and w = w0 + wa (1 - a)."""
+"""The expansion, with photons, neutrinos, curvature and dark energy of w = w0 + wa (1 - a).
 
-from collections.abc import Callable, Mapping
+A cosmology `c` maps the names in `NEEDED` to flat arrays of length n or 1, and may have `omk` and
+`mass_split`. The photons are at 2.7255 K, and the neutrinos are counted as CAMB counts them.
+"""
+
+import functools
+import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.polynomial import chebyshev
+from numpy.polynomial import chebyshev, laguerre
 
-from emulib.cosmology.parameters import LIGHTEST_HIERARCHY, STANDARD, neutrino_density
+from emulib.cosmology.parameters import STANDARD, has_three_masses, mass_gap, neutrino_density
+from emulib.numerics import splines
 from emulib.numerics.arrays import Array
+from emulib.numerics.namespace import xp
 
+NEEDED = ("h", "ommh2", "mnu", "nnu", "w0", "wa")
 HUBBLE_DISTANCE = 2997.92458
 """c / (100 km/s/Mpc), in Mpc."""
 _PHOTONS = 2.473e-5
-"""Omega_gamma h^2 at 2.7255 K."""
+"""Omega_gamma h^2."""
 _PER_NEUTRINO = 7 / 8 * (4 / 11) ** (4 / 3) * _PHOTONS
-_NODES = 32
+_MOMENTA, _NODES, _DISTANCES, _TERMS_OF_SINH = 6, 48, 128, 11
+
+
+def one_row(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A cosmology of plain numbers and words, as the functions here take it."""
+    return {name: v if isinstance(v, str) else np.atleast_1d(v) for name, v in values.items()}
+
+
+@functools.cache
+def _momenta() -> tuple[Array, Array]:
+    """Nodes for the Fermi-Dirac distribution, in its mean momentum, and weights that add to 1."""
+    q, weights = laguerre.laggauss(_MOMENTA)
+    weights = weights * q**2 / (1 + np.exp(-q))
+    weights /= weights.sum()
+    return q / (weights @ q), weights
+
+
+def _matter_and_radiation(c: Mapping[str, Any], x: Array) -> Array:
+    """Their Omega h^2 at x = 1 + z, over x^3: (n, len(x))."""
+    mnu, nnu, split = c["mnu"], c["nnu"], c.get("mass_split", "equal")
+    at_rest = neutrino_density(mnu, nnu, split)
+    # There is one heavy neutrino, and two light ones, which take any nnu that is left.
+    each = xp.where(has_three_masses(mnu, split), xp.minimum(nnu, STANDARD["nnu"]), STANDARD["nnu"])
+    each = xp.minimum(each / 3, nnu)
+    light = xp.minimum(2 * each, nnu - each)
+    heavy_share = (1 + 2 * mass_gap(mnu, split) / (mnu + 1e-30)) / 3
+    rests = xp.stack([heavy_share * at_rest, (1 - heavy_share) * at_rest], axis=1)
+    numbers = xp.stack([each, light], axis=1)
+
+    q, weights = _momenta()
+    momenta = _PER_NEUTRINO * numbers[:, :, None, None] * q[:, None] * x
+    energies = xp.sqrt(rests[:, :, None, None] ** 2 + momenta**2 + 1e-60)
+    neutrinos = np.tile(weights, 2)[None] @ energies.reshape(len(energies), -1, len(x))
+    radiation = _PHOTONS + (nnu - each - light) * _PER_NEUTRINO
+    return (c["ommh2"] - at_rest)[:, None] + neutrinos[:, 0] + radiation[:, None] * x
 
 
 def hubble_rate(c: Mapping[str, Any], z: Array) -> Array:
-    """H(z) / c in 1/Mpc, shaped as `z`.
+    """H(z) / c in 1/Mpc, (n, len(z))."""
+    x = 1 + z
+    densities = _matter_and_radiation(c, xp.concatenate([x, np.ones(1)]))
+    h2, w0, wa = c["h"][:, None] ** 2, c["w0"][:, None], c["wa"][:, None]
+    curvature = h2 * c.get("omk", np.zeros(1))[:, None]
+    dark_energy = h2 - curvature - densities[:, -1:]
+    dark_energy = dark_energy * xp.exp(3 * ((1 + w0 + wa) * xp.log(x) - wa * (z / x)))
+    return xp.sqrt(densities[:, :-1] * x**3 + curvature * x**2 + dark_energy) / HUBBLE_DISTANCE
 
-    The cosmology has `h`, `ommh2`, `mnu`, `nnu`, `w0` and `wa`, and may have `mass_split`. The
-    normal hierarchy counts as one massive neutrino at its lightest, and else as three equal ones.
+
+@functools.cache
+def _integration() -> tuple[Array, Array, Array]:
+    """Redshifts; values of u = (1 + z)^(-1/2); and the matrix from c / H to chi / (1 - u) at those.
+
+    The integrand is smooth in u, all the way to the big bang, so it has a Chebyshev series.
     """
-    split = c.get("mass_split", "equal")
-    at_rest = neutrino_density(c["mnu"], c["nnu"], split)
-    is_single = split == "single" or (split == "normal" and c["mnu"] <= LIGHTEST_HIERARCHY)
-    massive = min(c["nnu"], STANDARD["nnu"] / 3 if is_single else STANDARD["nnu"])
-    radiation = _PHOTONS + (c["nnu"] - massive) * _PER_NEUTRINO
-
-    def matter_and_radiation(x: Array | float) -> Array:
-        # This blend of the two limits is the fit of Komatsu et al. 2011 (ApJS 192, 18).
-        neutrinos = (at_rest**1.83 + (massive * _PER_NEUTRINO * x) ** 1.83) ** (1 / 1.83)
-        return np.asarray((c["ommh2"] - at_rest + neutrinos + radiation * x) * x**3)
-
-    dark_energy = (1 + z) ** (3 * (1 + c["w0"] + c["wa"])) * np.exp(-3 * c["wa"] * z / (1 + z))
-    dark_energy *= c["h"] ** 2 - matter_and_radiation(1.0)
-    return np.sqrt(matter_and_radiation(1 + z) + dark_energy) / HUBBLE_DISTANCE
-
-
-def distance_function(z: Array) -> Callable[[Mapping[str, Any]], Array]:
-    """From a cosmology to the comoving distances in Mpc at `z`.
-
-    It integrates a Chebyshev series in ln(1 + z), whose weights are worked out here, once.
-    """
-    half = np.log1p(z.max()) / 2
     x = chebyshev.chebpts1(_NODES)
-    nodes = np.expm1(half * (x + 1))
+    nodes = (x + 1) / 2
     series = np.linalg.inv(chebyshev.chebvander(x, _NODES - 1))
-    integral = chebyshev.chebint(series, lbnd=-1, scl=half)
-    weights = chebyshev.chebvander(np.log1p(z) / half - 1, _NODES) @ integral * (1 + nodes)
-    return lambda c: weights @ (1 / hubble_rate(c, nodes))
+    u = (chebyshev.chebpts1(_DISTANCES) + 1) / 2
+    integrals = chebyshev.chebvander(2 * u - 1, _NODES) @ chebyshev.chebint(series, lbnd=1, scl=0.5)
+    return nodes**-2 - 1, u, (-2 * integrals / nodes**3).T / (1 - u)
+
+
+def comoving_distance(c: Mapping[str, Any], z: Array) -> Array:
+    """The radial comoving distance in Mpc, (n, len(z))."""
+    redshifts, nodes, matrix = _integration()
+    u = 1 / xp.sqrt(1 + z)
+    means = (1 / hubble_rate(c, redshifts)) @ matrix
+    return splines.cubic(nodes, means, 1, u) * (z * u * u / (1 + u))
+
+
+def transverse(c: Mapping[str, Any], chi: Array) -> Array:
+    """The comoving size in Mpc of one radian, at radial distances `chi`, (n, m)."""
+    if "omk" not in c:
+        return chi
+    # sinh(y) / y, as a series in y^2, which is negative in a closed universe.
+    square = (c["omk"] * (c["h"] / HUBBLE_DISTANCE) ** 2)[:, None] * chi**2
+    total: Any = 0.0
+    for power in range(_TERMS_OF_SINH, 0, -1):
+        total = (total + 1 / math.factorial(2 * power + 1)) * square
+    return chi * (1 + total)

@@ -1,0 +1,60 @@
+"""What can be asked of a `MatterPower` about its background. None of it is emulated."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from emulib.calls.forms import Form
+from emulib.calls.intake import Values
+from emulib.calls.questions import Names
+from emulib.cosmology.parameters import derivations, spellings
+from emulib.cosmology.theory import background
+from emulib.cosmology.theory.linear_theory import cosmologies
+from emulib.emulator import Emulator
+from emulib.errors import DomainError, UnsupportedError
+from emulib.numerics.arrays import Array
+from emulib.numerics.guards import guard, spoiled
+from emulib.numerics.namespace import xp
+
+_LAST_Z = 1e6
+_IRRELEVANT = (*spellings("As"), "ns", "nrun", "logT_AGN")
+
+
+def _form(model: Emulator, given: Names, of: Callable[[Mapping[str, Any], Array], Array]) -> Form:
+    """The form of a function of the cosmology and z."""
+    known = derivations([*model.space.ranges, *model.space.fixed])
+    lacking = [name for name in background.NEEDED if name not in known]
+    if lacking:
+        raise UnsupportedError(
+            f"{model.label} has no background, as its dataset did not state "
+            f"{', '.join(lacking)}; state that (emulib import --fix NAME=VALUE) and train again"
+        )
+
+    def refusal(z: Array, inside: Array) -> DomainError:
+        return DomainError(f"z={z[~inside][0]:.6g} is outside 0 to {_LAST_Z:g}", "z")
+
+    def formula(points: Array, _: Values, z: Array) -> Array:
+        z = guard(z, 0.0, _LAST_Z, refusal)
+        values = of(cosmologies(model.space, points), z)
+        return spoiled(xp.broadcast_to(values, (len(points), len(z))), z)
+
+    return Form(model.intake(given, _IRRELEVANT), formula, {"z": "1"})
+
+
+def hubble(model: Emulator, given: Names) -> Form:
+    """H(z) in km/s/Mpc."""
+    light = 100 * background.HUBBLE_DISTANCE
+    return _form(model, given, lambda c, z: light * background.hubble_rate(c, z))
+
+
+def comoving_distance(model: Emulator, given: Names) -> Form:
+    """The radial distance in Mpc."""
+    return _form(model, given, background.comoving_distance)
+
+
+def angular_diameter_distance(model: Emulator, given: Names) -> Form:
+    """The physical size in Mpc of one radian."""
+
+    def distance(c: Mapping[str, Any], z: Array) -> Array:
+        return background.transverse(c, background.comoving_distance(c, z)) / (1 + z)
+
+    return _form(model, given, distance)
