@@ -20,9 +20,9 @@ from emulib.numerics.namespace import xp
 NEEDED = ("h", "ommh2", "mnu", "nnu", "w0", "wa")
 HUBBLE_DISTANCE = 2997.92458
 """c / (100 km/s/Mpc), in Mpc."""
-_PHOTONS = 2.473e-5
+PHOTONS = 2.473e-5
 """Omega_gamma h^2."""
-_PER_NEUTRINO = 7 / 8 * (4 / 11) ** (4 / 3) * _PHOTONS
+PER_NEUTRINO = 7 / 8 * (4 / 11) ** (4 / 3) * PHOTONS
 _MOMENTA, _NODES, _DISTANCES, _TERMS_OF_SINH = 6, 48, 128, 11
 
 
@@ -40,7 +40,7 @@ def _momenta() -> tuple[Array, Array]:
     return q / (weights @ q), weights
 
 
-def _matter_and_radiation(c: Mapping[str, Any], x: Array) -> Array:
+def matter_and_radiation(c: Mapping[str, Any], x: Array) -> Array:
     """Their Omega h^2 at x = 1 + z, over x^3: (n, len(x))."""
     mnu, nnu, split = c["mnu"], c["nnu"], c.get("mass_split", "equal")
     at_rest = neutrino_density(mnu, nnu, split)
@@ -53,17 +53,17 @@ def _matter_and_radiation(c: Mapping[str, Any], x: Array) -> Array:
     numbers = xp.stack([each, light], axis=1)
 
     q, weights = _momenta()
-    momenta = _PER_NEUTRINO * numbers[:, :, None, None] * q[:, None] * x
+    momenta = PER_NEUTRINO * numbers[:, :, None, None] * q[:, None] * x
     energies = xp.sqrt(rests[:, :, None, None] ** 2 + momenta**2 + 1e-60)
     neutrinos = np.tile(weights, 2)[None] @ energies.reshape(len(energies), -1, len(x))
-    radiation = _PHOTONS + (nnu - each - light) * _PER_NEUTRINO
+    radiation = PHOTONS + (nnu - each - light) * PER_NEUTRINO
     return (c["ommh2"] - at_rest)[:, None] + neutrinos[:, 0] + radiation[:, None] * x
 
 
 def hubble_rate(c: Mapping[str, Any], z: Array) -> Array:
     """H(z) / c in 1/Mpc, (n, len(z))."""
     x = 1 + z
-    densities = _matter_and_radiation(c, xp.concatenate([x, np.ones(1)]))
+    densities = matter_and_radiation(c, xp.concatenate([x, np.ones(1)]))
     h2, w0, wa = c["h"][:, None] ** 2, c["w0"][:, None], c["wa"][:, None]
     curvature = h2 * c.get("omk", np.zeros(1))[:, None]
     dark_energy = h2 - curvature - densities[:, -1:]
