@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import attrs
 import numpy as np
@@ -59,6 +59,8 @@ class Emulator(Part, ABC):
     """
 
     kind = "emulator"
+    takes_partial_runs: ClassVar[bool] = False
+    """Whether a run that lacks some outputs still counts for the others."""
     space: ParameterSpace = attrs.field(init=False, default=None, repr=False, eq=False)
     outputs: tuple[Output, ...] = attrs.field(init=False, default=None, repr=False, eq=False)
     card: Card = attrs.field(init=False, default=None, repr=False, eq=False)

@@ -9,3 +9,4 @@ from .power.defaults import default_emulator as default_emulator
 from .power.features import PhysicalFeatures as PhysicalFeatures
 from .power.matter_power import MatterPower as MatterPower
 from .power.units import convert_units as convert_units
+from .power.wide.spectra import WideSpectra as WideSpectra

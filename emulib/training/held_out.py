@@ -32,6 +32,8 @@ def usable(emulator: Emulator, data: Data) -> tuple[Table, tuple[str, ...]]:
     if not table.outputs:
         raise DatasetError("the dataset has no outputs: numeric variables along `sample`")
     failed, notes = table.failed(), []
+    if emulator.takes_partial_runs:
+        failed = np.all([table.with_outputs([own]).failed() for own in table.outputs], axis=0)
     reasons = table.labels.get("failure", np.full(len(table), ""))
     for reason in dict.fromkeys(reasons[failed]):
         rows = failed & (reasons == reason)

@@ -11,6 +11,7 @@ from emulib.cosmology.power import expansion_history, questions
 from emulib.cosmology.power.base_model import SpectrumBase
 from emulib.cosmology.power.layout import spectrum_layout
 from emulib.cosmology.power.translation import Translation, amplitude_rules
+from emulib.cosmology.power.wide.spectra import WideSpectra
 from emulib.data.converting import with_parameter_units
 from emulib.data.table import Table
 from emulib.emulator import Axes, Emulator
@@ -237,8 +238,12 @@ class MatterPower(Wrapper):
         self.check_fitted()
         return output in [own.name for own in self.outputs]
 
-    def log_product(self, powers: Mapping[str, int], points: Array, axes: Axes) -> Array:
-        """ln of the product of some spectra, each to a power, by its name."""
+    def log_product(
+        self, powers: Mapping[str, int], points: Array, axes: Axes, As: Array | None
+    ) -> Array:
+        """ln of the product of some spectra, each to a power, by its name. `As` may be known."""
+        if type(self.emulator) is WideSpectra:
+            return self.emulator.log_product(powers, points, axes, As)
         logs = [p * self.target_at(self.output(n), points, axes) for n, p in powers.items() if p]
         return sum(logs[1:], logs[0])
 
@@ -278,6 +283,10 @@ class MatterPower(Wrapper):
     def learn(self, table: Table) -> None:
         self.emulator = self.emulator.fitted_copy(table)
         self.outputs = self.emulator.outputs
+
+    @property
+    def takes_partial_runs(self) -> bool:  # type: ignore[override]
+        return self.emulator.takes_partial_runs
 
     @property
     def inner(self) -> Emulator:

@@ -67,7 +67,8 @@ class Spectrum:
         """P, (n, z, k)."""
         z, ln_k = self._stored_axes(values, z, k)
         inner = ln_k if self.tails is None else self.tails.inner(ln_k)
-        log_power = self.model.log_product(self.powers, points, {"z": z, "k": xp.exp(inner)})
+        axes = {"z": z, "k": xp.exp(inner)}
+        log_power = self.model.log_product(self.powers, points, axes, values.get("As"))
         if self.tails is not None:
             log_power = self.tails.extend(log_power, ln_k, points)
         if self.p_power:

@@ -1,0 +1,1 @@
+"""An emulator of spectra that is built for very wide priors."""

@@ -1,0 +1,76 @@
+"""The factors that `WideSpectra` multiplies: each is a learner and a few principal components."""
+
+from typing import Self
+
+import attrs
+import numpy as np
+
+from emulib.data.outputs import Axis
+from emulib.emulators.weights import Regression, principal_axes
+from emulib.learner import Learner
+from emulib.numerics.arrays import Array
+from emulib.numerics.splines import Spline
+from emulib.parts.part import Part
+
+_LARGEST_SHIFT = 0.8
+_STEP_PAST_THE_ENDS = 0.1
+_SMOOTH_FROM = 1e-3
+"""In 1/Mpc. Longer waves feel the horizon, and count for less, so as not to spoil the rest."""
+_ROWS_AT_ONCE = 512
+
+
+def stretched_spline(k: Axis) -> Spline:
+    """The spline in k times the sound horizon, over Planck's: k's nodes, and more at each end."""
+    steps = np.exp(np.arange(1, _LARGEST_SHIFT / _STEP_PAST_THE_ENDS + 1) * _STEP_PAST_THE_ENDS)
+    nodes = np.concatenate([k.values[0] / steps[::-1], k.values, k.values[-1] * steps])
+    return Spline.on(attrs.evolve(k, values=nodes))
+
+
+def stretched(values: Array, k: Axis, shift: Array, onto: Axis) -> Array:
+    """Rows of values at `k`, on the nodes of k exp(shift). Past its ends, a row goes straight on."""
+    spline, ln_k = Spline.on(k), np.log(k.values)
+    result = np.empty((len(values), len(onto)))
+    for start in range(0, len(values), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        wanted = np.log(onto.values) - shift[rows, None]
+        held = np.clip(wanted, ln_k[0], ln_k[-1])
+        slopes = np.diff(values[rows]) / np.diff(ln_k)
+        beyond = (wanted - held) * np.where(wanted < held, slopes[:, :1], slopes[:, -1:])
+        inside = spline.evaluate(spline.coefficients(values[rows], 1), 1, np.exp(held))
+        result[rows] = inside + beyond
+    return result
+
+
+@attrs.frozen(eq=False)
+class Factor(Part):
+    """mean + weights @ vectors, where a learner gives the weights from the inputs."""
+
+    name = "factor"
+    regression: Regression
+    mean: Array
+    vectors: Array
+
+    @classmethod
+    def fit(
+        cls, learner: Learner, x: Array, values: Array, spline: Spline | None, components: int
+    ) -> Self:
+        """From inputs (rows, inputs), and values at the spline's nodes, or in one column."""
+        importance = np.ones(1) if spline is None else _importance(spline.axis.values)
+        mean = values.mean(axis=0)
+        rows = (values - mean) * importance
+        vectors = principal_axes(rows, components)
+        regression = Regression.fit(learner, x, rows @ vectors.T)
+        vectors = vectors / importance
+        if spline is not None:
+            mean, vectors = spline.coefficients(mean, 0), spline.coefficients(vectors, 1)
+        return cls(regression, mean, np.ascontiguousarray(vectors, np.float32))
+
+    def __call__(self, x: Array) -> Array:
+        """From inputs (n, m, inputs), the coefficients of the spline, (n, m, nodes)."""
+        weights = self.regression.predict(x.reshape(-1, x.shape[2]))
+        return (weights @ self.vectors + self.mean).reshape(*x.shape[:2], -1)
+
+
+def _importance(k: Array) -> Array:
+    """The weight of each node's error, so that every e-fold in k counts alike."""
+    return np.sqrt(np.gradient(np.log(k))) * np.minimum(k / _SMOOTH_FROM, 1)

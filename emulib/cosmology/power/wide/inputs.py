@@ -1,0 +1,178 @@
+"""Rough physics that tells the networks of `WideSpectra` most of their answer.
+
+Stored models were trained on these very numbers, so they may never change.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.polynomial.legendre import leggauss
+
+from emulib.cosmology.parameters import NAMES, mass_gap, neutrino_density
+from emulib.cosmology.theory.background import HUBBLE_DISTANCE
+from emulib.cosmology.theory.linear_theory import cosmologies
+from emulib.data.space import ParameterSpace
+from emulib.numerics.arrays import Array
+from emulib.numerics.dual import Dual
+from emulib.numerics.guards import unless_none
+from emulib.numerics.namespace import xp
+
+LAST_LATE_Z = 5.0
+_GROWTH_NODES, _GROWTH_WEIGHTS = leggauss(8)
+_SHARES_OF_A = np.append((_GROWTH_NODES + 1) / 2, 1.0)
+_GROWTH_WEIGHTS = np.append(_GROWTH_WEIGHTS / (_GROWTH_NODES + 1), 0.0)[:, None]
+_LN_A_OF_RECOMBINATION = -7.0
+_NEGLIGIBLE_SIGMA8, _NEGLIGIBLE_A = 0.02, 0.03
+"""Below these, nothing is non-linear, so the boost's inputs level off."""
+
+
+class Inputs:
+    """The inputs at n points and m redshifts. Each is (n or 1, m or 1).
+
+    The past of each z is seen only up to `LAST_LATE_Z`. What is earlier has networks of its own.
+    """
+
+    def __init__(self, space: ParameterSpace, points: Array, z: Array) -> None:
+        self.space, self.points, self.z = space, points, z
+        c = cosmologies(space, points)
+        split = c.pop("mass_split", "equal")
+        self.neutrinos = neutrino_density(c["mnu"], c["nnu"], split)[:, None]
+        self.gap = mass_gap(c["mnu"], split)[:, None]
+        self.c = {"omk": np.zeros((1, 1))} | {name: column[:, None] for name, column in c.items()}
+
+    @property
+    def h(self) -> Array:
+        return xp.broadcast_to(self.c["h"], (len(self.points), 1))
+
+    @cached_property
+    def _over_matter(self) -> tuple[Array, Array, Array]:
+        """The dark energy today over the matter, the curvature likewise, and -3 (w0 + wa)."""
+        c = self.c
+        curvature = c["omk"] / c["Omega_m"]
+        return 1 / c["Omega_m"] - 1 - curvature, curvature, -3 * (c["w0"] + c["wa"])
+
+    @cached_property
+    def primordial(self) -> list[Array]:
+        """What shapes the spectrum before recombination, and the neutrinos' streaming after it."""
+        c, (dark_energy, curvature, slope) = self.c, self._over_matter
+        cold = c["ommh2"] - self.neutrinos
+        early = dark_energy * xp.exp(slope * _LN_A_OF_RECOMBINATION - 3 * c["wa"])
+        return [
+            *(xp.log(cold), xp.log(c["ombh2"]), c["nnu"], c["ombh2"] / cold),
+            *(self.neutrinos / c["ommh2"], c["mnu"], self.gap, curvature, early),
+        ]
+
+    @cached_property
+    def shift(self) -> Array:
+        """ln of the sound horizon over Planck's, by a fit to CAMB. Wiggles keep still in k r."""
+        cold, baryons, nnu = self.primordial[:3]
+        slope = -0.3751 - 0.0451 * cold + 0.014 * baryons
+        return slope * cold + (-0.3796 - 0.0365 * baryons) * baryons - 0.0338 * nnu - 1.4764
+
+    def curvature(self, k: Array) -> Array:
+        """ln (1 - 3 K / k^2)^2, which Poisson's equation has in curved space: (n, 1, m).
+
+        A closed universe has no wave longer than k^2 = 8 K. The factor is held there.
+        """
+        K = -self.c["omk"] * (self.c["h"] / HUBBLE_DISTANCE) ** 2
+
+        def term() -> Array:
+            return 2 * xp.log(xp.maximum(1 - 3 * K / (k * k), 5 / 8))[:, None]
+
+        # A flat universe skips it, unless the slope in omk is wanted.
+        return term() if isinstance(K, Dual) else unless_none(abs(K) > 0, term)
+
+    @cached_property
+    def _history(self) -> list[Array]:
+        """ln(D / a), Omega_de, Omega_k, w Omega_de and ln f, at each z and then today: (n, m + 1).
+
+        The growth rate is Omega_m^gamma, with the gamma of Wang and Steinhardt (1998, ApJ 508,
+        483), in which curvature counts as w = -1/3. It is integrated by Gauss's rule.
+        """
+        w0, wa = self.c["w0"][:, :, None], self.c["wa"][:, :, None]
+        dark_energy, curvature, slope = (column[:, :, None] for column in self._over_matter)
+        z = xp.concatenate([xp.minimum(self.z, LAST_LATE_Z), np.zeros(1)])
+        a = _SHARES_OF_A / (1 + z[:, None])
+        drift = wa * (1 - a)
+        dark_energy = dark_energy * xp.exp(slope * xp.log(a) - 3 * drift)
+        curvature = curvature * a
+        total = 1 + dark_energy + curvature
+        w = xp.minimum(w0 + drift, 0.3)
+        gamma = 0.5 + 0.5 / (5 - 6 * w)
+        log_rate = (gamma - 4 / 7) * xp.log(1 + curvature / total) - gamma * xp.log(total)
+        suppression = ((xp.exp(log_rate) - 1) @ _GROWTH_WEIGHTS)[:, :, 0]
+        total, w, log_rate = total[:, :, -1], w[:, :, -1], log_rate[:, :, -1]
+        fraction = dark_energy[:, :, -1] / total
+        return [suppression, fraction, curvature[:, :, -1] / total, w * fraction, log_rate]
+
+    @cached_property
+    def growth(self) -> Array:
+        """ln D, where D = a at early times."""
+        return self._history[0][:, :-1] - xp.log(1 + self.z)
+
+    @property
+    def growth_today(self) -> Array:
+        return self._history[0][:, -1:]
+
+    @property
+    def log_rate(self) -> Array:
+        return self._history[-1][:, :-1]
+
+    @cached_property
+    def earliness(self) -> Array:
+        """How far ln(1 + z) is past that of `LAST_LATE_Z`, (m,)."""
+        return xp.log(xp.maximum((1 + self.z) / (1 + LAST_LATE_Z), 1.0))
+
+    @cached_property
+    def _fixed(self) -> Array:
+        """What no z changes, (n, 1, inputs). It ends with ns."""
+        c = self.c
+        return self._stacked([*self.primordial, xp.log(c["h"]), c["w0"], c["wa"], c["ns"]], 1)
+
+    @cached_property
+    def _moving(self) -> Array:
+        """What z does change, (n, m + 1, inputs)."""
+        return self._stacked(self._history[:-1], len(self.z) + 1)
+
+    def _stacked(self, columns: Sequence[Array], width: int) -> Array:
+        shape = (len(self.points), width)
+        return xp.stack([xp.broadcast_to(column, shape) for column in columns], axis=2)
+
+    def _at_each_z(self, fixed: Array, *columns: Array) -> Array:
+        fixed = xp.broadcast_to(fixed, (len(fixed), len(self.z), fixed.shape[2]))
+        more = self._stacked(columns, len(self.z))
+        return xp.concatenate([fixed, self._moving[:, :-1], more], axis=2)
+
+    def of(self, name: str, early: bool = False) -> Array:
+        """The inputs for "amplitude", "rdrag" or a linear quantity over z: (n, m or 1, inputs)."""
+        if name == "amplitude":
+            return xp.concatenate([self._fixed, self._moving[:, -1:]], axis=2)
+        if name == "rdrag":
+            return self._fixed[:, :, : len(self.primordial)]
+        ln_x = self.earliness if early else xp.log(1 + xp.minimum(self.z, LAST_LATE_Z))
+        if name.startswith("power"):
+            return self._at_each_z(self._fixed[:, :, :-1], ln_x[None])
+        return self._at_each_z(self._fixed, ln_x[None], self.growth_today)
+
+    def boost(self, ignored: Sequence[str], log_sigma8: Array) -> Array:
+        """The inputs for a non-linear boost, which may have parameters of its own."""
+        sigma8 = xp.exp(log_sigma8 + self.growth - self.growth_today)
+        usual = NAMES[: NAMES.index("logT_AGN")]
+        own = [name for name in self.space.names if name not in (*usual, *ignored)]
+        columns = [self.points[:, self.space.names.index(name), None] for name in own]
+        if "logT_AGN" in own:
+            columns.append(self._stars())
+        return self._at_each_z(
+            self._fixed,
+            self.growth_today,
+            xp.log(sigma8 + _NEGLIGIBLE_SIGMA8),
+            xp.log(1 / (1 + self.z) + _NEGLIGIBLE_A)[None],
+            *columns,
+        )
+
+    def _stars(self) -> Array:
+        """ln of HMcode-2020's fraction in stars. It has a kink, where it reaches the baryons'."""
+        heat, z = self.c["logT_AGN"] - 7.8, xp.minimum(self.z, LAST_LATE_Z)
+        stars = xp.log(0.0201 - 0.003 * heat) + np.log(10) * (0.409 + 0.0224 * heat) * z
+        return xp.minimum(stars, xp.log(self.c["ombh2"] / self.c["ommh2"]))
