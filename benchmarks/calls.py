@@ -87,7 +87,7 @@ def power():
 def own():
     """Default models: the README's, and one of 500 runs in which 10 parameters vary."""
     names = [name for name in hmcode.space.names if name != "logT_AGN"]
-    ranges = {name: sorted(SIGMA8[name] * np.array([0.85, 1.15])) for name in names}
+    ranges = {name: sorted(SIGMA8[name] * np.array([0.9, 1.1])) for name in names}
     space = emulib.ParameterSpace(ranges | {"A_AGN": (7.4, 8.2), "A_SN": (0.5, 2)})
     points = Sobol().points(space, 500)
     k, z = np.geomspace(9e-4, 9, 200), np.linspace(0, 3, 7)

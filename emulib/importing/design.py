@@ -12,8 +12,9 @@ from emulib.data.space import ParameterSpace, as_ranges, check_name
 from emulib.errors import DatasetError, SettingError, listed
 from emulib.importing.identifiers import Numbering, identifier, identifier_column, positions
 from emulib.importing.options import Options
-from emulib.importing.parameter_table import Cells, read_cells, split_units
+from emulib.importing.parameter_table import Cells, read_cells
 from emulib.importing.sources import Source
+from emulib.importing.table_header import split_units
 from emulib.importing.text import is_numeric
 from emulib.numerics.arrays import Array, slack
 

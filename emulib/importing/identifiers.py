@@ -8,7 +8,7 @@ from typing import NamedTuple
 from emulib.errors import DatasetError
 from emulib.importing.text import is_numeric
 
-_USUAL = re.compile(
+USUAL_NAME = re.compile(
     r"(sample|run|sim|simulation|model)([ _]?(id|name|no|number|index))?|id|name|index|label|root",
     re.IGNORECASE,
 )
@@ -58,7 +58,7 @@ def identifier_column(columns: Mapping[str, list[str]], table: str) -> str | Non
     usual = [
         name
         for name, cells in columns.items()
-        if _USUAL.fullmatch(name) and all(_is_whole(c) or not is_numeric(c) for c in cells)
+        if USUAL_NAME.fullmatch(name) and all(_is_whole(c) or not is_numeric(c) for c in cells)
     ]
     if len(usual) == 1:
         return usual[0]

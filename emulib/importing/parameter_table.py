@@ -10,14 +10,14 @@ import numpy as np
 from emulib.errors import DatasetError, reading
 from emulib.importing.archives import Arrays, as_words
 from emulib.importing.sources import Source
-from emulib.importing.text import TextFile, is_numeric, trimmed
+from emulib.importing.table_header import split_units, take_header
+from emulib.importing.text import is_numeric
 from emulib.numerics.arrays import Array
 from emulib.storage.atomic import PathLike
 from emulib.storage.limits import check_limit
 
 _MOST_COLUMNS = 2000
 _MOST_CELLS = 3 * 10**7
-_WITH_UNITS = re.compile(r"(?P<name>[^\[(]*[^\[( ])(?: *\[(?P<a>.*)\]| +\((?P<b>.*)\))")
 _LIKE_A_NUMBER = re.compile(r"[-+\u2212~<>=$\u20ac\xa3(' ]*[.,]?\d|#|(nan|inf|n/a)$", re.IGNORECASE)
 
 
@@ -52,17 +52,13 @@ class Cells:
         return np.array(values)
 
 
-def split_units(label: str) -> tuple[str, str]:
-    """The name and the units in a label such as "mass [kg]" or "mass (kg)"."""
-    match = _WITH_UNITS.fullmatch(label[:1000])
-    return (match["name"], match["a"] or match["b"] or "") if match else (label, "")
-
-
 def read_cells(source: Source, names: Sequence[str] | None = None) -> Cells:
     """The table in `source`. `names` replace its header, or supply one."""
     if source.is_text:
-        file = source.text()
-        header = _header(file) if names is None else list(names)
+        file = source.cells()
+        header = take_header(file) if names is None else list(names)
+        if not file.body:
+            raise DatasetError(f"{source} has no rows below its header")
         width = len(header) if header and names is None else file.width
         _check_size(source, len(file.body), width)
         rows = [cells for _, cells in file.rows(width)]
@@ -104,19 +100,6 @@ def _check_size(source: Source, rows: int, columns: int) -> None:
     with reading(source, DatasetError):
         check_limit(columns, _MOST_COLUMNS, "columns of parameters")
         check_limit(rows * columns, _MOST_CELLS, "cells of parameters")
-
-
-def _header(file: TextFile) -> list[str]:
-    """The line nearest the rows that can name their columns. A comment is the last resort."""
-    plain: list[list[str]] = []
-    commented: list[list[str]] = []
-    for line in reversed(file.above):
-        cells = [cell.lstrip("# ") for cell in trimmed(file.split(line))]
-        if not any(map(is_numeric, cells)):
-            (commented if line.commented else plain).append(cells)
-    fitting = [cells for cells in plain if len(cells) >= file.width]
-    fitting += [cells for cells in commented if len(cells) == file.width]
-    return next(iter(fitting + plain), [])
 
 
 def _named(

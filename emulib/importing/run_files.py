@@ -75,7 +75,8 @@ def _rows(source: Source, options: Options) -> TextFile:
     if len(columns) == 1:
         raise DatasetError(f"{source} holds only values; give their {options.axis} with --k")
     cells = zip(*map(as_words, columns), strict=True)
-    return from_rows(source.path, list(cells), above=[*([t] for t in arrays.titles), labels])
+    above = [*([title] for title in arrays.titles), labels]
+    return from_rows(source.path, list(cells), above).of_numbers()
 
 
 def _read_columns(

@@ -50,7 +50,11 @@ class Source(NamedTuple):
         return not self.path.name.lower().endswith(tuple(_READERS))
 
     def text(self, skip_lines: int | None = None) -> TextFile:
-        """The rows of a source that `is_text`."""
+        """The rows of a source that `is_text`, and has numbers."""
+        return self.cells(skip_lines).of_numbers()
+
+    def cells(self, skip_lines: int | None = None) -> TextFile:
+        """The rows of a source that `is_text`, which may all be words."""
         if self.path.suffix.lower() == _WORKBOOK:
             return read_sheet(self.path, self.array, skip_lines or 0)
         return read_text(self.path, skip_lines or 0)

@@ -148,19 +148,27 @@ class TextFile:
         sample = content[:: 1 + len(content) // 20]
         self.delimiter = delimiter or _delimiter(sample)
         rows = [trimmed(self.split(line)) for line in sample]
-        rows = [cells for cells in rows if any(map(is_numeric, cells))]
-        if not rows:
-            raise DatasetError(
-                f"{path} has no rows of numbers (line {content[-1].number} is "
-                f"{content[-1].text[:60]!r})"
-            )
+        self._has_numbers = any(is_numeric(cell) for cells in rows for cell in cells)
+        rows = [cells for cells in rows if any(map(is_numeric, cells))] or rows
+        self._last = content[-1]
         widths = Counter(map(len, rows))
         self.width = max(widths, key=lambda width: (widths[width], width))
         with reading(path, DatasetError):
             check_limit(len(content) * self.width, _MOST_CELLS, "cells")
         start = self._start(lines, max(sum(map(is_numeric, row)) for row in rows))
+        while start < len(lines) and lines[start].commented:
+            start += 1
         self.above = lines[:start]
         self.body = [line for line in lines[start:] if not line.commented]
+
+    def of_numbers(self) -> "TextFile":
+        """This file, unless it holds only words."""
+        if not self._has_numbers:
+            raise DatasetError(
+                f"{self.path} has no rows of numbers (line {self._last.number} is "
+                f"{self._last.text[:60]!r})"
+            )
+        return self
 
     def _start(self, lines: list[Line], numeric: int) -> int:
         """Where the rows begin. All below a header are rows, so that no damaged one is missed."""

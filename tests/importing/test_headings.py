@@ -81,6 +81,10 @@ def test_multiples_are_converted_and_cuts_are_in_the_files_units(imported, title
         (r"$k$ $\Delta^2(k)$", "not plainly"),
         ("k P/P_lin", "not plainly"),
         ("r xi(r)", "not plainly"),
+        ("k T(k)", "not plainly"),
+        ("k sqrt(P)", "not plainly"),
+        ("k Nmodes", "not plainly"),
+        ("k P_err", "not plainly"),
         ("the dimensionless power spectrum", "not plainly"),
         ("k log P", "--scale log10 or ln"),
         ("the second column is log10 P(k)", "--scale log10 or ln"),
@@ -89,6 +93,10 @@ def test_multiples_are_converted_and_cuts_are_in_the_files_units(imported, title
         ("snapshot 33, z=0.5, h=0.7", "z=0.5, not z=0"),
         ("k P(k,z=3)", "z=3, not z=0"),
         ("scale factor = 0.5", "z=1, not z=0"),
+        ("a = 0.25", "z=3, not z=0"),
+        ("Z 2", "z=2, not z=0"),
+        ('{"redshift": 0.5}', "z=0.5, not z=0"),
+        ("Redshift\t1.5", "z=1.5, not z=0"),
     ],
 )
 @pytest.mark.parametrize("columns", [None, ["k", "power"]])
@@ -156,3 +164,7 @@ def test_adding_an_output_twice_says_that_the_runs_are_there(imported):
     both = imported("", name="power_linear", append_to=imported("", **options), **options)
     with pytest.raises(DatasetError, match="already has the runs 1, 2"):
         imported("", name="power_linear", append_to=both, **options)
+
+
+def test_a_comment_between_the_labels_and_the_rows_counts_too(imported):
+    assert imported("k P\n# z=1.5", **UNITS).z.values.tolist() == [1.5]

@@ -45,6 +45,22 @@ def test_a_table_reads_the_same_however_it_was_saved(read, form):
     assert read(SAVED[form]) == {"h": [0.7, -0.65, 0.6], "As": [2.1e-9, 2e-9, 1.9e-9]}
 
 
+def test_a_table_may_hold_only_words(read):
+    assert read("sample,wind\na,on\nb,off\n") == {"wind": ["on", "off"]}
+    assert read("wind\non\noff\n") == {"wind": ["on", "off"]}
+
+
+def test_a_title_with_a_word_for_each_column_is_no_header(read):
+    assert read("My suite\nh ns\n0.7 0.96\n") == {"h": [0.7], "ns": [0.96]}
+
+
+@pytest.mark.parametrize("units", [",kg,", "#,kg,", "-,kg,-", "[-],[kg],[]"])
+def test_a_row_of_units_below_the_header_is_used(swings, units):
+    data = swings(f"sample,mass,b\n{units}\n1,0.1,1.5\n2,0.2,2.5\n3,0.3,2.5\n4,0.4,1.5\n")
+    assert (data.mass.units, data.mass.values.tolist()) == ("kg", [0.1, 0.2, 0.3, 0.4])
+    assert "units" not in data.b.attrs
+
+
 def test_one_column_or_one_row_is_a_table(read):
     assert read("h\n0.7\n0.6\n") == {"h": [0.7, 0.6]}
     assert read("sample,h\n0,0.7") == {"h": [0.7]}
@@ -60,6 +76,8 @@ def test_one_column_or_one_row_is_a_table(read):
         ("h,ns\n0.7,1\n#N/A,1\n", "line 3, column h: '#N/A' is not a number"),
         ("h;mass\n1;1,234\n2;5,678\n", "line 2, column mass: '1,234' is not one plain number"),
         ("h;mass\n0,7;1.234\n", "'0,7' is not one plain number"),
+        ("h,wind\nTBD,on\n0.7,off\n0.6,on\n", "line 2, column h: 'TBD' is not a number"),
+        ("sample,h\nfirst,TBD\nsecond,0.7\n", "line 2, column h: 'TBD' is not a number"),
         ("h,h\n1,2\n", "column 2 repeats the name h"),
         ("0.7 1\n0.6 2\n", "no header"),
         ("h,ns\n", "no rows"),

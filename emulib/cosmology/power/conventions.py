@@ -22,14 +22,21 @@ _OTHER_QUANTITIES = (
     r"(delta|\u0394)\w* ?(\^ ?\(?2|2|_?sq)|dimensionless[ _](matter )?(power|p\b)"
     r"|\bk ?(\^ ?\(?[\d./]+\)?|\d) ?[*_]? ?P|\bk ?\* ?P|\bk[ ,;\t]+k ?P|\bP(\(k\))? ?\*? ?k ?\^"
 )
-_OTHER_LABELS = r".*[/*^+].*|.*(delta|\u0394|ratio|boost).*|k_?p\w*|d2\w*|xi\w*|r|s|l|ell|lambda"
-
-_STATED = r"\s*(?:[=:]|\bis\b|\bof\b)\s*"
-_REDSHIFT = re.compile(rf"\bredshift(?: \(?z\)?)?(?:{_STATED}| )({NUMBER})", re.IGNORECASE)
-_BARE_Z = re.compile(rf"\bz(?:_?(?:out|snap)\w*)?{_STATED}({NUMBER})")
-_SCALE_FACTOR = re.compile(
-    rf"(?:\b(?:scale|expansion)[ _]?factor(?: \(?a\)?)?|\ba_?exp){_STATED}({NUMBER})", re.IGNORECASE
+_OTHER_LABELS = (
+    r".*([/*^+]|delta|\u0394|ratio|boost|suppress|response|transfer|sqrt|modes|counts?\b).*"
+    r"|(.*_)?(err(or)?s?|sig(ma)?|std(dev)?|var(iance)?|cov|shot(noise)?|noise)(_.*)?"
+    r"|k_?p\w*|d2\w*|xi\w*|[bdt]_?k?|dp(_?k)?|r|s|l|ell|lambda"
 )
+
+_STATED = r"""["']?\s*(?:[=:]|\bis\b|\bof\b)\s*"""
+_REDSHIFT = re.compile(rf"\bredshift(?: \(?z\)?)?(?:{_STATED}|\s+)({NUMBER})", re.IGNORECASE)
+_BARE_Z = re.compile(rf"\bz(?:_?(?:out|snap|eff)\w*)?{_STATED}({NUMBER})")
+_SCALE_FACTOR = re.compile(
+    rf"(?:\b(?:scale|expansion)[ _]?factor(?: \(?a\)?)?|\ba_?exp)(?:{_STATED}|\s+)({NUMBER})",
+    re.IGNORECASE,
+)
+_ALONE = re.compile(rf"\s*([zZa])(?:{_STATED}|\s+)({NUMBER})\s*")
+"""Above a spectrum, a line that has nothing else is no metallicity and no parameter `a`."""
 _OF_SOMETHING_ELSE = re.compile(
     r"\b(init|start|ics?\b|sigma|normali|reion|pivot|final|max|min)[^,;=:]{0,25}$", re.IGNORECASE
 )
@@ -50,7 +57,7 @@ def conventions(name: str, axis: str) -> Conventions:
         other_labels=_OTHER_LABELS,
         other_quantities=_OTHER_QUANTITIES,
         needs_z=True,
-        stated_z=_redshifts,
+        stated_z=_redshifts_of_a_spectrum,
         check=checked_parameters,
     )
 
@@ -60,6 +67,13 @@ def _redshifts(line: str, expected: bool) -> list[float]:
     found = _numbers(_REDSHIFT, line) + (_numbers(_BARE_Z, line) if expected else [])
     scale_factors = _numbers(_SCALE_FACTOR, line) if expected and not found else []
     return found + [round(1 / a - 1, 6) for a in scale_factors if a > 0]
+
+
+def _redshifts_of_a_spectrum(line: str, expected: bool) -> list[float]:
+    alone = _ALONE.fullmatch(line)
+    if alone and (alone[1] != "a" or 0 < float(alone[2]) <= 1):
+        line = f"{'scale factor' if alone[1] == 'a' else 'redshift'} = {alone[2]}"
+    return _redshifts(line, expected)
 
 
 def _numbers(pattern: re.Pattern[str], line: str) -> list[float]:
