@@ -88,7 +88,7 @@ def _source(model: Any) -> Any:
         )
     if isinstance(model, MatterPower):
         model.check_fitted()
-        if "omk" not in model.space:  # `spelled_out` checks that one, where distances need it
+        if "omk" not in model.space:  # curvature under another name would not reach the distances
             check_flat(model.space, model.label)
     return model
 
@@ -213,9 +213,9 @@ class Observable(Simulator):
         return power
 
     def spelled_out(self, cosmology: dict[str, Any], needed: Sequence[str]) -> dict[str, Any]:
-        """The cosmology of a flat background, in every spelling, of which some are `needed`."""
+        """The cosmology in every spelling, of which some are `needed`."""
         assumed: dict[str, Any] = {name: STANDARD[name] for name in ("w0", "wa", "nnu")}
-        assumed["mass_split"] = "equal"
+        assumed |= {"omk": 0.0, "mass_split": "equal"}
         if isinstance(self.model, MatterPower):
             assumed |= self.model.space.fixed
         given = unmentioned(assumed, cosmology) | cosmology
@@ -230,8 +230,8 @@ class Observable(Simulator):
         """Refuse what the spectrum may have used, and the background would miss."""
         owner = type(self).__name__
         for name, value in given.items():
-            if "omk" in may_set(name) and value != 0:
-                raise UnsupportedError(f"{owner} has no curvature, so it can't take {name}={value}")
+            if name != "omk" and "omk" in may_set(name) and value != 0:
+                raise ParameterError(f"the distances of {owner} would ignore {name}; give omk")
             if name.upper() in ("TCMB", "T_CMB") and not abs(value - _T_CMB) <= 0.001:
                 raise UnsupportedError(f"{owner} has photons at {_T_CMB} K, and not {name}={value}")
             ours = renaming(name)

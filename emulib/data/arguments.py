@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from emulib.errors import ParameterError, UnitError
-from emulib.numerics.arrays import Array, numbers
+from emulib.numerics.arrays import Array, numbers, stated_units
 
 _UNNAMED = re.compile(r"dim_\d+")
 """What xarray calls a dimension that the user did not name."""
@@ -25,6 +25,10 @@ def in_units(name: str, value: Any, units: str | None, way_out: str = "") -> Arr
 
     With `units=None`, no unit is known to compare a label with. `way_out` is added to a refusal.
     """
+    if isinstance(value, list | tuple) and any(
+        hasattr(item, "attrs") or isinstance(item, list | tuple) for item in value
+    ):
+        value = [in_units(name, item, units, way_out) for item in value]
     array = numbers(name, value)
     stated = stated_units(value)
     if not stated or units is None:
@@ -41,14 +45,6 @@ def in_units(name: str, value: Any, units: str | None, way_out: str = "") -> Arr
             f"{name} is labelled {stated!r}, and is needed {wanted}; {way_out or 'convert it'}"
         )
     return array * scale
-
-
-def stated_units(value: Any) -> str:
-    """The unit in the attributes of an xarray, pandas, h5py or netCDF4 object."""
-    attributes = getattr(value, "attrs", {})
-    stated = [attributes[key] for key in ("units", "unit") if key in attributes]
-    stated += [value.units] if isinstance(getattr(value, "units", None), str) else []
-    return stated[0].decode() if stated and isinstance(stated[0], bytes) else str(*stated[:1])
 
 
 def broadcast(

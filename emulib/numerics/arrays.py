@@ -34,8 +34,11 @@ def _refuse_quantity(name: str, value: Any) -> None:
     """Refuse numbers that are bound to a unit, as astropy's, Pint's and unyt's are."""
     if isinstance(value, list | tuple):
         for item in value:
-            if type(item) is not float:
-                _refuse_quantity(name, item)
+            if type(item) is float:
+                continue
+            if stated_units(item):
+                raise ParameterError(f"{name} is a list of arrays with units; join them into one")
+            _refuse_quantity(name, item)
         return
     held = value.data if hasattr(value, "dims") else value  # a DataArray may hold a quantity
     for attribute in () if hasattr(held, "iloc") else ("unit", "units"):
@@ -44,6 +47,14 @@ def _refuse_quantity(name: str, value: Any) -> None:
             raise ParameterError(
                 f"{name} carries a unit, {unit}; pass plain numbers in the documented unit"
             )
+
+
+def stated_units(value: Any) -> str:
+    """The unit in the attributes of an xarray, pandas, h5py or netCDF4 object."""
+    attributes = getattr(value, "attrs", {})
+    stated = [attributes[key] for key in attributes if str(key).lower() in ("units", "unit")]
+    stated += [value.units] if isinstance(getattr(value, "units", None), str) else []
+    return stated[0].decode() if stated and isinstance(stated[0], bytes) else str(*stated[:1])
 
 
 def dimensions(value: Any) -> int:

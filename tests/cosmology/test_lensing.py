@@ -37,8 +37,6 @@ def accurate_ccl():
 def in_ccl(model, cosmology, nz=NZ):
     """CCL's C_ell for the model's spectrum, as a function of bins and ell, and its cosmology."""
     c, k, a = convert(**cosmology), np.geomspace(1e-5, 1e5, 1500), np.linspace(0.2, 1, 80)
-    table = np.log(model.power(k, 1 / a - 1, extrapolate=True, **cosmology))
-    power = pyccl.Pk2D(a_arr=a, lk_arr=np.log(k), pk_arr=table, is_logp=True)
     own = pyccl.Cosmology(
         Omega_c=c["omch2"] / c["h"] ** 2,
         Omega_b=c["Omega_b"],
@@ -46,10 +44,20 @@ def in_ccl(model, cosmology, nz=NZ):
         n_s=c["ns"],
         sigma8=c["sigma8"],
         m_nu=c["mnu"],
-        mass_split="equal",
+        mass_split=c.get("mass_split", "equal"),
+        Neff=c.get("nnu", 3.044),
+        Omega_k=c.get("omk", 0.0),
         w0=c["w0"],
         wa=c["wa"],
     )
+    # CCL's kernels have curvature, but it takes k = ell / chi at the radial distance.
+    radial = own.comoving_radial_distance(a[:-1])
+    stretch = np.append(radial / own.comoving_angular_distance(a[:-1]), 1)
+    table = [
+        model.power(k * factor, np.array([1 / own_a - 1]), extrapolate=True, **cosmology)[0]
+        for own_a, factor in zip(a, stretch, strict=True)
+    ]
+    power = pyccl.Pk2D(a_arr=a, lk_arr=np.log(k), pk_arr=np.log(table), is_logp=True)
     tracers = [pyccl.WeakLensingTracer(own, dndz=(Z, row)) for row in nz]
     return lambda i, j, ell: pyccl.angular_cl(own, tracers[i], tracers[j], ell, p_of_k_a=power), own
 
@@ -83,6 +91,18 @@ def test_the_shear_spectrum_is_that_of_ccl(hmcode, cosmology):
     for i, j in PAIRS:
         np.testing.assert_allclose(found[i, j], expected(i, j, ell), rtol=1.5e-3)
     np.testing.assert_allclose(found[1, 0], found[0, 1])
+
+
+@pytest.mark.filterwarnings("ignore:CCL does not properly use the hyperspherical")
+@pytest.mark.parametrize(
+    "change", [{"omk": 0.2}, {"omk": -0.2}, {"mnu": 0.3, "mass_split": "single", "nnu": 4.0}]
+)
+def test_shear_follows_curvature_and_neutrinos_as_in_ccl(hmcode, change):
+    source = SimpleNamespace(power=lambda k, z, **_: hmcode.power(k, z, extrapolate=True, **PLAIN))
+    ell, (expected, _) = np.geomspace(2, 1e4, 9), in_ccl(source, PLAIN | change)
+    found = ShearSpectrum(source, Z, NZ, ell)(**PLAIN | change)
+    for i, j in PAIRS:
+        np.testing.assert_allclose(found[i, j], expected(i, j, ell), rtol=1.5e-3)
 
 
 @pytest.mark.parametrize("cosmology", [PLAIN, RICH])
@@ -278,7 +298,7 @@ def test_distances_follow_the_neutrinos_as_cambs_do(change, theirs):
 
 
 @pytest.mark.parametrize(
-    "change", [{"omk": 0.05}, {"Omega_k": -0.01}, {"TCMB": 3}, {"Neff": 4}, {"mass_split": "two"}]
+    "change", [{"Omega_k": -0.01}, {"TCMB": 3}, {"Neff": 4}, {"mass_split": "two"}]
 )
 def test_what_the_distances_would_miss_is_refused(hmcode, change):
     source = SimpleNamespace(power=lambda k, z, **_: hmcode.power(k, z, extrapolate=True, **PLAIN))

@@ -31,6 +31,8 @@ def test_a_unit_of_the_same_kind_is_converted(model, engine):
     expected = model.power(K, 0.5, **POINT)
     assert_allclose(model.power(labelled(K / 1000, "kpc^-1"), 0.5, **POINT), expected)
     assert_allclose(model.power(K, 0.5, **POINT | {"mnu": labelled(60, "meV")}), expected)
+    listed = [labelled(k / 1000, "1/kpc") for k in K]
+    assert_allclose(model.power(listed, 0.5, **POINT), expected)
     in_h = model.power(labelled(K / 0.7, "h Mpc$^{-1}$"), 0.5, h_units=True, **POINT)
     assert_allclose(in_h, expected * 0.343)
     spring = emulib.ReducedBasis(Polynomial(2)).fit(swings(), folds=0)
@@ -43,6 +45,8 @@ def test_a_unit_of_the_same_kind_is_converted(model, engine):
     ("change", "message"),
     [
         ({"k": labelled(K, "h/Mpc")}, "k is labelled 'h/Mpc'.*h_units=True"),
+        ({"k": [labelled(0.1, "h/Mpc")]}, "k is labelled 'h/Mpc'"),
+        ({"k": xr.DataArray(K, attrs={"Units": "h/Mpc"})}, "k is labelled 'h/Mpc'"),
         ({"k": labelled(K, "1/Mpc"), "h_units": True}, "needed in h/Mpc"),
         ({"k": labelled(K, "per wibble")}, "the unit of k"),
         ({"z": labelled(K, "Gyr", "z")}, "z is labelled 'Gyr'.*pure number"),

@@ -25,12 +25,16 @@ def ramps(points):
     return np.maximum(T.values - 0.2 * stages - 0.3 * lid, 0) ** 2 * (3 + np.log(rate))
 
 
-@pytest.fixture(scope="module")
-def teacher():
-    points = Sobol(seed=0).points(SPACE, 32)
+def taught(runs):
+    points = Sobol(seed=0).points(SPACE, runs)
     notes = {"source": "A kiln", "citations": "Wedgwood 1782"}
     table = Table(SPACE, points, (Output("y", [T], "K"),), {"y": ramps(points)}, notes=notes)
     return emulib.ReducedBasis(GaussianProcess(kernels=1), 4).fit(table, folds=3)
+
+
+@pytest.fixture(scope="module")
+def teacher():
+    return taught(32)
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +72,8 @@ def test_the_error_bars_follow_the_teacher_s(teacher, student, unseen):
     assert 0.9 < np.median((own / theirs).sel(t=3)) < 1.5
 
 
-def test_the_error_bars_are_widened_by_what_a_poor_student_adds(teacher, unseen):
+def test_the_error_bars_are_widened_by_what_a_poor_student_adds(unseen):
+    teacher = taught(96)
     poor = emulib.distil(teacher, samples=600, steps=1)
     found = poor.predict(error=True, **unseen).sel(t=[2.0, 3.0], method="nearest")
     true = teacher.predict(error=True, **unseen).sel(t=[2.0, 3.0], method="nearest")

@@ -19,6 +19,8 @@ _CLOSE, _LOOSE = 1e-5, 3e-4
 """The tolerances for one column, and for many."""
 _COST_OF_BENDING, _COST_OF_A_BEND = 2.0, 0.5
 """Tuned bends pay the first once and the second for each input, or they would always win."""
+_COST_OF_A_FRESH_SEARCH = 2.0
+"""On few rows, a kernel that threads the noise can win by so much by chance."""
 _FAVOUR_FOR_ANOVA = 2.0
 """It holds the squared exponential as a limit, and is the safer where the two are as likely."""
 _MOST_TO_AVERAGE, _LEAST_SHARE = 3, 0.1
@@ -70,7 +72,8 @@ def _lean_search(evidence: Evidence) -> list[Candidate]:
     # What a smooth kernel takes for noise, a rough one may be able to learn.
     fresh = evidence.starts(MATERN, smooth.settings.bends)
     searches = _longer(smooth), [each._replace(noise=np.log(_EXACT)) for each in fresh]
-    return [smooth, *(evidence.tuned(MATERN, starts, True, _LOOSE) for starts in searches)]
+    near, afresh = (evidence.tuned(MATERN, starts, True, _LOOSE) for starts in searches)
+    return [smooth, near, attrs.evolve(afresh, cost=afresh.cost + _COST_OF_A_FRESH_SEARCH)]
 
 
 def _refined(

@@ -105,8 +105,8 @@ class GalaxyMultipoles(GalaxySpectrum):
     in the unit of 1 / k, beside the cosmology.
 
     The growth rate does not depend on k. It is `f`, if that is given too. Otherwise it is the
-    model's fsigma8 / sigma8, rescaled for the field "cold"; or, for a model with neither those nor
-    massive neutrinos, that of the growth equation.
+    model's fsigma8 / sigma8, rescaled for the field "cold"; or, for a model without those, in a
+    flat universe without massive neutrinos, that of the growth equation.
 
     Examples
     --------
@@ -144,9 +144,10 @@ class GalaxyMultipoles(GalaxySpectrum):
             cold = self.spectrum(_K_OF_SIGMA8, z, cosmology, "cold")
             return rate * np.sqrt(total / cold)[:, 0]
         c = self.spelled_out(cosmology, ["mnu", "Omega_m"])
-        if c["mnu"]:
+        if c["mnu"] or c["omk"]:
+            cause = "massive neutrinos" if c["mnu"] else "curvature"
             raise UnsupportedError(
-                "with massive neutrinos the growth rate needs a model with fsigma8; or give f"
+                f"with {cause} the growth rate needs a model with fsigma8; or give f"
             )
         _, rate = growth({name: np.array([value]) for name, value in c.items()}, z)
         return rate[0]

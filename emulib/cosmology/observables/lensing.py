@@ -1,7 +1,6 @@
 """Tomographic cosmic shear in the Limber approximation (Kilbinger et al. 2017, MNRAS 472, 2126).
 
-Distances are those of a flat universe. There are no intrinsic alignments, shear calibration or
-reduced-shear terms.
+There are no intrinsic alignments, shear calibration or reduced-shear terms.
 """
 
 import functools
@@ -15,7 +14,12 @@ from emulib.cosmology.integral import NEIGHBOURS, Integral, against_neighbours
 from emulib.cosmology.observable import SAME, frozen, grid
 from emulib.cosmology.observables.sources import Sources, distributions
 from emulib.cosmology.power.matter_power import MatterPower
-from emulib.cosmology.theory.background import HUBBLE_DISTANCE, hubble_rate, one_row
+from emulib.cosmology.theory.background import (
+    HUBBLE_DISTANCE,
+    comoving_distance,
+    hubble_rate,
+    one_row,
+)
 from emulib.cosmology.theory.fftlog import hankel_weights
 from emulib.data.outputs import Axis, Output
 from emulib.errors import DomainError
@@ -81,17 +85,26 @@ class Shear(Integral):
     def _pairs(self) -> list[Axis]:
         return [Axis(name, np.arange(self.bins)) for name in ("i", "j")]
 
+    def _background(self, cosmology: dict[str, Any], c: dict[str, Any]) -> tuple[Array, Array]:
+        """The radial distances of lenses and sources in Mpc, and H / c at the lenses in 1/Mpc."""
+        model, lenses, both = self.model, self._sources.z, self._sources.redshifts
+        if not isinstance(model, MatterPower):
+            return comoving_distance(one_row(c), both)[0], hubble_rate(one_row(c), lenses)[0]
+        rate = model.hubble(lenses, **cosmology) / (100 * HUBBLE_DISTANCE)
+        return model.comoving_distance(both, **cosmology), rate
+
     def _limber(self, ell: Array, cosmology: dict[str, Any]) -> Array:
         """The Limber integral and its error from the tails, (2, i, j, ell)."""
         z, dz = self._sources.z, self._sources.dz
         power, allowance = self.with_tails(_K, z, cosmology)
         c = self.spelled_out(cosmology, ["h", "mnu", "ommh2"])
-        chi, efficiency = self._sources.efficiency(c)
+        chi, rate = self._background(cosmology, c)
+        size, efficiency = self._sources.efficiency(chi, c["omk"] * (c["h"] / HUBBLE_DISTANCE) ** 2)
         window = 1.5 * c["ommh2"] / HUBBLE_DISTANCE**2 * (1 + z) * efficiency
-        weights = window[:, None] * window * dz / hubble_rate(one_row(c), z)[0]
+        weights = window[:, None] * window * dz / rate
 
         # Linear in ln k and ln P, and so a power law past either end of the grid.
-        ln_k = np.log(ell + 0.5) - np.log(chi)[:, None]
+        ln_k = np.log(ell + 0.5) - np.log(size)[:, None]
         left = np.searchsorted(_LN_K[1:-1], ln_k)
         share = (ln_k - _LN_K[left]) / np.diff(_LN_K)[left]
         ln_power = np.log(power).ravel()
@@ -105,11 +118,12 @@ class Shear(Integral):
 class ShearSpectrum(Shear):
     """The E-mode C_ell of each pair of bins, shaped `parameters.shape + (bins, bins) + ell.shape`.
 
-    It has no unit. With P of all matter::
+    It has no unit. With P of all matter, and the transverse distance S(chi), which is chi itself
+    without curvature::
 
         C_ell = (ell + 2)(ell + 1) ell (ell - 1) / (ell + 1/2)^4
-                * integral of dchi W_i W_j / chi^2 P((ell + 1/2) / chi, z)
-        W_i   = (3/2) Omega_m (H0 / c)^2 (1 + z) chi * integral of dz' n_i(z') (1 - chi / chi')
+                * integral of dchi W_i W_j / S^2 P((ell + 1/2) / S, z)
+        W_i   = (3/2) Omega_m (H0 / c)^2 (1 + z) S * integral of dz' n_i(z') S(chi' - chi) / S(chi')
 
     Parameters
     ----------

@@ -1,11 +1,9 @@
 """The redshifts of lensed galaxies, and the lensing efficiency that follows from them."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from emulib.cosmology.theory.background import comoving_distance, one_row
 from emulib.data.arguments import check_paired, in_units
 from emulib.errors import DomainError, ParameterError, SettingError
 from emulib.numerics.arrays import Array
@@ -84,7 +82,7 @@ class Sources:
     """Bins of sources, and the nodes `z` and weights `dz` of an integral over their lenses.
 
     `nz` is (bins, len(z)). It is linear between its samples and zero outside them. The spectrum
-    ends at `last_z`, which `where` describes.
+    ends at `last_z`, which `where` describes. `redshifts` are the lenses', and then the sources'.
     """
 
     def __init__(self, z: Array, nz: Array, last_z: float = np.inf, where: str = "") -> None:
@@ -103,7 +101,7 @@ class Sources:
         middles = (edges[1:] + edges[:-1]) / 2
         self._shares = np.array([np.interp(middles, z, row, 0, 0) for row in nz]) * np.diff(edges)
         self._first = np.searchsorted(edges, self.z)
-        self._redshifts = np.append(self.z, middles)
+        self.redshifts = np.append(self.z, middles)
         self._behind = self._sum_behind(self._shares)
 
         beyond = np.abs(self._shares[:, middles > last_z].sum(axis=1))
@@ -117,10 +115,19 @@ class Sources:
         """For each lens, the sum of the cells behind it."""
         return _sum_from_the_end(np.add.reduceat(cells, self._first, axis=1))
 
-    def efficiency(self, c: Mapping[str, Any]) -> tuple[Array, Array]:
-        """The lenses' distances chi in Mpc, and each bin's mean 1 - chi / chi_source."""
-        chi, sources = np.split(comoving_distance(one_row(c), self._redshifts)[0], [len(self.z)])
-        return chi, self._behind - chi * self._sum_behind(self._shares / sources)
+    def efficiency(self, chi: Array, curvature: float) -> tuple[Array, Array]:
+        """The lenses' transverse distances S(chi), and each bin's mean S(chi' - chi) / S(chi').
+
+        `chi` has the radial distances of `redshifts`, in Mpc, and `curvature` is Omega_k (H0/c)^2.
+        """
+        root = np.sqrt(abs(curvature))
+        sine, cosine = (np.sinh, np.cosh) if curvature > 0 else (np.sin, np.cos)
+        size, slope = sine(root * chi) / root if root else chi, cosine(root * chi)
+        if size.min() <= 0:
+            raise DomainError("omk is so far below 0 that the sources lie past the antipode")
+        lenses, sources = slice(len(self.z)), slice(len(self.z), None)
+        nearness = self._sum_behind(self._shares * (slope[sources] / size[sources]))
+        return size[lenses], slope[lenses] * self._behind - size[lenses] * nearness
 
 
 def _sum_from_the_end(values: Array) -> Array:
