@@ -1,5 +1,6 @@
 """A kind of call, with the names that its parameters come in. Only their values are to come."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -43,9 +44,12 @@ class Form:
         """The caller's parameters as a table, and the shape that they broadcast to."""
         check_paired(parameters)
         arrays = {name: self._numbers(name, value) for name, value in parameters.items()}
-        if all(type(array) is np.ndarray and not array.ndim for array in arrays.values()):
-            return np.array([list(arrays.values())], float), ()
         shape = common_shape(arrays)
+        if all(type(array) is np.ndarray for array in arrays.values()):
+            table = np.empty((*shape, len(arrays)))
+            for column, array in enumerate(arrays.values()):
+                table[..., column] = array
+            return table.reshape(math.prod(shape), len(arrays)), shape
         columns = [xp.broadcast_to(array, shape).reshape(-1) for array in arrays.values()]
         return xp.stack(columns, axis=1), shape
 
@@ -71,6 +75,8 @@ class Form:
 
 
 def _array(name: str, value: Any, units: str | None, way_out: str = "") -> Array:
+    if type(value) is float or (type(value) is np.ndarray and value.dtype == float):
+        return np.asarray(value)
     if is_traced(value):
         return value * 1.0
     if isinstance(value, list | tuple) and any(map(is_traced, value)):

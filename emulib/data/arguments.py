@@ -60,7 +60,7 @@ def broadcast(
 def common_shape(arrays: Mapping[str, Any]) -> tuple[int, ...]:
     """The shape that parameters broadcast to."""
     try:
-        return np.broadcast_shapes(*(array.shape for array in arrays.values()))
+        return np.broadcast_shapes(*{array.shape for array in arrays.values()})
     except ValueError:
         shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items() if array.ndim)
         raise ParameterError(f"the parameters' shapes don't broadcast together: {shapes}") from None

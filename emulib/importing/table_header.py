@@ -45,7 +45,7 @@ def _header(lines: list[Line], file: TextFile, units: list[Line]) -> Line | None
             return line
     comments = [line for line in lines if line.commented and line not in units]
     comments = [line for line in comments if len(_cells(file, line)) == file.width]
-    return (fitting or comments or plain or [None])[-1]
+    return next(reversed(fitting or comments or plain), None)
 
 
 def _heads(file: TextFile, line: Line, later: list[Line]) -> bool:

@@ -75,7 +75,7 @@ def _allocate(steps: Sequence[Step]) -> int:
 def _scratch(step: Step) -> int:
     """The numbers that a kernel needs for copies of its operands."""
     length = step.loops[-1][0]
-    return length**2 if step.kernel == op.SOLVE else 2 * (length + op.PANEL)
+    return length**2 if step.kernel == op.SOLVE else 2 * length + 4 * op.PANEL
 
 
 def _instructions(step: Step) -> Iterator[list[int]]:

@@ -22,7 +22,7 @@ EXP, EXPM1, LOG, SQRT, FLOOR, KEEP, DROP, REQUIRE = range(8, 16)
 COPY, VECTOR_PRODUCT, MATRIX_PRODUCT, PANELS, SOLVE, PIECEWISE, SKIP_IF_ZERO, RESUME = range(16, 24)
 
 PANEL = 24
-"""A matrix of constants is cut into panels of so many columns, which fill six vector registers."""
+"""A matrix of constants is cut into panels of so many columns, which fill vector registers."""
 
 # The first row is a header, with these columns.
 COUNT, WORKSPACE_SIZE, SCRATCH_SIZE, ROWS_PER_BLOCK, RESULT_PER_BLOCK = range(5)

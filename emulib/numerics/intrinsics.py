@@ -8,13 +8,18 @@ from typing import Any
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import get_cython_function_address, intrinsic
 
 from emulib.numerics.instructions import PANEL
 
 _FLOATS = types.CPointer(types.float64)
-_FOUR, _INDEX = ir.VectorType(ir.DoubleType(), 4), ir.IntType(32)
-_LANES = ir.VectorType(_INDEX, 4)
+_LANES, ROWS_AT_ONCE, PANELS_AT_ONCE = (
+    (8, 4, 2) if "+avx512f" in get_host_cpu_features() else (4, 2, 1)
+)
+"""So many rows with one panel, or panels with one row, keep the registers and multipliers busy."""
+_FOUR, _WIDEST = (ir.VectorType(ir.DoubleType(), lanes) for lanes in (4, _LANES))
+_INDEX = ir.IntType(32)
 
 
 def _pointer_to(kind: Any) -> Any:
@@ -43,24 +48,25 @@ def address_of(context: Any, buffer: Any) -> Any:
     return types.int64(buffer), generate
 
 
-def _four(builder: Any, pointer: Any, place: int, stored: Any = _FOUR.element) -> Any:
-    """The `place`-th four numbers from a pointer, as a vector of float64."""
-    vectors = builder.bitcast(pointer, ir.VectorType(stored, 4).as_pointer())
+def _load(builder: Any, pointer: Any, place: int, kind: Any = _FOUR, stored: Any = None) -> Any:
+    """The `place`-th vector of a kind from a pointer, whose numbers may be `stored` as float32."""
+    in_memory = ir.VectorType(stored or kind.element, kind.count)
+    vectors = builder.bitcast(pointer, in_memory.as_pointer())
     vector = builder.load(builder.gep(vectors, [_INDEX(place)]), align=4)
-    return vector if vector.type == _FOUR else builder.fpext(vector, _FOUR)
+    return vector if vector.type == kind else builder.fpext(vector, kind)
 
 
 def _times_plus(builder: Any, vector: Any, number: Any, added: Any) -> Any:
-    first = builder.insert_element(_FOUR(ir.Undefined), number, _INDEX(0))
-    repeated = builder.shuffle_vector(first, first, _LANES(None))
+    first = builder.insert_element(vector.type(ir.Undefined), number, _INDEX(0))
+    repeated = builder.shuffle_vector(first, first, ir.VectorType(_INDEX, vector.type.count)(None))
     product = builder.fmul(vector, repeated, flags=["contract"])
     return builder.fadd(product, added, flags=["contract"])
 
 
 def _cubics(builder: Any, coefficients: Any, x: Any) -> Any:
-    total = _four(builder, coefficients, 0)
+    total = _load(builder, coefficients, 0)
     for power in range(1, 4):
-        total = _times_plus(builder, total, x, _four(builder, coefficients, power))
+        total = _times_plus(builder, total, x, _load(builder, coefficients, power))
     return total
 
 
@@ -82,39 +88,47 @@ def sum_of_cubics(context: Any, coefficients: Any, x: Any, weights: Any) -> Any:
     """The sum of `four_cubics`, each times one of four adjacent `weights`."""
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        terms = builder.fmul(_cubics(builder, *arguments[:2]), _four(builder, arguments[2], 0))
+        terms = builder.fmul(_cubics(builder, *arguments[:2]), _load(builder, arguments[2], 0))
         for order in ([2, 3, 0, 1], [1, 0, 3, 2]):
-            terms = builder.fadd(terms, builder.shuffle_vector(terms, terms, _LANES(order)))
+            lanes = ir.VectorType(_INDEX, 4)(order)
+            terms = builder.fadd(terms, builder.shuffle_vector(terms, terms, lanes))
         return builder.extract_element(terms, _INDEX(0))
 
     return types.float64(_FLOATS, types.float64, _FLOATS), generate
 
 
-def _panel_product(stored: Any, rows: int) -> Any:
-    """A compiled `x @ panel`, for x (rows, n), whose sums stay in registers as float64."""
+def _panel_product(stored: Any, rows: int, panels: int) -> Any:
+    """A compiled product of x (rows, n) with adjacent panels. Its sums stay in registers."""
     signature = types.void(_FLOATS, _FLOATS, _FLOATS, types.int64)
+    count = PANEL // _LANES
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        result, x, panel, n = arguments
-        panel = builder.bitcast(panel, ir.ArrayType(stored, PANEL).as_pointer())
-        starts = [builder.gep(x, [builder.mul(n, n.type(row))]) for row in range(rows)]
-        count = PANEL // 4
-        totals = [cgutils.alloca_once_value(builder, _FOUR(None)) for _ in range(rows * count)]
+        result, x, first, n = arguments
+
+        def starts(pointer: Any, number: int) -> list[Any]:
+            return [builder.gep(pointer, [builder.mul(n, n.type(i))]) for i in range(number)]
+
+        of_rows = starts(x, rows)
+        of_panels = starts(builder.bitcast(first, ir.ArrayType(stored, PANEL).as_pointer()), panels)
+        width = panels * count
+        totals = [cgutils.alloca_once_value(builder, _WIDEST(None)) for _ in range(rows * width)]
         with cgutils.for_range(builder, n) as loop:
-            numbers = [builder.load(builder.gep(start, [loop.index])) for start in starts]
-            for place in range(count):
-                weights = _four(builder, builder.gep(panel, [loop.index]), place, stored)
-                for number, total in zip(numbers, totals[place::count], strict=True):
+            numbers = [builder.load(builder.gep(start, [loop.index])) for start in of_rows]
+            for place in range(width):
+                line = builder.gep(of_panels[place // count], [loop.index])
+                weights = _load(builder, line, place % count, _WIDEST, stored)
+                for number, total in zip(numbers, totals[place::width], strict=True):
                     builder.store(_times_plus(builder, weights, number, builder.load(total)), total)
-        vectors = builder.bitcast(result, _FOUR.as_pointer())
+        vectors = builder.bitcast(result, _WIDEST.as_pointer())
         for place, total in enumerate(totals):
             builder.store(builder.load(total), builder.gep(vectors, [_INDEX(place)]), align=8)
 
     return intrinsic(lambda context, result, x, panel, n: (signature, generate))
 
 
-single_panel, single_panel_twice = (_panel_product(ir.FloatType(), rows) for rows in (1, 2))
-double_panel, double_panel_twice = (_panel_product(ir.DoubleType(), rows) for rows in (1, 2))
+_STORED = ir.FloatType(), ir.DoubleType()
+tall_single, tall_double = (_panel_product(kind, ROWS_AT_ONCE, 1) for kind in _STORED)
+wide_single, wide_double = (_panel_product(kind, 1, PANELS_AT_ONCE) for kind in _STORED)
 
 
 def _blas(name: str, arguments: int) -> Any:

@@ -157,24 +157,44 @@ def piecewise(n: int, result: Any, coefficients: int, stride: int, x: Any, table
 
 
 @kernel
-def panels(n: int, result: Any, x: int, matrix: int, table: int, scratch: Any) -> None:
-    """x @ matrix, for a matrix of n columns that is stored as panels. Rows go two at a time."""
+def _stored(result: Any, sums: Any, count: int, most: int) -> None:
+    """Copy `count` sums, or the `most` that there are. A fixed length is far quicker to copy."""
+    if count >= most:
+        for i in range(most):
+            result[i] = sums[i]
+    else:
+        for i in range(count):
+            result[i] = sums[i]
+
+
+@kernel
+def panels(n: int, result: int, x: int, matrix: int, table: int, scratch: int) -> None:
+    """x @ matrix, for a matrix of n columns that is stored as an even number of panels."""
     rows, k, single = integers(table)[0], integers(table)[1], integers(table)[2]
+    tall, wide, sums = (
+        intrinsics.ROWS_AT_ONCE,
+        intrinsics.PANELS_AT_ONCE * op.PANEL,
+        floats(scratch),
+    )
+    together = rows - rows % tall
     for start in range(0, n, op.PANEL):
         panel = floats(matrix + (start * k >> single))
-        for row in range(0, rows, 2):
-            count, own = min(2, rows - row), floats(x + row * k)
-            if single and count == 2:
-                intrinsics.single_panel_twice(scratch, own, panel, k)
-            elif single:
-                intrinsics.single_panel(scratch, own, panel, k)
-            elif count == 2:
-                intrinsics.double_panel_twice(scratch, own, panel, k)
+        for row in range(0, together, tall):
+            if single:
+                intrinsics.tall_single(sums, floats(x + row * k), panel, k)
             else:
-                intrinsics.double_panel(scratch, own, panel, k)
-            for done in range(count):
-                for i in range(min(op.PANEL, n - start)):
-                    result[(row + done) * n + start + i] = scratch[done * op.PANEL + i]
+                intrinsics.tall_double(sums, floats(x + row * k), panel, k)
+            for done in range(tall):
+                place = result + (row + done) * n + start
+                _stored(floats(place), floats(scratch + done * op.PANEL), n - start, op.PANEL)
+    for row in range(together, rows):
+        for start in range(0, n, wide):
+            panel = floats(matrix + (start * k >> single))
+            if single:
+                intrinsics.wide_single(sums, floats(x + row * k), panel, k)
+            else:
+                intrinsics.wide_double(sums, floats(x + row * k), panel, k)
+            _stored(floats(result + row * n + start), sums, n - start, wide)
 
 
 @kernel
@@ -206,10 +226,10 @@ def _step(start: int, areas: Any, scratch: int) -> bool:
     a_stride, b_stride = row[op.FIRST + op.STRIDE], row[op.SECOND + op.STRIDE]
     for outer in range(row[op.OUTER]):
         for middle in range(row[op.MIDDLE]):
-            result = floats(_address(areas, start + op.RESULT, outer, middle))
+            target = _address(areas, start + op.RESULT, outer, middle)
             first = _address(areas, start + op.FIRST, outer, middle)
             second = _address(areas, start + op.SECOND, outer, middle)
-            a, b = floats(first), floats(second)
+            result, a, b = floats(target), floats(first), floats(second)
             if which <= op.REQUIRE:
                 if a_stride != 1:
                     a = gathered(n, floats(scratch), a, a_stride)
@@ -223,7 +243,7 @@ def _step(start: int, areas: Any, scratch: int) -> bool:
             elif which == op.PIECEWISE:
                 piecewise(n, result, first, a_stride, b, table)
             elif which == op.PANELS:
-                panels(n, result, first, second, table, floats(scratch))
+                panels(n, target, first, second, table, scratch)
             elif which == op.SOLVE:
                 solve(n, result, a, b, floats(scratch))
             else:

@@ -39,7 +39,7 @@ def product(tape: Tape, a: Operand, b: Operand) -> Operand:
 
 def _panels(matrix: Array) -> tuple[Operand, bool]:
     """A matrix as panels, and whether they are float32, as they are where that loses nothing."""
-    padded = np.pad(matrix, [(0, 0), (0, -matrix.shape[1] % op.PANEL)])
+    padded = np.pad(matrix, [(0, 0), (0, -matrix.shape[1] % (2 * op.PANEL))])
     panels = padded.reshape(len(matrix), -1, op.PANEL).swapaxes(0, 1).ravel()
     single = panels.astype(np.float32)
     if np.array_equal(single, panels):

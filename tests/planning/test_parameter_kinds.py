@@ -66,7 +66,7 @@ def test_the_card_does_not_warn_of_the_error_between_the_options_of_a_choice(mod
 
 def test_the_studies_take_them():
     curve = emulib.learning_curve(polynomial(), suite(60), folds=1)
-    assert curve.held_out[0, -1] < curve.held_out[0, 0]
+    assert curve.held_out[0, -1] < 1e-10  # the output is linear in each kind's own input
     matrix = emulib.cross_matrix(polynomial(), {"a": suite(30), "b": suite(30, 1)})
     assert matrix.shared.values.tolist() == [[30, 0], [0, 30]]
 

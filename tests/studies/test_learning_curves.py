@@ -80,7 +80,7 @@ def test_the_error_of_a_gain_is_its_scatter_over_test_sets():
 def test_rows_of_one_group_are_never_on_both_sides():
     points = design(20)
     twins = runs(
-        np.vstack([points, 0.999 * points + 0.001 * points.mean(0)]), group=[*range(20)] * 2
+        np.vstack([points, 0.9999 * points + 0.0001 * points.mean(0)]), group=[*range(20)] * 2
     )
     emulator = emulib.ReducedBasis(NearestNeighbours(1))
     curve, single = (emulib.learning_curve(emulator, table) for table in (twins, runs(points)))
