@@ -115,6 +115,9 @@ class WideSpectra(FormulaEmulator):
                 continue
             boost = self.factors[name](self._boost_inputs(inputs, name, amplitudes))
             if self.switch is not None:
+                if WEYL in names:  # the switch goes by the spectrum of matter
+                    known = [self._known(inputs, field, amplitudes) for field in (_LINEAR, WEYL)]
+                    linear = linear + (known[0] - known[1])[:, :, None]
                 signs = self._signs(inputs, functools.partial(self._at, linear, inputs))
                 boost = boost * self.switch(signs)
             total = total + boost
