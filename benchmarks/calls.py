@@ -63,22 +63,26 @@ def cosmopower(z=0.5, count=1, k=None, call=peer.call):
 
 
 def power():
-    call, wide = hmcode.power, np.geomspace(1e-3, 8, 20_000)
-    one = cosmopower()
-    yield "`hmcode`, given `sigma8`, at the same k and z", ours(call), one
-    yield "given `As`, with feedback", ours(call, AS | {"logT_AGN": 7.8}), one
-    yield "given `As`, in h units", ours(call, AS, h_units=True), one
-    yield "a new z at each call", ours(call, z=random.random), one
-    yield "new k at each call", ours(call, k=lambda: K * random.uniform(1, 2)), one
-    yield "with both tails", ours(call, k=FAR_K, extrapolate=True), one
-    yield "one k", ours(call, k=1.0), one
-    yield "20,000 k", ours(call, k=wide), cosmopower(k=wide)
-    yield "20 z", ours(call, z=Z20), cosmopower(Z20)
-    yield "20 z, in h units", ours(call, z=Z20, h_units=True), cosmopower(Z20)
-    for count in (10, 1000):
-        yield f"a batch of {count:,}", ours(call, count=count), cosmopower(count=count)
-    many = cosmopower(count=1000)
-    yield "a batch of 1,000, in h units", ours(call, count=1000, h_units=True), many
+    """The latest `hmcode`, then the narrower and quicker `hmcode@1`, and the other models."""
+    wide, one, many = np.geomspace(1e-3, 8, 20_000), cosmopower(), cosmopower(count=1000)
+    for name in ("hmcode", "hmcode@1"):
+        call = emulib.load(name).power
+        yield f"`{name}`, given `sigma8`, at the same k and z", ours(call), one
+        yield "given `As`, with feedback", ours(call, AS | {"logT_AGN": 7.8}), one
+        yield "given `As`, in h units", ours(call, AS, h_units=True), one
+        yield "a new z at each call", ours(call, z=random.random), one
+        yield "new k at each call", ours(call, k=lambda: K * random.uniform(1, 2)), one
+        yield "with both tails", ours(call, k=FAR_K, extrapolate=True), one
+        if "omk" in emulib.load(name).space:
+            more = SIGMA8 | {"omk": 0.01, "nnu": 3.2}
+            yield "with `omk`, `nnu` and a split", ours(call, more, mass_split="normal"), one
+        yield "one k", ours(call, k=1.0), one
+        yield "20,000 k", ours(call, k=wide), cosmopower(k=wide)
+        yield "20 z", ours(call, z=Z20), cosmopower(Z20)
+        yield "20 z, in h units", ours(call, z=Z20, h_units=True), cosmopower(Z20)
+        yield "a batch of 10", ours(call, count=10), cosmopower(count=10)
+        yield "a batch of 1,000", ours(call, count=1000), many
+        yield "a batch of 1,000, in h units", ours(call, count=1000, h_units=True), many
     coyote = {name: SIGMA8[name] for name in emulib.load("coyote").space.names}
     yield "`coyote`", ours(emulib.load("coyote").power, coyote), one
     yield "`semps`, at 100 k", ours(emulib.load("semps").power, coyote, K[::4][:100]), one
@@ -86,13 +90,14 @@ def power():
 
 def own():
     """Default models: the README's, and one of 500 runs in which 10 parameters vary."""
-    names = [name for name in hmcode.space.names if name != "logT_AGN"]
+    source = emulib.load("hmcode@1")
+    names = [name for name in source.space.names if name != "logT_AGN"]
     ranges = {name: sorted(SIGMA8[name] * np.array([0.9, 1.1])) for name in names}
     space = emulib.ParameterSpace(ranges | {"A_AGN": (7.4, 8.2), "A_SN": (0.5, 2)})
     points = Sobol().points(space, 500)
     k, z = np.geomspace(9e-4, 9, 200), np.linspace(0, 3, 7)
     cosmologies = dict(zip([*names, "logT_AGN"], points.T, strict=False))
-    spectra = hmcode.power(k, z, **cosmologies) * (1 + k**2) ** (0.02 * points[:, -1:, None])
+    spectra = source.power(k, z, **cosmologies) * (1 + k**2) ** (0.02 * points[:, -1:, None])
     axes = emulib.Axis("z", z), emulib.Axis("k", k, "1/Mpc")
     suite = emulib.Table(
         space, points, (emulib.Output("power", axes, "Mpc^3"),), {"power": spectra}
@@ -115,11 +120,13 @@ def own():
 def others():
     jacobian, one = jax.jit(jax.jacfwd(lambda rows: peer.predict(rows[None]))), cosmopower()
     slopes = cosmopower(call=lambda rows: np.asarray(jacobian(rows[0])))
+    yield "`power`, for comparison", ours(hmcode.power), one
     yield "`linear_power`", ours(hmcode.linear_power), one
     yield "`power_error`", ours(hmcode.power_error), one
     yield "`power_gradient`, beside the peer's `jacfwd`", ours(hmcode.power_gradient), slopes
     yield "`sigma8`, at 20 z", ours(hmcode.sigma8, k=None, z=Z20), one
     yield "`fsigma8`, at 20 z", ours(hmcode.fsigma8, k=None, z=Z20), one
+    yield "`comoving_distance`, at 20 z", ours(hmcode.comoving_distance, k=None, z=Z20), one
     yield "`derived`", ours(hmcode.derived, k=None, z=None), one
     yield "`contains`", ours(hmcode.contains, k=None, z=None), one
 

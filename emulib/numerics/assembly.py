@@ -75,15 +75,17 @@ def _allocate(steps: Sequence[Step]) -> int:
 def _scratch(step: Step) -> int:
     """The numbers that a kernel needs for copies of its operands."""
     length = step.loops[-1][0]
-    return length**2 if step.kernel == op.SOLVE else 2 * length + 4 * op.PANEL
+    own = {op.SOLVE: length**2, op.PANELS: 4 * op.PANEL, op.PIECEWISE: 5 * op.POINTS_AT_ONCE}
+    return own.get(step.kernel, 2 * length)
 
 
 def _instructions(step: Step) -> Iterator[list[int]]:
     """One instruction, or several if the step has more than two outer levels."""
     *unrolled, outer, middle, inner = [(1, 0, 0, 0)] * (3 - len(step.loops)) + list(step.loops)
     table = step.table[0].block.offset if step.table else 0
+    is_single = step.kernel in op.ARITHMETIC and outer[0] == middle[0] == inner[0] == 1
     for place in np.ndindex(*(loop[0] for loop in unrolled)):
-        row = [step.kernel, outer[0], middle[0], inner[0], table]
+        row = [step.kernel + op.SINGLE * is_single, outer[0], middle[0], inner[0], table]
         for which, operand in enumerate(step.operands, 1):
             moved = sum(index * loop[which] for index, loop in zip(place, unrolled, strict=True))
             offset = operand.block.offset + operand.start + moved

@@ -31,8 +31,8 @@ _ATANH_SERIES = tuple(2 / (2 * power + 1) for power in range(10))
 
 
 @kernel
-def exp_minus(n: int, result: Any, a: Any, offset: float) -> None:
-    """exp(a) - offset, from exp(x) = 2^m exp(r), with m whole and r within ln(2) / 2 of zero."""
+def exp_plus(n: int, result: Any, a: Any, offset: float) -> None:
+    """exp(a) + offset, from exp(x) = 2^m exp(r), with m whole and r within ln(2) / 2 of zero."""
     c, usual = _EXP_SERIES, 0
     for i in range(n):
         x = a[i]
@@ -44,11 +44,11 @@ def exp_minus(n: int, result: Any, a: Any, offset: float) -> None:
         even = c[2] + s * (c[4] + s * (c[6] + s * (c[8] + s * (c[10] + s * c[12]))))
         odd = c[3] + s * (c[5] + s * (c[7] + s * (c[9] + s * (c[11] + s * c[13]))))
         scale = np.int64((rounded.view(np.int64) + _BIAS) << _MANTISSA_BITS).view(np.float64)
-        result[i] = (scale - offset) + scale * (r + s * (even + r * odd))
+        result[i] = (scale + offset) + scale * (r + s * (even + r * odd))
         usual += abs(x) < _LARGEST_EXPONENT
     for i in range(n if usual < n else 0):
         if not abs(a[i]) < _LARGEST_EXPONENT:
-            result[i] = np.exp(a[i]) - offset
+            result[i] = np.exp(a[i]) + offset
 
 
 @kernel

@@ -16,10 +16,16 @@ AREA, OFFSET, OUTER_STRIDE, MIDDLE_STRIDE, STRIDE = range(5)
 # The areas. A constant's offset is its whole address.
 CONSTANTS, WORKSPACE, AXES, ROWS, RESULTS = range(5)
 
-# The kernels that work element by element, and then the others.
-ADD, SUBTRACT, MULTIPLY, DIVIDE, MAXIMUM, MINIMUM, LESS, LESS_EQUAL = range(8)
-EXP, EXPM1, LOG, SQRT, FLOOR, KEEP, DROP, REQUIRE = range(8, 16)
-COPY, VECTOR_PRODUCT, MATRIX_PRODUCT, PANELS, SOLVE, PIECEWISE, SKIP_IF_ZERO, RESUME = range(16, 24)
+# The kernels that work element by element, and then the others. EXP_PLUS is exp(a) + b.
+EXP_PLUS, ADD, MULTIPLY, SUBTRACT, DIVIDE, MAXIMUM, MINIMUM, LESS = range(8)
+LESS_EQUAL, LOG, SQRT, FLOOR, KEEP, DROP, REQUIRE = range(8, 15)
+COPY, VECTOR_PRODUCT, MATRIX_PRODUCT, PANELS, SOLVE, PIECEWISE, SKIP_IF_ZERO, RESUME = range(15, 23)
+
+SINGLE, ARITHMETIC = 32, (ADD, MULTIPLY, SUBTRACT, DIVIDE, COPY)
+"""The first is added to one of these kernels where it works on single numbers."""
+
+POINTS_AT_ONCE = 128
+"""A spline's weights are worked out for so many points, which then serve every row."""
 
 PANEL = 24
 """A matrix of constants is cut into panels of so many columns, which fill vector registers."""

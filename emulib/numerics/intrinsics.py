@@ -63,47 +63,54 @@ def _times_plus(builder: Any, vector: Any, number: Any, added: Any) -> Any:
     return builder.fadd(product, added, flags=["contract"])
 
 
-def _cubics(builder: Any, coefficients: Any, x: Any) -> Any:
-    total = _load(builder, coefficients, 0)
-    for power in range(1, 4):
-        total = _times_plus(builder, total, x, _load(builder, coefficients, power))
-    return total
+def _store(builder: Any, vector: Any, pointer: Any, place: int = 0) -> None:
+    vectors = builder.bitcast(pointer, vector.type.as_pointer())
+    builder.store(vector, builder.gep(vectors, [_INDEX(place)]), align=8)
 
 
 @intrinsic
-def four_cubics(context: Any, coefficients: Any, x: Any) -> Any:
-    """Four cubics at x, as one vector. `coefficients` is (powers, 4), highest power first."""
-    signature = types.UniTuple(types.float64, 4)(_FLOATS, types.float64)
+def four_cubics(context: Any, result: Any, coefficients: Any, x: Any) -> Any:
+    """Store four cubics at x. `coefficients` is (powers, 4), highest power first."""
 
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        cubics = _cubics(builder, *arguments)
-        values = [builder.extract_element(cubics, _INDEX(lane)) for lane in range(4)]
-        return context.make_tuple(builder, signature.return_type, values)
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        result, coefficients, x = arguments
+        total = _load(builder, coefficients, 0)
+        for power in range(1, 4):
+            total = _times_plus(builder, total, x, _load(builder, coefficients, power))
+        _store(builder, total, result)
 
-    return signature, generate
+    return types.void(_FLOATS, _FLOATS, types.float64), generate
 
 
 @intrinsic
-def sum_of_cubics(context: Any, coefficients: Any, x: Any, weights: Any) -> Any:
-    """The sum of `four_cubics`, each times one of four adjacent `weights`."""
+def four_sums(context: Any, result: Any, weights: Any, values: Any, starts: Any) -> Any:
+    """Store the products of `weights`, (4, 4), with four adjacent `values` from each of `starts`."""
 
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        terms = builder.fmul(_cubics(builder, *arguments[:2]), _load(builder, arguments[2], 0))
-        for order in ([2, 3, 0, 1], [1, 0, 3, 2]):
-            lanes = ir.VectorType(_INDEX, 4)(order)
-            terms = builder.fadd(terms, builder.shuffle_vector(terms, terms, lanes))
-        return builder.extract_element(terms, _INDEX(0))
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        result, weights, values, starts = arguments
 
-    return types.float64(_FLOATS, types.float64, _FLOATS), generate
+        def terms(row: int) -> Any:
+            start = builder.load(builder.gep(starts, [_INDEX(row)]))
+            own = _load(builder, builder.gep(values, [start]), 0)
+            return builder.fmul(own, _load(builder, weights, row))
+
+        def folded(a: Any, b: Any, *orders: list[int]) -> Any:
+            lanes = ir.VectorType(_INDEX, 4)
+            return builder.fadd(*(builder.shuffle_vector(a, b, lanes(order)) for order in orders))
+
+        pairs = [folded(terms(row), terms(row + 1), [0, 4, 2, 6], [1, 5, 3, 7]) for row in (0, 2)]
+        _store(builder, folded(pairs[0], pairs[1], [0, 1, 4, 5], [2, 3, 6, 7]), result)
+
+    return types.void(_FLOATS, _FLOATS, _FLOATS, types.CPointer(types.int64)), generate
 
 
 def _panel_product(stored: Any, rows: int, panels: int) -> Any:
-    """A compiled product of x (rows, n) with adjacent panels. Its sums stay in registers."""
-    signature = types.void(_FLOATS, _FLOATS, _FLOATS, types.int64)
+    """A compiled `x @ panels + bias`, for x (rows, n). Its sums stay in registers."""
+    signature = types.void(_FLOATS, _FLOATS, _FLOATS, _FLOATS, types.int64)
     count = PANEL // _LANES
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        result, x, first, n = arguments
+        result, x, first, bias, n = arguments
 
         def starts(pointer: Any, number: int) -> list[Any]:
             return [builder.gep(pointer, [builder.mul(n, n.type(i))]) for i in range(number)]
@@ -111,7 +118,8 @@ def _panel_product(stored: Any, rows: int, panels: int) -> Any:
         of_rows = starts(x, rows)
         of_panels = starts(builder.bitcast(first, ir.ArrayType(stored, PANEL).as_pointer()), panels)
         width = panels * count
-        totals = [cgutils.alloca_once_value(builder, _WIDEST(None)) for _ in range(rows * width)]
+        biases = [_load(builder, bias, place, _WIDEST) for place in range(width)]
+        totals = [cgutils.alloca_once_value(builder, start) for start in biases * rows]
         with cgutils.for_range(builder, n) as loop:
             numbers = [builder.load(builder.gep(start, [loop.index])) for start in of_rows]
             for place in range(width):
@@ -119,11 +127,10 @@ def _panel_product(stored: Any, rows: int, panels: int) -> Any:
                 weights = _load(builder, line, place % count, _WIDEST, stored)
                 for number, total in zip(numbers, totals[place::width], strict=True):
                     builder.store(_times_plus(builder, weights, number, builder.load(total)), total)
-        vectors = builder.bitcast(result, _WIDEST.as_pointer())
         for place, total in enumerate(totals):
-            builder.store(builder.load(total), builder.gep(vectors, [_INDEX(place)]), align=8)
+            _store(builder, builder.load(total), result, place)
 
-    return intrinsic(lambda context, result, x, panel, n: (signature, generate))
+    return intrinsic(lambda context, result, x, panel, bias, n: (signature, generate))
 
 
 _STORED = ir.FloatType(), ir.DoubleType()

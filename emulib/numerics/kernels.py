@@ -16,7 +16,7 @@ from numba import types
 
 from emulib.numerics import elementary, intrinsics
 from emulib.numerics import instructions as op
-from emulib.numerics.elementary import exp_minus, kernel, log
+from emulib.numerics.elementary import exp_plus, kernel, log
 from emulib.numerics.intrinsics import address_of, floats, integers
 
 
@@ -49,8 +49,6 @@ def elementwise(which: int, n: int, result: Any, a: Any, b: Any) -> bool:
     elif which == op.LESS_EQUAL:
         for i in range(n):
             result[i] = 1.0 if a[i] <= b[i] else 0.0
-    elif which == op.EXP or which == op.EXPM1:
-        exp_minus(n, result, a, 1.0 if which == op.EXPM1 else 0.0)
     elif which == op.LOG:
         log(n, result, a)
     elif which == op.SQRT:
@@ -69,6 +67,19 @@ def elementwise(which: int, n: int, result: Any, a: Any, b: Any) -> bool:
             sound += a[i] <= b[i]
         return sound == n
     return True
+
+
+@kernel
+def with_number(which: int, n: int, result: Any, a: Any, b: float) -> None:
+    """One of the kernels up to `MULTIPLY`, on n adjacent numbers and a single one."""
+    if which == op.EXP_PLUS:
+        exp_plus(n, result, a, b)
+    elif which == op.ADD:
+        for i in range(n):
+            result[i] = a[i] + b
+    else:
+        for i in range(n):
+            result[i] = a[i] * b
 
 
 @kernel
@@ -113,47 +124,49 @@ def solve(n: int, result: Any, matrix: Any, vector: Any, scratch: Any) -> None:
 
 
 @kernel
-def _interval(x: float, breaks: Any, guesses: Any, bins: float, scale: float, shift: float) -> int:
-    """The interval of x, from the guess for its bin. The last of the `breaks` is NaN."""
-    place = x * scale + shift
-    place = place if place > 0 else 0.0
-    interval = guesses[int(place if place < bins else bins)]
-    while x >= breaks[interval + 1]:
-        interval += 1
-    return interval
+def piecewise(n: int, result: int, first: int, stride: int, x: Any, table: int, at: int) -> None:
+    """`splines.piecewise` for rows of coefficients at n points. `operations` lays out the table.
+
+    `first` is the address of the first coefficient, and `at` that of some scratch space.
+    """
+    header = integers(table)
+    rows, row_stride, window, pieces = header[0], header[1], header[2], header[4]
+    breaks, guesses, binning = floats(header[3]), integers(header[5]), floats(header[6])
+    bins, scale, shift = binning[0], binning[1], binning[2]
+    intervals, weights = integers(at), at + op.POINTS_AT_ONCE
+    for start in range(0, n, op.POINTS_AT_ONCE):
+        count = min(op.POINTS_AT_ONCE, n - start)
+        for i in range(count):
+            estimate = x[start + i] * scale + shift
+            estimate = estimate if estimate > 0 else 0.0
+            intervals[i] = int(estimate if estimate < bins else bins)
+        for i in range(count):
+            # The bin's guess is at most a little short. The last of the breaks is NaN.
+            j, point = guesses[intervals[i]], x[start + i]
+            j += point >= breaks[j + 1]
+            while point >= breaks[j + 1]:
+                j += 1
+            intervals[i] = j
+            own = floats(weights + 4 * i)
+            intrinsics.four_cubics(own, floats(pieces + 16 * j), point - breaks[j])
+        together = count - count % 4 if stride == 1 and window == 4 else 0
+        for row in range(rows):
+            values, place = floats(first + row * row_stride), result + row * n + start
+            for i in range(0, together, 4):
+                own = floats(weights + 4 * i)
+                intrinsics.four_sums(floats(place + i), own, values, integers(at + i))
+            for i in range(together, count):
+                floats(place)[i] = _sum(
+                    floats(weights + 4 * i), values, intervals[i], stride, window
+                )
 
 
 @kernel
-def piecewise(n: int, result: Any, coefficients: int, stride: int, x: Any, table: int) -> None:
-    """`splines.piecewise` for rows of coefficients at n points. `operations` lays out the table."""
-    header = integers(table)
-    rows, row_stride, window = header[0], header[1], header[2]
-    breaks, pieces, guesses, binning = (
-        floats(header[3]),
-        header[4],
-        integers(header[5]),
-        floats(header[6]),
-    )
-    bins, scale, shift = binning[0], binning[1], binning[2]
-    if rows == 1 and stride == 1 and window == 4:
-        for i in range(n):
-            j = _interval(x[i], breaks, guesses, bins, scale, shift)
-            own = floats(pieces + 16 * j)
-            result[i] = intrinsics.sum_of_cubics(own, x[i] - breaks[j], floats(coefficients + j))
-        return
-    # Past the window the weights are 0, and its last coefficient is read again.
-    second, third = min(1, window - 1) * stride, min(2, window - 1) * stride
-    fourth = (window - 1) * stride
-    for i in range(n):
-        j = _interval(x[i], breaks, guesses, bins, scale, shift)
-        w = intrinsics.four_cubics(floats(pieces + 16 * j), x[i] - breaks[j])
-        start, row = coefficients + j * stride, 0
-        # The second test always holds. It keeps LLVM from vectorising across the rows.
-        while row < rows and start != 0:
-            c = floats(start)
-            near, far = c[0] * w[0] + c[second] * w[1], c[third] * w[2] + c[fourth] * w[3]
-            result[row * n + i] = near + far
-            start, row = start + row_stride, row + 1
+def _sum(w: Any, values: Any, j: int, stride: int, window: int) -> float:
+    """Past the window the weights are 0, and its last value is read again."""
+    near = w[0] * values[j * stride] + w[1] * values[(j + min(1, window - 1)) * stride]
+    far = w[2] * values[(j + min(2, window - 1)) * stride]
+    return near + (far + w[3] * values[(j + window - 1) * stride])
 
 
 @kernel
@@ -169,8 +182,9 @@ def _stored(result: Any, sums: Any, count: int, most: int) -> None:
 
 @kernel
 def panels(n: int, result: int, x: int, matrix: int, table: int, scratch: int) -> None:
-    """x @ matrix, for a matrix of n columns that is stored as an even number of panels."""
-    rows, k, single = integers(table)[0], integers(table)[1], integers(table)[2]
+    """x @ matrix + bias, for a matrix of n columns that is stored as an even number of panels."""
+    header = integers(table)
+    rows, k, single, bias = header[0], header[1], header[2], header[3]
     tall, wide, sums = (
         intrinsics.ROWS_AT_ONCE,
         intrinsics.PANELS_AT_ONCE * op.PANEL,
@@ -181,9 +195,9 @@ def panels(n: int, result: int, x: int, matrix: int, table: int, scratch: int) -
         panel = floats(matrix + (start * k >> single))
         for row in range(0, together, tall):
             if single:
-                intrinsics.tall_single(sums, floats(x + row * k), panel, k)
+                intrinsics.tall_single(sums, floats(x + row * k), panel, floats(bias + start), k)
             else:
-                intrinsics.tall_double(sums, floats(x + row * k), panel, k)
+                intrinsics.tall_double(sums, floats(x + row * k), panel, floats(bias + start), k)
             for done in range(tall):
                 place = result + (row + done) * n + start
                 _stored(floats(place), floats(scratch + done * op.PANEL), n - start, op.PANEL)
@@ -191,9 +205,9 @@ def panels(n: int, result: int, x: int, matrix: int, table: int, scratch: int) -
         for start in range(0, n, wide):
             panel = floats(matrix + (start * k >> single))
             if single:
-                intrinsics.wide_single(sums, floats(x + row * k), panel, k)
+                intrinsics.wide_single(sums, floats(x + row * k), panel, floats(bias + start), k)
             else:
-                intrinsics.wide_double(sums, floats(x + row * k), panel, k)
+                intrinsics.wide_double(sums, floats(x + row * k), panel, floats(bias + start), k)
             _stored(floats(result + row * n + start), sums, n - start, wide)
 
 
@@ -233,6 +247,9 @@ def _step(start: int, areas: Any, scratch: int) -> bool:
             if which <= op.REQUIRE:
                 if a_stride != 1:
                     a = gathered(n, floats(scratch), a, a_stride)
+                if which == op.EXP_PLUS or (which <= op.MULTIPLY and b_stride == 0):
+                    with_number(which, n, result, a, b[0])
+                    continue
                 if b_stride != 1:
                     b = gathered(n, floats(scratch + n), b, b_stride)
                 sound &= elementwise(which, n, result, a, b)
@@ -241,7 +258,7 @@ def _step(start: int, areas: Any, scratch: int) -> bool:
                 for i in range(n):
                     result[i * stride] = a[i * a_stride]
             elif which == op.PIECEWISE:
-                piecewise(n, result, first, a_stride, b, table)
+                piecewise(n, target, first, a_stride, b, table, scratch)
             elif which == op.PANELS:
                 panels(n, target, first, second, table, scratch)
             elif which == op.SOLVE:
@@ -249,6 +266,22 @@ def _step(start: int, areas: Any, scratch: int) -> bool:
             else:
                 product(which, result, a, b, table)
     return sound
+
+
+@kernel
+def _arithmetic(which: int, start: int, areas: Any) -> None:
+    """Carry out an instruction on single numbers, of which a formula has hundreds."""
+    a = floats(_address(areas, start + op.FIRST, 0, 0))[0]
+    b = floats(_address(areas, start + op.SECOND, 0, 0))[0]
+    result = floats(_address(areas, start + op.RESULT, 0, 0))
+    if which == op.ADD:
+        result[0] = a + b
+    elif which == op.MULTIPLY:
+        result[0] = a * b
+    elif which == op.SUBTRACT:
+        result[0] = a - b
+    else:
+        result[0] = a / b if which == op.DIVIDE else a
 
 
 def _main_loop(sources: int) -> Callable[..., bool]:
@@ -268,7 +301,10 @@ def _main_loop(sources: int) -> Callable[..., bool]:
             for number in range(header[op.COUNT]):
                 start = code + (number + 1) * op.WIDTH
                 which = integers(start)[op.KERNEL]
-                if which == op.SKIP_IF_ZERO:
+                if which >= op.SINGLE:
+                    if not skipping:
+                        _arithmetic(which - op.SINGLE, start, areas)
+                elif which == op.SKIP_IF_ZERO:
                     skipping = floats(_address(areas, start + op.FIRST, block, block))[0] == 0
                 elif which == op.RESUME:
                     skipping = False

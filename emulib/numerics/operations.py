@@ -15,17 +15,24 @@ _BINS_PER_INTERVAL = 8
 _MATRICES = (2, 2, 2)
 
 
-def product(tape: Tape, a: Operand, b: Operand) -> Operand:
-    """a @ b, for matrices or stacks of them."""
+def suits_panels(b: Operand) -> bool:
+    """Whether a product with b is made with panels, and so can add a bias at no cost."""
+    return b.block.area == op.CONSTANTS and b.view.ndim == 2 and 2 * b.view.shape[1] > op.PANEL
+
+
+def product(tape: Tape, a: Operand, b: Operand, bias: Array | float = 0.0) -> Operand:
+    """a @ b, for matrices or stacks of them. Only where b `suits_panels` may there be a bias."""
     (m, k), n = a.view.shape[-2:], b.view.shape[-1]
     if k != b.view.shape[-2]:
         raise ValueError(f"the shapes {a.view.shape} and {b.view.shape} can't be multiplied")
     shape = (*np.broadcast_shapes(a.view.shape[:-2], b.view.shape[:-2]), m, n)
     a, b = tape.adjacent(a), tape.adjacent(b)
     is_constant = b.block.area == op.CONSTANTS and b.view.ndim == 2
-    if is_constant and 2 * n > op.PANEL:
+    if suits_panels(b):
         panels, single = _panels(b.view)
-        return tape.whole(op.PANELS, shape, a, panels, (2, 2, 1), (n, 1, 1, 1), [[m, k, single]])
+        start = constant(np.append(np.broadcast_to(bias, n), np.zeros(2 * op.PANEL)))
+        header = [m, k, single, start.block.offset]
+        return tape.whole(op.PANELS, shape, a, panels, (2, 2, 1), (n, 1, 1, 1), [header, start])
     # BLAS takes columns where we have rows, and so is asked for b.T @ a.T.
     if n == 1:
         kernel, table, (a, b) = op.VECTOR_PRODUCT, [ord("T"), k, m, _ONE, k, 1, 0, 1], (b, a)

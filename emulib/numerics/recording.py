@@ -26,8 +26,6 @@ _ELEMENTWISE: dict[Any, int] = {
     np.minimum: op.MINIMUM,
     np.less: op.LESS,
     np.less_equal: op.LESS_EQUAL,
-    np.exp: op.EXP,
-    np.expm1: op.EXPM1,
     np.log: op.LOG,
     np.sqrt: op.SQRT,
     np.floor: op.FLOOR,
@@ -42,13 +40,16 @@ class NotRecordable(Exception):
 class Recorded(StandIn):
     """An array whose numbers will come when the tape is run.
 
-    If it is the exp of an `exponent`, its log is that at no cost.
+    If it is the exp of an `exponent`, its log is that at no cost, and a number is added at none.
+    If it is the product of two `factors`, so may be a row of constants.
     """
 
     depth = 0
 
-    def __init__(self, tape: Tape, operand: Operand, exponent: Any = None) -> None:
-        self.exponent = exponent
+    def __init__(
+        self, tape: Tape, operand: Operand, exponent: Any = None, factors: Sequence[Operand] = ()
+    ) -> None:
+        self.exponent, self.factors = exponent, factors
         self.tape, self.operand, self.shape = tape, operand, operand.view.shape
 
     @classmethod
@@ -70,8 +71,22 @@ class Recorded(StandIn):
             return cls.apply(operation, b, a)
         if operation is np.log and a.exponent is not None:
             return a.exponent
-        result = tape.elementwise(_ELEMENTWISE[operation], _operand(a), _operand(b))
-        return cls(tape, result, a if operation is np.exp else None)
+        if operation in (np.exp, np.expm1):
+            return a._exp_plus(0.0 if operation is np.exp else -1.0)
+        if operation is np.add and isinstance(a, Recorded):
+            if a.exponent is not None and isinstance(b, int | float):
+                return a.exponent._exp_plus(b)
+            if (
+                a.factors
+                and isinstance(b, np.ndarray)
+                and b.shape in (a.shape[1:], (1, a.shape[1]))
+            ):
+                return cls(tape, operations.product(tape, a.factors[0], a.factors[1], b.ravel()))
+        return cls(tape, tape.elementwise(_ELEMENTWISE[operation], _operand(a), _operand(b)))
+
+    def _exp_plus(self, number: float) -> "Recorded":
+        result = self.tape.elementwise(op.EXP_PLUS, self.operand, constant(number))
+        return Recorded(self.tape, result, None if number else self)
 
     @classmethod
     def piecewise(cls, breaks: Array, pieces: Array, coefficients: Any, x: Any) -> "Recorded":
@@ -146,7 +161,9 @@ def _product(tape: Tape, a: Any, b: Any) -> Any:
         return np.zeros(a.shape) @ np.zeros(b.shape)
     if b.ndim == 2 and a.ndim > 2:
         return _product(tape, a.reshape(-1, a.shape[-1]), b).reshape(*a.shape[:-1], b.shape[-1])
-    return Recorded(tape, operations.product(tape, _operand(a), _operand(b)))
+    factors = _operand(a), _operand(b)
+    result = operations.product(tape, *factors)
+    return Recorded(tape, result, factors=factors if operations.suits_panels(factors[1]) else ())
 
 
 def record(

@@ -106,6 +106,8 @@ class Tape:
     def fill(self, kernel: int, result: Operand, a: Operand, b: Operand) -> None:
         if result.view.size:
             loops = _loops((result, a, b), (0, 0, 0)) or [(1, 1, 1, 1)]
+            if kernel in (op.ADD, op.MULTIPLY) and not loops[-1][2]:  # a single number goes second
+                a, b, loops = b, a, _loops((result, b, a), (0, 0, 0))
             self.steps.append(Step(kernel, (result, a, b), loops))
 
     def adjacent(self, a: Operand) -> Operand:

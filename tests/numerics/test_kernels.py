@@ -24,6 +24,10 @@ FORMULAS = {
     "products": lambda x, t: x @ MATRIX @ MATRIX.T + (x @ MATRIX[:, :1]) * t,
     "a wide product": lambda x, t: x[:, :2] @ MATRIX[:2],
     "panels": lambda x, t: x @ WIDE @ WIDE.T.astype(np.float32) @ WIDE[:, :13],
+    "a layer": lambda x, t: (x @ WIDE + WIDE[0]) / (1 + np.exp(x @ WIDE + WIDE[:1])) + x @ WIDE,
+    "many points": lambda x, t: splines.along(
+        BREAKS, PIECES, x[:, None] * t[:, None], 2, (t[:, None] + WIDE[0]).reshape(-1)
+    ),
     "columns": lambda x, t: np.stack([x[:, 1], x[:, 3], x[:, 5], x[:, 4], x[:, 4], x[:, 0]], 1),
     "one row of a spline": lambda x, t: splines.along(BREAKS, PIECES, x, 1, 1.5 * x - 0.5),
     "stacked products": lambda x, t: (x[:, :, None] * t) @ x[:, :, None] @ x[:, None, ::2],
