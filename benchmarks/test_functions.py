@@ -199,6 +199,66 @@ def lim(a, b):
     return ((30 + 5 * a * sin(5 * a)) * (4 + exp(-5 * b)) - 100) / 6
 
 
+@on((5, 10), (0.125, 1), (5, 10))
+def welded_beam(t, h, length):
+    radius = sqrt(0.25 * (length**2 + (h + t) ** 2))
+    direct = 6000 / (sqrt(2) * h * length)
+    twist = 6000 * (14 + length / 2) * radius / (1.414 * h * length)
+    twist /= length**2 / 12 + 0.25 * (h + t) ** 2
+    return sqrt(direct**2 + twist**2 + length * direct * twist / radius)
+
+
+@on((500, 3000), (15, 45), (49, 51), (54, 56), (7, 9), (55, 56), (4990, 5010), (295, 305))
+def flood(Q, Ks, Zv, Zm, Hd, Cb, L, B):
+    return Zv + (Q / (B * Ks * sqrt((Zm - Zv) / L))) ** 0.6 - Hd - Cb
+
+
+@on(
+    (1.2, 1.8),
+    (0.008, 0.012),
+    (0.6, 1.4),
+    (0.006, 0.014),
+    (0.02, 0.1),
+    (0.007, 0.045),
+    (80, 120),
+)
+def two_oscillators(mp, ms, kp, ks, zp, zs, S0):
+    wp, ws = sqrt(kp / mp), sqrt(ks / ms)
+    wa, za = (wp + ws) / 2, (zp + zs) / 2
+    coupling = zp * zs * (4 * za**2 + ((wp - ws) / wa) ** 2) + ms / mp * za**2
+    mean_square = pi * S0 / (4 * zs * ws**3) * za * zs / coupling
+    return 3 * ks * sqrt(mean_square * (zp * wp**3 + zs * ws**3) * wp / (4 * za * wa**4))
+
+
+@on(*[(0, 1)] * 6)
+def gramacy_lee(a, b, c, d, *_):
+    return exp(sin((0.9 * (a + 0.48)) ** 10)) + b * c + d
+
+
+@on(*[(0, 1)] * 4)
+def g_function(*x):
+    a = np.array([0, 0.5, 1, 1.5])[:, None]
+    return ((abs(4 * np.array(x) - 2) + a) / (1 + a)).prod(axis=0)
+
+
+@on(*[(-2, 2)] * 4)
+def rosenbrock(*x):
+    x = np.array(x)
+    return (100 * (x[1:] - x[:-1] ** 2) ** 2 + (x[:-1] - 1) ** 2).sum(axis=0)
+
+
+@on((-2, 2), (-2, 2))
+def goldstein_price(a, b):
+    first = 1 + (a + b + 1) ** 2 * (19 - 14 * a + 3 * a**2 - 14 * b + 6 * a * b + 3 * b**2)
+    second = 18 - 32 * a + 12 * a**2 + 48 * b - 36 * a * b + 27 * b**2
+    return first * (30 + (2 * a - 3 * b) ** 2 * second)
+
+
+@on((-2, 2), (-1, 1))
+def six_hump_camel(a, b):
+    return (4 - 2.1 * a**2 + a**4 / 3) * a**2 + a * b + 4 * (b**2 - 1) * b**2
+
+
 def emulib_default(ranges, x, y, new):
     space = emulib.ParameterSpace({f"x{i}": tuple(ends) for i, ends in enumerate(ranges)})
     table = emulib.Table(space, x, (emulib.Output("y"),), {"y": y})

@@ -20,7 +20,7 @@ from emulib.cosmology.parameters import (
     unmentioned,
 )
 from emulib.cosmology.power.matter_power import MatterPower
-from emulib.data.arguments import check_paired, common_shape, flag, in_units
+from emulib.data.arguments import check_flag, check_paired, common_shape, in_units
 from emulib.data.ranges import Choice
 from emulib.data.space import ParameterSpace
 from emulib.errors import DomainError, ParameterError, SettingError, UnsupportedError
@@ -64,11 +64,6 @@ def grid(low: float, high: float = np.inf, units: str = "1", with_h: str | None 
 
     converter = attrs.Converter(convert_grid, takes_self=True, takes_field=True)
     return attrs.field(converter=converter, eq=SAME, hash=False)
-
-
-def check_flag(_: Any, field: Any, value: Any) -> None:
-    """An attrs validator for True or False."""
-    flag(field.name, value)
 
 
 def check_field(observable: "Observable", _: Any, field: str) -> None:

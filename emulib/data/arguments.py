@@ -20,6 +20,11 @@ def flag(name: str, value: Any) -> bool:
     raise ParameterError(f"{name} must be True or False, not {value!r:.40}")
 
 
+def check_flag(_: Any, field: Any, value: Any) -> None:
+    """An attrs validator for True or False."""
+    flag(field.name, value)
+
+
 def in_units(name: str, value: Any, units: str | None, way_out: str = "") -> Array:
     """`value` as a float array in `units`, converted from the unit that labels it, if any.
 

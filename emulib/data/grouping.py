@@ -8,6 +8,7 @@ _ROUNDING = 1e-3
 """Tables are often written with four digits."""
 _SHARE_OF_THE_SPACING = 0.1
 _NEIGHBOURS = 5
+_DECADES = 100.0
 
 
 def group_rows(points: Array, labels: Array | None) -> Array:
@@ -49,9 +50,13 @@ def _rounded_copies(points: Array) -> tuple[Array, Array]:
     """Pairs that agree to four digits, and lie far closer together than the runs around them."""
     from scipy.spatial import KDTree
 
-    width = np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1.0)
-    distances, others = KDTree(points / width).query(points / width, k=[2, _NEIGHBOURS])
+    # Over decades, distances are ratios, or all the small values would seem to be one.
+    low, high = points.min(axis=0), points.max(axis=0)
+    wide = (low > 0) & (high > _DECADES * low)
+    places = np.where(wide, np.log(np.where(wide, points, 1.0)), points)
+    width = np.where(high > low, np.ptp(places, axis=0), 1.0)
+    distances, others = KDTree(places / width).query(places / width, k=[2, _NEIGHBOURS])
     own = np.flatnonzero(distances[:, 0] < _SHARE_OF_THE_SPACING * distances[:, 1])
     a, b = points[own], points[others[own, 0]]
-    alike = (np.abs(a - b) <= _ROUNDING * np.abs(a) + 1e-9 * width).all(axis=1)
+    alike = (np.abs(a - b) <= _ROUNDING * np.abs(a) + 1e-9 * width * ~wide).all(axis=1)
     return own[alike], others[own[alike], 0]

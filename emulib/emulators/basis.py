@@ -25,8 +25,8 @@ class Basis(Part):
     """One output's model: baseline + mean + weights @ vectors.
 
     `mean` and each of `vectors` are coefficients of the `splines`. `truncation` is the mean square
-    that the vectors leave out. With a `transform` the sum is in its form, and `stretch` is its
-    usual `Transform.stretch`. `chosen` says what was chosen from the data.
+    that the vectors leave out. With a `transform` the sum is in its form. `stretch` is
+    `Expansion.usual_stretch`, and `chosen` says what was chosen from the data.
     """
 
     name = "basis"
@@ -58,9 +58,7 @@ class Basis(Part):
         if vectors.size > _MOST_NUMBERS_IN_DOUBLE:
             fractions, exponents = np.frexp(vectors)
             vectors = np.ldexp(fractions.astype(np.float32).astype(float), exponents)
-        transform, stretch = expansion.examples.transform, 1.0
-        if transform is not None:
-            stretch = float(transform.stretch(transform.back(expansion.mean)).mean())
+        transform, stretch = expansion.examples.transform, expansion.usual_stretch()
         truncation = float(np.mean(expansion.left_out() ** 2))
         return cls(
             splines, mean, vectors, weights, truncation, has_baseline, transform, stretch, chosen

@@ -74,6 +74,14 @@ class Examples:
         rows = x.reshape(-1, x.shape[2])
         return cls(rows, values.reshape(shape), noise, transform, stretch.reshape(shape), axes)
 
+    @property
+    def keeps_sign(self) -> bool:
+        """False if, in this form, gaps were filled with values past a zero that no run reaches."""
+        transform = self.transform
+        if transform is None or transform.zeros or not transform.power:
+            return True
+        return bool(self.values.min() >= 0)
+
     def sizes(self) -> Array:
         """The rms of each node. One near a zero crossing borrows from its neighbours."""
         from scipy.ndimage import maximum_filter
@@ -161,6 +169,19 @@ class Expansion:
         """What the components miss of some rows, in units of the scales."""
         values = self.examples.values.reshape(len(self.weights), -1)[rows]
         return (values - self.mean) / self.scales - self.weights[rows] @ self.vectors
+
+    def usual_stretch(self) -> float:
+        """From the rms error in units of the scales to a typical node's in the output's own.
+
+        Folds may choose other transforms and scales than the whole, and their spreads must compare.
+        """
+        transform = self.examples.transform
+        stretch = 1.0 if transform is None else transform.stretch(transform.back(self.mean))
+        shares = np.ones(len(self.mean))
+        if self.errors is not None and self.errors.any():
+            shares = self.errors / self.scales
+        sizes = (stretch * self.scales * shares)[shares > 0] / np.sqrt(np.mean(shares**2))
+        return float(np.exp(np.log(np.clip(sizes, *np.quantile(sizes, [0.1, 0.9]))).mean()))
 
     def rehearsed(self, learner: Learner) -> Self:
         """With the results of the learner's rehearsal, if it offers one."""

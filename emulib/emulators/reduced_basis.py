@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from emulib.data.arguments import check_flag
 from emulib.data.outputs import Axis, Output, shared_axes
 from emulib.data.table import Table
 from emulib.emulator import Axes
@@ -67,7 +68,7 @@ class ReducedBasis(FormulaEmulator):
     learner: Learner = attrs.field(validator=of_kind("learner"))
     components: int = attrs.field(default=64, validator=whole_number(1))
     along: str | None = None
-    per_node: bool = False
+    per_node: bool = attrs.field(default=False, validator=check_flag)
     features: Features = attrs.field(factory=Features)
     bases: dict[str, Basis] = attrs.field(init=False, repr=False)
 
@@ -128,7 +129,8 @@ class ReducedBasis(FormulaEmulator):
         target = arranged(target if baseline is None else target - baseline)
         noise = None if noise is None else arranged(noise)
         axes = [axis for axis in output.axes if axis is not along]
-        return [Examples.of(x, target, noise, each, axes) for each in transforms or [None]]
+        forms = [Examples.of(x, target, noise, each, axes) for each in transforms or [None]]
+        return [form for form in forms if form.keeps_sign]
 
     def _chosen(self, output: Output, expansion: Expansion, learner: Learner) -> str:
         names = self.features.names(self.space, output, self._along(output))
@@ -178,8 +180,6 @@ class ReducedBasis(FormulaEmulator):
         if variance is None:
             return None
         spread = xp.sqrt(variance / basis.mean.size + basis.truncation + 1e-300)
-        if basis.transform is None:
-            return spread
-        if output.axes or basis.transform.power == 1:
+        if output.axes or basis.transform is None or basis.transform.power == 1:
             return spread * basis.stretch  # the error bars find how each node follows its size
         return spread * basis.transform.stretch(self.formula(output, points, {}))

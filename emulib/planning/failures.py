@@ -19,6 +19,7 @@ from emulib.planning.coordinates import coordinates, owners
 from emulib.planning.failure_patterns import best_settings, chance, ranked_columns
 from emulib.storage.datasets import Data, as_table
 from emulib.training.held_out import usable
+from emulib.training.options import has_options
 
 FEWEST_RUNS = 4
 """A region needs so many failed runs, and so many others."""
@@ -143,6 +144,7 @@ def _too_few(runs: Runs) -> bool:
 
 
 def _given_runs(model: Emulator, table: Table) -> Runs:
+    table = table.take(has_options(table, model.space))
     # A model may assume values that the dataset does not state.
     prepared, _ = usable(model, table)
     points = model.points_of(attrs.evolve(table, space=prepared.space))

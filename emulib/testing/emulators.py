@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from emulib.data.arguments import flag
 from emulib.data.outputs import Axis, Output, shared_axes
 from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
@@ -53,6 +54,7 @@ def check_emulator(emulator: Emulator, data: Data | None = None, *, learns: bool
     --------
     >>> emulib.testing.check_emulator(emulib.ReducedBasis(Linear()))
     """
+    learns = flag("learns", learns)
     table = _example(0, _T, _R) if data is None else as_table(data)
     given, model = copy.deepcopy(table), fresh(emulator)
     require(model.fit(given, folds=0) is model, "fit must return the emulator")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from emulib.data.outputs import Output, shared_axes
-from emulib.data.ranges import is_discrete
+from emulib.data.ranges import Choice, as_stated, is_discrete
 from emulib.data.table import Table
 from emulib.errors import DatasetError
 from emulib.numerics.arrays import Array
@@ -73,6 +73,11 @@ def _narrow_spans(model: Emulator, table: Table) -> Iterator[str]:
     for (name, allowed), column, span in zip(
         model.space.ranges.items(), points.T, spans, strict=True
     ):
+        if isinstance(allowed, Choice):
+            words = np.unique(as_stated(allowed, column[~np.isnan(column)]))
+            if len(words) < len(allowed.options):
+                yield f"{name} {' or '.join(words)}"
+            continue
         # In the unit cube, the first and the last whole number lie half a step inside.
         whole = np.ptp(list(allowed)) / (np.ptp(list(allowed)) + 1) if is_discrete(allowed) else 1
         # Even a fair sample of n runs spans only (n - 1) / (n + 1) of a range.

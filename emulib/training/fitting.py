@@ -22,6 +22,7 @@ from emulib.training.corners import empty_corners
 from emulib.training.cross_validation import cross_trial
 from emulib.training.held_out import comparable, count_runs, named, usable
 from emulib.training.levels import between_levels, grid_levels
+from emulib.training.options import with_tried_options, within_options
 from emulib.training.splitting import testable_groups
 from emulib.training.stars import off_the_arms, star_centre
 from emulib.training.trial import Trial
@@ -57,6 +58,7 @@ def trained(emulator: E, data: Data, folds: int | None, test: Any, keep_corners:
         check_whole_number("folds", folds, 0)
     whole = as_table(data)
     table, left_out = usable(emulator, whole)
+    table = with_tried_options(table)
     _check_trainable(table)
     # The tests are read before the training, so that a bad one costs no time.
     tests = [(*usable(emulator, origin), origin) for origin in _listed(test)]
@@ -68,7 +70,7 @@ def trained(emulator: E, data: Data, folds: int | None, test: Any, keep_corners:
     model = emulator.fitted_copy(table)
     model.training_points, model.training_groups = table.points, groups
     if left_out:
-        every = Runs.of(whole)
+        every = Runs.of(within_options(whole, table.space))
         model.failed_points = every.points[every.failed]
         model.failed_groups = every.groups[every.failed]
 

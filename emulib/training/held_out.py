@@ -18,6 +18,7 @@ from emulib.numerics.arrays import Array, slack
 from emulib.parts.settings import check_is_emulator
 from emulib.storage.datasets import Data, as_table
 from emulib.training.cross_validation import cross_trial
+from emulib.training.options import with_tried_options
 from emulib.uncertainty.cover import Cover
 from emulib.uncertainty.validation import Validation
 
@@ -194,5 +195,5 @@ def cross_validate(
     >>> emulib.cross_validate(emulib.ReducedBasis(Polynomial()), "datasets/r100.nc").summary()
     """
     table, failures = usable(emulator, data)
-    trial, method = cross_trial(emulator, table, folds, seed)
+    trial, method = cross_trial(emulator, with_tried_options(table), folds, seed)
     return trial.validation(method + named(data), failures)

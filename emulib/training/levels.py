@@ -28,6 +28,7 @@ _WINDOW = 6
 """The polynomial passes through so many of the nearest levels. More would make it swing."""
 _DECAY = (0.05, 0.25)
 """The limits on the ratio of the first unknown term to the last known one."""
+_LEAST_LEFT = 0.7
 
 
 def grid_levels(space: ParameterSpace, points: Array, groups: Array) -> dict[int, Array]:
@@ -144,6 +145,7 @@ def _polynomial_misses(x: Array, y: Array, draws: Array) -> Array:
     decay = np.clip((envelope / total) ** (1 / steps), *_DECAY)
     nodal = 2.0 ** (count - 1) * np.prod(x[:, -1:] - x[:, :-1], axis=1, keepdims=True)
     unknown = decay * nodal * unknown
-    # A model that departs by about the polynomial's error is as likely to be the better of the two.
+    # A model that departs by up to the polynomial's error has usually moved towards the truth.
     parts = np.sqrt([np.mean(departure**2, axis=0), np.mean(unknown**2, axis=0)]).sum(axis=1)
-    return (departure + unknown) * parts.max() / (np.hypot(*parts) + 1e-300)
+    size = max(parts[0], parts[1] - parts[0], _LEAST_LEFT * parts[1])
+    return (departure + unknown) * size / (np.hypot(*parts) + 1e-300)

@@ -19,13 +19,14 @@ from emulib.uncertainty.residuals import Residuals, mean_of_known, row_weights
 from emulib.uncertainty.trend import fit_trend, with_constraints
 
 _TINY = 1e-100
-_SHARES_OF_THE_SPREAD, _PRICE_OF_A_FLOOR = (0.1, 0.4, 1.0), 2.0
+_SHARES_OF_THE_SPREAD, _PRICE_OF_A_FLOOR = (0.2, 1.0), 6.0
 _POWERS = (0.0, 0.25, 0.5, 0.75, 1.0)
-_GROWTH = 1.0
+_GROWTH = 1.5
 """How much ln(error) is expected to grow towards a face, times the root of the dimension."""
 _SHRINKAGE = 4
 """A cell's own misses are blended with this many runs' worth of the separable profile."""
 _RUNS_FOR_QUANTILES = 40
+_SCARCE, _RUNS_FOR_A_NODE = 0.2, 6
 _MOST_PULLS = 200_000
 
 
@@ -71,7 +72,7 @@ def calibrate(space: ParameterSpace, held: Residuals, correlated: bool = True) -
     if held.typical.any() and not held.typical.all():
         level = max(level, _level(pulls[held.typical], held.groups[held.typical]))
 
-    profile = np.asarray(np.maximum(shape * level, _TINY))
+    profile = np.asarray(np.maximum(shape * level * _for_scarce_nodes(held), _TINY))
     bars = ErrorBars(
         held.output,
         trend,
@@ -121,11 +122,15 @@ def _dependence_on_size(held: Residuals, pulls: Array) -> tuple[float, Array | N
     """The likeliest `power` of `ErrorBars`, for misses with a Laplace distribution, and `floor`."""
     if held.output.log:
         return 0.0, None
-    sizes, known = np.abs(held.predicted), ~np.isnan(pulls)
-    least, small, middle = np.quantile(sizes, [0, 0.1, 0.5], axis=0)
+    # A miss shows how the error falls only down to the size of its prediction or its truth.
+    sizes = np.maximum(np.abs(held.predicted), np.abs(held.predicted + held.misses))
+    known = ~np.isnan(pulls)
+    sizes = np.where(known.any(axis=0), sizes, np.abs(held.predicted))
+    quantile = np.quantile if known.all() else np.nanquantile
+    least, small, middle, most = quantile(sizes, [0, 0.1, 0.5, 1], axis=0)
     # Where the output passes through zero, its error does not.
     one_sign = np.abs(np.sign(held.predicted).mean(axis=0)) == 1
-    floors = [np.where(one_sign, low, middle) + 1e-12 * sizes.max(axis=0) for low in (least, small)]
+    floors = [np.where(one_sign, low, middle) + 1e-12 * most for low in (least, small)]
 
     def cost(power: float, floor: Array) -> float:
         factors = size_of(held.predicted, floor + _TINY) ** power
@@ -150,6 +155,13 @@ def _shape(pulls: Array) -> Array:
     # Where a few runs miss by far, as where a moving step ends, a new one may miss a node further.
     rare = variance - 9 * np.quantile(np.nan_to_num(squares), 0.75, axis=0)
     return np.sqrt(np.maximum(variance, 0.1 * maximum_filter(rare, 3))) + _TINY
+
+
+def _for_scarce_nodes(held: Residuals) -> Array:
+    """A factor for nodes that far fewer runs reach than others. Those runs are no fair sample."""
+    runs = np.tensordot(row_weights(held.groups), ~np.isnan(held.misses), 1)
+    scarce = runs < _SCARCE * np.quantile(runs, 0.75)
+    return np.hypot(1, scarce * _RUNS_FOR_A_NODE / np.maximum(runs, 1))
 
 
 def _steadied_mean(squares: Array) -> Array:

@@ -35,8 +35,13 @@ def without_noise(misses: Array, noise: Array, wobble: Array | None) -> Array:
     wobble : (n, ...) array or None
         Random numbers with the jackknife's variance.
     """
+    draws = np.random.default_rng(0).normal(size=noise.shape)
     if wobble is None:
-        wobble = _SHARE_WITHOUT_FOLDS * noise * np.random.default_rng(0).normal(size=noise.shape)
+        wobble = _SHARE_WITHOUT_FOLDS * noise * draws
+    # Folds agree on a bin that is always empty, but no model knows it better than the runs' mean.
+    precision = np.nansum(np.where(np.isnan(misses), np.nan, 1 / (noise**2 + 1e-200)), axis=0)
+    least = np.divide(1, precision, out=np.zeros(np.shape(precision)), where=precision > 0)
+    wobble = wobble + draws * np.sqrt(np.maximum(least - mean_of_known(wobble**2, 0), 0))
     guess = mean_of_known(wobble**2, 0) + 1e-200
     excess = misses**2 - noise**2
     weights = np.where(np.isnan(misses), np.nan, 1 / (guess + noise**2))

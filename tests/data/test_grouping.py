@@ -31,3 +31,12 @@ def test_the_draws_of_a_run_stay_one_run_across_datasets():
     assert emulator.fit(emulib.concatenate(even, odd)).card.runs == 10
     with pytest.raises(emulib.DatasetError, match="trained on"):
         emulib.validate(emulator.fit(even), odd)
+
+
+def test_small_values_of_a_parameter_over_many_decades_stay_apart():
+    masses = np.geomspace(1e-12, 1e3, 16)
+    points = np.column_stack([np.tile(masses, 2), np.repeat([1.0, 2.0], 16)])
+    points = np.vstack([points, [[1e-12, 3.0], [1e-10, 3.0]], points[-1:] * 1.0002])
+    groups = group_rows(points, None)
+    assert len(np.unique(groups)) == 34
+    assert groups[-1] == groups[31]

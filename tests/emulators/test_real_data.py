@@ -1,14 +1,17 @@
 """The default emulator on outputs that are noisy, repeated, ragged, steep or partly zero."""
 
 import tracemalloc
+from unittest import mock
 
 import numpy as np
 import pytest
+from scipy.interpolate import RegularGridInterpolator
 
 import emulib
 from emulib import Axis, Choice, Integer, Log, Output, ParameterSpace, Table
 from emulib.emulators.defaults import default_emulator
 from emulib.emulators.transforms import transforms_for
+from emulib.testing import check_emulator
 from emulib_backends.learners import GaussianProcess, Polynomial
 from emulib_backends.samplers import Sobol
 
@@ -209,3 +212,48 @@ def test_memory_grows_only_as_the_nodes():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 80e6
+
+
+def test_a_coarse_grid_is_interpolated_about_as_well_as_by_cubics():
+    def ringing(points, t=5 * T.values):
+        a, b, c = points.T[:, :, None]
+        return (1 + a) * np.exp(-(0.3 + 0.5 * b) * t) * np.cos((1 + c) * t)
+
+    levels = np.linspace(0, 1, 4)
+    grid = np.stack(np.meshgrid(*[levels] * 3, indexing="ij"), axis=-1).reshape(-1, 3)
+    cubic = RegularGridInterpolator([levels] * 3, ringing(grid).reshape(4, 4, 4, -1), "cubic")
+    model = fitted(ringing(grid), T, grid)
+    assert rms(predicted(model) - ringing(NEW)) < 2 * rms(cubic(NEW) - ringing(NEW))
+
+
+def test_a_tail_that_few_runs_reach_stays_right_and_within_its_error_bars():
+    mass = Axis("M", np.geomspace(1e12, 5e15, 30), log=True)
+
+    def rippled(points, m=mass.values):
+        _, b, c = points.T[:, :, None]
+        return halos(points, m) * (1 + 0.2 * np.sin(np.log(m) * (0.3 + 0.1 * b) + c))
+
+    counts = rippled(RUNS[:40])
+    table = table_of(np.where(counts < 20, np.nan, counts), mass, RUNS[:40])
+    model = default_emulator(table).fit(table, folds=4, empty_corners=True)
+    found = model.predict(error=True, **SPACE.stated(NEW)).isel(M=slice(-2, None))
+    truth = rippled(NEW, found.M.values)
+    assert np.median(abs(found.y / truth - 1)) < 0.05
+    assert np.mean(abs(found.y - truth) < 2 * found.y_error) > 0.9
+
+
+def test_the_spread_follows_the_error_in_whichever_form_is_learned():
+    ratios = []
+    for form in transforms_for(halos(RUNS)):
+        with mock.patch("emulib.emulators.reduced_basis.transforms_for", return_value=[form]):
+            model = fitted(halos(RUNS[:24]), MASS, RUNS[:24])
+        error = np.exp(np.log(rms(predicted(model) - halos(NEW), axis=0)).mean())
+        ratios.append(rms(model.spread(model.output("y"), NEW)) / error)
+    assert np.log2(ratios) == pytest.approx([0, 0], abs=2)
+
+
+def test_text_is_no_yes_or_no():
+    with pytest.raises(emulib.EmulibError, match="per_node must be True or False"):
+        emulib.ReducedBasis(Polynomial(), along="t", per_node="False")
+    with pytest.raises(emulib.EmulibError, match="learns must be True or False"):
+        check_emulator(emulib.ReducedBasis(Polynomial()), learns="False")

@@ -3,6 +3,7 @@
 The marginal likelihood and its gradient are equations 5.8 and 5.9 of Rasmussen and Williams (2006).
 """
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import attrs
@@ -18,6 +19,9 @@ _TRUST_IN_KNOWN_NOISE = 0.3
 _HOPELESS = 1.5
 """In the cost of a row: about ln of the ratio of two kernels' errors."""
 _FAILED = 1e6
+_ROWS_PER_LEVEL, _MANY_LEVELS = 3, 10
+_GAPS_IN_A_LENGTH = (1.0, 2.5)
+"""The least length on a grid, with many levels and with few."""
 
 
 class Settings(NamedTuple):
@@ -131,7 +135,8 @@ class Evidence:
         rows, inputs = self.x.shape
         varied = Settings(1, 1, self.known.any(), 1, bend, family == ANOVA).vector(inputs) > 0
         centre, width = self._prior(family)
-        bounds = np.column_stack([_LOWEST.vector(inputs), _HIGHEST.vector(inputs)])
+        lowest = _LOWEST._replace(lengths=self._least_lengths).vector(inputs)
+        bounds = np.column_stack([lowest, _HIGHEST.vector(inputs)])
 
         def posterior(vector: Array, slopes: bool = True) -> tuple[float, Array]:
             cost, gradient = self._likelihood(family, Settings.of(vector), slopes)
@@ -139,8 +144,9 @@ class Evidence:
             pull = varied * (vector - centre) / width / self.y.shape[1]
             return cost + pull @ ((vector - centre) / width) / 2, gradient + pull / width
 
-        costs = [posterior(start.vector(inputs), False)[0] for start in starts]
-        vector = starts[np.argmin(costs)].vector(inputs)
+        vectors = [np.maximum(start.vector(inputs), lowest) for start in starts]
+        costs = [posterior(vector, False)[0] for vector in vectors]
+        vector = vectors[np.argmin(costs)]
         if rival is not None and min(costs) > rival.cost + _HOPELESS * rows:
             return Candidate(family, Settings.of(vector), min(costs))
 
@@ -160,6 +166,21 @@ class Evidence:
         )
         vector[varied] = found.x
         return Candidate(family, Settings.of(vector), found.fun * rows)
+
+    @cached_property
+    def _least_lengths(self) -> Array:
+        """ln of each input's shortest length.
+
+        The runs of a grid can't speak against a length that is shorter than the gap between its
+        levels, and predicts nothing there. An input with two levels may be a choice, with no gap.
+        """
+        least = np.full(self.x.shape[1], _LOWEST.lengths)
+        for number, column in enumerate(self.x.T):
+            levels = np.unique(column.round(3))
+            if 2 < len(levels) <= len(column) / _ROWS_PER_LEVEL:
+                gaps = np.clip(_MANY_LEVELS / len(levels), *_GAPS_IN_A_LENGTH)
+                least[number] = max(least[number], np.log(gaps * np.median(np.diff(levels))))
+        return least
 
     def _prior(self, family: str) -> tuple[Array, Array]:
         """The centre and width of a normal prior on the settings. It steadies small sets.

@@ -16,7 +16,7 @@ _STEPS_TO_REHEARSE, _STEPS_TO_REFINE = 20, 40
 _EXACT, _HOPELESS_NOISE = 1e-7, 0.3
 """Below the first, a noise is none. Above the second, a kernel that explains it has overfitted."""
 _CLOSE, _LOOSE = 1e-5, 3e-4
-"""The tolerances for one column, and for many."""
+"""The tolerances of a search, and of a short one."""
 _COST_OF_BENDING, _COST_OF_A_BEND = 2.0, 0.5
 """Tuned bends pay the first once and the second for each input, or they would always win."""
 _COST_OF_A_FRESH_SEARCH = 2.0
@@ -66,13 +66,13 @@ def _wide_search(evidence: Evidence, with_anova: bool) -> list[Candidate]:
 
 def _lean_search(evidence: Evidence) -> list[Candidate]:
     """A squared exponential and a Matern kernel, with tuned bends."""
-    smooth = evidence.tuned(SMOOTH, _smooth_starts(evidence), True, _LOOSE)
+    smooth = evidence.tuned(SMOOTH, _smooth_starts(evidence), True, _CLOSE)
     if not _EXACT < smooth.kernel.noise < _HOPELESS_NOISE:
         return [smooth, _refined(evidence, MATERN, _longer(smooth), smooth)]
     # What a smooth kernel takes for noise, a rough one may be able to learn.
     fresh = evidence.starts(MATERN, smooth.settings.bends)
     searches = _longer(smooth), [each._replace(noise=np.log(_EXACT)) for each in fresh]
-    near, afresh = (evidence.tuned(MATERN, starts, True, _LOOSE) for starts in searches)
+    near, afresh = (evidence.tuned(MATERN, starts, True, _CLOSE) for starts in searches)
     return [smooth, near, attrs.evolve(afresh, cost=afresh.cost + _COST_OF_A_FRESH_SEARCH)]
 
 

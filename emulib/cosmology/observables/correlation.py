@@ -8,8 +8,9 @@ import attrs
 import numpy as np
 
 from emulib.cosmology.integral import ALL_K, NEIGHBOURS, Integral, against_neighbours
-from emulib.cosmology.observable import check_field, check_flag, grid
+from emulib.cosmology.observable import check_field, grid
 from emulib.cosmology.theory.fftlog import hankel_weights
+from emulib.data.arguments import check_flag
 from emulib.data.outputs import Axis, Output
 from emulib.numerics.arrays import Array
 

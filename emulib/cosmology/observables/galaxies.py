@@ -7,9 +7,10 @@ import attrs
 import numpy as np
 from scipy.special import hyp1f1
 
-from emulib.cosmology.observable import Observable, check_field, check_flag, grid
+from emulib.cosmology.observable import Observable, check_field, grid
 from emulib.cosmology.power.matter_power import MatterPower
 from emulib.cosmology.theory.linear_theory import growth
+from emulib.data.arguments import check_flag
 from emulib.data.outputs import Axis, Output
 from emulib.data.space import ParameterSpace
 from emulib.errors import DomainError, ParameterError, UnsupportedError

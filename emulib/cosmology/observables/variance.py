@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import spherical_jn
 
 from emulib.cosmology.integral import ALL_K, Integral
-from emulib.cosmology.observable import check_field, check_flag, grid
+from emulib.cosmology.observable import check_field, grid
+from emulib.data.arguments import check_flag
 from emulib.data.outputs import Axis, Output
 from emulib.numerics.arrays import Array
 
