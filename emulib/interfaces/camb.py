@@ -10,11 +10,13 @@ from emulib.data.arguments import broadcast, flag, in_units
 from emulib.data.outputs import Axis
 from emulib.errors import DomainError, UnsupportedError
 from emulib.interfaces import grids
+from emulib.interfaces.background import spelled_out
+from emulib.interfaces.coverage import Coverage, Needs
 from emulib.interfaces.physics import supported
 from emulib.numerics.arrays import Array, slack
 from emulib.storage.atomic import PathLike
 
-_FIELDS: dict[str | int | None, str] = {None: "delta_tot", 7: "delta_tot", 8: "delta_nonu"}
+_FIELDS: dict[Any, str] = {None: "delta_tot", 7: "delta_tot", 8: "delta_nonu", 10: "Weyl"}
 """CAMB also names its fields by number."""
 
 
@@ -22,7 +24,7 @@ class PowerInterpolator:
     """P(z, k) for one cosmology, as from CAMB's `get_matter_power_interpolator`.
 
     The keywords and their defaults are CAMB's. Unlike CAMB's, it takes z and k in any order, and
-    raises `DomainError` outside its range.
+    raises `DomainError` outside their range.
 
     Parameters
     ----------
@@ -31,10 +33,10 @@ class PowerInterpolator:
     nonlinear : bool
         Give the non-linear spectrum.
     var1, var2 : str or int, optional
-        "delta_tot", or "delta_nonu" for the linear spectrum.
+        "delta_tot", "delta_nonu" or "Weyl".
     zmin, zmax, zs, kmax : optional
-        What must be covered. They are only checked against the model's range. As in CAMB, `kmax`
-        is in 1/Mpc, whatever `k_hunit` is.
+        What must be covered, within the model's range. With `zmax` or `zs`, it ends there or at
+        z = 5. As in CAMB, `kmax` is in 1/Mpc, whatever `k_hunit` is.
     nz_step, k_per_logint : optional
         CAMB's accuracy, which does not apply.
     log_interp : bool
@@ -45,13 +47,15 @@ class PowerInterpolator:
         Whether k is in h/Mpc or 1/Mpc.
     extrap_kmin, extrap_kmax : float, optional
         Add emulib's tails as far as this, in the unit of k.
+    outside : {"compute", "reject"}
+        Whether a cosmology outside the domain is computed by the model's source, or is an error.
     **cosmology
         As for `MatterPower.power`, with one number for each.
 
     Attributes
     ----------
     zmin, zmax, kmin, kmax : float
-        The trained range, without the tails, in the unit of k.
+        The range, without the tails, in the unit of k.
 
     Examples
     --------
@@ -59,8 +63,6 @@ class PowerInterpolator:
     >>> PK.P([0, 1], [0.1, 1, 10]).shape
     (2, 3)
     """
-
-    logsign = 1
 
     def __init__(
         self,
@@ -80,25 +82,25 @@ class PowerInterpolator:
         k_hunit: bool = True,
         extrap_kmin: float | None = None,
         extrap_kmax: float | None = None,
+        outside: str = "compute",
         **cosmology: Any,
     ) -> None:
         model = grids.matter_power(model)
         fields = tuple(_FIELDS.get(var, str(var)) for var in (var1, var2))
-        name = grids.spectrum_name(model, flag("nonlinear", nonlinear), fields)
+        kind = grids.kind_of(model, flag("nonlinear", nonlinear), fields)
         cosmology = _one_cosmology(model, cosmology)
         h = cosmology["H0"] / 100
         k_unit, k_units = (h, "h/Mpc") if flag("k_hunit", k_hunit) else (1.0, "1/Mpc")
         self.islog = flag("log_interp", log_interp)
         self._where = model.trained_range
 
-        z = grids.redshifts(model)
+        self.logsign = kind.sign
+
+        z = _redshifts(model, kind, zmin=zmin, zmax=zmax, zs=zs)
         self.zmin, self.zmax = z[[0, -1]]
         self._z = Axis("z", z)
-        for key, needed in {"zmin": zmin, "zmax": zmax, "zs": zs}.items():
-            if needed is not None:
-                Axis(key, z).check(in_units(key, needed, "1").ravel(), self._where)
 
-        self.kmin, self.kmax = grids.k_limits(model, name, h) / k_unit
+        self.kmin, self.kmax = grids.k_limits(model, kind, h) / k_unit
         lowest = grids.optional_number("extrap_kmin", extrap_kmin, k_units) or self.kmin
         highest = grids.optional_number("extrap_kmax", extrap_kmax, k_units) or self.kmax
         self._k = Axis("k", [min(lowest, self.kmin), max(highest, self.kmax)], k_units)
@@ -110,10 +112,12 @@ class PowerInterpolator:
                 "extrap_kmax adds a tail"
             )
 
-        k, power = grids.table(model, name, z, cosmology, *ends)
+        needs = Needs(weyl="Weyl" in kind.fields, zmax=self.zmax)
+        model = Coverage(model, outside).universe(cosmology, needs).model
+        k, power = grids.table(model, kind, z, cosmology, *ends)
         if flag("hubble_units", hubble_units):
             power = power * h**3
-        values = np.log(power) if self.islog else power
+        values = np.log(kind.sign * power) if self.islog else power
         self._spline = RectBivariateSpline(z, np.log(k / k_unit), values)
 
     def P(self, z: Any, kh: Any, grid: bool | None = None) -> Array:
@@ -125,7 +129,7 @@ class PowerInterpolator:
         z, k = self._arguments(z, "k", kh, self._k.units, grid)
         self._check_k(k)
         values = self._evaluate(z, np.log(k), grid)
-        return np.exp(values) if self.islog else values
+        return self.logsign * np.exp(values) if self.islog else values
 
     def __call__(self, z: Any, log_k: Any, dx: int = 0, dy: int = 0, grid: bool = True) -> Array:
         """ln P at `z` and ln k, or its derivative of order `dx` in z and `dy` in ln k."""
@@ -162,11 +166,22 @@ class PowerInterpolator:
         return values[np.ix_(rows, columns)].reshape(shape)[()]
 
 
+def _redshifts(model: MatterPower, kind: grids.Kind, **needed: Any) -> Array:
+    """The nodes in z, given what CAMB's keywords say must be covered."""
+    trained = grids.axes(model, kind)[0].values
+    reach = []
+    for key, value in needed.items():
+        if value is not None:
+            z = Axis(key, trained).check(in_units(key, value, "1").ravel(), model.trained_range)
+            reach += [] if key == "zmin" else list(z)
+    return grids.redshifts(model, kind, max(reach, default=np.inf))
+
+
 def _one_cosmology(model: MatterPower, given: dict[str, Any]) -> dict[str, Any]:
-    """The checked cosmology, with `H0` as its Hubble constant."""
+    """The cosmology, with `H0` as its Hubble constant."""
     cosmology = {name: value for name, value in given.items() if value is not None}
     cosmology = supported(model, cosmology, {})
-    h = model.derived(**cosmology).get("h")
+    h = spelled_out(model, cosmology).get("h")
     if h is None:
         raise UnsupportedError(
             f"{model.label} has no h; state it in the dataset (emulib import --fix h=VALUE)"

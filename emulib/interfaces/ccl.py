@@ -7,11 +7,12 @@ import numpy as np
 import pyccl
 
 from emulib.cosmology import MatterPower
-from emulib.cosmology.parameters import own_names
+from emulib.cosmology.parameters import LIGHTEST_HIERARCHY, own_names
 from emulib.cosmology.theory.linear_theory import cosmologies, log_no_wiggle
 from emulib.data.arguments import flag, in_units
 from emulib.errors import SettingError, UnsupportedError
-from emulib.interfaces import grids, physics
+from emulib.interfaces import grids, physics, recipes
+from emulib.interfaces.coverage import Coverage, Needs, Universe, check_choice
 from emulib.interfaces.physics import CAMB_NAMES
 from emulib.numerics.arrays import Array
 from emulib.storage.atomic import PathLike
@@ -38,16 +39,24 @@ class PowerSpectrum(pyccl.EmulatorPk):
 
     Parameters
     ----------
-    model : str, path or MatterPower
-        What `emulib.load` takes, or a loaded model.
+    model : str, path or MatterPower, optional
+        What `emulib.load` takes, or a loaded model. By default it is the shipped one for the
+        `halofit_version` in CCL's `extra_parameters`, or else `hmcode`.
     linear : bool
         Give the linear spectrum.
     logT_AGN : float, optional
         Adds baryonic feedback.
     approximate_neutrinos : bool
-        Treat any split of `m_nu` as the model's own.
+        Treat any split of `m_nu` that the model lacks as its own.
+    outside : {"compute", "reject"}
+        Whether a cosmology outside the domain is computed by the model's source, or is an error.
     **parameters
         Those of the model that CCL does not know, such as `A_SN1` or `A_baryon`.
+
+    Attributes
+    ----------
+    coverage : dict
+        By each model that has been used, a count of the cosmologies outside its domain, to print.
 
     Examples
     --------
@@ -59,18 +68,22 @@ class PowerSpectrum(pyccl.EmulatorPk):
 
     def __init__(
         self,
-        model: MatterPower | PathLike = "hmcode",
+        model: MatterPower | PathLike | None = None,
         linear: bool = False,
         logT_AGN: float | None = None,
         approximate_neutrinos: bool = False,
+        outside: str = "compute",
         **parameters: float | str,
     ) -> None:
-        self.model = grids.matter_power(model)
+        self.model = grids.matter_power("hmcode" if model is None else model)
+        self._follows_recipe = model is None
+        self.outside = check_choice(outside)
+        self.coverage: dict[str, Coverage] = {}
         self.linear = flag("linear", linear)
         self.logT_AGN = grids.optional_number("logT_AGN", logT_AGN, "1")
         self.approximate_neutrinos = flag("approximate_neutrinos", approximate_neutrinos)
         self.parameters = parameters
-        self._name = grids.spectrum_name(self.model, not self.linear)
+        self._kind = grids.kind_of(self.model, not self.linear)
         for name in parameters:
             if name not in (*own_names(self.model.space), "nrun", *_BARYONS_2016):
                 raise SettingError(
@@ -87,47 +100,53 @@ class PowerSpectrum(pyccl.EmulatorPk):
 
     def _get_pk_at_a(self, cosmo: pyccl.Cosmology, a: Any) -> tuple[Array, Array]:
         z = 1 / in_units("a", a, "1") - 1
-        return grids.table(self.model, self._name, z, self._cosmology(cosmo))
+        model, cosmology, _ = self._universe(cosmo, np.max(z, initial=0))
+        return grids.table(model, self._kind, z, cosmology)
 
     def _get_pk2d(self, cosmo: pyccl.Cosmology) -> pyccl.Pk2D:
-        cosmology = self._cosmology(cosmo)
-        z = grids.redshifts(self.model)[::-1]
-        k, power = grids.table(self.model, self._name, z, cosmology, *_K_RANGE)
+        z = grids.redshifts(self._model(cosmo), self._kind, 1 / _EARLIEST - 1)[::-1]
+        model, cosmology, _ = self._universe(cosmo, z[0])
+        k, power = grids.table(model, self._kind, z, cosmology, *_K_RANGE)
         if self.linear:
             k, power = _for_halofit(k, power)
         if z[0] < _EARLY_ENOUGH:
             warnings.warn(
-                f"{self.model.label} ends at z={z[0]:g}, and CCL can't refuse a higher z: P there "
+                f"{model.label} ends at z={z[0]:g}, and CCL can't refuse a higher z: P there "
                 "is only a rough continuation towards linear theory",
                 stacklevel=2,
             )
 
+        cosmo.compute_growth()  # CCL scales the table by it to earlier times, and assumes it exists
         a = 1 / (1 + z)
         earlier = _earlier_times(a)
-        growth = cosmo.growth_factor(np.append(earlier, a[:2])) / cosmo.growth_factor(a[0])
-        linear = power[0] if self.linear else self._linear(k, z[0], cosmology, power[0])
-        early_power = _towards_linear(power[:2], linear, growth[:-2], growth[-1])
+        if len(earlier):
+            growth = cosmo.growth_factor(np.append(earlier, a[:2])) / cosmo.growth_factor(a[0])
+            linear = power[0] if self.linear else _linear(model, k, z[0], cosmology, power[0])
+            power = np.vstack([_towards_linear(power[:2], linear, growth[:-2], growth[-1]), power])
         return pyccl.Pk2D(
-            a_arr=np.append(earlier, a),
-            lk_arr=np.log(k),
-            pk_arr=np.log(np.vstack([early_power, power])),
-            extrap_order_hik=1,
+            a_arr=np.append(earlier, a), lk_arr=np.log(k), pk_arr=np.log(power), extrap_order_hik=1
         )
 
-    def _linear(self, k: Array, z: float, cosmology: dict[str, Any], power: Array) -> Array:
-        """The model's linear spectrum, or else a smooth one that meets `power` on large scales."""
-        if self.model.has("power_linear"):
-            return self.model.linear_power(k, z, extrapolate=True, **cosmology)
-        points = self.model.points(cosmology)[0]
-        smooth = np.exp(log_no_wiggle(cosmologies(self.model.space, points), k)[0])
-        large_scales = (k > 1e-3) & (k < 0.03)
-        return smooth * np.median((power / smooth)[large_scales])
+    def _model(self, cosmo: pyccl.Cosmology) -> MatterPower:
+        if not self._follows_recipe:
+            return self.model
+        camb = _camb_settings(cosmo)
+        stated = {*self.parameters, *camb}
+        # Those parameters belong to the recipe that CCL gives CAMB unless it is told another.
+        is_2016 = any(name in stated or CAMB_NAMES[name] in stated for name in _BARYONS_2016)
+        version = camb.get("halofit_version", "mead" if is_2016 else None)
+        return grids.matter_power(recipes.model_for(version))
 
-    def _cosmology(self, cosmo: pyccl.Cosmology) -> dict[str, Any]:
+    def _universe(self, cosmo: pyccl.Cosmology, zmax: float) -> Universe:
+        model = self._model(cosmo)
+        coverage = self.coverage.setdefault(model.label, Coverage(model, self.outside))
+        return coverage.universe(self._cosmology(model, cosmo), Needs(zmax=zmax))
+
+    def _cosmology(self, model: MatterPower, cosmo: pyccl.Cosmology) -> dict[str, Any]:
         self._check_role(cosmo)
-        self._check_physics(cosmo)
+        _check_physics(model.label, cosmo)
         h, masses = cosmo["h"], np.array(cosmo["m_nu"], float)
-        settings = physics.defaults(self.model) | {ours: cosmo[key] for ours, key in _KEYS.items()}
+        settings = physics.defaults(model) | {ours: cosmo[key] for ours, key in _KEYS.items()}
         settings["H0"] = 100 * h
         settings["ombh2"] = cosmo["Omega_b"] * h**2
         settings["omch2"] = cosmo["Omega_c"] * h**2
@@ -138,18 +157,22 @@ class PowerSpectrum(pyccl.EmulatorPk):
         else:
             settings["As"] = cosmo["A_s"]
 
-        own = self._own_parameters(cosmo)
-        cosmology = physics.supported(self.model, settings | own, _THEIRS)
+        own = self._own_parameters(model, cosmo)
+        cosmology = physics.supported(model, settings | own, _THEIRS)
         opt_in = "approximate_neutrinos=True"
         split = physics.Split(_split(masses), self.approximate_neutrinos, _SPLITS, opt_in)
-        return cosmology | split.keyword(self.model, masses.sum())
+        cosmology |= split.keyword(model, masses.sum())
+        if cosmology.get("mass_split") == split.name == "normal" and "mnu" in cosmology:
+            # CCL always shares the mass. Models do as CAMB does, only above the lightest sum.
+            cosmology["mnu"] = max(cosmology["mnu"], LIGHTEST_HIERARCHY + 1e-6)
+        return cosmology
 
-    def _own_parameters(self, cosmo: pyccl.Cosmology) -> dict[str, Any]:
+    def _own_parameters(self, model: MatterPower, cosmo: pyccl.Cosmology) -> dict[str, Any]:
         """The keywords of this object, with what `extra_parameters` asks of CAMB."""
         own = dict(self.parameters)
         if self.logT_AGN is not None:
             own["logT_AGN"] = self.logT_AGN
-        camb = dict((cosmo.to_dict()["extra_parameters"] or {}).get("camb") or {})
+        camb = _camb_settings(cosmo)
         version = camb.pop("halofit_version", None)
         feedback = {
             name: camb.pop(CAMB_NAMES[name])
@@ -157,7 +180,7 @@ class PowerSpectrum(pyccl.EmulatorPk):
             if CAMB_NAMES[name] in camb
         }
         for name, value in camb.items():
-            physics.check_camb_setting(self.model, name, value, "remove it from extra_parameters")
+            physics.check_camb_setting(model, name, value, "remove it from extra_parameters")
         if self.linear:
             return own
 
@@ -165,14 +188,9 @@ class PowerSpectrum(pyccl.EmulatorPk):
             where = "halofit_version in extra_parameters"
             opt_in = 'set matter_power_spectrum="camb"'
             has_feedback = "logT_AGN" in own | feedback
-            physics.check_recipe(self.model, version, has_feedback, where, opt_in)
-        if version == "mead2020_feedback":
+            recipes.check_recipe(model, version, has_feedback, where, opt_in)
+        if version == "mead2020_feedback" and self.logT_AGN is None:
             feedback.setdefault("logT_AGN", physics.CAMB_LOGT_AGN)
-        if "logT_AGN" in feedback and feedback["logT_AGN"] != self.logT_AGN:
-            raise SettingError(
-                "the feedback in extra_parameters applies only to CAMB; pass "
-                f"logT_AGN={feedback['logT_AGN']} to PowerSpectrum"
-            )
         for name, value in feedback.items():
             if own.setdefault(name, value) != value:
                 raise SettingError(
@@ -194,21 +212,35 @@ class PowerSpectrum(pyccl.EmulatorPk):
                 'matter_power_spectrum needs linear=False; for linear theory, set it to "linear"'
             )
 
-    def _check_physics(self, cosmo: pyccl.Cosmology) -> None:
-        label = self.model.label
-        if cosmo.mg_parametrization.mu_0 != 0:
-            raise UnsupportedError(f"{label} has no modified gravity; remove mg_parametrization")
-        if cosmo.to_dict()["Omega_g"] is not None:
-            raise UnsupportedError(f"{label} has the standard density of radiation; remove Omega_g")
-        if abs(cosmo["T_ncdm"] - pyccl.DefaultParams.T_ncdm) > 3e-4:
-            raise UnsupportedError(
-                f"{label} has the standard temperature of neutrinos; remove T_ncdm"
-            )
-        if isinstance(cosmo, pyccl.CosmologyCalculator) and any(cosmo._input_arrays.values()):
-            raise UnsupportedError(
-                f"{label} can't follow the tables of a CosmologyCalculator; ask it with a plain "
-                "Cosmology that has the same parameters"
-            )
+
+def _camb_settings(cosmo: pyccl.Cosmology) -> dict[str, Any]:
+    return dict((cosmo["extra_parameters"] or {}).get("camb") or {})
+
+
+def _check_physics(label: str, cosmo: pyccl.Cosmology) -> None:
+    if cosmo.mg_parametrization.mu_0 != 0:
+        raise UnsupportedError(f"{label} has no modified gravity; remove mg_parametrization")
+    if cosmo.to_dict()["Omega_g"] is not None:
+        raise UnsupportedError(f"{label} has the standard density of radiation; remove Omega_g")
+    if abs(cosmo["T_ncdm"] - pyccl.DefaultParams.T_ncdm) > 3e-4:
+        raise UnsupportedError(f"{label} has the standard temperature of neutrinos; remove T_ncdm")
+    if isinstance(cosmo, pyccl.CosmologyCalculator) and any(cosmo._input_arrays.values()):
+        raise UnsupportedError(
+            f"{label} can't follow the tables of a CosmologyCalculator; ask it with a plain "
+            "Cosmology that has the same parameters"
+        )
+
+
+def _linear(
+    model: MatterPower, k: Array, z: float, cosmology: dict[str, Any], power: Array
+) -> Array:
+    """The model's linear spectrum, or else a smooth one that meets `power` on large scales."""
+    if model.has("power_linear"):
+        return model.linear_power(k, z, extrapolate=True, **cosmology)
+    points = model.points(cosmology)[0]
+    smooth = np.exp(log_no_wiggle(cosmologies(model.space, points), k)[0])
+    large_scales = (k > 1e-3) & (k < 0.03)
+    return smooth * np.median((power / smooth)[large_scales])
 
 
 def _has_feedback(parameters: dict[str, Any]) -> bool:

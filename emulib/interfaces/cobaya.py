@@ -1,56 +1,62 @@
-"""The matter power spectrum as a Cobaya theory."""
+"""A model as a Cobaya theory, in the place of CAMB or beside it."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-import attrs
 import numpy as np
-from cobaya.log import LoggedError
-from cobaya.theories.cosmo import PowerSpectrumInterpolator
+from cobaya.theories.camb import CAMB
+from cobaya.theories.cosmo import BoltzmannBase
 from cobaya.theory import Provider, Theory
 
-from emulib.cosmology import SigmaR
+from emulib.cosmology import MatterPower
 from emulib.cosmology.parameters import own_names
-from emulib.data.arguments import flag, in_units
-from emulib.errors import EmulibError, ParameterError, SettingError, UnsupportedError
-from emulib.interfaces import grids
-from emulib.interfaces.cobaya_settings import INPUTS, read_settings
-from emulib.interfaces.rejections import EDGE, PRIOR_DRAWS, Rejections, prior_warning
-from emulib.numerics.arrays import Array, slack
+from emulib.data.arguments import flag
+from emulib.errors import SettingError, UnsupportedError
+from emulib.interfaces import cobaya_settings, grids, recipes
+from emulib.interfaces.background import Background
+from emulib.interfaces.cobaya_prior import draws_and_edges
+from emulib.interfaces.cobaya_products import Products
+from emulib.interfaces.cobaya_requests import (
+    AMPLITUDES,
+    BACKGROUND,
+    BACKGROUND_PARAMETERS,
+    PRODUCTS,
+    RENAMES,
+    Requests,
+)
+from emulib.interfaces.coverage import Coverage, check_choice
+from emulib.interfaces.physics import Rejected
+from emulib.numerics.arrays import slack
 from emulib.storage.registry import load_card
 from emulib.version import __version__
 
-_KEYS = {
-    "Pk_grid": ("z", "k_max"),
-    "Pk_interpolator": ("z", "k_max"),
-    "sigma_R": ("z", "R"),
-    "sigma8_z": ("z",),
-    "fsigma8": ("z",),
-}
-"""The products, and what a requirement for each must state."""
-_DERIVED = ("sigma8", "S8", "As", "logA")
-_FIELDS = {"power_linear": "linear", "power_linear_cold": "cold"}
-_LOWEST_K = 1e-5
-_TYPICAL_H0 = 68.0
 
-
-class MatterPowerTheory(Theory):
-    """A model as a theory, beside Cobaya's `camb` or alone.
+class MatterPowerTheory(Products):
+    """A model as a theory, in the place of Cobaya's `camb` or beside it.
 
     It provides `Pk_grid`, `Pk_interpolator`, `sigma_R`, `sigma8_z`, `fsigma8` and the derived
-    `sigma8`, `S8`, `As` and `logA`, with k in 1/Mpc, R in Mpc and P in Mpc^3. It takes the
-    parameters of Cobaya's CAMB, and also `S8` or `sigma8_input` as the amplitude.
+    `sigma8`, `S8`, `As` and `logA`, with k in 1/Mpc, R in Mpc and P in Mpc^3. Unless another theory
+    does, it also provides `Hubble`, the distances and the derived parameters of the background. It
+    takes the parameters and options of Cobaya's CAMB, and also `S8` or `sigma8_input` as the
+    amplitude.
 
     Attributes
     ----------
-    model : str or MatterPower
-        What `emulib.load` takes, or a loaded model.
+    model : str or MatterPower, optional
+        What `emulib.load` takes, or a loaded model. By default it is the shipped one for the
+        `halofit_version`, or else `hmcode`.
+    extra_args : dict
+        As for `camb`. Beside `camb`, give them to that.
+    outside : {"compute", "reject"}
+        Whether a point outside the domain is computed by the model's source, or gets zero
+        likelihood.
     extrapolate : bool
         Give grids tails, down to 1e-5/Mpc and up to a `k_max` past the trained range, and accept a
         `sigma_R` that leans on them.
     approximate_neutrinos : bool
-        Treat any split of CAMB's `mnu` as the model's own.
+        Treat any split of `mnu` that the model lacks as its own.
     ignore : list of str
         Settings of CAMB that need not reach the spectrum.
     choices : dict
@@ -61,274 +67,211 @@ class MatterPowerTheory(Theory):
     Examples
     --------
     >>> info["theory"] = {
-    ...     "camb": {"extra_args": {"num_massive_neutrinos": 3}},
-    ...     "emulib.interfaces.cobaya.MatterPowerTheory": {"model": "hmcode"},
+    ...     "emulib.interfaces.cobaya.MatterPowerTheory": {
+    ...         "extra_args": {"halofit_version": "takahashi", "num_massive_neutrinos": 3}
+    ...     }
     ... }
     """
 
     bibtex_file = "cobaya.bibtex"
 
-    model: Any = "hmcode"
+    model: Any = None
+    extra_args: Mapping[str, Any] | None = None
+    outside: str = "compute"
     extrapolate: bool = False
     approximate_neutrinos: bool = False
     ignore: Sequence[str] = ()
     choices: Mapping[str, str] | None = None
-    provides: Sequence[str] = (*_KEYS, *_DERIVED)
+    provides: Sequence[str] = (*PRODUCTS, *AMPLITUDES)
     speed: float = 500
+
+    # The other options of camb, so that its block is taken as it stands.
+    path: str | None = None
+    ignore_obsolete: bool = False
+    external_primordial_pk: bool = False
+    use_non_linear_ratio: bool = False
+    renames: Mapping[str, str] = RENAMES
+    get_auto_covmat = BoltzmannBase.get_auto_covmat
+
+    _at_resume_prefer_new = (*Theory._at_resume_prefer_new, "outside")
 
     @classmethod
     def get_desc(cls, info: Mapping[str, Any] | None = None) -> str:
         """For `cobaya-bib`, which shows the chosen model to this method alone."""
-        model = (info or {}).get("model", cls.model)
+        version = ((info or {}).get("extra_args") or {}).get("halofit_version")
+        model = (info or {}).get("model") or recipes.model_for(version)
         card = model.card if hasattr(model, "card") else load_card(model)
         papers = "; ".join(card.citations) or "its card names no paper"
         return rf"The matter power spectrum from emulib \cite{{emulib}}. For the model: {papers}."
 
-    @contextlib.contextmanager
-    def _aborting(self, advice: str = "") -> Iterator[None]:
-        """Cobaya would take any other error for a rejected point, and carry on in silence."""
-        try:
-            yield
-        except EmulibError as error:
-            if isinstance(error, ParameterError) and self._lacks_amplitude():
-                advice += (
-                    " (here, the amplitude is As, S8, or sigma8_input for sigma8 beside a "
-                    "background-only camb)"
-                )
-            raise LoggedError(self.log, "%s%s", error, advice) from error
-
-    def _lacks_amplitude(self) -> bool:
-        inputs = getattr(self, "input_params", None) or ()
-        return bool(inputs) and not {"S8", "sigma8", "sigma8_input"}.intersection(inputs)
+    # Setting up
 
     def initialize(self) -> None:
         for name in ("extrapolate", "approximate_neutrinos"):
             flag(name, getattr(self, name))
         with self._aborting():
-            self._model = grids.matter_power(self.model)
+            check_choice(self.outside)
+        self.ignored = np.ravel(self.ignore or []).tolist()
+        self._prior_checked_for: Any = None
+
+    @functools.cached_property
+    def _others(self) -> list[Theory]:
+        return cobaya_settings.other_theories(MatterPowerTheory)
+
+    @functools.cached_property
+    def _camb(self) -> CAMB | None:
+        return next((theory for theory in self._others if isinstance(theory, CAMB)), None)
+
+    @functools.cached_property
+    def _model(self) -> MatterPower:
+        with self._aborting():
+            extra = cobaya_settings.extra_args(self.extra_args, self._camb)
+            version = None if "halofit_version" in self.ignored else extra.get("halofit_version")
+            model = grids.matter_power(self.model or recipes.model_for(version))
             for name in self.choices or {}:
-                if name not in own_names(self._model.space):
+                if name not in own_names(model.space):
                     raise SettingError(f"`choices` has {name}, which is not the model's own")
-        self._redshifts: dict[str, Array] = {}
-        self._k_max: dict[str, float] = {}
-        self._sigma_R: dict[str, SigmaR] = {}
-        self._derived: set[str] = set()
-        self._rejections = Rejections(self._model.label)
-        self._prior_checked = False
+            return model
+
+    @functools.cached_property
+    def _requests(self) -> Requests:  # type: ignore[override]
+        return Requests(self._model, self.extrapolate)
+
+    @functools.cached_property
+    def _coverage(self) -> Coverage:
+        return Coverage(self._model, self.outside, "`outside: reject`")
+
+    def _left_to_us(self, names: Iterable[str]) -> list[str]:
+        """Those parts of the background that no other theory offers."""
+        if any(isinstance(theory, BoltzmannBase) for theory in self._others):
+            return []
+        offered: set[str] = set()
+        for theory in self._others:
+            offered.update(theory.get_can_provide(), theory.get_can_provide_methods())
+            offered.update(theory.get_can_provide_params())
+        return [name for name in names if name not in offered]
 
     def get_version(self) -> str:
         return __version__
 
     def get_can_support_params(self) -> list[str]:
-        return [*INPUTS, *own_names(self._model.space)]
+        alone = () if self._camb else cobaya_settings.IN_PLACE_OF_CAMB
+        return [*cobaya_settings.INPUTS, *alone, *own_names(self._model.space)]
 
     def get_can_provide_params(self) -> list[str]:
-        return [
-            name for name in _DERIVED if name in self.provides and name not in self.input_params
-        ]
+        names = [name for name in AMPLITUDES if name in self.provides]
+        names += self._left_to_us(BACKGROUND_PARAMETERS)
+        return [name for name in names if name not in self.input_params]
 
     def get_can_provide_methods(self) -> dict[str, Callable[..., Any]]:
         methods = super().get_can_provide_methods()
-        offered = [name for name in _KEYS if name in self.provides]
+        offered = [name for name in PRODUCTS if name in self.provides]
         if "sigma_R" in offered and not self._model.has("power_linear"):
             offered.remove("sigma_R")
-        return {name: methods[name] for name in offered}
+        return {name: methods[name] for name in (*offered, *self._left_to_us(BACKGROUND))}
 
     def must_provide(self, **requirements: Any) -> dict[str, None] | None:
         super().must_provide(**requirements)
         for product, options in requirements.items():
-            way_out = "the option `provides` can leave it to CAMB"
-            with self._aborting(f" (a likelihood asks for {product}; {way_out})"):
-                self._promise(product, options or {})
-        # With theta in its place, or H0 in extra_args, CAMB knows it.
-        return None if "H0" in self.input_params else {"H0": None}
-
-    def _promise(self, product: str, options: Mapping[str, Any]) -> None:
-        """Check a requirement, and add it to the earlier ones."""
-        if product in _DERIVED:
-            self._derived.add(product)
-            return
-        missing = [key for key in _KEYS[product] if key not in options]
-        if missing:
-            raise SettingError(f"the requirement needs {' and '.join(missing)}")
-        for key in ("hubble_units", "k_hunit"):
-            if flag(key, options.get(key, False)):
-                raise SettingError(f"Cobaya's products have no h in their units; remove {key}")
-
-        z = in_units("z", options["z"], "1").ravel()
-        for name in self._outputs(product, options):
-            self._model.output(name).axes[0].check(z, self._model.trained_range)
-            if product == "sigma_R":
-                self._promise_sigma_R(name, in_units("R", options["R"], "Mpc"), z)
-            elif product.startswith("Pk_"):
-                k_max = float(in_units("k_max", options["k_max"], "1/Mpc"))
-                self._redshifts[name] = np.union1d(self._redshifts.get(name, []), z)
-                self._k_max[name] = max(self._k_max.get(name, 0.0), k_max)
-
-    def _outputs(self, product: str, options: Mapping[str, Any]) -> list[str]:
-        """The outputs of the model that a requirement needs."""
-        if product in ("sigma8_z", "fsigma8"):
-            return [product]
-        pairs = np.reshape(list(options.get("vars_pairs") or grids.MATTER), (-1, 2)).tolist()
-        kinds = [False] if product == "sigma_R" else np.ravel(options.get("nonlinear", True))
-        return [self._output(kind, pair) for kind in kinds for pair in pairs]
-
-    def _output(self, nonlinear: Any, pair: Sequence[str]) -> str:
-        return grids.spectrum_name(self._model, flag("nonlinear", nonlinear), tuple(pair))
-
-    def _promise_sigma_R(self, name: str, radii: Array, z: Array) -> None:
-        if name in self._sigma_R:
-            earlier = self._sigma_R[name]
-            radii, z = np.append(earlier.R, radii), np.append(earlier.z, z)
-        self._sigma_R[name] = SigmaR(
-            self._model,
-            np.unique(radii),
-            np.unique(z),
-            field=_FIELDS[name],
-            extrapolate=self.extrapolate,
-        )
+            way_out = "; the option `provides` can leave it to CAMB" if product in PRODUCTS else ""
+            with self._aborting(f" (the run asks for {product}{way_out})"):
+                self._requests.add(product, options or {})
+        # With theta in its place, or H0 in its extra_args, another theory may know it.
+        return None if "H0" in self.input_params or self._left_to_us(["H0"]) else {"H0": None}
 
     def initialize_with_provider(self, provider: Provider) -> None:
         super().initialize_with_provider(provider)
         with self._aborting():
-            ignore = np.ravel(self.ignore or []).tolist()
-            self._settings = read_settings(self._model, provider.model, self.input_params, ignore)
-            self._settings.constants |= self.choices or {}
-            split = attrs.evolve(self._settings.split, approximate=self.approximate_neutrinos)
-            self._settings.split = split
-            if "power" in self._redshifts:
-                self._settings.check_nonlinear()
-            if not self._prior_checked:
-                self._prior_checked = True
-                for note in filter(None, [*self._settings.notes, self._prior_warning()]):
-                    self.mpi_warning("%s", note)
-
-    def _prior_warning(self) -> str:
-        prior = self.provider.model.prior
-        parameterization = self.provider.model.parameterization
-        knows_H0 = "H0" in (*self.input_params, *self._settings.constants)
-        guessed = {} if knows_H0 else {"H0": _TYPICAL_H0}
-
-        def allowed(points: Any) -> Iterator[dict[str, float]]:
-            for point in points:
-                params = parameterization.to_input(point)
-                if -np.inf not in prior.logps_external(params):
-                    yield {name: params[name] for name in self.input_params} | guessed
-
-        def evaluate(params: Mapping[str, float]) -> None:
-            self._evaluate({}, params)
-
-        draws, edges = _draws_and_edges(prior)
-        text = prior_warning(self._model.label, evaluate, allowed(draws), allowed(edges))
-        if text and guessed:
-            return f"{text}\n  H0 comes from CAMB, and was taken as {_TYPICAL_H0:g} here."
-        return text
-
-    def calculate(self, state: dict[Any, Any], want_derived: bool = True, **params: float) -> bool:
-        with self._aborting():
-            return self._rejections.admits(self._evaluate, state, params)
-
-    def _evaluate(self, state: dict[Any, Any], params: Mapping[str, float]) -> None:
-        """Check the point. Each spectrum waits until a likelihood says how far in k it needs it."""
-        state["cosmology"] = self._settings.cosmology(params)
-        spelled = self._model.derived(**state["cosmology"])
-        lacking = sorted(self._derived - spelled.keys())
-        if lacking:
-            raise UnsupportedError(
-                f"{self._model.label} can't derive {lacking[0]}; remove it, or use another model"
+            self._settings = cobaya_settings.read_settings(
+                self._model, provider.model, self, self._camb
             )
-        state["amplitudes"] = spelled
-        state["derived"] = {name: spelled[name] for name in self.output_params}
-        for name, k_max in self._k_max.items():
-            highest = grids.k_limits(self._model, name, spelled["h"])[1]
+            if any(kind.nonlinear for kind in self._requests.k_max):
+                self._settings.check_nonlinear()
+            notes = self._settings.notes if self._prior_checked_for is None else []
+            for note in filter(None, [*notes, self._check_prior(provider.model)]):
+                self.mpi_warning("%s", note)
+
+    def _check_prior(self, whole: Any) -> str:
+        """Try the prior, which also refuses at set-up what would stop the run at its first step."""
+        needs = self._requests.needs
+        if self._prior_checked_for == (needs.spectra, needs.rdrag):
+            return ""
+        self._prior_checked_for = needs.spectra, needs.rdrag
+        names = {*self.input_params, "cosmomc_theta", "thetastar"}
+        if not {"H0", "cosmomc_theta", "thetastar"} & {
+            *whole.input_params,
+            *self._settings.constants,
+        }:
+            return "H0 comes from another theory, so the prior can't be held against the domain."
+
+        def cosmologies(points: Iterable[Mapping[str, Any]]) -> Iterator[dict[str, Any]]:
+            for point in points:
+                params = {name: point[name] for name in names if name in whole.input_params}
+                with contextlib.suppress(Rejected):  # no H0 gives its angle
+                    cosmology = self._settings.cosmology(params, rough=True)
+                    self._check_k_max(cosmology)
+                    yield cosmology
+
+        self._check_amplitudes()
+        draws, edges = draws_and_edges(whole)
+        return self._coverage.check_prior(cosmologies(draws), cosmologies(edges), needs)
+
+    def _check_amplitudes(self) -> None:
+        model = self._model
+        if not (model.has("As") or model.has("sigma8")):
+            lacks = (
+                ("sigma8", "S8") if "As" in model.space or "logA" in model.space else ("As", "logA")
+            )
+            for name in self._requests.parameters.intersection(lacks):
+                raise UnsupportedError(
+                    f"{model.label} can't derive {name}; remove it, or use another model"
+                )
+
+    def _check_k_max(self, cosmology: Mapping[str, Any]) -> None:
+        for kind, k_max in self._requests.k_max.items():
+            highest = grids.k_limits(self._model, kind, cosmology["H0"] / 100)[1]
             if not self.extrapolate and k_max > slack(0, highest)[1]:
                 raise UnsupportedError(
                     f"a likelihood asks for k_max={k_max:g}/Mpc, and {self._model.label} ends at "
                     f"{highest:.6g}; set `extrapolate: true` to add tails"
                 )
 
+    # Each point
+
+    def calculate(self, state: dict[Any, Any], want_derived: bool = True, **params: float) -> bool:
+        """Place the point. Each spectrum waits until a likelihood says how far in k it needs it."""
+        with self._aborting():
+            try:
+                cosmology = self._settings.cosmology(params)
+                self._check_k_max(cosmology)
+                state["universe"] = self._coverage.universe(cosmology, self._requests.needs)
+                state["parameters"] = self._parameters(state["universe"].derived, params)
+            except Rejected:
+                return False
+        state["derived"] = {name: self._named(state, name) for name in self.output_params}
+        return True
+
+    def _parameters(self, spelled: dict[str, Any], params: Mapping[str, float]) -> dict[str, Any]:
+        """The derived parameters, by CAMB's names. Those that cost time come only if asked for."""
+        wanted = self._requests.parameters
+        if wanted <= spelled.keys():
+            return spelled
+        background = Background(spelled)
+        found = spelled | background.parameters()
+        if "age" in wanted:
+            found["age"] = background.age()
+        history = self._settings.history(background.cosmology, params)
+        return found | {name: history[name] for name in wanted - found.keys()}
+
+    @staticmethod
+    def _named(state: Mapping[Any, Any], name: str) -> float:
+        return state["parameters"][RENAMES.get(name, name)]
+
     def get_param(self, p: str) -> float:
-        return self.current_state["amplitudes"][p]
-
-    def _table(
-        self, name: str, z: Array, kmin: float | None = None, kmax: float | None = None
-    ) -> tuple[Array, Array]:
-        if name == "power" and name not in self._redshifts:  # or start-up has checked
-            self._settings.check_nonlinear()
-        if self.extrapolate:
-            kmin = min(kmin or _LOWEST_K, _LOWEST_K)
-            kmax = max(kmax or 0.0, self._k_max.get(name, 0.0))
-        return grids.table(self._model, name, z, self.current_state["cosmology"], kmin, kmax)
-
-    def get_Pk_grid(
-        self, var_pair: Sequence[str] = grids.MATTER, nonlinear: bool = True
-    ) -> tuple[Array, Array, Array]:
-        """k in 1/Mpc, the requested redshifts in ascending order, and P(z, k) in Mpc^3."""
-        with self._aborting():
-            name = self._output(nonlinear, var_pair)
-            if name not in self._redshifts:
-                raise SettingError(
-                    f"no requirement has nonlinear={nonlinear} and vars_pairs={list(var_pair)}"
-                )
-            state, key = self.current_state, ("Pk_grid", name)
-            if key not in state:
-                z = self._redshifts[name].copy()
-                k, power = self._table(name, z)
-                state[key] = k, z, power
-            return state[key]
-
-    def get_Pk_interpolator(
-        self,
-        var_pair: Sequence[str] = grids.MATTER,
-        nonlinear: bool = True,
-        extrap_kmin: float | None = None,
-        extrap_kmax: float | None = None,
-    ) -> PowerSpectrumInterpolator:
-        """An interpolator over all the model's redshifts. It extrapolates with emulib's tails."""
-        with self._aborting():
-            name = self._output(nonlinear, var_pair)
-            kmin = grids.optional_number("extrap_kmin", extrap_kmin, "1/Mpc")
-            kmax = grids.optional_number("extrap_kmax", extrap_kmax, "1/Mpc")
-            state, key = self.current_state, ("Pk_interpolator", name, kmin, kmax)
-            if key not in state:
-                z = grids.redshifts(self._model)
-                k, power = self._table(name, z, kmin, kmax)
-                state[key] = PowerSpectrumInterpolator(z, k, np.log(power), kmin, kmax, logP=True)
-            return state[key]
-
-    def get_sigma_R(self, var_pair: Sequence[str] = grids.MATTER) -> tuple[Array, Array, Array]:
-        """The requested z, and R in Mpc, each in ascending order, and the linear sigma(z, R)."""
-        with self._aborting():
-            name = self._output(False, var_pair)
-            if name not in self._sigma_R:
-                raise SettingError(f"no requirement for sigma_R has vars_pairs={list(var_pair)}")
-            state, key = self.current_state, ("sigma_R", name)
-            if key not in state:
-                sigma = self._sigma_R[name]
-                state[key] = sigma.z.copy(), sigma.R.copy(), sigma(**state["cosmology"])
-            return state[key]
-
-    def get_sigma8_z(self, z: Any) -> Array:
-        """sigma8 of all matter, in the order of `z`."""
-        with self._aborting():
-            return np.atleast_1d(self._model.sigma8(z, **self.current_state["cosmology"]))
-
-    def get_fsigma8(self, z: Any) -> Array:
-        """f sigma8 as CAMB defines it, in the order of `z`."""
-        with self._aborting():
-            return np.atleast_1d(self._model.fsigma8(z, **self.current_state["cosmology"]))
+        return self._named(self.current_state, p)
 
     def close(self, *args: Any) -> None:
-        report = self.log.warning if self._rejections.causes else self.log.info
-        report("%s", self._rejections)
-
-
-def _draws_and_edges(prior: Any) -> tuple[Array, list[Array]]:
-    """Random points of a prior, and those with one parameter at an end and the rest typical."""
-    if not prior.d():
-        return np.empty((1, 0)), []
-    draws = prior.sample(PRIOR_DRAWS, ignore_external=True, random_state=np.random.default_rng(0))
-    ends = np.where(np.isfinite(prior.bounds()), prior.bounds(), prior.bounds(1 - 2 * EDGE))
-    middle = np.median(draws, axis=0)
-    edges = [np.where(one, end, middle) for one in np.eye(prior.d(), dtype=bool) for end in ends.T]
-    return draws, edges
+        coverage = self.__dict__.get("_coverage")
+        if coverage is not None:
+            is_notable = coverage.computed or coverage.rejected
+            (self.log.warning if is_notable else self.log.info)("%s", coverage)

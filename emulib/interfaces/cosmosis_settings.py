@@ -6,15 +6,16 @@ from typing import Any
 
 import attrs
 import numpy as np
-from cosmosis import DataBlock
+from cosmosis import DataBlock, option_section
 
 from emulib.cosmology import MatterPower
 from emulib.cosmology.parameters import NAMES, NEUTRINO_MASS_PER_DENSITY
 from emulib.errors import ParameterError, SettingError, UnsupportedError
-from emulib.interfaces import physics
+from emulib.interfaces import physics, recipes
+from emulib.interfaces.background import H0_RANGE, hubble_constant
+from emulib.interfaces.cosmosis_options import GROWTH
 
 COSMOLOGY, HALOS = "cosmological_parameters", "halo_model_parameters"
-GROWTH = "growth_parameters"
 Values = Mapping[tuple[str, str], Any]
 """Parameters by their section and name, both in lower case."""
 
@@ -74,14 +75,23 @@ class Settings:
 
     `stated` has the names of the cosmological parameters in the values file, `choices` the words
     for the model's own parameters, and `versions` each recipe asked for, by the option's name.
+    `stands_in` is whether the module takes the place of CAMB, and `mnu` the default mass, if any.
     """
 
     model: MatterPower
     approximate_neutrinos: bool
     stated: Collection[str]
+    stands_in: bool
+    ignore: Collection[str]
+    mnu: float | None = attrs.field(init=False)
+    H0_range: tuple[float, ...] = H0_RANGE
     choices: dict[str, str] = attrs.field(factory=dict)
     hierarchy: str = "degenerate"
     versions: dict[str, str] = attrs.field(factory=dict)
+
+    @mnu.default
+    def _usual_mnu(self) -> float | None:
+        return physics.CAMB_MNU if self.stands_in else None
 
     def in_block(self, block: DataBlock) -> dict[str, Any]:
         """The model's parameters at a point, after the earlier modules."""
@@ -97,16 +107,17 @@ class Settings:
         groups = [*_SPELLINGS, self._amplitudes(given, computed_at)]
         groups += [{name.lower(): name} for name in own]
 
-        settings, names = physics.defaults(self.model) | self.choices, dict(_THEIRS)
+        settings: dict[str, Any] = physics.defaults(self.model) | self.choices
+        names = dict(_THEIRS)
         for group in groups:
             theirs = next((name for name in group if name in given), None)
             if theirs is not None:
                 settings[group[theirs]] = given[theirs]
                 names[group[theirs]] = theirs
         for theirs, ours in _FEEDBACK.items():
-            if (HALOS, theirs) in values:
+            if (HALOS, theirs) in values and theirs not in self.ignore:
                 settings[ours] = values[HALOS, theirs]
-        if "mnu" not in given:
+        if settings.setdefault("mnu", self.mnu) is None:
             raise ParameterError(
                 f"set mnu in [{COSMOLOGY}]; 0 and 0.06 eV differ by several per cent in P"
             )
@@ -116,8 +127,21 @@ class Settings:
         name = physics.camb_split(given.get("num_massive_neutrinos", 1), self.hierarchy)
         opt_in = "approximate_neutrinos = T"
         split = physics.Split(name, self.approximate_neutrinos, _SPLITS, opt_in)
-        cosmology = physics.supported(self.model, settings, names)
-        return cosmology | split.keyword(self.model, given["mnu"])
+        neutrinos = split.keyword(self.model, settings["mnu"])
+        self._follow_theta(given, settings, neutrinos)
+        return physics.supported(self.model, settings, names) | neutrinos
+
+    def _follow_theta(
+        self, given: Mapping[str, Any], settings: dict[str, Any], neutrinos: dict[str, str]
+    ) -> None:
+        """Set H0 from a `cosmomc_theta`, which here is 100 times the angle, as CAMB would."""
+        is_open = not {"h", "H0"} & settings.keys()
+        is_ours = self.stands_in and "cosmomc_theta" in self.stated
+        if "cosmomc_theta" in given and (is_open or is_ours):
+            settings.pop("h", None)
+            settings.pop("H0", None)
+            theta = given["cosmomc_theta"] / 100
+            settings["H0"] = hubble_constant(theta, self.model, settings | neutrinos, self.H0_range)
 
     def _amplitudes(self, given: Mapping[str, Any], computed_at: float | None) -> dict[str, str]:
         """The names that may set the amplitude: not a Boltzmann code's result, where avoidable."""
@@ -141,7 +165,7 @@ class Settings:
     def check_recipes(self, feedback: bool) -> None:
         for where, version in self.versions.items():
             opt_in = "list it in emulib's option `ignore` to keep it for the lensing of the CMB"
-            physics.check_recipe(self.model, version, feedback, where, opt_in)
+            recipes.check_recipe(self.model, version, feedback, where, opt_in)
             if version == "mead2020_feedback" and not feedback:
                 raise ParameterError(f"{where} asks for feedback; set logT_AGN in [{HALOS}]")
 
@@ -202,14 +226,32 @@ def check_values(label: str, stated: Collection[tuple[str, str]], ignore: Collec
             )
 
 
-def read_options(
-    settings: Settings, options: DataBlock, nonlinear: bool, ignore: Collection[str]
-) -> None:
+def _all_options(options: DataBlock, ignore: Collection[str]) -> dict[str, dict[str, Any]]:
+    """Those of each module in the pipeline, by its section."""
+    sections = options.get_string("pipeline", "modules", "").split() or [option_section]
+    return {
+        section: {key[1]: options[key] for key in options.keys(section) if key[1] not in ignore}
+        for section in sections
+    }
+
+
+def versions(options: DataBlock, ignore: Collection[str]) -> dict[str, str]:
+    """CAMB's name for each non-linear recipe that a module asks for, by where that stands."""
+    asked: dict[str, str] = {}
+    for section, found in _all_options(options, ignore).items():
+        of_class = {
+            "hmcode": f"mead{found.get('class_hmcode_version', 2016)}",
+            "halofit": "takahashi",
+        }.get(str(found.get("class_non_linear")).lower())
+        named = {"halofit_version": found.get("halofit_version"), "class_non_linear": of_class}
+        asked |= {f"{name} in [{section}]": version for name, version in named.items() if version}
+    return asked
+
+
+def read_options(settings: Settings, options: DataBlock, nonlinear: bool) -> None:
     """Add the physics that the Boltzmann modules take as options, and not as parameters."""
     label = settings.model.label
-    for section in options.get_string("pipeline", "modules", "").split():
-        names = [name for _, name in options.keys(section) if name not in ignore]
-        found = {name: options[section, name] for name in names}
+    for section, found in _all_options(options, settings.ignore).items():
         usual = _USUAL_OPTIONS | ({"min_kh_nonlinear": 0.005} if nonlinear else {})
         for name, value in usual.items():
             if found.get(name, value) != value:
@@ -217,16 +259,16 @@ def read_options(
                     f"{label} can't follow {name} = {found[name]} in [{section}]; set it to {value}"
                 )
         settings.hierarchy = found.get("neutrino_hierarchy", settings.hierarchy)
-
-        versions = {"halofit_version": found.get("halofit_version")} | _read_class(label, found)
-        for name, version in versions.items():
-            if nonlinear and version is not None:
-                settings.versions[f"{name} in [{section}]"] = version
+        if "theta_h0_range" in found:
+            settings.H0_range = tuple(map(float, str(found["theta_h0_range"]).strip("[]").split()))
+        _check_class(label, found)
+    if nonlinear:
+        settings.versions = versions(options, settings.ignore)
     settings.check_recipes(feedback="mead2020_feedback" in settings.versions.values())
 
 
-def _read_class(label: str, found: Mapping[str, Any]) -> dict[str, str]:
-    """The recipe that the options of a CLASS module ask for, by CAMB's name for it."""
+def _check_class(label: str, found: Collection[str]) -> None:
+    """Refuse an option of a CLASS module that may be other physics."""
     recipe = ("class_non_linear", "class_hmcode_version")
     for name in found:
         is_unknown = name.startswith("class_") and name not in recipe
@@ -235,19 +277,19 @@ def _read_class(label: str, found: Mapping[str, Any]) -> dict[str, str]:
                 f"{name} may change the matter power spectrum, and {label} can't follow it; remove "
                 "it, or list it in the option `ignore` if it leaves the spectrum alone"
             )
-    method = str(found.get("class_non_linear", "none")).lower()
-    if method == "hmcode":
-        return {"class_non_linear": f"mead{found.get('class_hmcode_version', 2016)}"}
-    return {"class_non_linear": "takahashi"} if method == "halofit" else {}
 
 
-def check_modules(settings: Settings, earlier: Mapping[str, Path], options: DataBlock) -> None:
-    """Refuse an earlier module whose work would be lost, or that loses the amplitude.
+def read_modules(settings: Settings, earlier: Mapping[str, Path], options: DataBlock) -> None:
+    """Take the earlier modules' default mass, and refuse one that loses, or would lose, its work.
 
     `earlier` has the file of each, by its section.
     """
     label = settings.model.label
     files = [path.name for path in earlier.values()]
+    if "consistency_interface.py" in files:
+        settings.mnu = 0.0
+    elif "camb_interface.py" in files:
+        settings.mnu = physics.CAMB_MNU
     for section, path in earlier.items():
         if path.parent.name in _RESCALERS:
             raise SettingError(

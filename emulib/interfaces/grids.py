@@ -1,35 +1,62 @@
 """The tables of P(k, z) that frameworks interpolate."""
 
+import functools
 import os
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from emulib.cosmology import MatterPower
 from emulib.cosmology.parameters import check_flat
+from emulib.cosmology.power.layout import WEYL
 from emulib.data.arguments import in_units
+from emulib.data.outputs import Axis
 from emulib.errors import ParameterError, UnsupportedError
 from emulib.numerics.arrays import Array
 from emulib.storage.atomic import PathLike
-from emulib.storage.registry import load
+from emulib.storage.registry import is_shipped, load
 
 MATTER, COLD = ("delta_tot", "delta_tot"), ("delta_nonu", "delta_nonu")
 """CAMB's names for all matter, and for baryons and cold dark matter."""
+LATE_TIMES = 5.0
+"""The redshift up to which tables reach unasked, and are dense."""
 
-_OUTPUTS = {
-    (True, MATTER): "power",
-    (False, MATTER): "power_linear",
-    (False, COLD): "power_linear_cold",
-}
-_TAIL_STEP = 0.05
-"""In ln k."""
-_REDSHIFTS = 48
+_LINEAR = {"delta_tot": "power_linear", "delta_nonu": "power_linear_cold", "Weyl": WEYL}
+_TAIL_STEP, _EARLY_STEP = 0.05, 0.1
+"""In ln k, and in ln(1 + z)."""
+_LATE_REDSHIFTS = 48
+
+_shipped = functools.cache(load)
+
+
+class Kind(NamedTuple):
+    """Which spectrum: of a sorted pair of CAMB's fields, linear or not."""
+
+    nonlinear: bool
+    fields: tuple[str, ...]
+
+    @property
+    def outputs(self) -> list[str]:
+        """The outputs that a model needs for it. The first has its nodes."""
+        linear = [_LINEAR.get(field, field) for field in self.fields]
+        if not self.nonlinear:
+            return linear
+        return ["power"] if self.fields == MATTER else ["power", "power_linear", *linear]
+
+    @property
+    def sign(self) -> int:
+        """The Weyl potential is negative where matter is dense."""
+        return (-1) ** self.fields.count("Weyl")
 
 
 def matter_power(model: MatterPower | PathLike) -> MatterPower:
-    """The model itself, or the one that `emulib.load` finds."""
-    found = load(model) if isinstance(model, str | os.PathLike) else model
+    """The model itself, or the one that `emulib.load` finds. A shipped one is read only once."""
+    found: Any = model
+    if isinstance(model, str) and is_shipped(model.split("@")[0]):
+        found = _shipped(model)
+    elif isinstance(model, str | os.PathLike):
+        found = load(model)
     if not isinstance(found, MatterPower):
         raise UnsupportedError(
             f"{model!r:.60} is not a model of the matter power spectrum, such as 'hmcode'"
@@ -50,52 +77,78 @@ def optional_number(name: str, value: Any, units: str) -> float | None:
     return float(number)
 
 
-def spectrum_name(model: MatterPower, nonlinear: bool, fields: tuple[str, ...] = MATTER) -> str:
-    """The model's output for a pair of CAMB's fields."""
-    held: dict[Any, str] = {key: name for key, name in _OUTPUTS.items() if model.has(name)}
-    if (nonlinear, fields) not in held:
-        kinds = {True: "non-linear", False: "linear"}
-        has = ", ".join(f"{kinds[kind]} {pair[0]}" for kind, pair in held)
+def kind_of(model: MatterPower, nonlinear: bool, fields: Sequence[str] = MATTER) -> Kind:
+    """The spectrum of a pair of CAMB's fields, if the model has it."""
+
+    def is_held(kind: Kind) -> bool:
+        return set(kind.fields) <= _LINEAR.keys() and all(map(model.has, kind.outputs))
+
+    kind = Kind(nonlinear, tuple(sorted(map(str, fields))))
+    if len(kind.fields) != 2 or not is_held(kind):
+        words = {True: "non-linear", False: "linear"}
+        held = [(n, field) for n in words for field in _LINEAR if is_held(Kind(n, (field, field)))]
         raise UnsupportedError(
-            f"{model.label} has no {kinds[nonlinear]} spectrum of "
-            f"{' with '.join(map(str, fields))}; it has {has}"
+            f"{model.label} has no {words[nonlinear]} spectrum of {' with '.join(kind.fields)}; "
+            f"it has {', '.join(f'{words[n]} {field}' for n, field in held)}"
         )
-    return held[nonlinear, fields]
+    return kind
+
+
+def axes(model: MatterPower, kind: Kind) -> tuple[Axis, ...]:
+    """The z and k that a spectrum was trained on."""
+    return model.output(kind.outputs[0]).axes
 
 
 def spectrum(
-    model: MatterPower, name: str, k: Array, z: Array, cosmology: Mapping[str, Any], **how: bool
+    model: MatterPower, kind: Kind, k: Array, z: Array, cosmology: Mapping[str, Any], **how: bool
 ) -> Array:
-    """The spectrum that `spectrum_name` named, (z, k); `how` holds `h_units` and `extrapolate`."""
+    """The spectrum, (z, k); `how` holds `h_units` and `extrapolate`."""
     keywords: dict[str, Any] = {**how, **cosmology}
-    if name == "power":
-        return model.power(k, z, **keywords)
-    return model.linear_power(k, z, cold=name == "power_linear_cold", **keywords)
+
+    def of(field: str) -> Array:
+        if field == "Weyl":
+            return model.weyl_power(k, z, nonlinear=kind.nonlinear, **keywords)
+        method = model.power if kind.nonlinear else model.linear_power
+        return method(k, z, cold=field == "delta_nonu", **keywords)
+
+    first, second = kind.fields
+    # One adiabatic mode makes every field, so any two are fully correlated.
+    return of(first) if first == second else kind.sign * np.sqrt(of(first) * of(second))
 
 
-def redshifts(model: MatterPower) -> Array:
-    """Ascending over the trained range, and dense enough for a cubic spline to add no error."""
-    axis = model.output("power" if model.has("power") else "power_linear").axes[0]
+def redshifts(model: MatterPower, kind: Kind, reach: float = np.inf) -> Array:
+    """Ascending from the first trained z, and dense enough for a cubic spline to add no error.
+
+    They cover `LATE_TIMES` and `reach`, as far as the model does.
+    """
+    axis = axes(model, kind)[0]
     if len(axis) == 1:
         raise UnsupportedError(
             f"{model.label} has only z={axis.values[0]:g}, so it can't be interpolated in redshift"
         )
-    ends = axis.values[[0, -1]]
-    low, high = axis.coordinate(ends)
-    z = axis.from_coordinate(np.linspace(low, high, _REDSHIFTS))
-    z[[0, -1]] = ends
+    first, last = axis.values[[0, -1]]
+    return _redshifts(float(first), float(min(last, max(reach, LATE_TIMES, 2 * first)))).copy()
+
+
+@functools.lru_cache(maxsize=16)
+def _redshifts(first: float, last: float) -> Array:
+    late = last if first >= LATE_TIMES or last < 1.2 * LATE_TIMES else LATE_TIMES
+    count = int(np.ceil(np.log((1 + last) / (1 + late)) / _EARLY_STEP))
+    early = np.geomspace(1 + late, 1 + last, count + 1)[1:]
+    z = np.append(np.geomspace(1 + first, 1 + late, _LATE_REDSHIFTS), early) - 1
+    z[[0, -1]] = first, last
     return z
 
 
-def k_limits(model: MatterPower, name: str, h: float) -> Array:
+def k_limits(model: MatterPower, kind: Kind, h: float) -> Array:
     """The ends of the trained range, in 1/Mpc."""
-    axis = model.output(name).axes[1]
+    axis = axes(model, kind)[1]
     return axis.values[[0, -1]] * (h if axis.units == "h/Mpc" else 1.0)
 
 
 def table(
     model: MatterPower,
-    name: str,
+    kind: Kind,
     z: Array,
     cosmology: Mapping[str, Any],
     kmin: float | None = None,
@@ -105,15 +158,16 @@ def table(
 
     The k are the model's own nodes, with tails where `kmin` or `kmax` lies beyond them.
     """
-    axis = model.output(name).axes[1]
+    axis = axes(model, kind)[1]
     h_units = axis.units == "h/Mpc"
     unit = cosmology["H0"] / 100 if h_units else 1.0
     low, high = axis.values[[0, -1]]
     below = low / _factors_up_to(low * unit / kmin)[::-1] if kmin else []
     above = high * _factors_up_to(kmax / (high * unit)) if kmax else []
     k = np.concatenate([below, axis.values, above])
-    power = spectrum(model, name, k, z, cosmology, h_units=h_units, extrapolate=True)
-    return k * unit, power / unit**3
+    has_tails = len(k) > len(axis)
+    power = spectrum(model, kind, k, z, cosmology, h_units=h_units, extrapolate=has_tails)
+    return k * unit, power / unit**3 if h_units else power
 
 
 def _factors_up_to(ratio: float) -> Array:

@@ -1,6 +1,6 @@
 """Holds a framework's physics against a model's: each setting is used, or refused by its name."""
 
-import re
+import math
 from collections.abc import Collection, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
@@ -9,10 +9,10 @@ import attrs
 
 from emulib.cosmology import MatterPower, convert
 from emulib.cosmology.other_names import renaming
-from emulib.cosmology.parameters import NAMES, STANDARD, UNITS, tolerance
+from emulib.cosmology.parameters import NAMES, STANDARD, UNITS, spellings, tolerance
 from emulib.data.arguments import in_units
 from emulib.data.ranges import Choice
-from emulib.errors import ParameterError, SettingError, UnsupportedError
+from emulib.errors import DomainError, ParameterError, SettingError, UnsupportedError
 
 ASSUMED = {
     "omk": (0.0, 1e-6, "curvature"),
@@ -23,8 +23,8 @@ ASSUMED = {
     "nrunrun": (0.0, 0.0, "running of the running"),
     "pivot_scalar": (0.05, 1e-9, "other pivot scale"),
     "cs2": (1.0, 0.0, "clustering dark energy"),
-    "A_baryon": (3.13, 0.0, "feedback of HMcode-2016"),
-    "eta_baryon": (0.603, 0.0, "feedback of HMcode-2016"),
+    "A_baryon": (3.13, 0.0, "feedback of HMcode-2016, which 'hmcode2016' has"),
+    "eta_baryon": (0.603, 0.0, "feedback of HMcode-2016, which 'hmcode2016' has"),
     "HMCode_wiggle_max_fnu": (0.01, 0.0, "other smoothing of HMcode's wiggles"),
 }
 """What holds for a model that does not mention it: a value, a tolerance, and what else it means."""
@@ -37,11 +37,13 @@ CAMB_NAMES = {
 }
 """From our names to CAMB's, where they differ."""
 
+CAMB_MNU = 0.06
+"""In eV: the neutrinos' mass that CAMB takes, unless it is given."""
 CAMB_LOGT_AGN = 7.8
 """The feedback of CAMB's "mead2020_feedback", unless it is given."""
 
-_HELIUM_PER_NEUTRINO = 0.013
-"""The rise of the helium fraction with `nnu`, in nucleosynthesis."""
+_HELIUM_PER_NEUTRINO, _HELIUM_PER_E_FOLD, _USUAL_OMBH2 = 0.013, 0.011, 0.0224
+"""The rise of the helium fraction with `nnu`, and with ln ombh2, in nucleosynthesis."""
 
 _LEAVES_POWER_ALONE = (
     # Those that only find H0, and the thermal history.
@@ -65,13 +67,6 @@ _USUAL = {
 }
 """CAMB's settings that a model follows only at these values."""
 
-_RECIPES = {
-    "mead2020": r"hmcode.?2020|mead2020",
-    "mead2016": r"hmcode.?2016|mead2016",
-    "takahashi": r"takahashi",
-}
-"""CAMB's names for the non-linear recipes, and how a model's card writes them."""
-
 _HAVE_DEFAULTS = (*STANDARD, *ASSUMED, "logT_AGN")
 """Where one of these is misspelled, no error would say that it is missing."""
 _OTHER_NAMES = {
@@ -82,6 +77,10 @@ _OTHER_NAMES = {
     "log10_t_agn": "logT_AGN",
     "log10t_heat": "logT_AGN",
 }
+
+
+class Rejected(DomainError):
+    """A point that is to get zero likelihood."""
 
 
 def defaults(model: MatterPower) -> dict[str, float]:
@@ -112,7 +111,9 @@ def supported(
             "or use a model that has it"
         )
 
-    spelled = cosmology | convert(**{name: cosmology[name] for name in cosmology if name in NAMES})
+    spelled = dict(cosmology)
+    if any(len(spellings(name)) > 1 for name in model.space.fixed):
+        spelled |= convert(**{name: cosmology[name] for name in cosmology if name in NAMES})
     for name, held in model.space.fixed.items():
         if name in spelled and not _agrees(name, spelled[name], held):
             theirs = names.get(name, name)
@@ -138,9 +139,12 @@ def _plain(name: str, value: Any, units: str | None) -> Any:
 
 def _check_assumed(model: MatterPower, name: str, settings: Mapping[str, Any], theirs: str) -> None:
     value, allowed, meaning = ASSUMED[name]
-    if name == "YHe":
+    shift = 0.0
+    if name == "YHe":  # analyses either hold it, or follow nucleosynthesis as the models do
         value += _HELIUM_PER_NEUTRINO * (settings.get("nnu", STANDARD["nnu"]) - STANDARD["nnu"])
-    if not abs(settings[name] - value) <= allowed:
+        baryons = max(settings.get("ombh2", _USUAL_OMBH2), 1e-3)
+        shift = _HELIUM_PER_E_FOLD * math.log(baryons / _USUAL_OMBH2)
+    if not min(shift, 0) - allowed <= settings[name] - value <= max(shift, 0) + allowed:
         raise UnsupportedError(
             f"{theirs}={settings[name]:.6g} can't be used: {model.label} has no {meaning}; "
             f"set {theirs} to {value:.5g}"
@@ -183,7 +187,7 @@ def camb_split(species: int, hierarchy: str | int) -> str:
     named = {"1": "normal", "2": "inverted", "3": "degenerate"}.get(str(hierarchy), str(hierarchy))
     if named != "degenerate":
         return named
-    return {1: "single", 3: "equal"}.get(species, f"among {species}")
+    return {1: "single", 3: "equal"}.get(species, f"among {species:g}")
 
 
 @attrs.frozen
@@ -228,50 +232,6 @@ class Split:
                 f"the neutrinos' {mnu:.3g} eV are split as {self.name!r}, and {model.label} has "
                 f"only {' or '.join(map(repr, offered))}; set {change}, or {way_out}"
             )
-
-
-def recipe(model: MatterPower) -> str | None:
-    """CAMB's name for the recipe of the model's non-linear spectrum; None for N-body runs."""
-    source = model.card.source if model.card else ""
-    # A source with several recipes names that of `power` first. Joined datasets have a line each.
-    found = {_first_recipe(line) for line in source.splitlines()} or {None}
-    if found != {None}:
-        return found.pop() if len(found) == 1 else None
-    # These parameters exist only in HMcode.
-    if "logT_AGN" in model.space:
-        return "mead2020"
-    return "mead2016" if "A_baryon" in model.space else None
-
-
-def _first_recipe(text: str) -> str | None:
-    patterns = [f"(?P<{name}>{pattern})" for name, pattern in _RECIPES.items()]
-    match = re.search("|".join(["n.?body", *patterns]), text, re.IGNORECASE)
-    return match.lastgroup if match else None
-
-
-def check_recipe(model: MatterPower, version: str, feedback: bool, where: str, opt_in: str) -> None:
-    """Refuse CAMB's `halofit_version` unless the model's non-linear spectrum is that one.
-
-    `feedback` says whether logT_AGN is given. `where` names the setting, and `opt_in` is the way
-    to keep it for CAMB alone.
-    """
-    own = recipe(model)
-    wanted = {"mead": "mead2016", "mead2020_feedback": "mead2020"}.get(version, version)
-    if version == "mead2020_feedback" and "logT_AGN" not in model.space:
-        raise UnsupportedError(
-            f"{model.label} has no baryonic feedback; remove {where}, or use another model"
-        )
-    if wanted != own:
-        has = f"is that of {own}" if own else "is none of CAMB's"
-        raise UnsupportedError(
-            f"{where} asks for {version}, and the non-linear spectrum of {model.label} {has}; "
-            f"remove it, use another model, or {opt_in}"
-        )
-    if version == "mead2020" and (feedback or "logT_AGN" in model.space.fixed):
-        raise SettingError(
-            f"{where} asks for mead2020, which has no feedback, and logT_AGN is given; set it to "
-            "mead2020_feedback, or remove one of them"
-        )
 
 
 def check_camb_setting(model: MatterPower, name: str, value: Any, way_out: str) -> None:

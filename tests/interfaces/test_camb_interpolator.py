@@ -62,7 +62,9 @@ def test_redshifts_and_wavenumbers_may_come_in_any_order(hmcode):
     )
 
 
-@pytest.mark.parametrize(("z", "k"), [(5.1, 1), (-0.1, 1), (0, 72), (0, 1e-5), (np.nan, 1), (0, 0)])
+@pytest.mark.parametrize(
+    ("z", "k"), [(1101, 1), (-0.1, 1), (0, 72), (0, 1e-5), (np.nan, 1), (0, 0)]
+)
 def test_it_refuses_where_camb_would_hold_the_edge_value(hmcode, z, k):
     with pytest.raises(emulib.DomainError):
         PowerInterpolator(hmcode, **COSMOLOGY).P(z, k)
@@ -70,16 +72,32 @@ def test_it_refuses_where_camb_would_hold_the_edge_value(hmcode, z, k):
 
 def test_tails_reach_as_far_as_asked_and_kmax_excludes_them(hmcode):
     interpolator = PowerInterpolator(hmcode, extrap_kmin=1e-6, extrap_kmax=1000, **COSMOLOGY)
-    assert (interpolator.kmax, interpolator.zmax) == pytest.approx((50 / 0.7, 5))
+    assert (interpolator.kmax, interpolator.zmax) == pytest.approx((50 / 0.7, 1100))
     expected = hmcode.power([1e-6, 1000], 0, h_units=True, extrapolate=True, **COSMOLOGY)
     np.testing.assert_allclose(interpolator.P(0, [1e-6, 1000]), expected, rtol=3e-4)
     with pytest.raises(emulib.DomainError, match="extrap_kmax"):
         interpolator.P(0, 1001)
 
 
+def test_the_weyl_potential_and_its_cross_spectrum_are_cambs(hmcode, results):
+    z, k = [0, 0.7], np.geomspace(0.002, 1, 20)
+    for fields in ({"var1": "Weyl", "var2": "Weyl"}, {"var1": "Weyl", "var2": "delta_nonu"}):
+        ours = PowerInterpolator(hmcode, nonlinear=False, zmax=2, **fields, **COSMOLOGY)
+        theirs = results.get_matter_power_interpolator(nonlinear=False, **fields)
+        np.testing.assert_allclose(ours.P(z, k), theirs.P(z, k), rtol=0.005)
+
+
+@pytest.mark.parametrize(
+    "changes", [{"ns": np.nan}, {"ns": 1.2, "outside": "reject"}], ids=["nan", "on request"]
+)
+def test_a_cosmology_that_is_not_computed_is_refused(hmcode, changes):
+    with pytest.raises(emulib.DomainError, match="ns="):
+        PowerInterpolator(hmcode, **COSMOLOGY | changes)
+
+
 def test_a_field_that_the_model_lacks_or_a_batch_is_refused(hmcode):
     with pytest.raises(emulib.UnsupportedError, match="Weyl"):
-        PowerInterpolator(hmcode, var1="Weyl", var2="Weyl", **COSMOLOGY)
+        PowerInterpolator("hmcode@1", var1="Weyl", var2="Weyl", **COSMOLOGY)
     with pytest.raises(emulib.ParameterError, match="ns is an array"):
         PowerInterpolator(hmcode, **COSMOLOGY | {"ns": [0.9, 1.0]})
 

@@ -97,21 +97,64 @@ def test_rows_follow_the_order_of_the_scale_factors(hmcode):
         ({"mass_split": "single"}, "approximate_neutrinos=True"),
         ({"mg_parametrization": pyccl.modified_gravity.MuSigmaMG(mu_0=0.1)}, "modified gravity"),
         ({"logT_AGN": 7.8, "baryonic_effects": pyccl.BaryonsSchneider15()}, "twice"),
-        ({"extra_parameters": {"camb": {"HMCode_logT_AGN": 8.0}}}, "pass logT_AGN"),
-        ({"sigma8": 1.5}, "sigma8=1.5 is outside"),
+        (for_camb(HMCode_logT_AGN=8.0) | {"logT_AGN": 7.8}, "differs from 8.0"),
         (for_camb(HMCode_A_baryon=2.2), "HMcode-2016"),
         (for_camb(HMCode_eta_baryon=0.7), "HMcode-2016"),
         (for_camb(halofit_version="mead2016"), "asks for mead2016"),
         (for_camb(halofit_version="takahashi"), "asks for takahashi"),
-        (for_camb(halofit_version="mead2020_feedback"), "pass logT_AGN=7.8"),
         (for_camb(halofit_version="mead2020") | {"logT_AGN": 8}, "has no feedback"),
         (for_camb(nrun=0.02), "setting nrun"),
         ({"m_nu": [0.05, 0.1, 0.15], "mass_split": "list"}, "split as '0.05, 0.1, 0.15'"),
     ],
 )
-def test_what_the_model_cannot_follow_is_refused(hmcode, changes, message):
+def test_what_the_model_cannot_follow_is_refused(changes, message):
     with pytest.raises(emulib.EmulibError, match=message):
-        cosmology(hmcode, **changes).compute_nonlin_power()
+        cosmology("hmcode@1", **changes).compute_nonlin_power()
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"m_nu": 0.06} | for_camb(halofit_version="mead2020", kmax=20, lmax=500),
+        {"m_nu": 0.2, "Omega_k": 0.05, "Neff": 3.6}
+        | for_camb(halofit_version="takahashi", lmax=500),
+    ],
+)
+def test_it_takes_the_place_of_camb_with_ccls_own_neutrinos(changes):
+    common = {"Omega_c": 0.26, "Omega_b": 0.048, "h": 0.68, "n_s": 0.965, "A_s": 2e-9} | changes
+    k, a = np.geomspace(1e-3, 3, 40), np.array([0.3, 0.6, 1])
+    ours, theirs = (
+        pyccl.Cosmology(**common, matter_power_spectrum=spectrum).nonlin_matter_power(k, a)
+        for spectrum in (PowerSpectrum(), "camb")
+    )
+    np.testing.assert_allclose(ours, theirs, rtol=0.005)
+
+
+@pytest.mark.parametrize(
+    ("settings", "model", "own"),
+    [
+        ({"halofit_version": "takahashi"}, "halofit", {}),
+        ({"HMCode_A_baryon": 2.5}, "hmcode2016", {"A_baryon": 2.5}),
+        ({"halofit_version": "mead2020_feedback"}, "hmcode", {"logT_AGN": 7.8}),
+        ({"halofit_version": "mead2020_feedback", "HMCode_logT_AGN": 8}, "hmcode", {"logT_AGN": 8}),
+    ],
+)
+def test_the_recipe_chooses_the_model(settings, model, own):
+    k, power = PowerSpectrum().get_pk_at_a(cosmology(None, **for_camb(**settings)), 0.5)
+    expected = emulib.load(model).power(k, 1.0, sigma8=0.8, **OURS | own)
+    np.testing.assert_allclose(power, expected, rtol=1e-5)
+
+
+def test_a_cosmology_outside_the_domain_is_computed_unless_that_is_declined():
+    spectrum, changes = PowerSpectrum(linear=True), {"n_s": 1.2, "m_nu": 0}
+    cosmo = cosmology(None, transfer_function=spectrum, **changes)
+    with pytest.warns(UserWarning, match=r"(?s)ns=1\.2 is outside.*CAMB computes"):
+        assert cosmo.sigmaR(8 / 0.68) == pytest.approx(0.8, rel=0.001)
+    large_scales = cosmo.linear_matter_power([1e-4, 2e-4], 0.5)
+    assert np.log2(large_scales[1] / large_scales[0]) == pytest.approx(1.2, abs=0.03)
+    assert "computed by CAMB: 1 for ns" in str(spectrum.coverage["'hmcode'"])
+    with pytest.raises(emulib.DomainError, match=r"ns=1\.2 is outside"):
+        PowerSpectrum(outside="reject").get_pk2d(cosmology(None, **changes))
 
 
 def test_the_two_spectra_cannot_be_swapped(hmcode):
@@ -125,7 +168,7 @@ def test_the_two_spectra_cannot_be_swapped(hmcode):
 
 def test_the_user_may_accept_another_split_of_the_neutrinos(hmcode):
     spectrum = PowerSpectrum(hmcode, approximate_neutrinos=True)
-    cosmo = cosmology(hmcode, mass_split="normal", Neff=3.046, matter_power_spectrum=spectrum)
+    cosmo = cosmology(hmcode, mass_split="inverted", matter_power_spectrum=spectrum)
     assert cosmo.nonlin_matter_power(1.0, 1.0) == pytest.approx(
         hmcode.power(1.0, 0, sigma8=0.8, **OURS), rel=1e-4
     )

@@ -30,7 +30,9 @@ def description(needs=GRID, params=None, camb=THREE, **options):
         def logp(self, **_):
             return 0.0
 
-    theory = {NAME: options} | ({} if camb is None else {"camb": {"extra_args": camb}})
+    theory = {NAME: options, "camb": {"extra_args": camb}}
+    if camb is None:
+        theory = {NAME: options | {"extra_args": THREE}}
     params = {name: value for name, value in (PARAMS | (params or {})).items() if value is not None}
     return {"likelihood": {"flat": Flat}, "theory": theory, "params": params}
 
@@ -141,6 +143,7 @@ def test_distances_and_spectra_share_one_cosmology(hmcode, params, extra, feedba
         "H0": used.H0,
         "ombh2": used.ombh2,
         "Omega_m": used.omegam,
+        "nnu": used.N_eff,
         "mnu": used.omnuh2 * 93.03,
     }
     cosmology |= {
@@ -183,7 +186,7 @@ def test_a_new_point_gives_a_new_spectrum_and_an_old_one_its_own(hmcode):
             THREE,
             "call it w,",
         ),
-        ({"w": -0.9}, THREE | {"w": -1.0}, "both a parameter and in CAMB's extra_args"),
+        ({"w": -0.9}, THREE | {"w": -1.0}, "both a parameter and in extra_args"),
         ({"S8": 0.8}, THREE, "set the same thing"),
         ({"ns": None}, THREE, "also needs: ns"),
         ({}, THREE | {"halofit_version": "takahashi"}, "asks for takahashi"),
@@ -199,7 +202,19 @@ def test_a_new_point_gives_a_new_spectrum_and_an_old_one_its_own(hmcode):
 )
 def test_a_cosmology_that_the_model_cannot_follow_is_refused_at_start_up(params, extra, message):
     with pytest.raises(LoggedError, match=message):
-        build(params=params, camb=extra)
+        build(params=params, camb=extra, model="hmcode@1")
+
+
+def test_beside_camb_the_recipe_and_the_neutrinos_are_cambs_and_so_is_the_background():
+    needs = GRID | {"rdrag": None, "omegam": None}
+    provider = evaluated(needs, {"mnu": None, "omk": 0.02}, {"halofit_version": "takahashi"})
+    k, z, power = provider.get_Pk_grid()
+    expected = emulib.load("halofit").power(k, z, omk=0.02, mass_split="single", **PARAMS)
+    np.testing.assert_allclose(power, expected, rtol=1e-5)
+    for name in ("rdrag", "omegam", "comoving_radial_distance"):
+        assert provider.requirement_providers[name] is provider.model.theory["camb"]
+    with pytest.raises(LoggedError, match="move nnu to its extra_args"):
+        build(extra_args={"nnu": 3.2})
 
 
 @pytest.mark.parametrize(
@@ -237,7 +252,7 @@ def test_a_smaller_model_serves_what_it_has_with_tails_on_request():
 
 
 def test_the_user_may_accept_another_split_of_the_neutrinos_or_an_unknown_setting():
-    evaluated(camb={}, approximate_neutrinos=True)
+    evaluated(camb={"neutrino_hierarchy": "inverted"}, approximate_neutrinos=True)
     evaluated(camb=THREE | {"Evolve_baryon_cs": True}, ignore=["Evolve_baryon_cs"])
     evaluated(camb=THREE | {"halofit_version": "takahashi"}, ignore="halofit_version")
 
@@ -259,9 +274,9 @@ def test_a_later_requirement_can_turn_cambs_perturbations_on():
 
 def test_another_recipe_is_refused_only_where_the_non_linear_spectrum_is_used():
     needs = {"Pk_interpolator": {"z": Z, "k_max": 1, "nonlinear": False}}
-    provider = evaluated(needs, camb=THREE | {"halofit_version": "takahashi"})
+    provider = evaluated(needs, camb=THREE | {"halofit_version": "casarini"})
     assert provider.get_Pk_interpolator(nonlinear=False).P(0, 0.1) > 0
-    with pytest.raises(LoggedError, match="asks for takahashi"):
+    with pytest.raises(LoggedError, match="asks for casarini"):
         provider.get_Pk_interpolator()
 
 
@@ -302,7 +317,7 @@ def test_cobaya_bib_gives_the_papers_of_the_chosen_model():
     descriptions, entries = get_bib_info({"theory": {NAME: {"model": "semps"}}})
     assert "Mohammed and Verma" in descriptions["theory"][NAME]
     assert "Mead" not in descriptions["theory"][NAME]
-    for model in ("hmcode", "coyote", "semps"):
+    for model in ("hmcode", "halofit", "hmcode2016", "coyote", "semps"):
         for paper in emulib.load_card(model).citations:
             assert paper.split()[0].strip(",") in entries["theory"][NAME]
 
@@ -396,31 +411,32 @@ def test_start_up_says_where_the_prior_exceeds_the_domain(caplog):
     build(params={"H0": uniform(46, 91), "ns": uniform(0.9, 1.1001)})
     assert "h=0." in caplog.text
     assert "ns=1.1001 is outside 0.84 to 1.1" in caplog.text
-    assert int(caplog.text.split("about ")[1].split("%")[0]) == pytest.approx(20, abs=5)
+    assert int(caplog.text.split("About ")[1].split("%")[0]) == pytest.approx(20, abs=5)
 
 
 def test_a_prior_inside_the_domain_gets_no_warning(caplog):
     info = description(params={"w": uniform(-1.2, -0.8), "wa": uniform(-0.5, 0.9)}, camb=None)
     get_model(info | {"prior": {"early": "lambda w, wa: 0 if w + wa < -0.7 else -np.inf"}})
-    assert "exceeds" not in caplog.text
+    assert "outside" not in caplog.text
 
 
-def test_points_outside_the_domain_are_rejected_and_counted(caplog):
-    with build(params={"ns": uniform(0.5, 1.5)}, stop_at_error=True) as model:
+def test_points_outside_the_domain_are_rejected_on_request_and_counted(caplog):
+    with build(params={"ns": uniform(0.5, 1.5)}, stop_at_error=True, outside="reject") as model:
         assert [model.loglike([ns], return_derived=False) for ns in (0.6, 0.96, 1.2)] == [
             -np.inf,
             0,
             -np.inf,
         ]
-    assert "rejected 2 of 3 points as outside the domain of 'hmcode': 2 for ns" in caplog.text
+    assert "answered 1 of 3 points; outside its domain and rejected: 2 for ns" in caplog.text
 
 
 def test_a_chain_stays_in_the_domain_reports_its_rejections_and_resumes(tmp_path, caplog):
     info = description(
-        params={"ns": uniform(1.0, 1.2, ref=1.05, proposal=0.05), "sigma8": {"derived": True}}
+        params={"ns": uniform(1.0, 1.2, ref=1.05, proposal=0.05), "sigma8": {"derived": True}},
+        camb=None,
+        outside="reject",
     )
     info["likelihood"] = {"one": None}
-    del info["theory"]["camb"]
     info |= {"sampler": {"mcmc": {"max_samples": 30, "seed": 1}}, "output": str(tmp_path / "chain")}
     run(info)
     assert "for ns" in caplog.text

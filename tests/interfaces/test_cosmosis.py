@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.interpolate import CubicSpline
 
 import emulib
 from extended_spectra import extended
@@ -139,7 +140,7 @@ def test_the_block_gets_spectra_in_h_units_and_growth(hmcode, configuration):
             {"h0": None, "hubble": 68.0, "omega_m": None, "omega_c": 0.25},
             {"Omega_m": None, "omch2": 0.25 * 0.68**2},
         ),
-        ({"hubble": 68.0, "ombh2": 0.048 * 0.68**2, "ommh2": 0.31 * 0.68**2, "nnu": 3.046}, {}),
+        ({"hubble": 68.0, "ombh2": 0.048 * 0.68**2, "ommh2": 0.31 * 0.68**2, "nnu": 3.044}, {}),
     ],
 )
 def test_every_spelling_is_read_and_sigma_8_is_todays(hmcode, configuration, values, ours):
@@ -181,18 +182,53 @@ def test_every_spelling_is_read_and_sigma_8_is_todays(hmcode, configuration, val
         ({"kmax": 500}, "extrapolate = T"),
         ({"zmax": 6}, "outside 0 to 5"),
         ({"nz": 1}, "do not make a grid"),
-        ({"sections": "cdm_baryon_power_nl"}, "can't have cdm_baryon_power_nl"),
+        ({"sections": "cmb_cl"}, "can't have cmb_cl"),
+        ({"mode": "cmb"}, "no spectra of the CMB"),
+        ({"mode": "power", "kmax": 500}, "extrapolate = T"),
+        ({"mode": "power", "power_spectra": "delta_nu"}, "can't have delta_nu"),
+        ({"mode": "power", "use_tabulated_w": "T"}, "use_tabulated_w"),
+        ({"outside": "skip"}, "'compute' or 'reject'"),
         ({"model": "coyote", "sections": "matter_power_lin"}, "no linear spectrum"),
     ],
 )
 def test_what_the_model_cannot_follow_is_refused_at_start_up(configuration, changes, message):
     with pytest.raises(emulib.EmulibError, match=message):
-        cosmosis.LikelihoodPipeline(configuration(**changes))
+        cosmosis.LikelihoodPipeline(configuration(**{"model": "hmcode@1"} | changes))
+
+
+@pytest.mark.parametrize(
+    ("options", "halos", "model", "own"),
+    [
+        (camb(mode="background", halofit_version="takahashi"), {}, "halofit", {}),
+        ({"halofit_version": "mead"}, {"A": 2.5}, "hmcode2016", {"A_baryon": 2.5}),
+        ({"halofit_version": "takahashi", "ignore": "A"}, {"A": 2.5}, "halofit", {}),
+    ],
+)
+def test_the_recipe_chooses_the_model(configuration, options, halos, model, own):
+    block = run_once(configuration(halos=halos, nz=4, **options))
+    assert_spectrum(block, emulib.load(model), **own)
+
+
+def test_with_a_mode_it_has_cambs_defaults_and_needs_no_camb(hmcode, configuration, monkeypatch):
+    monkeypatch.setitem(sys.modules, "camb", None)
+    values = {"mnu": None, "num_massive_neutrinos": None, "omega_k": 0.05}
+    block = run_once(configuration(values, mode="power", lmax=2500, AccuracyBoost=1.1))
+    ours = OURS | {"mass_split": "single", "omk": 0.05}
+    z, k, power = block.get_grid("matter_power_nl", "z", "k_h", "p_k")
+    assert (z[-1], k[-1], power.shape) == (3.01, 10, (150, 200))
+    expected = hmcode.power(k, z, h_units=True, extrapolate=True, **ours)
+    np.testing.assert_allclose(power, expected, rtol=1e-5)
+    np.testing.assert_allclose(
+        block["distances", "D_A"], hmcode.angular_diameter_distance(z, **ours)
+    )
+    assert block["distances", "rs_zdrag"] == pytest.approx(hmcode.derived(**ours)["rdrag"])
+    with pytest.raises(emulib.BackendError, match="want_chistar = F"):
+        run_once(configuration(mode="power", n_logz=100))
 
 
 def test_tails_and_another_split_of_the_neutrinos_come_on_request(hmcode, configuration):
     options = {"kmin": 1e-5, "kmax": 500, "extrapolate": "T", "approximate_neutrinos": "T", "nz": 4}
-    block = run_once(configuration({"num_massive_neutrinos": 1}, **options))
+    block = run_once(configuration({"num_massive_neutrinos": 2}, **options))
     z, k, power = block.get_grid("matter_power_nl", "z", "k_h", "p_k")
     np.testing.assert_allclose(
         power, hmcode.power(k, z, h_units=True, extrapolate=True, **OURS), rtol=1e-5
@@ -209,17 +245,55 @@ def test_it_replaces_an_earlier_spectrum_on_another_grid(configuration):
     assert block.get_grid("matter_power_nl", "z", "k_h", "p_k")[2].shape == (4, 30)
 
 
-def test_a_run_warns_of_its_prior_rejects_points_and_counts_them(configuration, tmp_path, caplog):
-    assert cosmosis.run_cosmosis(configuration({"n_s": "0.92 1.0 1.24"}, nz=4)) == 0
-    assert "The prior exceeds the domain of 'hmcode': about 4" in caplog.text
-    assert "rejected 2 of 5 points as outside the domain of 'hmcode': 2 for ns" in caplog.text
+def test_a_run_rejects_points_on_request_and_counts_them(configuration, tmp_path, caplog):
+    assert (
+        cosmosis.run_cosmosis(configuration({"n_s": "0.92 1.0 1.24"}, nz=4, outside="reject")) == 0
+    )
+    assert "About 4" in caplog.text
+    assert "answered 3 of 5 points; outside its domain and rejected: 2 for ns" in caplog.text
     is_kept = np.isfinite(np.loadtxt(tmp_path / "chain.txt")[:, -1])
     assert is_kept.tolist() == [True, True, True, False, False]
 
 
+def test_without_camb_a_prior_that_exceeds_the_domain_is_refused(configuration, monkeypatch):
+    monkeypatch.setitem(sys.modules, "camb", None)
+    with pytest.raises(emulib.SettingError, match=r"(?s)About 4.*0\.84 to 1\.1.*outside = reject"):
+        cosmosis.LikelihoodPipeline(configuration({"n_s": "0.92 1.0 1.24"}))
+
+
+def test_a_point_outside_the_domain_is_computed_and_counted(hmcode, configuration, caplog):
+    """Just outside, so that the model at its edge is a check."""
+    values, fields = {"h0": 0.91001, "mnu": 0.0}, "delta_tot weyl"
+    options = dict(mode="power", halofit_version="takahashi", power_spectra=fields, nz=8)
+    pipeline = cosmosis.LikelihoodPipeline(configuration(values, **options))
+    computed = pipeline.run_parameters([])
+    pipeline.cleanup()
+    assert "computed by CAMB: 1 for h" in caplog.text
+    emulated = run_once(configuration(values | {"h0": 0.91}, **options))
+    assert_same_blocks(computed, emulated, dict.fromkeys(emulated.sections(), 0.01))
+
+
+def assert_same_blocks(ours, theirs, tolerances):
+    """Each name in each of these sections, with a spectrum's compared at the same k."""
+    for section, tolerance in tolerances.items():
+        assert set(ours.keys(section)) == set(theirs.keys(section))
+        for key in theirs.keys(section):
+            found, expected = ours[key], theirs[key]
+            assert type(found) is type(expected), key
+            if key[1] in ("p_k", "t_k"):
+                k, their_k = ours[section, "k_h"], theirs[section, "k_h"]
+                used = (their_k > 1e-3) & (their_k < 5)
+                found = CubicSpline(np.log(k), found, axis=-1)(np.log(their_k[used]))
+                expected = expected[..., used]
+            if isinstance(expected, str):
+                assert found == expected
+            elif key[1] != "k_h":
+                np.testing.assert_allclose(found, expected, rtol=tolerance, err_msg=str(key))
+
+
 def test_the_prior_is_checked_where_it_has_omnuh2(configuration, caplog):
     cosmosis.LikelihoodPipeline(configuration({"mnu": None, "omnuh2": "0.001 0.002 0.01"}))
-    assert "The prior exceeds the domain" in caplog.text
+    assert "of the prior lies outside the domain" in caplog.text
     assert "mnu=" in caplog.text
 
 
@@ -301,6 +375,41 @@ def library():
 def test_the_librarys_background_can_go_first(hmcode, configuration, library, values, ours):
     block = run_once(configuration(values, before=library(mode="background"), nz=4))
     assert_spectrum(block, hmcode, rtol=1e-4, **ours)
+
+
+@pytest.mark.parametrize(
+    ("values", "options"),
+    [
+        (
+            {"omega_k": 0.03, "mnu": 0.2, "nnu": 3.046},
+            {"mode": "power", "halofit_version": "takahashi", "neutrino_hierarchy": "normal"}
+            | {"power_spectra": "delta_tot delta_nonu weyl", "zmid": 1.0, "nz_mid": 4, "nk": 600},
+        ),
+        (
+            {"h0": None, "omega_m": None, "omega_b": None, "num_massive_neutrinos": None}
+            | {"cosmomc_theta": 1.04, "ombh2": 0.0224, "omch2": 0.12},
+            {"mode": "thermal", "zmax_background": 2.0, "nz_background": 30},
+        ),
+    ],
+)
+def test_in_the_place_of_the_librarys_camb_it_writes_all_the_same(
+    configuration, library, values, options
+):
+    options = options | {"kmax": 10.0, "n_logz": 10}
+    modules = library(**options)
+    first = "" if "cosmomc_theta" in values else "consistency"
+    settings = configuration(values, before=modules, nz=8, **options)
+    blocks = []
+    for name in ("emulib", "camb"):
+        settings.set("pipeline", "modules", f"{first} {name}")
+        blocks.append(run_once(settings))
+    ours, theirs = blocks
+    if theirs.has_section("growth_parameters"):  # its d_z is that of a scale past the horizon
+        sigma8 = theirs["growth_parameters", "sigma_8"]
+        theirs["growth_parameters", "d_z"] = sigma8 / sigma8[0]
+    assert set(ours.sections()) == set(theirs.sections()) - {"recfast"}
+    tolerances = dict.fromkeys(ours.sections(), 0.005) | {"distances": 2e-4, SECTION: 0.001}
+    assert_same_blocks(ours, theirs, tolerances)
 
 
 @pytest.mark.parametrize(("values", "zmin"), [({}, 0.3), ({"A_s": None, "sigma_8": 0.7}, 0.0)])

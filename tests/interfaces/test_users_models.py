@@ -11,7 +11,7 @@ import emulib
 from emulib.cosmology import GalaxySpectrum, MatterPower, ShearSpectrum
 from emulib.interfaces.camb import PowerInterpolator
 from emulib.interfaces.ccl import PowerSpectrum
-from emulib.interfaces.physics import recipe
+from emulib.interfaces.recipes import recipe
 from emulib_backends.learners import Polynomial
 from emulib_backends.samplers import Sobol
 from extended_spectra import HELD, extended
@@ -201,7 +201,7 @@ def test_what_a_model_with_extensions_lacks_in_ccl_is_refused(wide):
 )
 def test_a_held_value_is_compared_with_cambs_default(fixed, message):
     with pytest.raises(LoggedError, match=message):
-        in_cobaya(extended(**fixed or {"mass_split": "normal"}))
+        in_cobaya(extended(**fixed or {"mass_split": "normal"}), extra={"num_massive_neutrinos": 3})
 
 
 @pytest.mark.parametrize(
@@ -217,14 +217,12 @@ def test_the_recipe_is_read_from_the_source(source, expected):
     assert recipe(extended(source=source)) == expected
 
 
-def test_shear_follows_the_split_of_the_neutrinos_and_refuses_curvature(wide):
+def test_shear_follows_the_split_of_the_neutrinos(wide):
     z = np.linspace(0, 1, 20)
     shear = ShearSpectrum(wide, z, z, [100], extrapolate=True)
     both = shear(sigma8=0.8, mass_split=["equal", "normal"], **USUAL)
     np.testing.assert_allclose(both[1], shear(sigma8=0.8, mass_split="normal", **USUAL))
     assert both[0] != pytest.approx(both[1], rel=0.01, abs=0)
-    with pytest.raises(emulib.UnsupportedError, match=r"omk=0\.05"):
-        shear(sigma8=0.8, mass_split="equal", **USUAL | {"omk": 0.05})
 
 
 def test_the_unit_of_a_models_own_parameter_is_used():
