@@ -1,5 +1,6 @@
 """The abstract emulator: a fast stand-in for a simulator, which knows its limits and its error."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -370,6 +371,14 @@ class Emulator(Part, ABC):
         model.outputs, model.error_bars = table.outputs, {}
         model.learn(table)
         return model
+
+    def stripped(self, names: Collection[str]) -> Self:
+        """A copy without runs and error bars, which need only predict the outputs `names`."""
+        kept = copy.copy(self)
+        kept.error_bars = {}
+        for field in ("training_points", "training_groups", "failed_points", "failed_groups"):
+            setattr(kept, field, None)
+        return kept
 
     def adopt(self, other: "Emulator") -> None:
         """Take over the domain and card, but not the error bars, of an emulator that this wraps."""

@@ -1,6 +1,5 @@
 """A fitted model in the role of a base: read in another dataset's parameters, axes and units."""
 
-import copy
 from collections.abc import Collection, Iterator
 from typing import Any, ClassVar, Self
 
@@ -13,12 +12,10 @@ from emulib.data.ranges import positions
 from emulib.data.space import ParameterSpace
 from emulib.emulator import Axes, Emulator
 from emulib.emulators.continuation import continued
-from emulib.emulators.reduced_basis import ReducedBasis
-from emulib.emulators.wrapper import Wrapper
 from emulib.errors import DatasetError
 from emulib.numerics.arrays import Array, slack
 from emulib.numerics.namespace import xp
-from emulib.parts.part import Part, state_of
+from emulib.parts.part import Part
 from emulib.text import shown
 
 _SAME_POINT = 1e-3
@@ -49,7 +46,10 @@ class BaseModel(Part):
 
     def trimmed(self, space: ParameterSpace, outputs: Collection[Output]) -> Self:
         """This base, with only the parts of the model that it needs for some outputs."""
-        return attrs.evolve(self, model=_keeping(self.model, self.needed(space, outputs)))
+        names = self.needed(space, outputs)
+        model = self.model.stripped(names)
+        model.outputs = tuple(output for output in model.outputs if output.name in names)
+        return attrs.evolve(self, model=model)
 
     def needed(self, space: ParameterSpace, outputs: Collection[Output]) -> set[str]:
         """The names of the model's outputs that `values` asks for."""
@@ -174,19 +174,3 @@ class BaseModel(Part):
 def _reaches_past(values: Array, axis: Axis) -> bool:
     low, high = slack(axis.values[0], axis.values[-1])
     return bool(values.min() < low or values.max() > high)
-
-
-def _keeping(model: Emulator, names: Collection[str]) -> Emulator:
-    """A copy without its runs and error bars, and without other outputs where those lie apart."""
-    kept = copy.copy(model)
-    kept.outputs = tuple(output for output in model.outputs if output.name in names)
-    kept.error_bars = {}
-    for field in ("training_points", "training_groups", "failed_points", "failed_groups"):
-        setattr(kept, field, None)
-    if type(kept) is ReducedBasis:
-        kept.bases = {name: basis for name, basis in kept.bases.items() if name in names}
-    if isinstance(model, Wrapper):
-        for field, value in state_of(model).items():
-            if value is model.inner:
-                setattr(kept, field, _keeping(value, names))
-    return kept

@@ -1,6 +1,8 @@
 """An emulator that leaves its predictions to another."""
 
 from abc import abstractmethod
+from collections.abc import Collection
+from typing import Self
 
 import attrs
 
@@ -10,6 +12,7 @@ from emulib.emulator import Axes, Emulator
 from emulib.emulators.formula_emulator import FormulaEmulator
 from emulib.numerics import foreign
 from emulib.numerics.arrays import Array
+from emulib.parts.part import state_of
 
 
 @attrs.define(eq=False)
@@ -20,6 +23,13 @@ class Wrapper(FormulaEmulator):
     @abstractmethod
     def inner(self) -> Emulator:
         """The emulator that answers. Its outputs may have other nodes than this one's."""
+
+    def stripped(self, names: Collection[str]) -> Self:
+        kept = super().stripped(names)
+        for field, value in state_of(self).items():
+            if value is self.inner:
+                setattr(kept, field, value.stripped(names))
+        return kept
 
     def formula(self, output: Output, points: Array, axes: Axes) -> Array:
         return self.inner.target_at(self.inner.output(output.name), points, axes)

@@ -23,7 +23,7 @@ from emulib.report.review import Review
 from emulib.storage.atomic import PathLike, check_target, writing
 from emulib.storage.datasets import Data
 from emulib.studies.plots import plot_sensitivity
-from emulib.studies.sobol_indices import index_rows, sensitivity
+from emulib.studies.sobol_indices import index_rows, sensitivity, work_of_a_sample
 from emulib.text import assignments, printable
 from emulib.training.card import check_headline, part_covered
 from emulib.training.held_out import count_runs
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 _WORST_LISTED = 8
 _WORST_DRAWN = 3
-_SENSITIVITY_SAMPLES = 2048
+_SENSITIVITY_SAMPLES, _MOST_ROWS_FOR_SENSITIVITY = (256, 2048), 200_000
 
 
 def check_report(path: PathLike, overwrite: bool) -> None:
@@ -141,8 +141,10 @@ def _sensitivity(model: Emulator, unpredicted: list[str]) -> dict[str, Any]:
     names = [output.name for output in model.outputs if output.name not in unpredicted]
     if not names or len(model.space) < 2:
         return {}
+    affordable = _MOST_ROWS_FOR_SENSITIVITY / work_of_a_sample(model)
+    samples = 2 ** int(np.log2(np.clip(affordable, *_SENSITIVITY_SAMPLES)))
     try:
-        result = sensitivity(model, samples=_SENSITIVITY_SAMPLES)
+        result = sensitivity(model, samples=samples)
     except SettingError as error:
         return {"method": "", "notes": [f"They were not computed: {error}"], "outputs": []}
     outputs = [

@@ -3,6 +3,7 @@
 SciPy computes them, by the estimators of Saltelli et al. (2010), Comput. Phys. Commun. 181, 259.
 """
 
+import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +29,7 @@ _FEWEST_SAMPLES, _MOST_SAMPLES = 64, 1 << 17
 _NODES_OF_A_LAST_AXIS, _NODES_OF_ANOTHER = 32, 5
 _ROUNDING = 1e-9
 _PROBES = 4096
+_DECADES = 1000.0
 
 
 def sensitivity(
@@ -42,7 +44,8 @@ def sensitivity(
 
     The first-order index is the share of an output's variance that a parameter explains alone. The
     total index adds its interactions, and is near 0 only if the parameter can be fixed. Parameters
-    vary evenly: a `Log` in its logarithm, and an `Integer` or `Choice` over its values.
+    vary evenly: a `Log` in its logarithm, and an `Integer` or `Choice` over its values. An output
+    with `log` that varies by over three decades is taken as its logarithm.
 
     The indices need independent parameters, so where constraints cut the domain they are for the
     largest box inside it. The result's attribute `notes` gives that box.
@@ -88,16 +91,19 @@ def sensitivity(
     designs = [_design(box, model.space, samples // _REPEATS, [seed, i]) for i in range(_REPEATS)]
     grid = _thinned_grid(model)
 
-    results = []
+    results, notes = [], _describe_box(box, model.space)
     for own in track(outputs, "sensitivity"):
         function = model.function(own, {name: grid[name] for name in own.dims})
-        repeats = [_indices([function(points) for points in design]) for design in designs]
+        in_logs = own.log and _spans_decades(function(designs[0][0]))
+        if in_logs:
+            notes.append(f"{own.name} varies by decades, so its indices are those of its logarithm")
+        repeats = [_indices(list(map(function, design)), in_logs) for design in designs]
         indices, weights = (np.array(part) for part in zip(*repeats, strict=True))
         results.append(_labelled(own, grid, indices, weights).expand_dims(output=[own.name]))
     result = xr.merge(results, compat="no_conflicts", join="outer")
     result = result.sel(output=[own.name for own in outputs])
     result = result.assign_coords(parameter=list(box.names))
-    notes = [*_describe_box(box, model.space), *model.card.unpredicted().values()]
+    notes += model.card.unpredicted().values()
     method = f"from {samples} samples; ± is the standard error of the sampling"
     return result.assign_attrs(method=method, notes="\n".join(notes))
 
@@ -116,6 +122,13 @@ def _in_space(box: ParameterSpace, space: ParameterSpace, points: Array) -> Arra
     return space.stack(box.stated(points), "the model", "its domain")[0]
 
 
+def work_of_a_sample(model: Emulator) -> int:
+    """About how many rows the model's learners predict for each of `sensitivity`'s samples."""
+    grid = _thinned_grid(model)
+    rows = sum(math.prod(len(grid[dim]) for dim in output.dims[:-1]) for output in model.outputs)
+    return (len(model.space) + 2) * rows
+
+
 def _thinned_grid(model: Emulator) -> dict[str, Array]:
     last = {output.dims[-1] for output in model.outputs if output.axes}
     grid = {}
@@ -126,13 +139,20 @@ def _thinned_grid(model: Emulator) -> dict[str, Array]:
     return grid
 
 
-def _indices(values: list[Array]) -> tuple[Array, Array]:
+def _spans_decades(values: Array) -> bool:
+    """Whether a few of the points would hold all the variance, and the indices not converge."""
+    return bool(np.median(values.max(axis=0) / values.min(axis=0)) > _DECADES)
+
+
+def _indices(values: list[Array], in_logs: bool) -> tuple[Array, Array]:
     """From the values at a design, the indices (2, parameters, *axes) and the nodes' weights."""
     from scipy.stats import sobol_indices
 
     shape = values[0].shape[1:]
     stacked = np.array([part.reshape(len(part), -1).T for part in values], float)
-    mean_square = np.mean(stacked[:2] ** 2, axis=(0, 2))
+    if in_logs:
+        stacked = np.log(stacked)
+    mean_square = 1.0 if in_logs else np.mean(stacked[:2] ** 2, axis=(0, 2))
     variance = np.var(stacked[:2], axis=(0, 2))
     varies = variance > _ROUNDING**2 * mean_square
     weights = np.divide(variance, mean_square, out=np.zeros_like(variance), where=varies)

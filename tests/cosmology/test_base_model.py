@@ -85,6 +85,42 @@ def test_radiation_and_running_that_the_base_lacks_follow_camb(hmcode, other):
 
 
 @pytest.fixture(scope="module")
+def latest():
+    model = emulib.load("hmcode")
+    if "nnu" not in model.space.ranges:
+        pytest.skip("needs a version of hmcode that varies the neutrinos")
+    return model
+
+
+def test_a_wider_base_is_held_at_the_usual_values_and_stripped(latest, tmp_path):
+    table = suite(latest)
+    unstated = {name: value for name, value in table.space.fixed.items() if name != "nnu"}
+    bare = attrs.evolve(table, space=attrs.evolve(table.space, fixed=unstated))
+    usual = dict(omk=0, nnu=3.044, mass_split="equal")
+    expected = latest.power(K, Z, h_units=True, **bare.space.columns(bare.points), **usual)
+    np.testing.assert_allclose(base_power(latest, bare), expected, rtol=1e-6)
+
+    model = default_emulator(table, Polynomial(1), base=latest).fit(table, folds=0)
+    model.save(tmp_path / "m.nc")
+    stored = emulib.load(tmp_path / "m.nc")
+    assert set(stored.emulator.base.model.emulator.factors) == {
+        "amplitude",
+        "power",
+        "power_linear",
+    }
+    assert emulib.validate(stored, table, in_sample=True).summary()["rms"] < 1e-3
+
+
+def test_cold_neutrinos_keep_their_density_unless_the_dataset_says_how_they_split(latest):
+    fixed = FIXED | dict(mnu=0.3, nnu=2.6)
+    for stated, mnu in (({}, 0.3 * (3.044 / 2.6) ** 0.75), ({"mass_split": "equal"}, 0.3)):
+        table = suite(latest, fixed=fixed | stated, n=2)
+        cosmology = table.space.columns(table.points) | {"mnu": mnu}
+        expected = latest.power(K, Z, h_units=True, **cosmology)
+        np.testing.assert_allclose(base_power(latest, table), expected, rtol=1e-6)
+
+
+@pytest.fixture(scope="module")
 def kept(hmcode):
     table = suite(hmcode, RANGES | {"w0": (-1.2, -0.35)})
     return default_emulator(table).fit(table, folds=2)
@@ -109,8 +145,10 @@ def test_a_model_on_a_base_is_one_formula(kept, engine):
     assert slope == pytest.approx((ahead - behind) / 2e-5, rel=1e-5)
 
 
-def test_jax_differentiates_a_model_on_a_base(kept):
+def test_jax_differentiates_a_model_on_a_base(hmcode):
     jax = pytest.importorskip("jax")
+    table = suite(hmcode)
+    kept = default_emulator(table, Polynomial(1), base=hmcode).fit(table, folds=0)
     others = dict(Omega_m=0.3, As=2e-9, w0=-1.0)
     with jax.enable_x64():
         slope = jax.jit(jax.grad(lambda h: kept.power(1.0, 0.7, h=h, **others)))(0.7)
@@ -160,5 +198,5 @@ def test_goku_s_runs_of_high_resolution_are_predicted_within_one_per_cent(refere
         (Output("power", [Axis("z", z), k], "(Mpc/h)^3"),),
         {"power": 10 ** np.stack(logs, axis=1)},
     )
-    result = emulib.cross_validate(default_emulator(table, base="hmcode"), table)
+    result = emulib.cross_validate(default_emulator(table, base="hmcode@1"), table)
     assert result.summary("power")["rms"] < 0.01

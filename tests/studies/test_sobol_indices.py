@@ -26,11 +26,18 @@ class Exact(emulib.Emulator):
         return values
 
 
-def exact(formula, space, axes=()):
-    output = Output("y", axes)
+def exact(formula, space, axes=(), log=False):
+    output = Output("y", axes, log=log)
     points = domain_points(space, 30)
     table = Table(space, points, (output,), {"y": formula(*points.T, *output.grid.values())})
     return Exact(formula).fit(table, folds=0, empty_corners=True)
+
+
+def test_an_output_that_varies_by_decades_gets_the_indices_of_its_logarithm():
+    model = exact(lambda a, b: np.exp(20 * a + 10 * b), ParameterSpace(SQUARE), log=True)
+    result = emulib.sensitivity(model, samples=512)
+    assert result.total.values[0] == pytest.approx([0.8, 0.2], abs=0.02)
+    assert "those of its logarithm" in result.attrs["notes"]
 
 
 def test_the_indices_of_ishigamis_function_are_the_known_ones_within_their_stated_errors():

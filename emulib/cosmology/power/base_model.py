@@ -5,7 +5,15 @@ from typing import Any
 
 import attrs
 
-from emulib.cosmology.parameters import NAMES, RULES, derivations, spellings, unmentioned
+from emulib.cosmology.parameters import (
+    DEFAULTS,
+    NAMES,
+    RULES,
+    STANDARD,
+    derivations,
+    spellings,
+    unmentioned,
+)
 from emulib.cosmology.power.equivalent import STRETCH, equivalent, remainder
 from emulib.cosmology.power.features import PhysicalFeatures
 from emulib.cosmology.power.translation import amplitude_rules
@@ -42,9 +50,10 @@ class SpectrumBase(BaseModel):
 
     def lacking(self, space: ParameterSpace) -> dict[str, Any]:
         lacking = super().lacking(space)
-        if "mass_split" in lacking and "equal" in self.model.space.options("mass_split"):
-            lacking["mass_split"] = "equal"
-        lacking |= {name: 0.0 for name in ("omk", "nrun") if name in lacking}
+        usual = DEFAULTS | {"nrun": STANDARD["nrun"]}
+        if usual["mass_split"] not in self.model.space.options("mass_split"):
+            del usual["mass_split"]
+        lacking |= {name: value for name, value in usual.items() if name in lacking}
         return unmentioned(lacking, [*space.ranges, *space.fixed])
 
     def unknown(self, space: ParameterSpace) -> list[str]:
@@ -90,6 +99,7 @@ class SpectrumBase(BaseModel):
         """The dataset's space, with the model's value of each parameter that it does not state."""
         held = unmentioned(self.model.space.fixed, [*space.ranges, *space.fixed])
         held = {name: v for name, v in (held | self.lacking(space)).items() if name in NAMES}
+        held.pop("mass_split", None)  # it would change what the dataset's densities mean
         return attrs.evolve(space, fixed=space.fixed | held)
 
     def _other_amplitude(self, space: ParameterSpace) -> str:

@@ -8,7 +8,9 @@ the scale where spectra turn non-linear.
 import math
 from typing import Any
 
-from emulib.cosmology.parameters import tolerance
+import numpy as np
+
+from emulib.cosmology.parameters import NEUTRINO_MASS_PER_DENSITY, neutrino_density, tolerance
 from emulib.cosmology.power.layout import SPECTRA
 from emulib.cosmology.theory.linear_theory import has_linear_theory
 from emulib.data.outputs import Output
@@ -43,6 +45,10 @@ def equivalent(
         stretch = changed[STRETCH] = xp.sqrt(radiation)
         changed |= {n: values[n] * stretch**p for n, p in _POWERS_OF_LENGTH.items() if n in values}
         changed[_BOOST] = changed.get(_BOOST, 0.0) + (changed["ns"] - 1) * xp.log(stretch)
+    elif "nnu" in own.ranges and "mass_split" not in stated:
+        # Its `mnu` stands for a density, which a low `nnu` would thin out in the model.
+        kept = NEUTRINO_MASS_PER_DENSITY * neutrino_density(np.ones(1), values["nnu"], "equal")
+        changed["mnu"] = values["mnu"] / kept
     if _BOOST in changed and "As" in values:
         changed["As"] = values["As"] * xp.exp(changed[_BOOST])
         changed["logA"] = values["logA"] + changed[_BOOST]

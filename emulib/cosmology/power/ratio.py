@@ -18,14 +18,15 @@ from emulib.emulators.on_base import OnBase
 from emulib.emulators.reduced_basis import ReducedBasis
 from emulib.emulators.thinned import Thinned
 from emulib.emulators.trying_base import TryingBase
-from emulib.storage import registry
 
+_TRIED = "hmcode@1"
+"""On N-body suites it is as good a base as later versions, and it is smaller and quicker."""
 _MOST_ROWS, _FEWEST_REDSHIFTS = 256, 4
 """For a Gaussian process with a row for each run and redshift, which must fit in a moment."""
 _MOST_RUNS_TO_TRY = 200
 """With more, a base gains little, and a model with one would be slow to train and to call."""
 _FEW_RUNS = 24
-"""So few leave a kernel's length scales in doubt, and the mean of three views is steadier."""
+"""So few leave a kernel's length scales in doubt, and a view by plain parameters steadies them."""
 _COMPONENTS = 12
 
 
@@ -42,8 +43,7 @@ def with_base(base: Any, table: Table, build: Callable[[bool], Any], physical: b
         return MatterPower(OnBase(base, ratio))
     if not base or not with_physics or len(np.unique(table.groups())) > _MOST_RUNS_TO_TRY:
         return build(physical)
-    latest = f"hmcode@{registry.locate('hmcode').stem}"
-    return MatterPower(TryingBase(build(physical).emulator, latest, ratio))
+    return MatterPower(TryingBase(build(physical).emulator, _TRIED, ratio))
 
 
 def _suits_physics(table: Table, plain: Any) -> bool:
@@ -55,7 +55,8 @@ def _by_redshift(table: Table, plain: Any) -> Emulator:
     """What learns the ratio.
 
     The ratio to a halo model depends mostly on the linear spectrum at that time, however it came
-    about. So each redshift of a run is an example of its own, from which other runs learn.
+    about. So each redshift of a run is an example of its own, from which other runs learn. An
+    emulator of whole runs errs in other ways, and has a share too.
     """
     features = RatioFeatures(plain.features.log)
     by_run = attrs.evolve(plain, components=_COMPONENTS, features=features)
@@ -65,6 +66,6 @@ def _by_redshift(table: Table, plain: Any) -> Emulator:
         return by_run
     emulator: Any = attrs.evolve(by_run, along="z")
     if few:
-        pair = Averaged(emulator, attrs.evolve(emulator, features=plain.features))
-        emulator = Averaged(pair, by_run, share=1 / 3)
+        emulator = Averaged(emulator, attrs.evolve(emulator, features=plain.features))
+    emulator = Averaged(emulator, by_run, share=1 / 3)
     return emulator if redshifts <= room else Thinned(emulator, "z", room)

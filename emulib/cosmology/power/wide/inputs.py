@@ -100,7 +100,9 @@ class Inputs:
         total = 1 + dark_energy + curvature
         w = xp.minimum(w0 + drift, 0.3)
         gamma = 0.5 + 0.5 / (5 - 6 * w)
-        log_rate = (gamma - 4 / 7) * xp.log(1 + curvature / total) - gamma * xp.log(total)
+        # It passes zero in a closed universe of low density, whose dark energy comes late.
+        openness = xp.maximum(1 + curvature / total, 0.01)
+        log_rate = (gamma - 4 / 7) * xp.log(openness) - gamma * xp.log(total)
         suppression = ((xp.exp(log_rate) - 1) @ _GROWTH_WEIGHTS)[:, :, 0]
         total, w, log_rate = total[:, :, -1], w[:, :, -1], log_rate[:, :, -1]
         fraction = dark_energy[:, :, -1] / total

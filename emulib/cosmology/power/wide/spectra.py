@@ -2,8 +2,8 @@
 
 import functools
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -123,6 +123,13 @@ class WideSpectra(FormulaEmulator):
             total = total + boost
         logs = self._at(total, inputs, axes["k"])
         return logs if WEYL in names else logs + inputs.curvature(axes["k"])
+
+    def stripped(self, names: Collection[str]) -> Self:
+        kept = super().stripped(names)
+        needed = {"amplitude", *(part for name in names for part in _chain(name))}
+        kept.factors = {name: each for name, each in self.factors.items() if name in needed}
+        kept.early = {name: each for name, each in self.early.items() if name in needed}
+        return kept
 
     def _at(self, coefficients: Array, inputs: Inputs, k: Array) -> Array:
         return self.spline.evaluate(coefficients, 2, xp.exp(xp.log(k) + inputs.shift))
