@@ -1,9 +1,10 @@
 """How far the lensing integral and bin-smoothing average out the error of `semps`, boosted trees.
 
 `coyote` stands in for the truth: it follows the same source within 0.1%. The cosmologies come from
-the set that `semps` was tested on.
+the set that `semps` was tested on. `--quick` takes two of them.
 """
 
+import sys
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -14,7 +15,8 @@ from emulib.cosmology import ShearSpectrum
 
 semps, truth = emulib.load("semps"), emulib.load("coyote")
 held_out = emulib.open_dataset(Path(__file__).parent.parent / "datasets" / "r100.nc")
-cosmologies = {name: held_out[name].values[:12] for name in semps.space.names}
+count = 2 if "--quick" in sys.argv else 12
+cosmologies = {name: held_out[name].values[:count] for name in semps.space.names}
 k, z = np.geomspace(0.01, 5, 300), np.linspace(0.1, 1, 10)
 ell, sources = np.geomspace(30, 2000, 100), np.linspace(0, 3, 301)
 nz = sources**2 * np.exp(-((sources / 0.64) ** 1.5))  # the median is z = 0.9

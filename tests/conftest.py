@@ -66,3 +66,12 @@ def engine(request, monkeypatch):
     seconds = -math.inf if request.param == "numpy" else math.inf
     monkeypatch.setattr(KERNELS, "seconds_in_numpy", seconds)
     return request.param
+
+
+@pytest.fixture
+def quick_compiles():
+    """JAX compiles without its optimisations, which cost more than a few calls gain."""
+    jax = pytest.importorskip("jax")
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)

@@ -84,7 +84,7 @@ def four_cubics(context: Any, result: Any, coefficients: Any, x: Any) -> Any:
 
 @intrinsic
 def four_sums(context: Any, result: Any, weights: Any, values: Any, starts: Any) -> Any:
-    """Store the products of `weights`, (4, 4), with four adjacent `values` from each of `starts`."""
+    """Store the products of `weights`, (4, 4), with the four `values` from each of `starts`."""
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
         result, weights, values, starts = arguments

@@ -153,9 +153,8 @@ class Study:
         return emulib.cross_matrix(emulator, {name: data}, tests, statistic="sigma")
 
     def matrix(self, learner):
-        return xr.concat(
-            [self.row(learner, name) for name in DATASETS], "train", combine_attrs="drop_conflicts"
-        )
+        rows = [self.row(learner, name) for name in self.plan.matrix_rows]
+        return xr.concat(rows, "train", combine_attrs="drop_conflicts")
 
     @saved
     def on_r100(self, learner):

@@ -26,6 +26,7 @@ class Plan:
     swept: dict
     training_runs: int  # in a sweep
     tested_runs: int  # on each side of a sweep, and of a split by rows
+    matrix_rows: tuple  # the datasets that the matrix trains on
     sizes: tuple
     queries: tuple
     halofit_runs: int
@@ -47,6 +48,7 @@ FULL = Plan(
     },
     training_runs=100,
     tested_runs=100,
+    matrix_rows=DATASETS,
     sizes=(10, 20, 50, 100, 200),
     queries=(1, 3, 10, 30, 100, 500),
     halofit_runs=100,
@@ -59,6 +61,7 @@ QUICK = Plan(
     swept={"forest": (1, 3), "boosting": (20, 60), "neighbours": (1, 5)},
     training_runs=12,
     tested_runs=8,
+    matrix_rows=("E38", "ER100", "NR100-1"),
     sizes=(5, 12),
     queries=(1, 5, 20),
     halofit_runs=2,

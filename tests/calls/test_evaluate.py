@@ -93,7 +93,7 @@ def test_log_integer_and_choice_parameters_are_learned_and_stored(learner, tmp_p
 
 def test_contains_takes_any_spelling_and_heeds_the_constraints():
     model, rest = emulib.load("hmcode"), dict(Omega_m=0.3, Omega_b=0.05, H0=70, ns=0.96, mnu=0.06)
-    assert model.contains(As=[2e-9, 2e-8, -1], **rest).tolist() == [True, False, False]
+    assert model.contains(As=[2e-9, 2e-7, -1], **rest).tolist() == [True, False, False]
     assert model.contains(S8=0.8, w0=-0.5, wa=[0, 0.5], **rest).tolist() == [True, False]
     for _ in range(2):
         model.power(1.0, 0.0, S8=0.8, w0=-0.5, wa=0.0, **rest)

@@ -11,16 +11,10 @@ from emulib_backends.learners import GaussianProcess, Polynomial
 from toys import swings
 
 jax = pytest.importorskip("jax")
+pytestmark = pytest.mark.usefixtures("quick_compiles")
 K, Z = np.geomspace(0.01, 5, 6), np.array([0.0, 0.7])
 REST = dict(Omega_m=0.28, ombh2=0.0224, H0=70.0, ns=0.96, w0=-1.0)
 HMCODE = REST | dict(As=2.1e-9, mnu=0.06, logT_AGN=7.8)
-
-
-@pytest.fixture(autouse=True, scope="module")
-def quick_compiles():
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", False)
 
 
 @pytest.fixture
@@ -32,7 +26,7 @@ def x64():
 @pytest.fixture(scope="module")
 def models(root):
     data = emulib.open_dataset(root / "datasets/r100.nc").isel(z=[0, 3, 6, 9], sample=slice(40))
-    own = default_emulator(data).fit(data, folds=2)
+    own = default_emulator(data, base=False).fit(data, folds=2)
     middle = dict(
         zip(own.space.names, map(float, own.space.from_unit(np.full(6, 0.5))), strict=True)
     )
@@ -87,12 +81,13 @@ def test_k_and_z_have_derivatives_even_at_the_end_of_their_range(x64, models):
     assert by_z == pytest.approx((power(0.3, 1e-5) - power(0.3, 0)) / 1e-5, rel=1e-3)
 
 
-def test_a_traced_point_outside_the_domain_gives_nan_and_spares_the_others(x64, models):
+def test_a_traced_point_outside_the_domain_gives_nan_and_spares_the_others(x64):
+    model = emulib.load("hmcode@1")
     sound = HMCODE | {"nnu": 3.044, "k": 1.0, "z": 0.5}
     wrong = {"As": 2e-8, "w0": -0.2, "logT_AGN": 9.0, "nnu": 3.5, "k": 99.0, "z": -1.0}
     points = [sound, *(sound | {name: value} for name, value in wrong.items())]
     both = {name: np.array([point[name] for point in points]) for name in sound}
-    linear = jax.value_and_grad(lambda given: models["hmcode"][0].linear_power(**given))
+    linear = jax.value_and_grad(lambda given: model.linear_power(**given))
     values, slopes = jax.jit(jax.vmap(linear))(both)
     assert np.isnan(values).tolist() == np.isnan(slopes["ns"]).tolist() == [False] + [True] * 6
 

@@ -182,7 +182,7 @@ def test_approximate_linear_theory_agrees_with_ccl():
 def test_error_bars_hold_between_few_redshifts(root, trained, tested):
     data = emulib.open_dataset(root / "datasets/r100.nc").isel(k=slice(None, None, 4))
     train = data.isel(sample=slice(40), z=trained)
-    model = default_emulator(train).fit(train)
+    model = default_emulator(train, base=False).fit(train)
     assert "between the nodes of z" in str(model)
     assert (
         emulib.validate(model, data.isel(sample=slice(40, None), z=tested)).summary()[

@@ -88,11 +88,16 @@ def expect_column(page, name, values):
 
 def test_the_page_follows_the_sliders_pins_a_reference_and_knows_the_domain(browser):
     model = emulib.load("hmcode")
-    k, start = model.output("power").axes[1].values, starting_point(model) | {"logT_AGN": None}
+    k = model.output("power").axes[1].values
+    start = starting_point(model) | {"logT_AGN": None, "mass_split": "equal"}
     with explored(browser) as page:
         expect_column(page, "line", first := model.power(k, 0, **start))
-        moved, z = start | {"sigma8": drag(page, "sigma8", 0.7)}, drag(page, "z", 0.3)
-        assert (moved["sigma8"], z) == pytest.approx((1.03, 1.5), abs=0.05)
+        moved, z = (
+            start | {"sigma8": 10 ** drag(page, "sigma8", 0.7)},
+            10 ** drag(page, "z", 0.1) - 1,
+        )
+        assert (moved["sigma8"], z) == pytest.approx((1.0, 1.0), abs=0.1)
+        expect(slider(page, "z")).to_contain_text(f"{z:.4g}")
         expect_column(page, "line", power := model.power(k, z, **moved))
         expect_column(page, "high", power * (1 + model.power_error(k, z, **moved)))
         expect_column(page, "relative_line", power / first)
@@ -109,10 +114,12 @@ def test_the_page_follows_the_sliders_pins_a_reference_and_knows_the_domain(brow
         expect(page.get_by_text("Outside the domain")).to_have_count(0)
         expect_column(page, "line", power)
 
-        page.get_by_role("combobox").select_option("power_feedback")
+        page.get_by_role("combobox").first.select_option("power_feedback")
         expect(page.get_by_text("logT_AGN = 7.8")).to_be_visible()
         moved["logT_AGN"] = drag(page, "logT_AGN", 0.9)
         expect_column(page, "line", model.power(k, z, **moved))
+        page.get_by_role("combobox").first.select_option("fsigma8")
+        expect_column(page, "x", 1 + model.output("fsigma8").axes[0].values)
 
 
 def fitted(variables):

@@ -13,6 +13,7 @@ from bokeh.models.widgets.sliders import Slider
 
 from emulib.data.outputs import Axis
 from emulib.data.ranges import Choice, Integer, Log, Range
+from emulib.interfaces.explorer.curves import is_wide
 
 COLOUR = "#1f6fb4"
 _LOG_STEPS = 200
@@ -41,20 +42,33 @@ def for_parameter(name: str, allowed: Range, units: str) -> Control:
         menu = Select(title=name, options=words, value=words[0], sizing_mode="stretch_width")
         return Control(menu, words.index, lambda position: words[int(position)])
     if isinstance(allowed, Log):
-        ends = math.log10(low), math.log10(high)
-        slider = _slider(name, *ends, step=(ends[1] - ends[0]) / _LOG_STEPS, units=units)
-        slider.format = CustomJSTickFormatter(code="return `${+(10 ** tick).toPrecision(4)}`")
-        return Control(slider, lambda power: min(max(10**power, low), high), math.log10)
+        return _logarithmic(name, low, high, 0.0, units)
     if isinstance(allowed, Integer):
         return Control(_slider(name, low, high, step=1, units=units), round)
     return Control(_slider(name, low, high, units=units))
 
 
 def for_axis(axis: Axis) -> Control:
-    """A slider over the axis, in whole steps if its nodes only count."""
+    """A slider over the axis: logarithmic if it `is_wide`, in whole steps if its nodes count."""
     counts = not axis.log and not axis.units and np.array_equal(axis.values, np.arange(len(axis)))
     low, high = float(axis.values.min()), float(axis.values.max())
+    if is_wide(axis):
+        return _logarithmic(axis.name, low, high, axis.shift, axis.units)
     return Control(_slider(axis.name, low, high, 1 if counts else None, axis.units))
+
+
+def _logarithmic(name: str, low: float, high: float, shift: float, units: str) -> Control:
+    """A slider that moves evenly in the logarithm of the value plus `shift`."""
+    ends = math.log10(low + shift), math.log10(high + shift)
+    slider = _slider(name, *ends, step=(ends[1] - ends[0]) / _LOG_STEPS, units=units)
+    slider.format = CustomJSTickFormatter(
+        args={"shift": shift}, code="return `${+(10 ** tick - shift).toPrecision(4)}`"
+    )
+    return Control(
+        slider,
+        lambda power: min(max(10**power - shift, low), high),
+        lambda value: math.log10(value + shift),
+    )
 
 
 def with_units(name: str, units: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from emulib.cosmology import MatterPower, convert
-from emulib.data.outputs import Output
+from emulib.data.outputs import Axis, Output
 from emulib.data.ranges import Choice, Integer
 from emulib.emulator import Emulator
 from emulib.errors import UnsupportedError
@@ -13,6 +13,19 @@ from emulib.numerics.arrays import Array
 
 _FAMILIAR = convert(ommh2=0.143, ombh2=0.0224, h=0.68, ns=0.965, sigma8=0.81, mnu=0.06)
 _FAMILIAR |= convert(As=2.1e-9, w0=-1, wa=0, nnu=3.044, nrun=0, omk=0, logT_AGN=7.8)
+_WIDE = 30
+
+
+def is_wide(axis: Axis) -> bool:
+    """Whether a logarithmic axis, such as z to 1100, would squeeze most nodes on an even scale."""
+    return bool(axis.log and np.ptp(axis.coordinate(axis.values)) > np.log(_WIDE))
+
+
+def drawn(axis: Axis) -> tuple[str, Array, bool]:
+    """The name and values of a horizontal axis, and whether its scale is logarithmic."""
+    if axis.shift and is_wide(axis):
+        return f"{axis.shift:g} + {axis.name}", axis.values + axis.shift, True
+    return axis.name, axis.values, axis.log and not axis.shift
 
 
 def plottable(model: Emulator) -> list[Output]:
@@ -71,7 +84,7 @@ def columns(output: Output, line: Array, error: Array, reference: Array) -> dict
         f"relative_{name}": y / reference if output.log else y - reference
         for name, y in upper.items()
     }
-    return {"x": output.axes[-1].values, "reference": reference, **upper, **lower}
+    return {"x": drawn(output.axes[-1])[1], "reference": reference, **upper, **lower}
 
 
 def limits(values: Array, log: bool = False) -> tuple[float, float]:

@@ -12,30 +12,33 @@ from bokeh.models.widgets.inputs import Select
 from bokeh.models.widgets.markups import Div
 from bokeh.plotting import figure
 
-from emulib.data.outputs import Axis, Output
+from emulib.data.outputs import Output
 from emulib.data.ranges import Choice, Integer
 from emulib.emulator import Emulator
 from emulib.errors import DomainError
 from emulib.interfaces.explorer.controls import COLOUR, for_axis, for_parameter, with_units
-from emulib.interfaces.explorer.curves import columns, curve, limits, plottable, starting_point
+from emulib.interfaces.explorer.curves import (
+    columns,
+    curve,
+    drawn,
+    limits,
+    plottable,
+    starting_point,
+)
 from emulib.numerics.arrays import Array
 
 _REFERENCE: dict[str, Any] = {"line_color": "#777777", "line_dash": "dashed"}
 _WIDE: dict[str, Any] = {"sizing_mode": "stretch_width"}
 _ALARM = {"background": "#fdecea", "color": "#a01b10", "padding": "6px 10px"}
-_CALM: dict[str, str | None] = {"color": "#555555", "padding": "6px 10px"}
-
-
-def _label(quantity: Axis | Output) -> PlainText:
-    return PlainText(text=with_units(quantity.name, quantity.units))
+_CALM: dict[str, Any] = {"background": "none", "color": "#555555", "padding": "6px 10px"}
 
 
 def _panels(output: Output, source: ColumnDataSource) -> list[Any]:
     """The prediction, above its ratio to the reference or its difference from it."""
-    axis = output.axes[-1]
+    name, x, is_log = drawn(output.axes[-1])
     shared: dict[str, Any] = {
-        "x_axis_type": "log" if axis.log and not axis.shift else "linear",
-        "x_range": Range1d(start=axis.values.min(), end=axis.values.max()),
+        "x_axis_type": "log" if is_log else "linear",
+        "x_range": Range1d(start=x.min(), end=x.max()),
         "tools": "pan,box_zoom,reset,save",
         "sizing_mode": "stretch_width",
         "min_border_left": 80,
@@ -54,9 +57,9 @@ def _panels(output: Output, source: ColumnDataSource) -> list[Any]:
     _add_curve(upper, source, "", legend_label="prediction")
     _add_curve(lower, source, "relative_")
     comparison = "ratio to" if output.log else "difference from"
-    upper.yaxis.axis_label = _label(output)
+    upper.yaxis.axis_label = PlainText(text=with_units(output.name, output.units))
     lower.yaxis.axis_label = f"{comparison} the reference"
-    lower.xaxis.axis_label = _label(axis)
+    lower.xaxis.axis_label = PlainText(text=with_units(name, output.axes[-1].units))
     return [upper, lower]
 
 
