@@ -102,7 +102,7 @@ def test_contains_takes_any_spelling_and_heeds_the_constraints():
 
 
 def test_calls_at_ever_other_k_keep_little_memory():
-    model = emulib.load("hmcode")
+    model = emulib.load("hmcode@1")
     call = functools.partial(
         model.power, z=0.5, ommh2=0.14, ombh2=0.022, h=0.7, ns=1, S8=0.8, mnu=0
     )

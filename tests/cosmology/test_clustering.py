@@ -155,7 +155,7 @@ def test_mistakes_are_named(call, message):
 
 def test_sigma_R_is_cambs_for_all_matter_and_for_the_cold_field(hmcode):
     cosmology = dict(H0=72, ombh2=0.023, omch2=0.13, ns=0.95, As=2e-9, mnu=0.3)
-    radii, z = np.array([0.5, 2, 8, 40, 150]), [3, 1, 0]
+    radii, z = np.array([0.5, 2, 8, 40, 150]), [1100, 100, 3, 1, 0]
     settings = camb.set_params(
         **cosmology, num_massive_neutrinos=3, WantCls=False, redshifts=z, kmax=15
     )

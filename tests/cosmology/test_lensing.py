@@ -84,7 +84,8 @@ def test_distances_are_those_of_camb(cosmology):
     np.testing.assert_allclose(comoving_distance(one_row(c), z)[0], expected, rtol=5e-5)
 
 
-@pytest.mark.parametrize("cosmology", [PLAIN, RICH])
+@pytest.mark.filterwarnings("ignore:CCL does not properly use the hyperspherical")
+@pytest.mark.parametrize("cosmology", [PLAIN, RICH, RICH | {"omk": -0.08, "mass_split": "single"}])
 def test_the_shear_spectrum_is_that_of_ccl(hmcode, cosmology):
     ell, (expected, _) = np.geomspace(2, 1e4, 25), in_ccl(hmcode, cosmology)
     found = ShearSpectrum(hmcode, Z, NZ, ell, extrapolate=True)(**cosmology)
@@ -172,13 +173,15 @@ def test_changing_the_callers_array_changes_nothing(hmcode):
     np.testing.assert_array_equal(shear(**PLAIN), ShearSpectrum(hmcode, Z, NZ, 100)(**PLAIN))
 
 
-def test_sources_past_the_models_last_redshift_are_refused(hmcode):
+def test_sources_past_the_models_last_redshift_are_refused():
     z = np.linspace(0, 8, 801)
-    with pytest.raises(emulib.DomainError, match=r"bin 1 lies past z=5.*'hmcode'"):
-        ShearSpectrum(hmcode, z, [z < 1, z] * np.ones(len(z)), 100)
+    with pytest.raises(emulib.DomainError, match=r"bin 1 lies past z=5.*'hmcode@1'"):
+        ShearSpectrum("hmcode@1", z, [z < 1, z] * np.ones(len(z)), 100)
 
 
-def test_a_negligible_tail_of_sources_past_the_last_redshift_is_harmless(hmcode):
+def test_a_negligible_tail_of_sources_past_the_last_redshift_is_harmless():
+    hmcode = emulib.load("hmcode@1")
+
     def to_z_8(k, z, **cosmology):
         return (
             hmcode.power(k, np.minimum(z, 5), **cosmology)
@@ -267,7 +270,7 @@ def test_bad_sources_and_multipoles_are_refused(hmcode, z, nz, ell, message):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"sigma8": 2}, "sigma8=2 is outside"),
+        ({"sigma8": 4}, "sigma8=4 is outside"),
         ({"h": np.nan}, "h=nan"),
         ({"omega_m": 0.3}, "ambiguous"),
         ({"extrapolate": True}, r"ShearSpectrum\(...\) itself takes"),

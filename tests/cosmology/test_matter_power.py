@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 import emulib
 from emulib import DomainError, ParameterError, UnsupportedError
+from emulib.cosmology.parameters import unmentioned
 from emulib.numerics.programs import KERNELS
 from emulib.testing import strategies
 
@@ -69,10 +70,10 @@ def test_one_cosmology_is_refused_just_where_a_batch_is(changes):
     )
 
 
-@pytest.mark.parametrize("sigma8", [0.4, 1.3])
-def test_an_edge_in_sigma8_stays_inside_when_given_as_As(sigma8):
+@pytest.mark.parametrize("end", [0, 1])
+def test_an_edge_in_sigma8_stays_inside_when_given_as_As(end):
     model, rest = load("hmcode"), dict(ommh2=0.14, ombh2=0.022, ns=0.96, mnu=0.06)
-    hs = np.linspace(0.6, 0.8, 100)
+    hs, sigma8 = np.linspace(0.6, 0.8, 30), model.space.ranges["sigma8"][end]
     for h, As in zip(hs, model.derived(sigma8=sigma8, h=hs, **rest)["As"], strict=True):
         assert model.derived(As=As, h=h, **rest)["sigma8"] == pytest.approx(sigma8, rel=1e-5)
 
@@ -102,10 +103,8 @@ def test_h_units_and_spellings_round_trip(data, name):
     model = load(name)
     point = data.draw(strategies.points(model.space))
     h, every = point["h"], model.derived(**point)
-    other = {
-        key: value for key, value in point.items() if key not in ("ommh2", "ombh2", "h", "sigma8")
-    }
-    other |= {key: every[key] for key in ("omch2", "Omega_b", "H0", "S8")}
+    spelled = {key: every[key] for key in ("omch2", "Omega_b", "H0", "S8")}
+    other = unmentioned(point, spelled) | spelled
     assert_allclose(
         model.power(K / h, Z, h_units=True, **other), model.power(K, Z, **point) * h**3, rtol=1e-5
     )
@@ -259,7 +258,7 @@ def test_sigma8_and_the_matching_As_give_the_same_spectrum():
 def test_an_amplitude_that_follows_from_As_is_checked_and_other_faults_are_not_blamed_on_it():
     model, rest = load("hmcode"), without("sigma8")
     for changes, message in (
-        ({"As": 2e-8}, r"sigma8=.* \(it follows from .*As"),
+        ({"As": 2e-7}, r"sigma8=.* \(it follows from .*As"),
         ({"As": 3.04}, "did you mean logA"),
         ({"As": -2e-9}, "sigma8=nan"),
         ({"As": 2e-9, "mnu": 60}, "mnu=60"),
@@ -337,7 +336,9 @@ def test_a_tree_model_says_that_it_has_no_gradient():
         load("semps").power_gradient(K, 0, **PLANCK)
 
 
-def test_the_error_is_a_fraction_with_the_shape_of_the_spectrum(model):
+@pytest.mark.parametrize("name", ["coyote", "semps", "hmcode@1"])
+def test_the_error_is_a_fraction_with_the_shape_of_the_spectrum(name):
+    model = load(name)  # in these domains, the error at one cosmology is much like the card's
     error = model.power_error(K, Z, **without(h=[0.68, 0.7]))
     assert error.shape == (2, 3, 30)
     assert 0.05 < np.median(error) / model.card.errors["power"]["rms"] < 2

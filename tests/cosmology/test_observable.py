@@ -27,7 +27,8 @@ SETTINGS = {
 def test_each_observable_is_a_simulator_with_the_same_numbers(name):
     observable = getattr(cosmology, name)("hmcode", *SETTINGS[name])
     emulib.testing.check_simulator(observable)
-    point = {key: sum(ends) / 2 for key, ends in observable.space.ranges.items()}
+    space = observable.space
+    point = {key: own.item() for key, own in space.stated(Sobol().points(space, 1)).items()}
     labelled = pickle.loads(pickle.dumps(observable)).simulate(**point)
     np.testing.assert_allclose(labelled.to_dataarray().values.ravel(), observable(**point).ravel())
 

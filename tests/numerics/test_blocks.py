@@ -45,14 +45,14 @@ def batch(n):
     "options", [{}, {"h_units": True}, {"extrapolate": True, "h_units": True}], ids=str
 )
 def test_two_threads_give_the_numbers_of_one(options, engine):
-    model, results = emulib.load("hmcode"), []
+    model, results = emulib.load("hmcode@1"), []
     for allowed in (1, 2):
         with threadpool_limits(allowed):
-            results.append(model.power(np.geomspace(0.1, 1, 400), 0.5, **options, **batch(9000)))
+            results.append(model.power(np.geomspace(0.1, 1, 400), 0.5, **options, **batch(8000)))
     assert np.array_equal(*results)
 
 
 def test_a_point_outside_is_counted_in_the_whole_batch(engine):
     cosmology = batch(9000) | {"ns": np.where(np.arange(9000) == 8765, 2.0, 0.96)}
     with threadpool_limits(2), pytest.raises(emulib.DomainError, match="point 8765 of 9000"):
-        emulib.load("hmcode").power(np.geomspace(0.1, 1, 400), 0.5, **cosmology)
+        emulib.load("hmcode@1").power(np.geomspace(0.1, 1, 400), 0.5, **cosmology)

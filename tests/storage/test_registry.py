@@ -25,7 +25,8 @@ def test_each_registration_is_a_new_version_and_the_old_ones_stay():
         10,
         11,
     ]
-    assert emulib.list_models()[:4] == ["coyote@1", "hmcode@1", "semps@1", "spring@1"]
+    listed = emulib.list_models()
+    assert {"coyote@1", "hmcode@1", "semps@1"} <= set(listed[: listed.index("spring@1")])
 
 
 @pytest.mark.parametrize(
