@@ -145,7 +145,7 @@ def test_a_model_on_a_base_is_one_formula(kept, engine):
     assert slope == pytest.approx((ahead - behind) / 2e-5, rel=1e-5)
 
 
-def test_jax_differentiates_a_model_on_a_base(hmcode):
+def test_jax_differentiates_a_model_on_a_base(hmcode, quick_compiles):
     jax = pytest.importorskip("jax")
     table = suite(hmcode)
     kept = default_emulator(table, Polynomial(1), base=hmcode).fit(table, folds=0)

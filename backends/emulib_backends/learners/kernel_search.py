@@ -19,8 +19,6 @@ _CLOSE, _LOOSE = 1e-5, 3e-4
 """The tolerances of a search, and of a short one."""
 _COST_OF_BENDING, _COST_OF_A_BEND = 2.0, 0.5
 """Tuned bends pay the first once and the second for each input, or they would always win."""
-_COST_OF_A_FRESH_SEARCH = 2.0
-"""On few rows, a kernel that threads the noise can win by so much by chance."""
 _FAVOUR_FOR_ANOVA = 2.0
 """It holds the squared exponential as a limit, and is the safer where the two are as likely."""
 _MOST_TO_AVERAGE, _LEAST_SHARE = 3, 0.1
@@ -73,7 +71,8 @@ def _lean_search(evidence: Evidence) -> list[Candidate]:
     fresh = evidence.starts(MATERN, smooth.settings.bends)
     searches = _longer(smooth), [each._replace(noise=np.log(_EXACT)) for each in fresh]
     near, afresh = (evidence.tuned(MATERN, starts, True, _CLOSE) for starts in searches)
-    return [smooth, near, attrs.evolve(afresh, cost=afresh.cost + _COST_OF_A_FRESH_SEARCH)]
+    # With few rows and many inputs, a kernel that threads the noise can win by chance.
+    return [smooth, near, _charged(afresh)]
 
 
 def _refined(
