@@ -9,14 +9,15 @@ import pytest
 import emulib
 from emulib.storage.datasets import as_table
 
-FORMAT_1 = Path(__file__).parent / "format_1"
-EXPECTED = json.loads((FORMAT_1 / "expected.json").read_text())
+FORMAT_1, FORMAT_2 = FORMATS = [Path(__file__).parent / f"format_{number}" for number in (1, 2)]
+EXPECTED = {folder: json.loads((folder / "expected.json").read_text()) for folder in FORMATS}
+MODELS = [(folder, name) for folder in FORMATS for name in EXPECTED[folder]["models"]]
 
 
-@pytest.mark.parametrize("name", EXPECTED["models"])
-def test_a_registry_of_format_1_gives_its_old_numbers(name, monkeypatch):
-    monkeypatch.setenv("EMULIB_REGISTRY", str(FORMAT_1 / "registry"))
-    expected = EXPECTED["models"][name]
+@pytest.mark.parametrize(("folder", "name"), MODELS, ids=lambda value: Path(value).name)
+def test_a_registry_gives_its_old_numbers(folder, name, monkeypatch):
+    monkeypatch.setenv("EMULIB_REGISTRY", str(folder / "registry"))
+    expected = EXPECTED[folder]["models"][name]
     found = emulib.load(name).predict(error=True, **expected["at"])
     assert {key: found[key].item() for key in found} == pytest.approx(expected["values"], rel=1e-4)
     assert "cross-validation" in str(emulib.load_card(name))
@@ -24,7 +25,7 @@ def test_a_registry_of_format_1_gives_its_old_numbers(name, monkeypatch):
 
 def test_a_packed_dataset_of_format_1_gives_its_old_numbers():
     data = emulib.open_dataset(FORMAT_1 / "packed.nc")
-    assert data.x.values[-1].tolist() == pytest.approx(EXPECTED["packed"], rel=1e-9)
+    assert data.x.values[-1].tolist() == pytest.approx(EXPECTED[FORMAT_1]["packed"], rel=1e-9)
     assert data.failure.values[0] == "diverged"
     assert data.x[0].isnull().all()
 
@@ -43,3 +44,23 @@ def test_a_plain_dataset_of_format_1_gives_its_old_runs():
         "fidelity": [0, 0, 0, 1],
         "failure": ["", "diverged", "", ""],
     }
+
+
+def test_a_packed_dataset_of_format_2_gives_its_old_numbers():
+    data = emulib.open_dataset(FORMAT_2 / "packed.nc")
+    for name, expected in EXPECTED[FORMAT_2]["packed"].items():
+        assert data[name].values[-1, -1].tolist() == pytest.approx(expected, rel=1e-9)
+        assert data[name][0].isnull().all()
+
+
+def test_a_plain_dataset_of_format_2_keeps_its_kinds_units_and_noise():
+    table = as_table(FORMAT_2 / "plain.nc")
+    assert table.space.ranges == {
+        "mass": emulib.Log(1, 100),
+        "layers": emulib.Integer(1, 4),
+        "wind": emulib.Choice(["off", "on"]),
+    }
+    assert (table.space.fixed, table.units) == ({"code": "sph"}, {"mass": "kg"})
+    assert table.points.tolist() == [[1, 1, 0], [10, 2, 1], [100, 4, 0]]
+    np.testing.assert_array_equal(table.values["y"], np.outer([2, 22, 104], [1, 2, 4]))
+    np.testing.assert_array_equal(table.noise["y"], table.values["y"] / 100)
