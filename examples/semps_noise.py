@@ -51,7 +51,7 @@ for column, (quantity, x, name, unit) in zip(panels.T, quantities, strict=True):
         smooth = smooth_part(error, x)
         sizes = [np.sqrt(np.mean(part**2)) for part in (error, smooth, error - smooth)]
         print(f"{title:28}" + "".join(f"{size:7.2f}%" for size in sizes))
-        panel.semilogx(x, error[:: len(error) // 6][:6].T, linewidth=0.9)
+        panel.semilogx(x, error[:: max(1, len(error) // 6)][:6].T, linewidth=0.9)
         panel.set(title=title)
         panel.grid(alpha=0.25)
     column[-1].set_xlabel(unit)
