@@ -53,7 +53,7 @@ _DARK_ENERGY = (
 )
 _RESEMBLANCES = {
     "mnu": r"neutrino|ncdm|hdm|^(?!n|delta|dn).*nu(h2|s|ev|mev|sum|tot\w*|mass\w*|frac\w*|\d)?$"
-    r"|mnu|^sum(of)?m(ass\w*)?$",
+    r"|mnu|^sum(of)?m(ass\w*)?$|^nu(mass(?!ive|less)|sum|frac|dens)",
     "nnu": r"neff|nnu|^n(ur|rel\w*|massless|species)$|^d(elta)?n$|relativistic|darkradiation"
     r"|^(n|num\w*|eff\w*)(nu\w*|neutrino\w*)$|neutrino(num|count|species)",
     "w0": _DARK_ENERGY,

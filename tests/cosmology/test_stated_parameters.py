@@ -57,7 +57,7 @@ def test_what_a_known_name_cannot_be_is_refused_with_its_likely_cause(columns, m
     [
         *(
             (name, "mnu")
-            for name in ("neutrino_mass", "Mnu_eV", "m_nu_1", "f_nu", "sum_m", "N_ncdm")
+            for name in ("neutrino_mass", "nu_mass", "Mnu_eV", "m_nu_1", "f_nu", "sum_m", "N_ncdm")
         ),
         *((name, "w0") for name in ("w_de", "w_0_DE", "eos", "dark_energy_w")),
         *((name, "wa") for name in ("w1", "wa_cpl")),
