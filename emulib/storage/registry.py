@@ -61,8 +61,8 @@ def _real(path: Path) -> Path:
 
 def _inside(path: Path) -> Path:
     """Refuse a link that leaves the user's registry. Installers may link the shipped files."""
-    is_users = _real(path).is_relative_to(_real(user_folder()))
-    if not is_users and not path.is_relative_to(shipped_folder()):
+    is_ours = path.is_relative_to(shipped_folder())
+    if not is_ours and not _real(path).is_relative_to(_real(user_folder())):
         raise RegistryError(
             f"{path} is a link that leaves the registry; remove it, or give the model's own path"
         )
