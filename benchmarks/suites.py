@@ -76,13 +76,14 @@ def goku(folder):
 
 def mf_box(folder):
     table = as_table(folder / "mfbox_high.nc")
-    masks = [np.arange(len(table)) % 6 == fold for fold in range(6)]
-    held_out("MF-Box, high resolution, six folds", table, masks)
+    masks = [np.arange(len(table)) % 4 == fold for fold in range(4)]
+    held_out("MF-Box, high resolution, four folds", table, masks)
 
 
 def coyote(_):
     table = as_table(Path(__file__).parents[1] / "datasets/sobol512.nc")
-    held_out("Coyote, 100 runs, and 412 more", table, [np.arange(len(table)) >= 100])
+    masks = [np.arange(len(table)) // 100 != part for part in range(5)]
+    held_out("Coyote, five sets of 100 runs, each tested on the other 412", table, masks)
 
 
 def goku_high(folder):

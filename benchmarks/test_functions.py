@@ -4,8 +4,9 @@
 
 Each gets the same Latin hypercubes, of 10 runs for each dimension. The error is the rms at 2,000
 random points, in per cent of the function's standard deviation, as a geometric mean over the
-designs. The functions and ranges are those of Surjanovic and Bingham's Virtual Library of
-Simulation Experiments; where that gives a distribution, a box about its middle stands for it.
+designs. Most of the functions and ranges are those of Surjanovic and Bingham's Virtual Library of
+Simulation Experiments; where that gives a distribution, a box about its middle stands for it. The
+last eight were added after the defaults had been chosen.
 """
 
 import argparse
@@ -22,6 +23,8 @@ import emulib
 from emulib_backends.learners import GaussianProcess
 
 FUNCTIONS = {}
+_LEAST_RATIO = 0.01
+"""A power law is learned exactly, and would decide the mean alone."""
 
 
 def on(*ranges):
@@ -327,7 +330,8 @@ def main():
         ratios.append(ours / min(peers))
         errors = "".join(f"{each:10.3g}" for each in (ours, *peers))
         print(f"{name:18}{errors}{ratios[-1]:8.2f}{seconds:9.2f}", flush=True)
-    print(f"ratio to the better peer: geometric mean {gmean(ratios):.2f}, worst {max(ratios):.2f}")
+    usual = gmean(np.maximum(ratios, _LEAST_RATIO))
+    print(f"ratio to the better peer: geometric mean {usual:.2f}, worst {max(ratios):.2f}")
 
 
 if __name__ == "__main__":

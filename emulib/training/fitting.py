@@ -41,6 +41,8 @@ _FEWEST_RUNS_TO_HOLD_OUT = 5
 _FEWEST_TEST_RUNS_FOR_ERROR_BARS = 10
 _ROWS_TO_PROBE = 32
 _FINE_GRID = 20
+_GAIN_OVER_FOLDS, _FEW_RUNS = 0.92, 100
+"""With few runs, the whole model misses by less than its folds, even in units of its own spread."""
 
 
 @attrs.frozen(eq=False)
@@ -170,7 +172,11 @@ def _for_new_points(model: Emulator, trial: Trial, name: str) -> Residuals:
         if np.median(gaps) > 0.01 * np.diff(values).min():
             del levels[column]
     trained_on = trial.cover.own and name not in trial.truth.noise
-    return between_levels(model, held, levels, trained_on) if levels else held
+    if levels:
+        return between_levels(model, held, levels, trained_on)
+    if trained_on and held.runs <= _FEW_RUNS:
+        return attrs.evolve(held, misses=_GAIN_OVER_FOLDS * held.misses)
+    return held
 
 
 def _between_nodes(model: Emulator, tested: Output) -> BetweenNodes | None:

@@ -177,7 +177,7 @@ def _steadied_mean(squares: Array) -> Array:
 
 
 def _level(pulls: Array, groups: Array) -> float:
-    """The factor that puts about 71% of the pulls within 1, and at least 92% within 1.85.
+    """The factor that puts about 71% of the pulls within 1, and at least 94% within 1.9.
 
     That leaves a margin, since errors have heavier tails than a normal distribution. Among few
     runs, quantiles are noisy, and the mean size of the pulls has more say.
@@ -189,8 +189,8 @@ def _level(pulls: Array, groups: Array) -> float:
     order = known[np.argsort(sizes.flat[known])]
     sizes, weights = sizes.flat[order], weights.flat[order]
     ranks = (np.cumsum(weights) - weights / 2) / weights.sum()
-    inner, outer = np.interp([0.71, 0.92], ranks, sizes)
-    by_quantiles = max(inner, outer / 1.85)
+    inner, outer = np.interp([0.71, 0.94], ranks, sizes)
+    by_quantiles = max(inner, outer / 1.9)
     by_mean = 1.3 * np.average(np.minimum(sizes, 5 * by_quantiles), weights=weights)
     runs = len(np.unique(groups))
     trust = runs / (runs + _RUNS_FOR_QUANTILES)
