@@ -216,7 +216,11 @@ class GaussianProcess(Learner):
 def _transform(name: str, bend: float, logarithm: bool, factor: float) -> str:
     """An input as the kernel sees it. `factor` is what standardised it."""
     if not logarithm:
-        return name if abs(bend) < _LEAST_BEND_SHOWN else f"exp({bend * factor:.2g} {name})"
+        if abs(bend) < _LEAST_BEND_SHOWN or "=" in name:  # an option's 0 or 1 can't be bent
+            return name
+        if name.startswith("(ln "):
+            return f"({name.removeprefix('(ln ')}^{bend * factor:.2g}"
+        return f"exp({bend * factor:.2g} {name})"
     if abs(bend - 1 / factor) < min(abs(bend), _LEAST_BEND_SHOWN):
         return name
     return f"ln {name}" if abs(bend) < _LEAST_BEND_SHOWN else f"{name}^{bend * factor:.2g}"
