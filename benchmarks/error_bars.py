@@ -4,8 +4,8 @@
 
 Each row trains on six functions, three of them curves, with no option, and tests on 300 new points
 and on 300 in the tenth of the domain that is nearest to its boundary. The calibration's constants
-were chosen on these and other functions. The row `hmcode` calibrates that model's networks anew on three
-quarters of its checks, and tests on the rest.
+were chosen on these and other functions. The row `hmcode` calibrates that model's networks anew
+on three quarters of its checks, and tests on the rest.
 """
 
 import argparse
