@@ -15,7 +15,7 @@ from emulib.cosmology import MatterPower, WideSpectra, convert
 from emulib.cosmology.parameters import DEFAULTS
 from emulib.data.joining import join_tables
 from emulib.storage.datasets import as_table
-from emulib_backends.learners import NeuralNetwork
+from emulib_backends.learners import GaussianProcess, NeuralNetwork
 from emulib_backends.simulators import CAMB
 
 HERE = Path(__file__).parent
@@ -34,9 +34,10 @@ CONSTRAINTS = [
 ]
 """The runs reach a baryon fraction of 0.6, but past 0.5 the wiggles are too deep to follow."""
 LEARNERS = {
-    "linear": NeuralNetwork((96, 96), 30_000, initial_scale=1.5),
+    "linear": NeuralNetwork((96, 96), 30_000, batch=256, initial_scale=1.5),
     "boost": NeuralNetwork((128, 128, 128), 50_000, initial_scale=1.5),
     "small": NeuralNetwork((48, 48), 10_000, batch=256),
+    "teacher": GaussianProcess(),
 }
 
 

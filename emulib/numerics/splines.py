@@ -77,6 +77,13 @@ def _lagrange_pieces(nodes: bytes) -> Array:
     return np.ascontiguousarray(np.linalg.inv(powers).transpose(1, 2, 0))
 
 
+def even_cubic(breaks: Array) -> tuple[Array, Array]:
+    """Evenly spaced breaks, and the pieces of the cubic B-splines on them."""
+    pieces = np.array([[-1, 3, -3, 1], [3, -6, 3, 0], [-3, 0, 3, 0], [1, 4, 1, 0]]) / 6
+    pieces /= (breaks[1] - breaks[0]) ** np.arange(3, -1, -1)[:, None]
+    return breaks, np.repeat(pieces[:, :, None], len(breaks), axis=2)
+
+
 def pieces_of(knots: Array, order: int) -> tuple[Array, Array]:
     """The breaks and pieces of the B-splines on SciPy's `knots`, with `order` coefficients each."""
     from scipy.interpolate import BSpline

@@ -19,8 +19,6 @@ from emulib.numerics.foreign import formula
 from emulib.numerics.namespace import xp
 
 _STEP_IN_LN_K = 0.3
-_EVEN_CUBIC = np.array([[-1, 3, -3, 1], [3, -6, 3, 0], [-3, 0, 3, 0], [1, 4, 1, 0]]) / 6
-_EVEN_CUBIC /= _STEP_IN_LN_K ** np.arange(3, -1, -1)[:, None]
 _EVOLVING = ("ln sigma8", "ln D/a", "f", "Omega_m", "w")
 
 
@@ -136,8 +134,8 @@ def _sketched_shape(c: Mapping[str, Array], unit: Array | float, axis: Axis, k: 
     low, high = np.log(axis.values[[0, -1]]) / _STEP_IN_LN_K
     knots = _STEP_IN_LN_K * np.arange(np.floor(low) - 1, np.floor(high) + 3)
     coefficients = linear_theory.log_no_wiggle(c, np.exp(knots) * unit)
-    pieces = np.repeat(_EVEN_CUBIC[:, :, None], len(knots) - 3, axis=2)
-    return splines.along(knots[1:-2], pieces, coefficients, 1, xp.log(k))
+    breaks, pieces = splines.even_cubic(knots[1:-1])
+    return splines.along(breaks[:-1], pieces[:, :, :-1], coefficients, 1, xp.log(k))
 
 
 def _stacked(columns: list[Array], shape: tuple[int, int]) -> Array:

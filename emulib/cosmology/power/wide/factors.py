@@ -27,7 +27,7 @@ def stretched_spline(k: Axis) -> Spline:
 
 
 def stretched(values: Array, k: Axis, shift: Array, onto: Axis) -> Array:
-    """Rows of values at `k`, on the nodes of k exp(shift). Past its ends, a row goes straight on."""
+    """Rows of values at `k`, on nodes in k exp(shift). Past its ends, a row goes straight on."""
     spline, ln_k = Spline.on(k), np.log(k.values)
     result = np.empty((len(values), len(onto)))
     for start in range(0, len(values), _ROWS_AT_ONCE):
@@ -52,25 +52,25 @@ class Factor(Part):
 
     @classmethod
     def fit(
-        cls, learner: Learner, x: Array, values: Array, spline: Spline | None, components: int
+        cls, learner: Learner, x: Array, values: Array, importance: Array, components: int
     ) -> Self:
-        """From inputs (rows, inputs), and values at the spline's nodes, or in one column."""
-        importance = np.ones(1) if spline is None else _importance(spline.axis.values)
+        """From inputs (rows, inputs), values (rows, nodes), and the weight of each node's error."""
         mean = values.mean(axis=0)
         rows = (values - mean) * importance
         vectors = principal_axes(rows, components)
-        regression = Regression.fit(learner, x, rows @ vectors.T)
-        vectors = vectors / importance
-        if spline is not None:
-            mean, vectors = spline.coefficients(mean, 0), spline.coefficients(vectors, 1)
-        return cls(regression, mean, np.ascontiguousarray(vectors, np.float32))
+        return cls(Regression.fit(learner, x, rows @ vectors.T), mean, vectors / importance)
+
+    def on(self, spline: Spline) -> Self:
+        """The factor that gives a spline's coefficients, and not its values at the nodes."""
+        vectors = np.ascontiguousarray(spline.coefficients(self.vectors, 1), np.float32)
+        return attrs.evolve(self, mean=spline.coefficients(self.mean, 0), vectors=vectors)
 
     def __call__(self, x: Array) -> Array:
-        """From inputs (n, m, inputs), the coefficients of the spline, (n, m, nodes)."""
+        """From inputs (n, m, inputs), the values, (n, m, nodes)."""
         weights = self.regression.predict(x.reshape(-1, x.shape[2]))
         return (weights @ self.vectors + self.mean).reshape(*x.shape[:2], -1)
 
 
-def _importance(k: Array) -> Array:
+def importance(k: Array) -> Array:
     """The weight of each node's error, so that every e-fold in k counts alike."""
     return np.sqrt(np.gradient(np.log(k))) * np.minimum(k / _SMOOTH_FROM, 1)

@@ -3,13 +3,14 @@
 Stored models were trained on these very numbers, so they may never change.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
-from numpy.polynomial.legendre import leggauss
 
 from emulib.cosmology.parameters import NAMES, mass_gap, neutrino_density
+from emulib.cosmology.power.layout import WEYL
+from emulib.cosmology.power.wide.growth import SCALE_FACTORS, growth
 from emulib.cosmology.theory.background import HUBBLE_DISTANCE
 from emulib.cosmology.theory.linear_theory import cosmologies
 from emulib.data.space import ParameterSpace
@@ -18,10 +19,13 @@ from emulib.numerics.dual import Dual
 from emulib.numerics.guards import unless_none
 from emulib.numerics.namespace import xp
 
+LINEAR, BOOSTED = "power_linear", ("power", "power_feedback")
+PARENTS = dict.fromkeys(["power_linear_cold", WEYL, *BOOSTED], LINEAR) | {"fsigma8": "sigma8_z"}
+"""The outputs that are learned as their ratio to another."""
 LAST_LATE_Z = 5.0
-_GROWTH_NODES, _GROWTH_WEIGHTS = leggauss(8)
-_SHARES_OF_A = np.append((_GROWTH_NODES + 1) / 2, 1.0)
-_GROWTH_WEIGHTS = np.append(_GROWTH_WEIGHTS / (_GROWTH_NODES + 1), 0.0)[:, None]
+PIVOT = 0.05
+_EQUALITY = 2.8e-5
+"""Radiation adds this, over ommh2, to the growth factor (Meszaros 1974, A&A 37, 225)."""
 _LN_A_OF_RECOMBINATION = -7.0
 _NEGLIGIBLE_SIGMA8, _NEGLIGIBLE_A = 0.02, 0.03
 """Below these, nothing is non-linear, so the boost's inputs level off."""
@@ -57,7 +61,8 @@ class Inputs:
         """What shapes the spectrum before recombination, and the neutrinos' streaming after it."""
         c, (dark_energy, curvature, slope) = self.c, self._over_matter
         cold = c["ommh2"] - self.neutrinos
-        early = dark_energy * xp.exp(slope * _LN_A_OF_RECOMBINATION - 3 * c["wa"])
+        # The dark energy at recombination is mostly tiny, so the learners get its cube root.
+        early = xp.exp((xp.log(dark_energy + 0.01) + slope * _LN_A_OF_RECOMBINATION) / 3 - c["wa"])
         return [
             *(xp.log(cold), xp.log(c["ombh2"]), c["nnu"], c["ombh2"] / cold),
             *(self.neutrinos / c["ommh2"], c["mnu"], self.gap, curvature, early),
@@ -84,42 +89,32 @@ class Inputs:
         return term() if isinstance(K, Dual) else unless_none(abs(K) > 0, term)
 
     @cached_property
-    def _history(self) -> list[Array]:
-        """ln(D / a), Omega_de, Omega_k, w Omega_de and ln f, at each z and then today: (n, m + 1).
-
-        The growth rate is Omega_m^gamma, with the gamma of Wang and Steinhardt (1998, ApJ 508,
-        483), in which curvature counts as w = -1/3. It is integrated by Gauss's rule.
-        """
-        w0, wa = self.c["w0"][:, :, None], self.c["wa"][:, :, None]
-        dark_energy, curvature, slope = (column[:, :, None] for column in self._over_matter)
-        z = xp.concatenate([xp.minimum(self.z, LAST_LATE_Z), np.zeros(1)])
-        a = _SHARES_OF_A / (1 + z[:, None])
-        drift = wa * (1 - a)
+    def _history(self) -> tuple[list[Array], Array, Array]:
+        """Three fractions at each late z and today, (n, m + 1); ln g and f at those, then at z."""
+        dark_energy, curvature, slope = self._over_matter
+        late = xp.concatenate([1 / (1 + xp.minimum(self.z, LAST_LATE_Z)), np.ones(1)])
+        a, nodes = xp.concatenate([SCALE_FACTORS, late]), len(SCALE_FACTORS)
+        drift = self.c["wa"] * (1 - a)
         dark_energy = dark_energy * xp.exp(slope * xp.log(a) - 3 * drift)
-        curvature = curvature * a
-        total = 1 + dark_energy + curvature
-        w = xp.minimum(w0 + drift, 0.3)
-        gamma = 0.5 + 0.5 / (5 - 6 * w)
-        # It passes zero in a closed universe of low density, whose dark energy comes late.
-        openness = xp.maximum(1 + curvature / total, 0.01)
-        log_rate = (gamma - 4 / 7) * xp.log(openness) - gamma * xp.log(total)
-        suppression = ((xp.exp(log_rate) - 1) @ _GROWTH_WEIGHTS)[:, :, 0]
-        total, w, log_rate = total[:, :, -1], w[:, :, -1], log_rate[:, :, -1]
-        fraction = dark_energy[:, :, -1] / total
-        return [suppression, fraction, curvature[:, :, -1] / total, w * fraction, log_rate]
+        matter = 1 / (1 + dark_energy + curvature * a)
+        dark_energy, curvature = dark_energy * matter, curvature * a * matter
+        pressure = (self.c["w0"] + drift) * dark_energy - curvature / 3
+        wanted = xp.concatenate([late, 1 / (1 + self.z)])
+        g, f = growth(matter[:, :nodes], pressure[:, :nodes], wanted)
+        return [each[:, nodes:] for each in (dark_energy, curvature, pressure)], xp.log(g), f
 
     @cached_property
     def growth(self) -> Array:
         """ln D, where D = a at early times."""
-        return self._history[0][:, :-1] - xp.log(1 + self.z)
+        return self._history[1][:, len(self.z) + 1 :] - xp.log(1 + self.z)
 
     @property
     def growth_today(self) -> Array:
-        return self._history[0][:, -1:]
+        return self._history[1][:, len(self.z), None]
 
     @property
     def log_rate(self) -> Array:
-        return self._history[-1][:, :-1]
+        return xp.log(self._history[2][:, len(self.z) + 1 :])
 
     @cached_property
     def earliness(self) -> Array:
@@ -135,7 +130,8 @@ class Inputs:
     @cached_property
     def _moving(self) -> Array:
         """What z does change, (n, m + 1, inputs)."""
-        return self._stacked(self._history[:-1], len(self.z) + 1)
+        (fractions, log_g, _), width = self._history, len(self.z) + 1
+        return self._stacked([log_g[:, :width], *fractions], width)
 
     def _stacked(self, columns: Sequence[Array], width: int) -> Array:
         shape = (len(self.points), width)
@@ -146,16 +142,36 @@ class Inputs:
         more = self._stacked(columns, len(self.z))
         return xp.concatenate([fixed, self._moving[:, :-1], more], axis=2)
 
-    def of(self, name: str, early: bool = False) -> Array:
-        """The inputs for "amplitude", "rdrag" or a linear quantity over z: (n, m or 1, inputs)."""
-        if name == "amplitude":
-            return xp.concatenate([self._fixed, self._moving[:, -1:]], axis=2)
+    def today(self, name: str) -> Array:
+        """The inputs for "amplitude", "rdrag" or all of a linear quantity, (n, 1, inputs)."""
         if name == "rdrag":
             return self._fixed[:, :, : len(self.primordial)]
-        ln_x = self.earliness if early else xp.log(1 + xp.minimum(self.z, LAST_LATE_Z))
-        if name.startswith("power"):
-            return self._at_each_z(self._fixed[:, :, :-1], ln_x[None])
-        return self._at_each_z(self._fixed, ln_x[None], self.growth_today)
+        return xp.concatenate([self._fixed_for(name), self._moving[:, -1:]], axis=2)
+
+    def over_z(self, name: str, early: bool) -> Array:
+        """The inputs for a linear quantity, or for its `early` change, (n, m, inputs)."""
+        columns = [] if name.startswith("power") else [self.growth_today]
+        if early:
+            radiation = _EQUALITY * (1 + self.z) / self.c["ommh2"]
+            columns += [self.earliness[None], xp.log(1 + radiation)]
+        else:
+            columns += [xp.log(1 + xp.minimum(self.z, LAST_LATE_Z))[None]]
+        return self._at_each_z(self._fixed_for(name), *columns)
+
+    def _fixed_for(self, name: str) -> Array:
+        """A linear spectrum's tilt is known exactly, so its learners don't see ns."""
+        return self._fixed[:, :, :-1] if name.startswith("power") else self._fixed
+
+    def known(self, name: str, amplitudes: Mapping[str, Array]) -> Array:
+        """The part of ln of a linear quantity that formulae give, without its k: (n, m).
+
+        `amplitudes` has ln As and ln sigma8.
+        """
+        if name in ("sigma8_z", "fsigma8"):
+            sigma8 = amplitudes["sigma8"] + self.growth - self.growth_today
+            return sigma8 + self.log_rate if name == "fsigma8" else sigma8
+        density = amplitudes["As"] + 2 * self.growth
+        return density + 2 * xp.log(self.c["ommh2"] * (1 + self.z)) if name == WEYL else density
 
     def boost(self, ignored: Sequence[str], log_sigma8: Array) -> Array:
         """The inputs for a non-linear boost, which may have parameters of its own."""

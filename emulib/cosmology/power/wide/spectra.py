@@ -1,18 +1,16 @@
 """Spectra over very wide priors, as products of factors that are each easy to learn."""
 
 import functools
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Collection, Mapping
+from typing import Self
 
 import attrs
 import numpy as np
 
 from emulib.cosmology.power.layout import WEYL
 from emulib.cosmology.power.wide import switch
-from emulib.cosmology.power.wide.examples import between_nodes
-from emulib.cosmology.power.wide.factors import Factor, stretched, stretched_spline
-from emulib.cosmology.power.wide.inputs import LAST_LATE_Z, Inputs
+from emulib.cosmology.power.wide.factors import Factor, stretched_spline
+from emulib.cosmology.power.wide.inputs import BOOSTED, LAST_LATE_Z, LINEAR, PARENTS, PIVOT, Inputs
 from emulib.cosmology.power.wide.suitability import check_suitable
 from emulib.cosmology.power.wide.switch import Switch
 from emulib.data.outputs import Output
@@ -26,16 +24,6 @@ from emulib.numerics.namespace import xp
 from emulib.numerics.splines import Spline
 from emulib.parts.settings import of_kind, whole_number
 from emulib.progress import track
-
-_LINEAR = "power_linear"
-_PARENTS = {"power_linear_cold": _LINEAR, WEYL: _LINEAR, "fsigma8": "sigma8_z"}
-_BOOSTED = ("power", "power_feedback")
-_PARENTS |= dict.fromkeys(_BOOSTED, _LINEAR)
-"""The outputs that are learned as their ratio to another."""
-_PIVOT = 0.05
-_NO_Z = np.zeros(0)
-_SHARE_OF_EARLY_BOOSTS = 0.25
-_COMPONENTS_OF_A_RATIO = 16
 
 
 @attrs.define(eq=False)
@@ -57,6 +45,11 @@ class WideSpectra(FormulaEmulator):
         For the ratio of each non-linear spectrum to it.
     small : Learner
         For As or sigma8, `rdrag`, sigma8(z), f sigma8, and the cold and Weyl spectra's ratios.
+    teacher : Learner
+        It learns each linear quantity from the runs, and `linear` or `small` then learns from it. A
+        Gaussian process needs fewer runs than a network, but is slower to call.
+    lessons : int
+        The number of points at which the teacher is asked.
     components : int
         The most for the linear spectrum, and for each boost.
     halofit : bool
@@ -65,7 +58,8 @@ class WideSpectra(FormulaEmulator):
     Examples
     --------
     >>> learners = NeuralNetwork((96, 96)), NeuralNetwork((128,) * 3), NeuralNetwork((48, 48))
-    >>> model = MatterPower(WideSpectra(*learners)).fit("runs.nc", test="other-runs.nc")
+    >>> model = MatterPower(WideSpectra(*learners, GaussianProcess()))
+    >>> model.fit("runs.nc", test="other-runs.nc")
     """
 
     name = "wide_spectra"
@@ -73,6 +67,8 @@ class WideSpectra(FormulaEmulator):
     linear: Learner = attrs.field(validator=of_kind("learner"))
     boost: Learner = attrs.field(validator=of_kind("learner"))
     small: Learner = attrs.field(validator=of_kind("learner"))
+    teacher: Learner = attrs.field(validator=of_kind("learner"))
+    lessons: int = attrs.field(default=24_000, validator=whole_number(16))
     components: int = attrs.field(default=40, validator=whole_number(1))
     halofit: bool = attrs.field(default=False, validator=attrs.validators.instance_of(bool))
     spline: Spline = attrs.field(init=False, repr=False)
@@ -82,51 +78,51 @@ class WideSpectra(FormulaEmulator):
     early: dict[str, Factor] = attrs.field(init=False, repr=False)
     switch: Switch | None = attrs.field(init=False, default=None, repr=False)
 
-    # Predicting
-
     def formula(self, output: Output, points: Array, axes: Axes) -> Array:
         if "k" in output.dims:
             return self.log_product({output.name: 1}, points, axes)
-        inputs = Inputs(self.space, points, axes.get("z", _NO_Z))
+        inputs = Inputs(self.space, points, axes.get("z", np.zeros(0)))
         if output.name == "rdrag":
             return (self._scalar("rdrag", inputs) + inputs.shift)[:, 0]
         if not output.axes:
             return self._amplitudes(inputs)[output.name][:, 0]
-        known = self._known(inputs, output.name, self._amplitudes(inputs))
-        return sum((self._evolving(name, inputs)[:, :, 0] for name in _chain(output.name)), known)
+        total = inputs.known(output.name, self._amplitudes(inputs))
+        for name in dict.fromkeys(["sigma8_z", output.name]):
+            total = total + self._evolving(name, inputs)[:, :, 0]
+        return total
 
     def log_product(
         self, powers: Mapping[str, int], points: Array, axes: Axes, As: Array | None = None
     ) -> Array:
-        """ln of the product of some spectra, each to a power, where the powers add up to 1.
+        """ln of one spectrum, or of a non-linear one times the ratio of two linear ones.
 
-        `As` saves working that out, if the caller has it.
+        `powers` has the power of each, by name. `As` saves working that out, if it is known.
         """
         inputs = Inputs(self.space, points, axes["z"])
         amplitudes = self._amplitudes(inputs, As)
-        names = +Counter({n: p for n, p in powers.items() if n != _LINEAR})
-        ns = inputs.c["ns"]
-        level = self._known(inputs, WEYL if WEYL in names else _LINEAR, amplitudes)
-        level = (level - ns * inputs.shift)[:, :, None]
-        total = linear = self._evolving(_LINEAR, inputs) + ns[:, :, None] * self.ramp + level
-        for name in names:
-            if name not in _BOOSTED:
+        ns, matter = inputs.c["ns"], inputs.known(LINEAR, amplitudes)
+        level = (matter - ns * inputs.shift)[:, :, None]
+        total = linear = self._evolving(LINEAR, inputs) + ns[:, :, None] * self.ramp + level
+        for name in (name for name, power in powers.items() if power and name != LINEAR):
+            if name in BOOSTED:
+                total = total + self._boost(name, inputs, amplitudes["sigma8"], linear)
+            else:
                 total = total + self._evolving(name, inputs)
-                continue
-            boost = self.factors[name](self._boost_inputs(inputs, name, amplitudes))
-            if self.switch is not None:
-                if WEYL in names:  # the switch goes by the spectrum of matter
-                    known = [self._known(inputs, field, amplitudes) for field in (_LINEAR, WEYL)]
-                    linear = linear + (known[0] - known[1])[:, :, None]
-                signs = self._signs(inputs, functools.partial(self._at, linear, inputs))
-                boost = boost * self.switch(signs)
-            total = total + boost
         logs = self._at(total, inputs, axes["k"])
-        return logs if WEYL in names else logs + inputs.curvature(axes["k"])
+        if WEYL in powers:
+            return logs + (inputs.known(WEYL, amplitudes) - matter)[:, :, None]
+        return logs + inputs.curvature(axes["k"])
+
+    def _boost(self, name: str, inputs: Inputs, log_sigma8: Array, linear: Array) -> Array:
+        boost = self.factors[name](inputs.boost(self.output(name).ignores, log_sigma8))
+        if self.switch is None:
+            return boost
+        at = functools.partial(self._at, linear, inputs)
+        return boost * self.switch(switch.signs(at, inputs.h, self.output(LINEAR).grid["k"][-1]))
 
     def stripped(self, names: Collection[str]) -> Self:
         kept = super().stripped(names)
-        needed = {"amplitude", *(part for name in names for part in _chain(name))}
+        needed = {"amplitude", *names, *(PARENTS[name] for name in names if name in PARENTS)}
         kept.factors = {name: each for name, each in self.factors.items() if name in needed}
         kept.early = {name: each for name, each in self.early.items() if name in needed}
         return kept
@@ -134,11 +130,8 @@ class WideSpectra(FormulaEmulator):
     def _at(self, coefficients: Array, inputs: Inputs, k: Array) -> Array:
         return self.spline.evaluate(coefficients, 2, xp.exp(xp.log(k) + inputs.shift))
 
-    def _signs(self, inputs: Inputs, log_linear: Any) -> Array:
-        return switch.signs(log_linear, inputs.h, self.output(_LINEAR).grid["k"][-1])
-
     def _scalar(self, name: str, inputs: Inputs) -> Array:
-        return self.factors[name](inputs.of(name))[:, :, 0]
+        return self.factors[name](inputs.today(name))[:, :, 0]
 
     def _amplitudes(self, inputs: Inputs, As: Array | None = None) -> dict[str, Array]:
         """ln As and ln sigma8, each (n, 1)."""
@@ -152,114 +145,32 @@ class WideSpectra(FormulaEmulator):
 
     def _evolving(self, name: str, inputs: Inputs) -> Array:
         """What is learned of a linear quantity, (n, z, nodes)."""
-        late = self.factors[name](inputs.of(name))
+        late = self.factors[name](inputs.over_z(name, early=False))
         if name not in self.early:
             return late
 
         def change() -> Array:
-            return self.early[name](inputs.of(name, early=True)) * inputs.earliness[:, None]
+            return self.early[name](inputs.over_z(name, early=True)) * inputs.earliness[:, None]
 
         return late + unless_none(inputs.z > LAST_LATE_Z, change)
 
-    def _boost_inputs(self, inputs: Inputs, name: str, amplitudes: Mapping[str, Array]) -> Array:
-        return inputs.boost(self.output(name).ignores, amplitudes["sigma8"])
-
-    @staticmethod
-    def _known(inputs: Inputs, name: str, amplitudes: Mapping[str, Array]) -> Array:
-        """The part of ln of a linear quantity that formulae give, without its k: (n, z)."""
-        if name in ("sigma8_z", "fsigma8"):
-            sigma8 = amplitudes["sigma8"] + inputs.growth - inputs.growth_today
-            return sigma8 + inputs.log_rate if name == "fsigma8" else sigma8
-        density = amplitudes["As"] + 2 * inputs.growth
-        if name == WEYL:
-            return density + 2 * xp.log(inputs.c["ommh2"] * (1 + inputs.z))
-        return density
-
-    # Learning
-
     def learn(self, table: Table) -> None:
+        from emulib.cosmology.power.wide.learning import Learning
+
         self.single_fidelity(table)
-        check_suitable(table, [_LINEAR, "sigma8_z", *_PARENTS])
-        self.spline = stretched_spline(self.output(_LINEAR).axes[1])
-        self.ramp = self.spline.coefficients(np.log(self.spline.axis.values / _PIVOT), 0)
+        check_suitable(table)
+        self.spline = stretched_spline(self.output(LINEAR).axes[1])
+        self.ramp = self.spline.coefficients(np.log(self.spline.axis.values / PIVOT), 0)
         self.factors, self.early = {}, {}
-        inputs = Inputs(self.space, table.points, self.output(_LINEAR).grid["z"])
-        amplitudes = {
-            name: np.log(table.values[name][:, None] if name in table.values else inputs.c[name])
-            for name in ("As", "sigma8")
-        }
+        learning = Learning(self, table)
         for output in track(table.outputs, "fitting"):
-            if output.name in _BOOSTED:
-                self._learn_boost(table, output, inputs, amplitudes)
+            name = output.name
+            if name in BOOSTED:
+                self.factors[name], self.switch = learning.boost(name)
             elif output.axes:
-                self._learn_evolving(table, output, inputs, amplitudes)
-            elif output.name == "rdrag":
-                rest = np.log(table.values["rdrag"][:, None]) - inputs.shift
-                self._learn_scalar("rdrag", inputs, rest)
+                self.factors[name] = learning.evolving(name, early=False)
+                if not learning.is_late.all():
+                    self.early[name] = learning.evolving(name, early=True)
             else:
-                ratio = 2 * amplitudes["sigma8"] - amplitudes["As"]
-                self._learn_scalar("amplitude", inputs, ratio - 2 * inputs.growth_today)
-
-    def _learn_scalar(self, name: str, inputs: Inputs, values: Array) -> None:
-        known = ~np.isnan(values[:, 0])
-        self.factors[name] = Factor.fit(
-            self.small, inputs.of(name)[known, 0], values[known], None, 1
-        )
-
-    def _learn_evolving(
-        self, table: Table, output: Output, inputs: Inputs, amplitudes: Mapping[str, Array]
-    ) -> None:
-        def rest(name: str) -> Array:
-            """ln of an output, less all that formulae give."""
-            logs = np.log(table.values[name]).reshape(len(table), len(inputs.z), -1)
-            logs -= self._known(inputs, name, amplitudes)[:, :, None]
-            if "k" in output.dims:
-                logs -= inputs.c["ns"][:, :, None] * np.log(output.grid["k"] / _PIVOT)
-                logs -= 0 if name == WEYL else inputs.curvature(output.grid["k"])
-            return logs
-
-        name = output.name
-        values = rest(name) - rest(_PARENTS[name]) if name in _PARENTS else rest(name)
-        for early in [False, True][: 1 + (inputs.z[-1] > LAST_LATE_Z * (1 + 1e-9))]:
-            x, rows, shifts = [], [], []
-            for runs, z, found in between_nodes(inputs.z, values, early):
-                own = Inputs(self.space, table.points[runs], z)
-                x.extend(own.of(name, early))
-                rows.extend(found)
-                shifts.extend(np.broadcast_to(own.shift, found.shape[:2]))
-            examples = [np.concatenate(part) for part in (x, rows, shifts)]
-            (self.early if early else self.factors)[name] = self._factor(output, *examples)
-
-    def _learn_boost(
-        self, table: Table, output: Output, inputs: Inputs, amplitudes: Mapping[str, Array]
-    ) -> None:
-        linear = np.log(table.values[_LINEAR])
-        boosts = np.log(table.values[output.name]) - linear
-        kept = ~np.isnan(boosts).any(axis=2)
-        if self.halofit:
-            spline = Spline.on(output.axes[1])
-            coefficients = spline.coefficients(np.nan_to_num(linear), 2)
-            signs = self._signs(inputs, functools.partial(spline.evaluate, coefficients, 2))
-            boosted = np.abs(boosts).max(axis=2) > 0.01
-            self.switch = Switch.fit(signs[kept], boosted[kept])
-            kept &= boosted
-        else:
-            drawn = np.random.default_rng(0).random(kept.shape) < _SHARE_OF_EARLY_BOOSTS
-            kept &= drawn | (inputs.z <= LAST_LATE_Z * (1 + 1e-9))
-        x = self._boost_inputs(inputs, output.name, amplitudes)[kept]
-        shifts = np.broadcast_to(inputs.shift, kept.shape)[kept]
-        self.factors[output.name] = self._factor(output, x, boosts[kept], shifts)
-
-    def _factor(self, output: Output, x: Array, rows: Array, shifts: Array) -> Factor:
-        if "k" not in output.dims:
-            return Factor.fit(self.small, x, rows, None, 1)
-        rows = stretched(rows, output.axes[1], shifts, self.spline.axis)
-        if output.name in (_LINEAR, *_BOOSTED):
-            learner = self.linear if output.name == _LINEAR else self.boost
-            return Factor.fit(learner, x, rows, self.spline, self.components)
-        return Factor.fit(self.small, x, rows, self.spline, _COMPONENTS_OF_A_RATIO)
-
-
-def _chain(name: str) -> Sequence[str]:
-    """An output and those that it is a ratio to."""
-    return [name, *_chain(_PARENTS[name])] if name in _PARENTS else [name]
+                name = name if name == "rdrag" else "amplitude"
+                self.factors[name] = learning.scalar(name)

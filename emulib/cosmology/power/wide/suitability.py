@@ -1,12 +1,10 @@
 """What `WideSpectra` needs of a dataset, since its formulae assume some physics."""
 
-from collections.abc import Collection
-
 import numpy as np
 
 from emulib.cosmology.parameters import derivations, own_names
 from emulib.cosmology.power.layout import WEYL
-from emulib.cosmology.power.wide.inputs import LAST_LATE_Z
+from emulib.cosmology.power.wide.inputs import BOOSTED, LAST_LATE_Z, PARENTS
 from emulib.cosmology.theory.linear_theory import NEEDED, has_linear_theory
 from emulib.data.table import Table
 from emulib.errors import DatasetError
@@ -14,11 +12,11 @@ from emulib.errors import DatasetError
 _SCALARS = ("As", "sigma8", "rdrag")
 
 
-def check_suitable(table: Table, over_z: Collection[str]) -> None:
+def check_suitable(table: Table) -> None:
     """Raise `DatasetError` unless the table is laid out as the simulator `camb` writes it."""
     space, outputs = table.space, {output.name: output for output in table.outputs}
     known = {*derivations([*space.ranges, *space.fixed]), *outputs}
-    unknown = [name for name in outputs if name not in (*over_z, *_SCALARS)]
+    unknown = [name for name in outputs if name not in (*PARENTS, *PARENTS.values(), *_SCALARS)]
     _require(not unknown, f"no {', '.join(unknown)}")
     _require("power_linear" in outputs, "the output power_linear")
     _require("sigma8_z" in outputs or "fsigma8" not in outputs, "sigma8_z beside fsigma8")
@@ -32,7 +30,7 @@ def check_suitable(table: Table, over_z: Collection[str]) -> None:
         if "k" in dims:
             units = ("1/Mpc", "1/Mpc" if name == WEYL else "Mpc^3")
             _require((output.axes[1].units, output.units) == units, f"k and {name} in {units}")
-        if name not in ("power", "power_feedback"):
+        if name not in BOOSTED:
             used = [own for own in own_names(space) if own not in output.ignores]
             _require(not used, f"a {name} that ignores {', '.join(used)}")
     z = outputs["power_linear"].grid["z"]

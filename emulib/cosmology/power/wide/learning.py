@@ -1,0 +1,142 @@
+"""How `WideSpectra` learns each of its factors."""
+
+import functools
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from emulib.cosmology.power.layout import WEYL
+from emulib.cosmology.power.wide import switch, teaching
+from emulib.cosmology.power.wide.factors import Factor, importance, stretched
+from emulib.cosmology.power.wide.inputs import LAST_LATE_Z, LINEAR, PARENTS, PIVOT, Inputs
+from emulib.cosmology.power.wide.switch import Switch
+from emulib.cosmology.theory import linear_theory
+from emulib.data.table import Table
+from emulib.numerics.arrays import Array
+from emulib.numerics.splines import Spline
+
+if TYPE_CHECKING:
+    from emulib.cosmology.power.wide.spectra import WideSpectra
+
+_SHARE_OF_EARLY_BOOSTS = 0.25
+_COMPONENTS_OF_A_RATIO = 16
+_LEAST_BOOST = 0.01
+_ALONE = np.ones(1)
+
+
+class Learning:
+    """The runs of a table, made into examples for a model's learners."""
+
+    def __init__(self, model: "WideSpectra", table: Table) -> None:
+        self.model, self.space, self.table = model, table.space, table
+        self.z_axis, self.k_axis = model.output(LINEAR).axes
+        self.is_late = self.z_axis.values <= LAST_LATE_Z * (1 + 1e-9)
+        # The draws of one run differ only in what formulae give, or in ns.
+        self.runs = table.take(np.unique(table.groups(), return_index=True)[1])
+        self.places = teaching.places(self.space, self.runs.points, model.lessons)
+
+    def _inputs(self, table: Table) -> tuple[Inputs, dict[str, Array]]:
+        """A table's inputs at every z, and its ln As and ln sigma8."""
+        inputs = Inputs(self.space, table.points, self.z_axis.values)
+        known = inputs.c | {n: v[:, None] for n, v in table.values.items() if v.ndim == 1}
+        return inputs, {name: np.log(known[name]) for name in ("As", "sigma8")}
+
+    def scalar(self, name: str) -> Factor:
+        """The factor for "rdrag", or for the "amplitude", which is sigma8^2 / As."""
+
+        def rough(inputs: Inputs) -> Array | float:
+            """What only the teacher is told, as it takes too long to work out."""
+            if name == "rdrag":
+                return 0.0
+            c = linear_theory.cosmologies(self.space, inputs.points)
+            return np.log(linear_theory.variance(c, 8 / c["h"]))[:, None]
+
+        inputs, logs = self._inputs(self.runs)
+        if name == "rdrag":
+            values = np.log(self.runs.values[name][:, None]) - inputs.shift
+        else:
+            values = 2 * (logs["sigma8"] - inputs.growth_today) - logs["As"]
+        teacher = self._taught(values - rough(inputs), name, _ALONE)
+        asked = Inputs(self.space, self.places, np.zeros(0))
+        answers = teacher(asked) + rough(asked)
+        return Factor.fit(self.model.small, asked.today(name)[:, 0], answers, _ALONE, 1)
+
+    def evolving(self, name: str, early: bool) -> Factor:
+        """A linear quantity's factor up to the last late redshift, or that for its `early` change."""
+        nodes = self.model.spline.axis
+        weights = importance(nodes.values) if name.startswith("power") else _ALONE
+
+        def rough(inputs: Inputs) -> Array | float:
+            if name != LINEAR:
+                return 0.0
+            c = linear_theory.cosmologies(self.space, inputs.points) | {"ns": np.zeros(1)}
+            return linear_theory.log_no_wiggle(c, nodes.values / np.exp(inputs.shift))[:, None]
+
+        inputs, _ = self._inputs(self.runs)
+        used = np.ones_like(self.is_late) if early else self.is_late
+        values = self._rest(name) - (self._rest(PARENTS[name]) if name in PARENTS else 0)
+        if name.startswith("power"):
+            values = self._stretched(values, np.broadcast_to(inputs.shift, values.shape[:2]))
+        values = values - (values[:, self.is_late][:, -1:] if early else rough(inputs))
+        # The change near recombination is large, and must not swamp that of later times.
+        weights = weights * np.exp(-inputs.earliness[used, None] / 2)
+        teacher = self._taught(values[:, used], name, weights)
+
+        x, rows = [], []
+        for points, z, matrix in teaching.redshifts(inputs.z[used], self.places, early):
+            asked = Inputs(self.space, points, z)
+            x.append(asked.over_z(name, early))
+            rows.append(matrix @ teacher(asked) + (0 if early else rough(asked)))
+        return self._factor(name, *(np.concatenate(np.concatenate(part)) for part in (x, rows)))
+
+    def boost(self, name: str) -> tuple[Factor, Switch | None]:
+        """The factor for a non-linear spectrum over the linear one, and where there is none."""
+        inputs, logs = self._inputs(self.table)
+        linear = np.log(self.table.values[LINEAR])
+        boosts = np.log(self.table.values[name]) - linear
+        kept, found = ~np.isnan(boosts).any(axis=2), None
+        if self.model.halofit:
+            spline = Spline.on(self.k_axis)
+            at = functools.partial(
+                spline.evaluate, spline.coefficients(np.nan_to_num(linear), 2), 2
+            )
+            signs = switch.signs(at, inputs.h, self.k_axis.values[-1])
+            boosted = np.abs(boosts).max(axis=2) > _LEAST_BOOST
+            found = Switch.fit(signs[kept], boosted[kept])
+            kept &= boosted
+        else:
+            drawn = np.random.default_rng(0).random(kept.shape) < _SHARE_OF_EARLY_BOOSTS
+            kept &= drawn | self.is_late
+        x = inputs.boost(self.model.output(name).ignores, logs["sigma8"])
+        rows = self._stretched(boosts[kept], np.broadcast_to(inputs.shift, kept.shape)[kept])
+        return self._factor(name, x[kept], rows), found
+
+    def _taught(self, values: Array, name: str, weights: Array) -> teaching.Teacher:
+        learner, points = self.model.teacher, self.runs.points
+        return teaching.taught(learner, self.space, points, values, name, weights)
+
+    def _rest(self, name: str) -> Array:
+        """ln of the runs' linear quantity, less all that formulae give: (runs, z, k or 1)."""
+        inputs, amplitudes = self._inputs(self.runs)
+        logs = np.log(self.runs.values[name]).reshape(len(self.runs), len(inputs.z), -1)
+        logs -= inputs.known(name, amplitudes)[:, :, None]
+        if name.startswith("power"):
+            logs -= inputs.c["ns"][:, :, None] * np.log(self.k_axis.values / PIVOT)
+            logs -= 0 if name == WEYL else inputs.curvature(self.k_axis.values)
+        return logs
+
+    def _stretched(self, values: Array, shifts: Array) -> Array:
+        whole = ~np.isnan(values).any(axis=-1)
+        result = np.full((*whole.shape, len(self.model.spline.axis)), np.nan)
+        result[whole] = stretched(values[whole], self.k_axis, shifts[whole], self.model.spline.axis)
+        return result
+
+    def _factor(self, name: str, x: Array, rows: Array) -> Factor:
+        model = self.model
+        if not name.startswith("power"):
+            return Factor.fit(model.small, x, rows, _ALONE, 1)
+        learner, components = model.linear if name == LINEAR else model.boost, model.components
+        if name.startswith(f"{LINEAR}_"):
+            learner, components = model.small, _COMPONENTS_OF_A_RATIO
+        weights = importance(model.spline.axis.values)
+        return Factor.fit(learner, x, rows, weights, components).on(model.spline)

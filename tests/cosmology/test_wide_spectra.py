@@ -1,0 +1,61 @@
+import attrs
+import numpy as np
+import pytest
+
+import emulib
+from emulib.cosmology import MatterPower, WideSpectra
+from emulib.storage.datasets import as_table
+from emulib_backends.learners import Polynomial
+
+KEPT = ("power", "power_linear", "power_linear_weyl", "sigma8_z", "As", "rdrag")
+
+
+def emulator():
+    return MatterPower(WideSpectra(*[Polynomial(1)] * 4, lessons=300))
+
+
+def thinned(path):
+    table = as_table(path)
+    return table.with_outputs([output for output in table.outputs if output.name in KEPT])
+
+
+@pytest.fixture(scope="module")
+def runs(root):
+    table = thinned(root / "datasets/surveys/core-1.nc")
+    table = table.take(np.arange(len(table)) % 4 == 0)
+    return table.keep_nodes("z", np.array([0, 3, 6, 9, 13, 16, 19]))
+
+
+def test_even_straight_lines_do_well_on_what_its_formulae_leave(root, runs, tmp_path):
+    lacking = runs.values["power_linear_weyl"].copy()
+    lacking[:20] = np.nan
+    partial = attrs.evolve(runs, values=runs.values | {"power_linear_weyl": lacking})
+    model = emulator().fit(partial, folds=0)
+    assert model.card.runs == 64
+    assert not model.card.left_out
+
+    model.save(tmp_path / "model.nc")
+    result = emulib.validate(
+        emulib.load(tmp_path / "model.nc"), thinned(root / "datasets/surveys/check-core.nc")
+    )
+    goals = {"power": 0.1, "power_linear": 0.02, "sigma8_z": 0.002, "As": 0.02, "rdrag": 0.001}
+    print({n: (result.summary(n)["rms"], result.summary(n)["p99"]) for n in KEPT})
+    for name, goal in (goals | {"power_linear_weyl": 0.03}).items():
+        assert result.summary(name)["rms"] < goal, name
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda t: t.with_outputs([o for o in t.outputs if o.name != "As"]), "As and sigma8"),
+        (lambda t: t.with_outputs([o for o in t.outputs if o.name != KEPT[1]]), "power_linear"),
+        (lambda t: t.keep_nodes("z", np.array([0, 1, 2, 5])), "a node there"),
+        (
+            lambda t: attrs.evolve(t, space=attrs.evolve(t.space, fixed={"nrun": 0.01})),
+            "nrun = 0",
+        ),
+    ],
+)
+def test_a_dataset_that_its_formulae_dont_suit_is_refused(runs, change, message):
+    with pytest.raises(emulib.DatasetError, match=message):
+        emulator().fit(change(runs), folds=0)
