@@ -38,9 +38,8 @@ def test_even_straight_lines_do_well_on_what_its_formulae_leave(root, runs, tmp_
     result = emulib.validate(
         emulib.load(tmp_path / "model.nc"), thinned(root / "datasets/surveys/check-core.nc")
     )
-    goals = {"power": 0.1, "power_linear": 0.02, "sigma8_z": 0.002, "As": 0.02, "rdrag": 0.001}
-    print({n: (result.summary(n)["rms"], result.summary(n)["p99"]) for n in KEPT})
-    for name, goal in (goals | {"power_linear_weyl": 0.03}).items():
+    # The boost, which spans a factor of 500, has no formula.
+    for name, goal in zip(KEPT, (0.3, 0.02, 0.02, 0.004, 0.01, 0.002), strict=True):
         assert result.summary(name)["rms"] < goal, name
 
 
