@@ -36,7 +36,7 @@ CONSTRAINTS = [
 LEARNERS = {
     "linear": NeuralNetwork((96, 96), 30_000, batch=256, initial_scale=1.5),
     "boost": NeuralNetwork((128, 128, 128), 50_000, initial_scale=1.5),
-    "small": NeuralNetwork((48, 48), 10_000, batch=256),
+    "small": NeuralNetwork((40, 40, 40), 20_000, batch=256),
     "teacher": GaussianProcess(),
 }
 

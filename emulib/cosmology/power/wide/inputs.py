@@ -5,6 +5,7 @@ Stored models were trained on these very numbers, so they may never change.
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -143,10 +144,14 @@ class Inputs:
         return xp.concatenate([fixed, self._moving[:, :-1], more], axis=2)
 
     def today(self, name: str) -> Array:
-        """The inputs for "amplitude", "rdrag" or all of a linear quantity, (n, 1, inputs)."""
+        """The inputs for a scalar, or for all of a linear quantity at once: (n, 1, inputs)."""
         if name == "rdrag":
             return self._fixed[:, :, : len(self.primordial)]
-        return xp.concatenate([self._fixed_for(name), self._moving[:, -1:]], axis=2)
+        parts = [self._fixed_for(name), self._moving[:, -1:]]
+        if name == "difficulty":
+            amplitude = self.c["sigma8"] if "sigma8" in self.c else self.c["As"]
+            parts.append(self._stacked([xp.log(amplitude)], 1))
+        return xp.concatenate(parts, axis=2)
 
     def over_z(self, name: str, early: bool) -> Array:
         """The inputs for a linear quantity, or for its `early` change, (n, m, inputs)."""
@@ -162,7 +167,7 @@ class Inputs:
         """A linear spectrum's tilt is known exactly, so its learners don't see ns."""
         return self._fixed[:, :, :-1] if name.startswith("power") else self._fixed
 
-    def known(self, name: str, amplitudes: Mapping[str, Array]) -> Array:
+    def known(self, name: str, amplitudes: Mapping[str, Any]) -> Array:
         """The part of ln of a linear quantity that formulae give, without its k: (n, m).
 
         `amplitudes` has ln As and ln sigma8.

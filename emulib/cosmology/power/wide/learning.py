@@ -12,7 +12,7 @@ from emulib.cosmology.power.wide.inputs import LAST_LATE_Z, LINEAR, PARENTS, PIV
 from emulib.cosmology.power.wide.switch import Switch
 from emulib.cosmology.theory import linear_theory
 from emulib.data.table import Table
-from emulib.numerics.arrays import Array
+from emulib.numerics.arrays import Array, ArrayFunction
 from emulib.numerics.splines import Spline
 
 if TYPE_CHECKING:
@@ -22,6 +22,9 @@ _SHARE_OF_EARLY_BOOSTS = 0.25
 _COMPONENTS_OF_A_RATIO = 16
 _LEAST_BOOST = 0.01
 _ALONE = np.ones(1)
+_POINTS_AT_ONCE = 512
+_X = np.geomspace(0.01, 100, 300)
+"""k R, for the integral of sigma8."""
 
 
 class Learning:
@@ -41,25 +44,51 @@ class Learning:
         known = inputs.c | {n: v[:, None] for n, v in table.values.items() if v.ndim == 1}
         return inputs, {name: np.log(known[name]) for name in ("As", "sigma8")}
 
-    def scalar(self, name: str) -> Factor:
-        """The factor for "rdrag", or for the "amplitude", which is sigma8^2 / As."""
-
-        def rough(inputs: Inputs) -> Array | float:
-            """What only the teacher is told, as it takes too long to work out."""
-            if name == "rdrag":
-                return 0.0
-            c = linear_theory.cosmologies(self.space, inputs.points)
-            return np.log(linear_theory.variance(c, 8 / c["h"]))[:, None]
-
-        inputs, logs = self._inputs(self.runs)
-        if name == "rdrag":
-            values = np.log(self.runs.values[name][:, None]) - inputs.shift
-        else:
-            values = 2 * (logs["sigma8"] - inputs.growth_today) - logs["As"]
-        teacher = self._taught(values - rough(inputs), name, _ALONE)
+    def rdrag(self) -> Factor:
+        """The factor for the sound horizon."""
+        values = np.log(self.runs.values["rdrag"][:, None]) - self._inputs(self.runs)[0].shift
         asked = Inputs(self.space, self.places, np.zeros(0))
-        answers = teacher(asked) + rough(asked)
-        return Factor.fit(self.model.small, asked.today(name)[:, 0], answers, _ALONE, 1)
+        return self._scalar(asked.today("rdrag"), self._taught(values, "rdrag", _ALONE)(asked))
+
+    def amplitude(self) -> Factor:
+        """The factor for sigma8^2 / As, from the model's own linear spectrum.
+
+        Given sigma8, much of that spectrum's error then cancels. The teacher learns only how far
+        the runs' sigma8 is from the integral of their spectra; CAMB's can be by 0.15%.
+        """
+        inputs, logs = self._inputs(self.runs)
+        spline, today = Spline.on(self.k_axis), np.log(self.runs.values[LINEAR][:, :1])
+        own = functools.partial(spline.evaluate, spline.coefficients(today, 2), 2)
+        teacher = self._taught(2 * logs["sigma8"] - self._variance(own, inputs), "sigma8", _ALONE)
+        x, ratios = [], []
+        for points in np.array_split(self.places, 1 + len(self.places) // _POINTS_AT_ONCE):
+            asked = Inputs(self.space, points, np.zeros(1))
+            coefficients = self.model.linear_coefficients(asked, asked.known(LINEAR, {"As": 0}))
+            learned = functools.partial(self.model.at, coefficients, asked)
+            x.append(asked.today("amplitude"))
+            ratios.append(self._variance(learned, asked) + teacher(asked) - 2 * asked.growth_today)
+        return self._scalar(np.concatenate(x), np.concatenate(ratios))
+
+    def _variance(self, log_power: ArrayFunction, inputs: Inputs) -> Array:
+        """ln sigma8^2, (n, 1), of a spectrum that gives (n, 1, m) at k (n, m)."""
+        k = np.clip(_X * inputs.h / 8, *self.k_axis.values[[0, -1]])
+        window = 3 * (np.sin(_X) - _X * np.cos(_X)) / _X**3
+        weights = window**2 * np.log(_X[1] / _X[0]) / (2 * np.pi**2)
+        return np.log((np.exp(log_power(k)[:, 0]) * k**3) @ weights[:, None])
+
+    def difficulty(self, name: str) -> Factor:
+        """The factor for ln of the usual miss of a spectrum on the runs near a point."""
+        output, late = self.model.output(name), self.z_axis.values[self.is_late]
+        truth = self.runs.values[name][:, self.is_late]
+        found = self.model.function(output, output.grid | {"z": late})(self.runs.points)
+        misses = np.log(found / truth) * importance(self.k_axis.values)
+        sizes = np.log(np.mean(misses**2, axis=(1, 2)) + 1e-20)[:, None] / 2
+        asked = Inputs(self.space, self.places, np.zeros(0))
+        teacher = self._taught(sizes, "difficulty", _ALONE)
+        return self._scalar(asked.today("difficulty"), teacher(asked))
+
+    def _scalar(self, x: Array, values: Array) -> Factor:
+        return Factor.fit(self.model.small, x[:, 0], values, _ALONE, 1)
 
     def evolving(self, name: str, early: bool) -> Factor:
         """A linear quantity's factor up to the last late redshift, or that for its `early` change."""

@@ -18,6 +18,7 @@ from emulib.data.table import Table
 from emulib.emulator import Axes
 from emulib.emulators.formula_emulator import FormulaEmulator
 from emulib.learner import Learner
+from emulib.numerics import foreign
 from emulib.numerics.arrays import Array
 from emulib.numerics.guards import unless_none
 from emulib.numerics.namespace import xp
@@ -76,6 +77,7 @@ class WideSpectra(FormulaEmulator):
     """The spline's coefficients of ln(k / pivot)."""
     factors: dict[str, Factor] = attrs.field(init=False, repr=False)
     early: dict[str, Factor] = attrs.field(init=False, repr=False)
+    difficulty: dict[str, Factor] = attrs.field(init=False, repr=False)
     switch: Switch | None = attrs.field(init=False, default=None, repr=False)
 
     def formula(self, output: Output, points: Array, axes: Axes) -> Array:
@@ -100,24 +102,35 @@ class WideSpectra(FormulaEmulator):
         """
         inputs = Inputs(self.space, points, axes["z"])
         amplitudes = self._amplitudes(inputs, As)
-        ns, matter = inputs.c["ns"], inputs.known(LINEAR, amplitudes)
-        level = (matter - ns * inputs.shift)[:, :, None]
-        total = linear = self._evolving(LINEAR, inputs) + ns[:, :, None] * self.ramp + level
+        matter = inputs.known(LINEAR, amplitudes)
+        total = linear = self.linear_coefficients(inputs, matter)
         for name in (name for name, power in powers.items() if power and name != LINEAR):
             if name in BOOSTED:
                 total = total + self._boost(name, inputs, amplitudes["sigma8"], linear)
             else:
                 total = total + self._evolving(name, inputs)
-        logs = self._at(total, inputs, axes["k"])
+        logs = self.at(total, inputs, axes["k"])
         if WEYL in powers:
             return logs + (inputs.known(WEYL, amplitudes) - matter)[:, :, None]
         return logs + inputs.curvature(axes["k"])
+
+    def linear_coefficients(self, inputs: Inputs, known: Array) -> Array:
+        """Those of the spline of ln P, (n, z, nodes), given the part that `Inputs.known` gives."""
+        ns = inputs.c["ns"]
+        level = (known - ns * inputs.shift)[:, :, None]
+        return self._evolving(LINEAR, inputs) + ns[:, :, None] * self.ramp + level
+
+    @foreign.formula
+    def spread(self, output: Output, points: Array) -> Array | None:
+        name = "power" if output.name in BOOSTED and "power" in self.difficulty else LINEAR
+        x = Inputs(self.space, points, np.zeros(0)).today("difficulty")
+        return xp.exp(self.difficulty[name](x)[:, 0, 0])
 
     def _boost(self, name: str, inputs: Inputs, log_sigma8: Array, linear: Array) -> Array:
         boost = self.factors[name](inputs.boost(self.output(name).ignores, log_sigma8))
         if self.switch is None:
             return boost
-        at = functools.partial(self._at, linear, inputs)
+        at = functools.partial(self.at, linear, inputs)
         return boost * self.switch(switch.signs(at, inputs.h, self.output(LINEAR).grid["k"][-1]))
 
     def stripped(self, names: Collection[str]) -> Self:
@@ -127,7 +140,8 @@ class WideSpectra(FormulaEmulator):
         kept.early = {name: each for name, each in self.early.items() if name in needed}
         return kept
 
-    def _at(self, coefficients: Array, inputs: Inputs, k: Array) -> Array:
+    def at(self, coefficients: Array, inputs: Inputs, k: Array) -> Array:
+        """The spline with these coefficients, at k (m,) or (n, m)."""
         return self.spline.evaluate(coefficients, 2, xp.exp(xp.log(k) + inputs.shift))
 
     def _scalar(self, name: str, inputs: Inputs) -> Array:
@@ -171,6 +185,8 @@ class WideSpectra(FormulaEmulator):
                 self.factors[name] = learning.evolving(name, early=False)
                 if not learning.is_late.all():
                     self.early[name] = learning.evolving(name, early=True)
-            else:
-                name = name if name == "rdrag" else "amplitude"
-                self.factors[name] = learning.scalar(name)
+            elif name == "rdrag":
+                self.factors[name] = learning.rdrag()
+        self.factors["amplitude"] = learning.amplitude()
+        spectra = [name for name in (LINEAR, "power") if name in self.factors]
+        self.difficulty = {name: learning.difficulty(name) for name in spectra}

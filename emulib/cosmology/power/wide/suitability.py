@@ -35,7 +35,8 @@ def check_suitable(table: Table) -> None:
             _require(not used, f"a {name} that ignores {', '.join(used)}")
     z = outputs["power_linear"].grid["z"]
     has_joint = z[-1] < LAST_LATE_Z or np.isclose(z, LAST_LATE_Z, rtol=1e-9).any()
-    _require(has_joint and z[1:2] < LAST_LATE_Z, f"two z below {LAST_LATE_Z:g}, and a node there")
+    _require(z[0] == 0 and any(z[1:] < LAST_LATE_Z), f"z = 0, and another z below {LAST_LATE_Z:g}")
+    _require(has_joint, f"no z past {LAST_LATE_Z:g}, or else a node there")
 
 
 def _require(holds: object, what: str) -> None:
