@@ -173,3 +173,19 @@ def reference(reference_data):
 def test_the_files_are_small(root):
     assert sum(path.stat().st_size for path in root.glob("registry/*/*.nc")) <= 15e6
     assert sum(path.stat().st_size for path in root.glob("datasets/surveys/*.nc")) <= 80e6
+
+
+@pytest.mark.parametrize("mnu", [0, 0.005, 0.06])
+def test_light_neutrinos_count_as_matter_just_as_in_camb(hmcode, mnu):
+    """While they are fast, massive ones add over 10% to CAMB's matter, and massless ones nothing."""
+    given, z = PLANCK | {"mnu": mnu}, [400, 50, 4]
+    settings = camb.set_params(
+        **{name: value for name, value in given.items() if name != "h"},
+        H0=68,
+        num_massive_neutrinos=3 * (mnu > 0),
+        redshifts=z,
+        kmax=2,
+        WantCls=False,
+    )
+    expected = camb.get_results(settings).get_sigma8()
+    assert (abs(hmcode.sigma8(z, **given) / expected - 1) < [0.005, 0.001, 0.0005]).all()

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from emulib.cosmology.parameters import NAMES, mass_gap, neutrino_density
+from emulib.cosmology.parameters import NAMES, has_three_masses, mass_gap, neutrino_density
 from emulib.cosmology.power.layout import WEYL
 from emulib.cosmology.power.wide.growth import SCALE_FACTORS, growth
-from emulib.cosmology.theory.background import HUBBLE_DISTANCE
+from emulib.cosmology.theory.background import HUBBLE_DISTANCE, PER_NEUTRINO
 from emulib.cosmology.theory.linear_theory import cosmologies
 from emulib.data.space import ParameterSpace
 from emulib.numerics.arrays import Array
@@ -25,6 +25,7 @@ PARENTS = dict.fromkeys(["power_linear_cold", WEYL, *BOOSTED], LINEAR) | {"fsigm
 """The outputs that are learned as their ratio to another."""
 LAST_LATE_Z = 5.0
 PIVOT = 0.05
+_MASSLESS, _Z_OF_DILUTION = 1e-5, 300.0
 _EQUALITY = 2.8e-5
 """Radiation adds this, over ommh2, to the growth factor (Meszaros 1974, A&A 37, 225)."""
 _LN_A_OF_RECOMBINATION = -7.0
@@ -43,6 +44,7 @@ class Inputs:
         c = cosmologies(space, points)
         split = c.pop("mass_split", "equal")
         self.neutrinos = neutrino_density(c["mnu"], c["nnu"], split)[:, None]
+        self.three = has_three_masses(c["mnu"], split)[:, None]
         self.gap = mass_gap(c["mnu"], split)[:, None]
         self.c = {"omk": np.zeros((1, 1))} | {name: column[:, None] for name, column in c.items()}
 
@@ -118,6 +120,25 @@ class Inputs:
         return xp.log(self._history[2][:, len(self.z) + 1 :])
 
     @cached_property
+    def _dilution(self) -> Array:
+        """ln of the factor by which massive neutrinos' motion adds to all matter: (n, m + 1).
+
+        CAMB counts that, and not the massless ones, so its spectrum has a step at mnu = 0.
+        """
+        c = self.c
+        heavy = self.neutrinos * (1 + 2 * self.gap / (c["mnu"] + 1e-30)) / 3
+        light = self.neutrinos - heavy
+        moving = PER_NEUTRINO * xp.concatenate([1 + self.z, np.ones(1)]) * (c["mnu"] > _MASSLESS)
+        energy = xp.sqrt(heavy**2 + moving**2 + 1e-60)
+        energy = energy + xp.sqrt(light**2 + (2 * moving * self.three) ** 2 + 1e-60)
+        return xp.log(1 + (energy - self.neutrinos) / c["ommh2"])
+
+    @property
+    def density_today(self) -> Array:
+        """ln of the contrast of all matter today, as `growth_today` is of cold matter's."""
+        return self.growth_today - self._dilution[:, -1:]
+
+    @cached_property
     def earliness(self) -> Array:
         """How far ln(1 + z) is past that of `LAST_LATE_Z`, (m,)."""
         return xp.log(xp.maximum((1 + self.z) / (1 + LAST_LATE_Z), 1.0))
@@ -143,11 +164,14 @@ class Inputs:
         more = self._stacked(columns, len(self.z))
         return xp.concatenate([fixed, self._moving[:, :-1], more], axis=2)
 
-    def today(self, name: str) -> Array:
+    def today(self, name: str, early: bool = False) -> Array:
         """The inputs for a scalar, or for all of a linear quantity at once: (n, 1, inputs)."""
         if name == "rdrag":
             return self._fixed[:, :, : len(self.primordial)]
         parts = [self._fixed_for(name), self._moving[:, -1:]]
+        if early:
+            first = Inputs(self.space, self.points, np.array([_Z_OF_DILUTION]))
+            parts.append(first._dilution[:, :1, None])
         if name == "difficulty":
             amplitude = self.c["sigma8"] if "sigma8" in self.c else self.c["As"]
             parts.append(self._stacked([xp.log(amplitude)], 1))
@@ -158,7 +182,7 @@ class Inputs:
         columns = [] if name.startswith("power") else [self.growth_today]
         if early:
             radiation = _EQUALITY * (1 + self.z) / self.c["ommh2"]
-            columns += [self.earliness[None], xp.log(1 + radiation)]
+            columns += [self.earliness[None], xp.log(1 + radiation), self._dilution[:, :-1]]
         else:
             columns += [xp.log(1 + xp.minimum(self.z, LAST_LATE_Z))[None]]
         return self._at_each_z(self._fixed_for(name), *columns)
@@ -172,10 +196,12 @@ class Inputs:
 
         `amplitudes` has ln As and ln sigma8.
         """
+        of_all = name in (LINEAR, "sigma8_z")
+        growth = self.growth - self._dilution[:, :-1] if of_all else self.growth
         if name in ("sigma8_z", "fsigma8"):
-            sigma8 = amplitudes["sigma8"] + self.growth - self.growth_today
+            sigma8 = amplitudes["sigma8"] + growth - self.density_today
             return sigma8 + self.log_rate if name == "fsigma8" else sigma8
-        density = amplitudes["As"] + 2 * self.growth
+        density = amplitudes["As"] + 2 * growth
         return density + 2 * xp.log(self.c["ommh2"] * (1 + self.z)) if name == WEYL else density
 
     def boost(self, ignored: Sequence[str], log_sigma8: Array) -> Array:

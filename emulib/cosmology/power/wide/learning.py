@@ -1,12 +1,13 @@
 """How `WideSpectra` learns each of its factors."""
 
 import functools
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from emulib.cosmology.power.layout import WEYL
-from emulib.cosmology.power.wide import switch, teaching
+from emulib.cosmology.power.wide import lessons, switch
 from emulib.cosmology.power.wide.factors import Factor, importance, stretched
 from emulib.cosmology.power.wide.inputs import LAST_LATE_Z, LINEAR, PARENTS, PIVOT, Inputs
 from emulib.cosmology.power.wide.switch import Switch
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from emulib.cosmology.power.wide.spectra import WideSpectra
 
 _SHARE_OF_EARLY_BOOSTS = 0.25
-_COMPONENTS_OF_A_RATIO = 16
+_COMPONENTS_OF_A_RATIO, _TEACHERS_COMPONENTS = 16, 100
 _LEAST_BOOST = 0.01
 _ALONE = np.ones(1)
 _POINTS_AT_ONCE = 512
@@ -36,7 +37,7 @@ class Learning:
         self.is_late = self.z_axis.values <= LAST_LATE_Z * (1 + 1e-9)
         # The draws of one run differ only in what formulae give, or in ns.
         self.runs = table.take(np.unique(table.groups(), return_index=True)[1])
-        self.places = teaching.places(self.space, self.runs.points, model.lessons)
+        self.places = lessons.places(self.space, self.runs.points, model.lessons)
 
     def _inputs(self, table: Table) -> tuple[Inputs, dict[str, Array]]:
         """A table's inputs at every z, and its ln As and ln sigma8."""
@@ -66,7 +67,7 @@ class Learning:
             coefficients = self.model.linear_coefficients(asked, asked.known(LINEAR, {"As": 0}))
             learned = functools.partial(self.model.at, coefficients, asked)
             x.append(asked.today("amplitude"))
-            ratios.append(self._variance(learned, asked) + teacher(asked) - 2 * asked.growth_today)
+            ratios.append(self._variance(learned, asked) + teacher(asked) - 2 * asked.density_today)
         return self._scalar(np.concatenate(x), np.concatenate(ratios))
 
     def _variance(self, log_power: ArrayFunction, inputs: Inputs) -> Array:
@@ -109,10 +110,10 @@ class Learning:
         values = values - (values[:, self.is_late][:, -1:] if early else rough(inputs))
         # The change near recombination is large, and must not swamp that of later times.
         weights = weights * np.exp(-inputs.earliness[used, None] / 2)
-        teacher = self._taught(values[:, used], name, weights)
+        teacher = self._taught(values[:, used], name, weights, early)
 
         x, rows = [], []
-        for points, z, matrix in teaching.redshifts(inputs.z[used], self.places, early):
+        for points, z, matrix in lessons.redshifts(inputs.z[used], self.places, early):
             asked = Inputs(self.space, points, z)
             x.append(asked.over_z(name, early))
             rows.append(matrix @ teacher(asked) + (0 if early else rough(asked)))
@@ -140,9 +141,19 @@ class Learning:
         rows = self._stretched(boosts[kept], np.broadcast_to(inputs.shift, kept.shape)[kept])
         return self._factor(name, x[kept], rows), found
 
-    def _taught(self, values: Array, name: str, weights: Array) -> teaching.Teacher:
-        learner, points = self.model.teacher, self.runs.points
-        return teaching.taught(learner, self.space, points, values, name, weights)
+    def _taught(
+        self, values: Array, name: str, weights: Array, early: bool = False
+    ) -> Callable[[Inputs], Array]:
+        """The teacher's function for the runs' values, (runs, *shape). Those with gaps are left out.
+
+        `weights` weigh its errors, and broadcast to the shape.
+        """
+        rows = values.reshape(len(values), -1)
+        whole = ~np.isnan(rows).any(axis=1)
+        x = Inputs(self.space, self.runs.points[whole], np.zeros(0)).today(name, early)[:, 0]
+        weights = np.broadcast_to(weights, values.shape[1:]).ravel()
+        factor = Factor.fit(self.model.teacher, x, rows[whole], weights, _TEACHERS_COMPONENTS)
+        return lambda inputs: factor(inputs.today(name, early)).reshape(-1, *values.shape[1:])
 
     def _rest(self, name: str) -> Array:
         """ln of the runs' linear quantity, less all that formulae give: (runs, z, k or 1)."""

@@ -108,11 +108,10 @@ class WideSpectra(FormulaEmulator):
             if name in BOOSTED:
                 total = total + self._boost(name, inputs, amplitudes["sigma8"], linear)
             else:
-                total = total + self._evolving(name, inputs)
+                known = inputs.known(name, amplitudes) - matter
+                total = total + self._evolving(name, inputs) + known[:, :, None]
         logs = self.at(total, inputs, axes["k"])
-        if WEYL in powers:
-            return logs + (inputs.known(WEYL, amplitudes) - matter)[:, :, None]
-        return logs + inputs.curvature(axes["k"])
+        return logs if WEYL in powers else logs + inputs.curvature(axes["k"])
 
     def linear_coefficients(self, inputs: Inputs, known: Array) -> Array:
         """Those of the spline of ln P, (n, z, nodes), given the part that `Inputs.known` gives."""
@@ -152,7 +151,7 @@ class WideSpectra(FormulaEmulator):
         logs = {name: xp.log(inputs.c[name]) for name in ("As", "sigma8") if name in inputs.c}
         if As is not None and "As" not in logs:
             return logs | {"As": xp.log(As)[:, None]}
-        ratio = self._scalar("amplitude", inputs) + 2 * inputs.growth_today
+        ratio = self._scalar("amplitude", inputs) + 2 * inputs.density_today
         if "As" in logs:
             return logs | {"sigma8": (logs["As"] + ratio) / 2}
         return logs | {"As": 2 * logs["sigma8"] - ratio}

@@ -1,20 +1,15 @@
-"""Examples for the quick learners of linear quantities, from a teacher that needs fewer runs."""
+"""At which points and redshifts the quick learners of `WideSpectra` ask their teacher."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
-from emulib.cosmology.power.wide.factors import Factor
-from emulib.cosmology.power.wide.inputs import LAST_LATE_Z, Inputs
+from emulib.cosmology.power.wide.inputs import LAST_LATE_Z
 from emulib.data.space import ParameterSpace
 from emulib.emulators.lessons import lesson_points
-from emulib.learner import Learner
 from emulib.numerics.arrays import Array
 
-Teacher = Callable[[Inputs], Array]
-
 _SHARE_NEAR_RUNS, _REACH, _USUAL = 0.7, 0.3, 0.1
-_COMPONENTS = 80
 _STRETCHES, _ROUNDS = 3, 256
 _SHARE_AT_AN_END = 0.04
 _NEAREST_EARLY = 0.01
@@ -35,26 +30,6 @@ def places(space: ParameterSpace, runs: Array, count: int) -> Array:
         kept |= name in space.discrete
         moved[kept, column] = starts[kept, column]
     return rng.permutation(np.vstack([moved, lesson_points(space, count - near)]))
-
-
-def taught(
-    learner: Learner,
-    space: ParameterSpace,
-    points: Array,
-    values: Array,
-    name: str,
-    importance: Array,
-) -> Teacher:
-    """The function that a learner makes of a quantity's values, (runs, *shape).
-
-    Runs with gaps are left out. `importance` weighs the errors, and broadcasts to the shape.
-    """
-    rows = values.reshape(len(values), -1)
-    whole = ~np.isnan(rows).any(axis=1)
-    x = Inputs(space, points[whole], np.zeros(0)).today(name)[:, 0]
-    importance = np.broadcast_to(importance, values.shape[1:]).ravel()
-    factor = Factor.fit(learner, x, rows[whole], importance, _COMPONENTS)
-    return lambda inputs: factor(inputs.today(name)).reshape(-1, *values.shape[1:])
 
 
 def redshifts(z: Array, points: Array, early: bool) -> Iterator[tuple[Array, Array, Array]]:
