@@ -4,6 +4,7 @@ python datasets/surveys/train.py {hmcode,halofit,hmcode2016} FILE.nc
 """
 
 import argparse
+import tempfile
 from pathlib import Path
 
 import attrs
@@ -91,11 +92,15 @@ def training_runs():
 
 
 def train(name, runs, checks):
+    """A model, with the error and the error bars that the files `checks` show."""
     emulator = MatterPower(WideSpectra(**LEARNERS, halofit=name == "halofit"))
-    tests = [for_model(check, name) for check in checks]
     table = for_model(runs, name)
     table = attrs.evolve(table, space=attrs.evolve(table.space, constraints=CONSTRAINTS))
-    return emulator.fit(table, test=tests, folds=0, empty_corners=True)
+    with tempfile.TemporaryDirectory() as folder:  # the card names each test by its file
+        tests = [Path(folder, path.name) for path in checks]
+        for path, test in zip(checks, tests, strict=True):
+            emulib.save_dataset(for_model(as_table(path), name).to_dataset(), test)
+        return emulator.fit(table, test=tests, folds=0, empty_corners=True)
 
 
 if __name__ == "__main__":
@@ -103,7 +108,7 @@ if __name__ == "__main__":
     parser.add_argument("model", choices=RECIPES)
     parser.add_argument("output", type=Path)
     given = parser.parse_args()
-    checks = [as_table(HERE / f"check-{part}.nc") for part in ("whole", "edges", "des", "core")]
+    checks = [HERE / f"check-{part}.nc" for part in ("des", "core", "whole", "edges")]
     with emulib.progress_bars():
         model = train(given.model, training_runs(), checks)
     model.save(given.output, overwrite=True)

@@ -128,10 +128,10 @@ class Inputs:
         c = self.c
         heavy = self.neutrinos * (1 + 2 * self.gap / (c["mnu"] + 1e-30)) / 3
         light = self.neutrinos - heavy
-        moving = PER_NEUTRINO * xp.concatenate([1 + self.z, np.ones(1)]) * (c["mnu"] > _MASSLESS)
-        energy = xp.sqrt(heavy**2 + moving**2 + 1e-60)
+        moving = PER_NEUTRINO * xp.concatenate([1 + self.z, np.ones(1)])
+        energy = xp.sqrt(heavy**2 + moving**2)
         energy = energy + xp.sqrt(light**2 + (2 * moving * self.three) ** 2 + 1e-60)
-        return xp.log(1 + (energy - self.neutrinos) / c["ommh2"])
+        return xp.log(1 + (energy - self.neutrinos) / c["ommh2"]) * (c["mnu"] > _MASSLESS)
 
     @property
     def density_today(self) -> Array:
