@@ -35,9 +35,9 @@ CONSTRAINTS = [
 ]
 """The runs reach a baryon fraction of 0.6, but past 0.5 the wiggles are too deep to follow."""
 LEARNERS = {
-    "linear": NeuralNetwork((96, 96), 30_000, batch=256, initial_scale=1.5),
-    "boost": NeuralNetwork((128, 128, 128), 50_000, initial_scale=1.5),
-    "small": NeuralNetwork((40, 40, 40), 20_000, batch=256),
+    "linear": NeuralNetwork((96, 96), 50_000, batch=256, initial_scale=1.5),
+    "boost": NeuralNetwork((128, 128, 128), 70_000, initial_scale=1.5),
+    "small": NeuralNetwork((40, 40, 40), 30_000, batch=256),
     "teacher": GaussianProcess(),
 }
 

@@ -177,7 +177,7 @@ def test_the_files_are_small(root):
 
 @pytest.mark.parametrize("mnu", [0, 0.005, 0.06])
 def test_light_neutrinos_count_as_matter_just_as_in_camb(hmcode, mnu):
-    """While they are fast, massive ones add over 10% to CAMB's matter, and massless ones nothing."""
+    """While fast, massive ones add over 10% to CAMB's matter, and massless ones nothing."""
     given, z = PLANCK | {"mnu": mnu}, [400, 50, 4]
     settings = camb.set_params(
         **{name: value for name, value in given.items() if name != "h"},

@@ -37,7 +37,8 @@ class Learning:
         self.is_late = self.z_axis.values <= LAST_LATE_Z * (1 + 1e-9)
         # The draws of one run differ only in what formulae give, or in ns.
         self.runs = table.take(np.unique(table.groups(), return_index=True)[1])
-        self.places = lessons.places(self.space, self.runs.points, model.lessons)
+        ignored = model.output(LINEAR).ignores
+        self.places = lessons.places(self.space, self.runs.points, model.lessons, ignored)
 
     def _inputs(self, table: Table) -> tuple[Inputs, dict[str, Array]]:
         """A table's inputs at every z, and its ln As and ln sigma8."""
@@ -92,7 +93,7 @@ class Learning:
         return Factor.fit(self.model.small, x[:, 0], values, _ALONE, 1)
 
     def evolving(self, name: str, early: bool) -> Factor:
-        """A linear quantity's factor up to the last late redshift, or that for its `early` change."""
+        """A linear quantity's factor up to the last late redshift, or for its `early` change."""
         nodes = self.model.spline.axis
         weights = importance(nodes.values) if name.startswith("power") else _ALONE
 
@@ -144,7 +145,7 @@ class Learning:
     def _taught(
         self, values: Array, name: str, weights: Array, early: bool = False
     ) -> Callable[[Inputs], Array]:
-        """The teacher's function for the runs' values, (runs, *shape). Those with gaps are left out.
+        """The teacher's function for the runs' values, (runs, *shape), less those with gaps.
 
         `weights` weigh its errors, and broadcast to the shape.
         """

@@ -1,7 +1,8 @@
 """At which points and redshifts the quick learners of `WideSpectra` ask their teacher."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
+import attrs
 import numpy as np
 
 from emulib.cosmology.power.wide.inputs import LAST_LATE_Z
@@ -16,7 +17,7 @@ _NEAREST_EARLY = 0.01
 """In ln(1 + z), past the last late redshift."""
 
 
-def places(space: ParameterSpace, runs: Array, count: int) -> Array:
+def places(space: ParameterSpace, runs: Array, count: int, ignored: Collection[str]) -> Array:
     """Points to ask a teacher at, in random order: most near the runs, and the rest anywhere.
 
     A point near a run lies part of the way to another, but keeps a usual value, such as omk = 0.
@@ -29,7 +30,12 @@ def places(space: ParameterSpace, runs: Array, count: int) -> Array:
         kept = np.isin(starts[:, column], values[counts > _USUAL * len(runs)])
         kept |= name in space.discrete
         moved[kept, column] = starts[kept, column]
-    return rng.permutation(np.vstack([moved, lesson_points(space, count - near)]))
+    # Models that differ only in the `ignored` parameters then learn the same linear spectrum.
+    ranges = {name: allowed for name, allowed in space.ranges.items() if name not in ignored}
+    anywhere = np.tile(runs[0], (count - near, 1))
+    own = lesson_points(attrs.evolve(space, ranges=ranges), count - near)
+    anywhere[:, ~np.isin(space.names, list(ignored))] = own
+    return rng.permutation(np.vstack([moved, anywhere]))
 
 
 def redshifts(z: Array, points: Array, early: bool) -> Iterator[tuple[Array, Array, Array]]:
