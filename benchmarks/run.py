@@ -10,7 +10,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = ("peers", "calls", "errors", "scaling", "tails", "suggest", "failure_regions", "explorer")
+NAMES = (
+    "peers",
+    "calls",
+    "errors",
+    "surveys",
+    "scaling",
+    "tails",
+    "suggest",
+    "failure_regions",
+    "explorer",
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(

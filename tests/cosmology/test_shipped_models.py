@@ -29,8 +29,9 @@ def test_coyote_is_within_a_tenth_of_a_per_cent(root):
     assert model.card.errors["power"]["rms"] <= 0.001
 
 
-def test_hmcode_matches_an_independent_set_of_camb_runs(reference):
-    result = emulib.validate(emulib.load("hmcode"), reference)
+@pytest.mark.parametrize("name", ["hmcode@1", "hmcode@2"])
+def test_hmcode_matches_an_independent_set_of_camb_runs(reference, name):
+    result = emulib.validate(emulib.load(name), reference)
     assert len(result.truth) == 40
     assert result.summary("power")["rms"] <= 0.001
     assert rms(result.errors("power")[reference.core.values]) <= 0.0006
@@ -41,11 +42,12 @@ def test_hmcode_matches_an_independent_set_of_camb_runs(reference):
     assert result.summary("power")["within_2_sigma"] >= 0.9
 
 
+@pytest.mark.parametrize("name", ["hmcode@1", "hmcode@2"])
 @pytest.mark.parametrize("check", ["anywhere", "lcdm"])
-def test_hmcode_has_its_headline_accuracy_on_the_projects_own_held_out_runs(root, check):
-    model = emulib.load("hmcode")
+def test_hmcode_has_its_headline_accuracy_on_the_projects_own_held_out_runs(root, check, name):
+    model = emulib.load(name)
     data = emulib.open_dataset(root / f"datasets/hmcode-checks/{check}.nc")
-    given = {name: data[name].values for name in model.space.names}
+    given = {name: data[name].values for name in emulib.load("hmcode@1").space.names}
     k, z = data.k.values, data.z.values
     assert rms(model.power(k, z, **given) / data.power_feedback.values - 1) <= 0.0015
     del given["logT_AGN"]
@@ -80,7 +82,7 @@ def test_hmcode_converts_between_As_and_sigma8_as_camb_does(reference):
 
 @pytest.mark.parametrize("check", ["anywhere", "edges", "lcdm"])
 def test_the_card_of_hmcode_states_what_its_checks_give(root, check):
-    model = emulib.load("hmcode")
+    model = emulib.load("hmcode@1")
     (stated,) = [each["errors"] for each in model.card.checks if f"{check}.nc" in each["method"]]
     result = emulib.validate(model, root / f"datasets/hmcode-checks/{check}.nc")
     for name, figures in stated.items():
@@ -92,7 +94,10 @@ def test_hmcode_gives_cambs_growth_and_cold_spectrum_through_its_methods(root):
         emulib.load("hmcode"),
         emulib.open_dataset(root / "datasets/hmcode-checks/lcdm.nc"),
     )
-    given, z = {name: data[name].values for name in model.space.names}, data.z.values
+    given, z = (
+        {name: data[name].values for name in emulib.load("hmcode@1").space.names},
+        data.z.values,
+    )
     np.testing.assert_allclose(model.sigma8(z, **given), data.sigma8_z, rtol=0.001)
     np.testing.assert_allclose(model.fsigma8(z, **given), data.fsigma8, rtol=0.001)
     assert (
@@ -111,7 +116,7 @@ def test_the_files_are_small(root):
 
 def test_hmcode_is_the_default_network_for_its_dataset_and_that_follows_its_recipe(root):
     pytest.importorskip("camb")
-    model, data = emulib.load("hmcode"), emulib.open_dataset(root / "datasets/hmcode.nc")
+    model, data = emulib.load("hmcode@1"), emulib.open_dataset(root / "datasets/hmcode.nc")
     assert repr(default_emulator(data, NeuralNetwork())) == repr(model)
     design = (
         emulib.Recipe.read(root / "datasets/hmcode.toml").design().reshape(-1, len(model.space))

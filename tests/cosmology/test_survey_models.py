@@ -170,6 +170,68 @@ def reference(reference_data):
     return emulib.open_dataset(reference_data / "camb/surveys-reference.nc")
 
 
+def cosmologies(model, data, feedback=False):
+    """A dataset's parameters, less those of another recipe's feedback."""
+    own = {*model.space.names, "omch2", "ombh2", "As"} - (set() if feedback else {"logT_AGN"})
+    return {name: data[name].values for name in own if name in (*data.coords, "mass_split")}
+
+
+SPECTRA = {
+    "power": "hmcode",
+    "power_feedback": "hmcode",
+    "power_halofit": "halofit",
+    "power_hmcode2016": "hmcode2016",
+}
+
+
+def error_of(variable, data):
+    model = emulib.load(SPECTRA[variable])
+    given = cosmologies(model, data, variable == "power_feedback")
+    return rms(model.power(data.k.values, data.z.values, **given), data[variable])
+
+
+@pytest.mark.parametrize(
+    ("prior", "goal", "others"),
+    [
+        ("core", 0.0005, 0.001),
+        ("extended", 0.001, 0.005),
+        ("des_posterior", 0.001, 0.005),
+        ("des", 0.003, 0.005),
+        ("hsc", 0.003, 0.005),
+        ("kids", 0.003, 0.005),
+    ],
+)
+def test_the_models_match_an_independent_set_of_camb_runs(reference, prior, goal, others):
+    data = reference.isel(sample=reference.prior.values == prior)
+    for variable, most in zip(SPECTRA, (goal, 1.5 * goal, others, others), strict=True):
+        assert error_of(variable, data) <= most, variable
+
+
+@pytest.mark.parametrize(("check", "goal"), [("core", 0.001), ("des", 0.003)])
+def test_the_models_match_the_projects_own_held_out_runs(root, check, goal):
+    data = emulib.open_dataset(root / f"datasets/surveys/check-{check}.nc")
+    data = data.sel(k=slice(1e-3, None), z=slice(0, 5))
+    for variable, most in zip(SPECTRA, (goal, 1.5 * goal, 0.005, 0.005), strict=True):
+        assert error_of(variable, data) <= most, variable
+
+
+def test_the_background_and_the_cold_spectrum_match_that_set(hmcode, reference):
+    given, z = cosmologies(hmcode, reference), reference.z.values
+    for name in ("hubble", "comoving_distance", "angular_diameter_distance"):
+        np.testing.assert_allclose(getattr(hmcode, name)(z, **given), reference[name], rtol=2e-4)
+    np.testing.assert_allclose(hmcode.derived(**given)["rdrag"], reference.rdrag, rtol=2e-4)
+    cold = hmcode.power(reference.k.values, z, cold=True, **given)
+    assert rms(cold, reference.power_cold) <= 0.002
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_corner_has_a_finite_spectrum_and_error(name):
+    model = emulib.load(name)
+    given = model.space.stated(Edges(share=1).points(model.space, 400))
+    for call in (model.power, model.power_error, model.weyl_power):
+        assert np.isfinite(np.log(call([1e-4, 0.1, 50], [0, 2, 1100], **given))).all()
+
+
 def test_the_files_are_small(root):
     assert sum(path.stat().st_size for path in root.glob("registry/*/*.nc")) <= 15e6
     assert sum(path.stat().st_size for path in root.glob("datasets/surveys/*.nc")) <= 80e6

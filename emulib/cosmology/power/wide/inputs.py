@@ -204,7 +204,7 @@ class Inputs:
         density = amplitudes["As"] + 2 * growth
         return density + 2 * xp.log(self.c["ommh2"] * (1 + self.z)) if name == WEYL else density
 
-    def boost(self, ignored: Sequence[str], log_sigma8: Array) -> Array:
+    def boost(self, ignored: Sequence[str], log_sigma8: Array, halofit: bool) -> Array:
         """The inputs for a non-linear boost, which may have parameters of its own."""
         sigma8 = xp.exp(log_sigma8 + self.growth - self.growth_today)
         usual = NAMES[: NAMES.index("logT_AGN")]
@@ -212,6 +212,11 @@ class Inputs:
         columns = [self.points[:, self.space.names.index(name), None] for name in own]
         if "logT_AGN" in own:
             columns.append(self._stars())
+        if halofit:
+            # CAMB drops Halofit's terms in Omega_m(z) wherever that is within 0.01 of 1.
+            dark_energy, curvature = (each[:, :-1] for each in self._history[0][:2])
+            dropped = abs(dark_energy + curvature) <= 0.01
+            columns += [dropped * dark_energy, dropped * curvature]
         return self._at_each_z(
             self._fixed,
             self.growth_today,

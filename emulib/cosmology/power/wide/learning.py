@@ -138,7 +138,7 @@ class Learning:
         else:
             drawn = np.random.default_rng(0).random(kept.shape) < _SHARE_OF_EARLY_BOOSTS
             kept &= drawn | self.is_late
-        x = inputs.boost(self.model.output(name).ignores, logs["sigma8"])
+        x = inputs.boost(self.model.output(name).ignores, logs["sigma8"], self.model.halofit)
         rows = self._stretched(boosts[kept], np.broadcast_to(inputs.shift, kept.shape)[kept])
         return self._factor(name, x[kept], rows), found
 

@@ -126,7 +126,8 @@ class WideSpectra(FormulaEmulator):
         return xp.exp(self.difficulty[name](x)[:, 0, 0])
 
     def _boost(self, name: str, inputs: Inputs, log_sigma8: Array, linear: Array) -> Array:
-        boost = self.factors[name](inputs.boost(self.output(name).ignores, log_sigma8))
+        x = inputs.boost(self.output(name).ignores, log_sigma8, self.halofit)
+        boost = self.factors[name](x)
         if self.switch is None:
             return boost
         at = functools.partial(self.at, linear, inputs)
