@@ -149,7 +149,7 @@ def test_the_spectrum_is_continuous_where_the_early_networks_begin(hmcode):
 
 
 @pytest.mark.parametrize("change", [{}, {"omk": 0.0}, {"mnu": 0.1, "mass_split": "single"}])
-def test_slopes_are_those_of_differences_and_of_jax(hmcode, change):
+def test_slopes_are_those_of_differences(hmcode, change):
     given, z = CURVED | {"logT_AGN": 7.7} | change, [0.5, 20]
     slopes = hmcode.power_gradient(K, z, cold=True, **given)
     for name in ("omk", "mnu", "As", "w0"):
@@ -159,10 +159,13 @@ def test_slopes_are_those_of_differences_and_of_jax(hmcode, change):
         )
         difference = (ends[0] - ends[1]) / (2 * step)
         np.testing.assert_allclose(slopes[name], difference, atol=1e-5 * abs(difference).max())
-    if change == {"omk": 0.0}:
-        with jax.enable_x64(True):
-            traced = jax.jacfwd(lambda omk: hmcode.power(K, z, cold=True, **given | {"omk": omk}))
-            np.testing.assert_allclose(jax.jit(traced)(0.0), slopes["omk"], rtol=1e-6)
+
+
+def test_jax_has_the_slope_in_curvature_of_a_flat_universe():
+    model, k = emulib.load("hmcode@2"), [1e-3, 1.0]
+    with jax.enable_x64(True):
+        slope = jax.jit(jax.jacfwd(lambda omk: model.power(k, 0.5, omk=omk, **PLANCK)))(0.0)
+    np.testing.assert_allclose(slope, model.power_gradient(k, 0.5, omk=0, **PLANCK)["omk"], 1e-6)
 
 
 @pytest.fixture(scope="module")
