@@ -72,13 +72,26 @@ def was_trained_on(model: Emulator, data: Data) -> bool:
     return bool(seen_runs(model, usable(model, data)[0]).all())
 
 
+def _without_unused(table: Table, model: Emulator) -> Table:
+    """The table without the parameters that the model lacks and that all its outputs ignore."""
+    ignored = set.intersection(*(set(output.ignores) for output in table.outputs))
+    unused = {name for name in ignored if name not in model.space}
+    ranges = {name: own for name, own in table.space.ranges.items() if name not in unused}
+    if not unused or not ranges:
+        return table
+    kept = [each for each in table.space.constraints if not unused & each.terms.keys()]
+    space = attrs.evolve(table.space, ranges=ranges, constraints=kept)
+    points = table.points[:, [table.space.names.index(name) for name in ranges]]
+    return attrs.evolve(table, space=space, points=points)
+
+
 def _on_own_outputs(model: Emulator, table: Table) -> Table:
     """The outputs that a model has, in its units and its order of axes, on the table's nodes."""
     names = [own.name for own in model.outputs]
     outputs = [output for output in table.outputs if output.name in names]
     if not outputs:
         raise DatasetError(f"the dataset has none of the outputs of {model.label}")
-    table = in_form_of(table.with_outputs(outputs), model.outputs)
+    table = in_form_of(_without_unused(table.with_outputs(outputs), model), model.outputs)
     matched = []
     for output in table.outputs:
         own = model.output(output.name)

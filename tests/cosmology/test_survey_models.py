@@ -218,6 +218,14 @@ def test_the_models_match_the_projects_own_held_out_runs(root, check, goal):
         assert error_of(variable, data) <= most, variable
 
 
+def test_a_test_sets_parameters_for_another_recipe_are_left_out(root, hmcode):
+    data = emulib.open_dataset(root / "datasets/surveys/check-des.nc").sel(z=slice(0, 1))
+    assert emulib.validate(hmcode, data).summary("power")["rms"] < 0.003
+    data.power.attrs["ignores"] = "logT_AGN"
+    with pytest.raises(emulib.ParameterError, match="A_baryon"):
+        emulib.validate(hmcode, data.drop_vars("power_hmcode2016"))
+
+
 def test_the_background_and_the_cold_spectrum_match_that_set(hmcode, reference):
     given, z = cosmologies(hmcode, reference), reference.z.values
     for name in ("hubble", "comoving_distance", "angular_diameter_distance"):
