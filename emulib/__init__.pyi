@@ -12,6 +12,7 @@ from .data.space import ParameterSpace as ParameterSpace
 from .data.table import Table as Table
 from .emulator import Emulator as Emulator
 from .emulators.bin_smoothed import BinSmoothed as BinSmoothed
+from .emulators.consensus import Consensus as Consensus
 from .emulators.distillation import distil as distil
 from .emulators.distilled import Distilled as Distilled
 from .emulators.features import Features as Features

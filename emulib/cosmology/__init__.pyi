@@ -8,5 +8,7 @@ from .parameters import convert as convert
 from .power.defaults import default_emulator as default_emulator
 from .power.features import PhysicalFeatures as PhysicalFeatures
 from .power.matter_power import MatterPower as MatterPower
+from .power.nbody.building import nbody_model as nbody_model
+from .power.nbody.suites import Suite as Suite
 from .power.units import convert_units as convert_units
 from .power.wide.spectra import WideSpectra as WideSpectra

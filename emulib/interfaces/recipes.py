@@ -9,6 +9,7 @@ MODELS = {"mead2020": "hmcode", "mead2016": "hmcode2016", "takahashi": "halofit"
 """The shipped model for each of CAMB's recipes. The simulator `camb` has the same names."""
 
 _OTHER_NAMES = {"mead": "mead2016", "mead2020_feedback": "mead2020"}
+_N_BODY = "n.?body"
 _ON_A_CARD = {
     "mead2020": r"hmcode.?2020|mead2020",
     "mead2016": r"hmcode.?2016|mead2016",
@@ -33,7 +34,7 @@ def recipe(model: MatterPower) -> str | None:
     source = model.card.source if model.card else ""
     # A source with several recipes names that of `power` first. Joined datasets have a line each.
     found = {_first_recipe(line) for line in source.splitlines()} or {None}
-    if found != {None}:
+    if found != {None} or re.search(_N_BODY, source, re.IGNORECASE):
         return found.pop() if len(found) == 1 else None
     # These parameters exist only in HMcode.
     if "logT_AGN" in model.space:
@@ -43,7 +44,7 @@ def recipe(model: MatterPower) -> str | None:
 
 def _first_recipe(text: str) -> str | None:
     patterns = [f"(?P<{name}>{pattern})" for name, pattern in _ON_A_CARD.items()]
-    match = re.search("|".join(["n.?body", *patterns]), text, re.IGNORECASE)
+    match = re.search("|".join([_N_BODY, *patterns]), text, re.IGNORECASE)
     return match.lastgroup if match else None
 
 

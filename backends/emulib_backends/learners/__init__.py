@@ -3,6 +3,7 @@
 from emulib_backends.learners.gaussian_process import GaussianProcess
 from emulib_backends.learners.gradient_boosting import GradientBoosting
 from emulib_backends.learners.logistic_regression import LogisticRegression
+from emulib_backends.learners.matern_process import MaternProcess
 from emulib_backends.learners.nearest_neighbours import NearestNeighbours
 from emulib_backends.learners.neural_network import NeuralNetwork
 from emulib_backends.learners.polynomial import Polynomial
@@ -13,6 +14,7 @@ __all__ = [
     "GaussianProcess",
     "GradientBoosting",
     "LogisticRegression",
+    "MaternProcess",
     "NearestNeighbours",
     "NeuralNetwork",
     "Polynomial",

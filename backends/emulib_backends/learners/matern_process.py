@@ -1,0 +1,96 @@
+"""A plain Gaussian process, for a small correction that must be carried beyond its runs."""
+
+from typing import Self
+
+import attrs
+import numpy as np
+
+from emulib import Learner
+from emulib.numerics.arrays import Array
+from emulib.numerics.foreign import formula
+from emulib.numerics.namespace import xp
+from emulib_backends.learners.kernel import MATERN, Kernel
+
+_MOST_ROWS_TO_TUNE, _MOST_STEPS = 400, 40
+_LN_LENGTH, _DOUBT_OF_LN_LENGTH = np.log(5.0), 1.0
+_LN_NOISES = (np.log(1e-4), 0.0)
+_INDEPENDENT_OUTPUTS = 3
+"""Neighbouring outputs are much alike, so against the prior they count as at most so many."""
+
+
+@attrs.define(eq=False)
+class MaternProcess(Learner):
+    """A Gaussian process with mean zero, no trend and one Matern 5/2 kernel for all its outputs.
+
+    Far from its rows it gives zero, and `std` gives the outputs' size. It takes its inputs as they
+    come, and a prior keeps each length near 5 of their units unless the rows say otherwise.
+    `GaussianProcess` is the better choice between the rows.
+
+    Examples
+    --------
+    >>> x = np.linspace(-2, 2, 12)[:, None]
+    >>> MaternProcess().fit(x, np.sin(x)).predict(np.array([[0.5]])).round(2)
+    array([[0.48]])
+    """
+
+    name = "matern"
+    standardises = True
+    kernel: Kernel = attrs.field(init=False, repr=False)
+    points: Array = attrs.field(init=False, repr=False)
+    weights: Array = attrs.field(init=False, repr=False)
+    whitener: Array = attrs.field(init=False, repr=False)
+    amplitude: Array = attrs.field(init=False, repr=False)
+
+    def fit(self, x: Array, y: Array) -> Self:
+        from scipy.optimize import minimize
+
+        sizes = np.sqrt(np.mean(y**2, axis=0)) + 1e-100
+        rows = np.random.default_rng(0).permutation(len(x))[:_MOST_ROWS_TO_TUNE]
+        logs = np.append(np.full(x.shape[1], _LN_LENGTH), np.log(0.01))
+        if y[rows].any():
+            bounds = [(-5.0, 8.0)] * x.shape[1] + [_LN_NOISES]
+            data, options = (x[rows], y[rows] / sizes), {"maxfun": _MOST_STEPS, "ftol": 1e-5}
+            logs = minimize(_cost, logs, data, jac=True, bounds=bounds, options=options).x
+        self.kernel, self.points = _kernel(logs), np.array(x, float)
+        self.whitener = self.kernel.whitener(self.points)
+        white = self.whitener.T @ y
+        self.weights, self.amplitude = self.whitener @ white, np.sqrt(np.mean(white**2, axis=0))
+        return self
+
+    @formula
+    def predict(self, x: Array) -> Array:
+        return self.kernel.correlation(x, self.points) @ self.weights
+
+    @formula
+    def std(self, x: Array) -> Array:
+        """The standard deviation of a new run, (n, outputs), with the noise that it has learned."""
+        explained = ((self.kernel.correlation(x, self.points) @ self.whitener) ** 2).sum(axis=1)
+        return xp.sqrt(xp.maximum(1 - explained, 0) + self.kernel.noise)[:, None] * self.amplitude
+
+
+def _kernel(logs: Array) -> Kernel:
+    """From the logarithms of the lengths, and then that of the noise."""
+    return Kernel(np.exp(logs[:-1]), 0.0, float(np.exp(logs[-1])), MATERN)
+
+
+def _cost(logs: Array, x: Array, y: Array) -> tuple[float, Array]:
+    """Minus twice the log posterior, at the likeliest amplitude, and its gradient."""
+    from scipy.linalg import cho_factor, cho_solve
+
+    kernel, count, identity = _kernel(logs), min(y.shape[1], _INDEPENDENT_OUTPUTS), np.eye(len(x))
+    factor = cho_factor(kernel.correlation(x, x) + kernel.noise * identity)
+    inverse = cho_solve(factor, identity)
+    weights = inverse @ y
+    misfit = np.vdot(y, weights)
+    likelihood = len(x) * np.log(misfit) + 2 * np.log(np.diag(factor[0])).sum()
+
+    # Rasmussen and Williams (2006), equation 5.9.
+    pull = inverse - weights @ weights.T * (len(x) / misfit)
+    s = np.sqrt(np.maximum(kernel.squares(x, x, 5), 0))
+    pairs, scaled = pull * (5 / 3) * (1 + s) * np.exp(-s), x / kernel.lengths
+    by_length = 2 * (pairs.sum(axis=1) @ scaled**2 - (scaled * (pairs @ scaled)).sum(axis=0))
+    slopes = np.append(by_length, kernel.noise * np.trace(pull))
+
+    surprise = np.append(logs[:-1] - _LN_LENGTH, 0) / _DOUBT_OF_LN_LENGTH
+    cost = count * likelihood + surprise @ surprise
+    return cost, count * slopes + 2 * surprise / _DOUBT_OF_LN_LENGTH

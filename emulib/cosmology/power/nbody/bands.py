@@ -1,0 +1,119 @@
+"""The model of one suite's ratio to the base."""
+
+from collections.abc import Callable
+
+import attrs
+import numpy as np
+
+from emulib.cosmology.power.nbody import features
+from emulib.cosmology.power.nbody.suites import Ratios
+from emulib.data.outputs import Axis, Output
+from emulib.data.table import Table
+from emulib.emulator import Axes
+from emulib.emulators.formula_emulator import FormulaEmulator
+from emulib.errors import DatasetError
+from emulib.learner import Learner, deviations, predictions
+from emulib.numerics.arrays import Array
+from emulib.uncertainty.between_nodes import interpolate
+
+NODES = np.concatenate(
+    [np.geomspace(0.006, 0.04, 10)[:-1], np.arange(0.04, 0.295, 0.01), np.geomspace(0.3, 12, 24)]
+)
+"""Of the stretched k, in 1/Mpc. They resolve the baryon wiggles."""
+RATIO = Output("ratio", [Axis("k", NODES, "1/Mpc", log=True)])
+_BLENDS = ((0.12, 0.3), (1.2, 2.5))
+"""Where the first band gives way to the second, and the second to the third."""
+_MOST_ROWS, _FEWEST_ROWS = 1000, 4
+_SHARE_TO_REACH = 0.25
+"""A suite reaches the nodes at which this share of its rows have values."""
+_DOUBT_PAST_THE_REACH = 0.06
+"""For each e-fold in k."""
+
+
+def smooth_step(k: Array, start: float, end: float) -> Array:
+    """0 up to `start` and 1 from `end`, with no kink, in ln k."""
+    share = np.clip(np.log(k / start) / np.log(end / start), 0, 1)
+    return share**2 * (3 - 2 * share)
+
+
+def _shares() -> Array:
+    """Of each band at each node, (3, nodes)."""
+    steps = [smooth_step(NODES, *blend) for blend in _BLENDS]
+    return -np.diff([np.ones_like(NODES), *steps, np.zeros_like(NODES)], axis=0)
+
+
+def examples(ratios: Ratios) -> Table:
+    """A row for each run and redshift, or a sample of those, with the ratio on the `NODES`."""
+    rows = np.full((*ratios.values.shape[:2], len(NODES)), np.nan)
+    for run, k in enumerate(ratios.stretched):
+        for row, values in enumerate(ratios.values[run]):
+            rows[run, row] = np.interp(np.log(NODES), np.log(k), values, np.nan, np.nan)
+    rows = rows.reshape(-1, len(NODES))
+    kept = np.random.default_rng(0).permutation(len(rows))[:_MOST_ROWS]
+    x = ratios.features.reshape(len(rows), -1)
+    return Table(features.SPACE, x[kept], (RATIO,), {RATIO.name: rows[kept]})
+
+
+@attrs.define(eq=False)
+class Bands(FormulaEmulator):
+    """A learner for each of three bands of k, blended. Its error is the learners' own.
+
+    A row that lacks half of a band is left out of it. Past the k that the suite reaches, the ratio
+    is held and the error grows.
+    """
+
+    learner: Learner
+    fitted: list[Learner] = attrs.field(init=False, repr=False)
+    matrices: list[Array] = attrs.field(init=False, repr=False)
+    """From each learner's outputs to its share of every node."""
+    beyond: Array = attrs.field(init=False, repr=False)
+
+    def learn(self, table: Table) -> None:
+        values = table.values[RATIO.name]
+        known = ~np.isnan(values)
+        reach = known.mean(axis=0) >= _SHARE_TO_REACH
+        bands = []
+        for shares in _shares():
+            nodes = reach & (shares > 0)
+            rows = known[:, nodes].sum(axis=1) > nodes.sum() / 2
+            if rows.sum() >= _FEWEST_ROWS:
+                bands.append((shares * nodes, rows))
+        if not bands:
+            raise DatasetError(
+                f"a suite needs {_FEWEST_ROWS} spectra, of any runs and redshifts, at some k from "
+                f"{NODES[0]:g} to {NODES[-1]:g}/Mpc"
+            )
+        total = sum(shares for shares, _ in bands)
+        reached, ln_k = np.flatnonzero(total), np.log(NODES)
+        nearest = reached[np.abs(ln_k[:, None] - ln_k[reached]).argmin(axis=1)]
+        self.beyond = _DOUBT_PAST_THE_REACH * np.abs(ln_k - ln_k[nearest])
+        self.fitted, self.matrices = [], []
+        for shares, rows in bands:
+            nodes = np.flatnonzero(shares)
+            y = _filled(values[rows][:, nodes])
+            self.fitted.append(self.learner.fitted_copy(table.points[rows], y))
+            self.matrices.append((nodes[:, None] == nearest) * shares[nearest] / total[nearest])
+
+    def _blended(self, ask: Callable[[Learner, Array], Array], points: Array) -> Array:
+        pairs = zip(self.fitted, self.matrices, strict=True)
+        parts = [ask(learner, points) @ matrix for learner, matrix in pairs]
+        return sum(parts[1:], parts[0])
+
+    def formula(self, output: Output, points: Array, axes: Axes) -> Array:
+        return interpolate(self._blended(predictions, points), 1, output.axes[0], axes["k"])
+
+    def sigma(self, output: Output, points: Array, axes: Axes) -> Array:
+        sigma = np.hypot(self._blended(deviations, points), self.beyond)
+        return interpolate(sigma, 1, output.axes[0], axes["k"])
+
+
+def _filled(values: Array) -> Array:
+    """Rows without gaps: a missing value steps on from its neighbour as the other rows do."""
+    values, columns = values.copy(), range(values.shape[1])
+    for order in (columns, columns[::-1]):
+        for last, column in zip(order, order[1:], strict=False):
+            steps = values[:, column] - values[:, last]
+            steps = steps[~np.isnan(steps)]
+            gaps = np.isnan(values[:, column])
+            values[gaps, column] = values[gaps, last] + (steps.mean() if steps.size else 0)
+    return values

@@ -1,0 +1,42 @@
+"""The error bars of a corrected spectrum."""
+
+from collections.abc import Mapping
+
+import attrs
+import numpy as np
+
+from emulib.cosmology.power.nbody.spectra import faded, gravity_inputs
+from emulib.cosmology.power.wide.factors import Factor
+from emulib.cosmology.power.wide.inputs import LAST_LATE_Z, Inputs
+from emulib.numerics import splines
+from emulib.numerics.arrays import Array
+from emulib.numerics.namespace import xp
+from emulib.uncertainty.narrowed import NarrowedBars, points_at
+
+_UNCORRECTED, _ITS_NODES = np.array([[0.0, 0.05]]), np.log([0.07, 0.7])
+"""An allowance for the halo model alone, at these ln k. Suites put it at 3 to 4% at z = 3."""
+_PAST_THE_NODES = 0.05
+"""For each e-fold in k."""
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class CorrectionBars(NarrowedBars):
+    """The base's own error, with the correction's, and allowances for where no suite reaches.
+
+    `doubt` gives ln of the correction's error at the `nodes`, which are ln of the stretched k.
+    """
+
+    name = "correction_bars"
+    doubt: Factor
+    nodes: Array
+
+    def _measured(
+        self, unit: Array, spread: Array | None, axes: Mapping[str, Array], predicted: Array | None
+    ) -> Array:
+        inputs = Inputs(self.space, points_at(self.space, unit), xp.minimum(axes["z"], LAST_LATE_Z))
+        ln_k = xp.log(axes["k"]) + inputs.shift
+        own = xp.exp(splines.linear(self.nodes, self.doubt(gravity_inputs(inputs)), 2, ln_k))
+        early = faded(axes["z"]) * splines.linear(_ITS_NODES, _UNCORRECTED, 1, ln_k)[:, None]
+        past = _PAST_THE_NODES * xp.maximum(ln_k - self.nodes[-1], 0.0)[:, None]
+        base = super()._measured(unit, spread, axes, predicted)
+        return xp.sqrt(base**2 + own**2 + early**2 + past**2)

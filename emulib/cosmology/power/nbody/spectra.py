@@ -1,0 +1,59 @@
+"""A halo model's spectra, with a network's correction to the non-linear ones."""
+
+from typing import Self
+
+import attrs
+
+from emulib.cosmology.power.wide.factors import Factor
+from emulib.cosmology.power.wide.inputs import LAST_LATE_Z, Inputs
+from emulib.cosmology.power.wide.spectra import WideSpectra
+from emulib.data.space import ParameterSpace
+from emulib.data.table import Table
+from emulib.errors import UnsupportedError
+from emulib.numerics.arrays import Array
+from emulib.numerics.namespace import xp
+from emulib.parts.part import state_of
+
+LAST_SIMULATED_Z = 3.0
+
+
+def faded(z: Array) -> Array:
+    """The share of the correction that is dropped: 0 up to z = 3, and 1 from z = 5, (m, 1)."""
+    share = xp.clip((z - LAST_SIMULATED_Z) / (LAST_LATE_Z - LAST_SIMULATED_Z), 0.0, 1.0)
+    return (share * share * (3 - 2 * share))[:, None]
+
+
+def gravity_inputs(inputs: Inputs) -> Array:
+    """Those of the correction, which is the same with feedback: (n, z, inputs)."""
+    return inputs.boost(["logT_AGN"], xp.log(inputs.c["sigma8"]))
+
+
+@attrs.define(eq=False, repr=False)
+class CorrectedSpectra(WideSpectra):
+    """`WideSpectra` with one more factor in each boost. It shares their inputs and their spline."""
+
+    name = "corrected_spectra"
+    correction: Factor = attrs.field(init=False)
+
+    def __repr__(self) -> str:
+        return f"CorrectedSpectra({self.correction.regression.learner!r})"
+
+    @classmethod
+    def of(cls, base: WideSpectra, space: ParameterSpace, correction: Factor) -> Self:
+        """A fitted base on a part of its domain, with a correction on its spline."""
+        model = cls(base.linear, base.boost, base.small, base.teacher)
+        for name, value in state_of(base).items():
+            if not name.startswith("_"):
+                setattr(model, name, value)
+        model.space, model.correction = space, correction
+        return model
+
+    def _boost(self, name: str, inputs: Inputs, log_sigma8: Array, linear: Array) -> Array:
+        correction = self.correction(gravity_inputs(inputs)) * (1 - faded(inputs.z))
+        return super()._boost(name, inputs, log_sigma8, linear) + correction
+
+    def learn(self, table: Table) -> None:
+        raise UnsupportedError(
+            "this model can't be trained again or cross-validated, as it does not hold its suites; "
+            "build another with emulib.cosmology.nbody_model, or test it on other runs"
+        )

@@ -1,0 +1,82 @@
+"""What the simulators that wrap another group's N-body emulator share."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from types import ModuleType
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+
+from emulib.cosmology.power.simulator import SpectrumSimulator
+from emulib.data.arguments import in_units
+from emulib.data.outputs import Axis, Output, as_grid
+from emulib.data.space import ParameterSpace
+from emulib.errors import BackendError, SettingError
+from emulib.numerics.arrays import Array
+
+
+def _wavenumbers(k: Any) -> Array:
+    return as_grid(in_units("k", k, "h/Mpc"))
+
+
+@attrs.frozen
+class OutsideEmulator(SpectrumSimulator):
+    """Gives P in (Mpc/h)^3 at `k` in h/Mpc, the units in which such emulators end.
+
+    The packages answer anywhere without a word, so what lies outside their `BOX` is refused here.
+    """
+
+    general = True
+    BOX: ClassVar[ParameterSpace]
+    K_RANGE: ClassVar[tuple[float, float]]
+    LAST_Z: ClassVar[float]
+    k: Array = attrs.field(
+        factory=lambda: np.geomspace(0.01, 10, 121),
+        converter=_wavenumbers,
+        eq=attrs.cmp_using(np.array_equal),
+        hash=False,
+    )
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        for name, held in self.BOX.fixed.items():
+            if name in self.space and self.space.fixed.get(name) != held:
+                raise SettingError(f"{self.name} takes only {name}={held!r}; fix it at that")
+        low, high = self.K_RANGE
+        if self.k.min() < low or self.k.max() > high or self.z.max() > self.LAST_Z * (1 + 1e-9):
+            raise SettingError(
+                f"k runs from {self.k.min():g} to {self.k.max():g} and z to {self.z.max():g}, and "
+                f"{self.name} has k from {low:g} to {high:g} h/Mpc and z to {self.LAST_Z:g}"
+            )
+
+    @property
+    def amplitude(self) -> None:
+        """It gives no second amplitude."""
+        return None
+
+    @property
+    def outputs(self) -> Sequence[Output]:
+        axes = [Axis("z", self.z, log=True, shift=1.0), Axis("k", self.k, "h/Mpc", log=True)]
+        return [Output(name, axes, "(Mpc/h)^3", log=True) for name in self.spectra()]
+
+    def in_box(self, cosmology: Any) -> list[float]:
+        """The checked values of the box's parameters, in its order."""
+        point = np.array([[cosmology[name] for name in self.BOX.names]])
+        return self.BOX.check(point, f"the range of {self.name}")[0].tolist()
+
+    def check_amplitude(self, *spellings: str) -> None:
+        """Refuse a space whose amplitude is none of these."""
+        if not any(name in self.space for name in spellings):
+            raise SettingError(f"{self.name} needs the amplitude as {' or '.join(spellings)}")
+
+
+def outside_package(name: str) -> ModuleType:
+    """Import an emulator's package, or say how to install it."""
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise BackendError(
+            f"{name} is needed here and can't be imported ({error}); install it with "
+            f"`pip install torch {name}`"
+        ) from error
