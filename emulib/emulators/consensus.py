@@ -14,7 +14,7 @@ from emulib.emulator import Axes, Emulator
 from emulib.emulators.formula_emulator import FormulaEmulator
 from emulib.errors import SettingError, UnsupportedError
 from emulib.learner import Learner
-from emulib.numerics.arrays import Array
+from emulib.numerics.arrays import Array, numbers
 from emulib.numerics.namespace import xp
 from emulib.parts.settings import check_is_emulator
 from emulib.training.card import Card
@@ -23,15 +23,19 @@ from emulib.uncertainty.narrowed import points_at
 from emulib.version import __version__
 
 
+def _scatter(given: Any) -> Array:
+    return np.array(numbers("scatter", given))
+
+
 def combined(
-    models: Sequence[Emulator], scatter: float, name: str, points: Array, axes: Axes
+    models: Sequence[Emulator], scatter: Array, name: str, points: Array, axes: Axes
 ) -> tuple[Array, Array]:
     """The weighted mean of the models' targets for the output `name`, and its error."""
     targets, weights = [], []
-    for model in models:
+    for model, own in zip(models, np.broadcast_to(scatter, len(models)).tolist(), strict=True):
         output = model.output(name)
         targets.append(model.target_at(output, points, axes))
-        weights.append(1 / (model.sigma(output, points, axes) ** 2 + scatter**2 + 1e-100))
+        weights.append(1 / (model.sigma(output, points, axes) ** 2 + own**2 + 1e-100))
     total: Any = sum(weights)
     pairs = list(zip(weights, targets, strict=True))
     mean = sum(weight * target for weight, target in pairs) / total
@@ -45,7 +49,7 @@ class Disagreement(ErrorBars):
 
     name = "disagreement"
     models: list[Emulator]
-    scatter: float
+    scatter: Array
     space: ParameterSpace
 
     def _measured(
@@ -67,7 +71,7 @@ class Consensus(FormulaEmulator):
     ----------
     models : sequence of Emulator
         Fitted, with error bars, and with the same parameters and units.
-    scatter : float
+    scatter : float or sequence of float
         How far each model's source may be from the truth: a fraction for an output with `log`, and
         else in the output's units.
 
@@ -79,13 +83,17 @@ class Consensus(FormulaEmulator):
 
     name = "consensus"
     models: list[Emulator] = attrs.field(converter=list)
-    scatter: float = attrs.field(default=0.0, converter=float)
+    scatter: Array = attrs.field(default=0.0, converter=_scatter)
 
     def __attrs_post_init__(self) -> None:
         if not self.models:
             raise SettingError("Consensus needs at least one model")
-        if not 0 <= self.scatter < np.inf:
-            raise SettingError(f"scatter must be finite and not negative, not {self.scatter}")
+        sound = (self.scatter >= 0) & (self.scatter < np.inf)
+        if self.scatter.shape not in ((), (len(self.models),)) or not sound.all():
+            raise SettingError(
+                f"scatter must be one number, or one for each of the {len(self.models)} models, "
+                f"finite and not negative, and not {self.scatter}"
+            )
         for model in self.models:
             check_is_emulator(model)
             model.check_fitted()

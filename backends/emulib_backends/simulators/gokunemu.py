@@ -75,6 +75,7 @@ class GokuNEmu(OutsideEmulator):
     def solve(self, cosmology: Mapping[str, float]) -> Mapping[str, Any]:
         from scipy.interpolate import make_interp_spline
 
-        k, power = _emulator().get_matter_power(np.array(self.in_box(cosmology)), redshifts=self.z)
+        point = np.array(self.in_box(cosmology))
+        k, power = _emulator().get_matter_power(point, redshifts=self.z)
         spline = make_interp_spline(np.log(k), np.log(power[0]), axis=1)
         return {"power": np.exp(spline(np.log(self.k)))}

@@ -13,7 +13,7 @@ from emulib.cosmology.power.nbody.bands import NODES, Bands, examples
 from emulib.cosmology.power.nbody.bars import CorrectionBars
 from emulib.cosmology.power.nbody.spectra import LAST_SIMULATED_Z, CorrectedSpectra, gravity_inputs
 from emulib.cosmology.power.nbody.suites import Ratios, Suite, ratios_of
-from emulib.cosmology.power.nbody.teacher import SCATTER, Teacher, onto
+from emulib.cosmology.power.nbody.teacher import Teacher, onto
 from emulib.cosmology.power.nbody.trials import Misses, correlation_of
 from emulib.cosmology.power.wide.factors import Factor, importance
 from emulib.cosmology.power.wide.inputs import BOOSTED, LAST_LATE_Z, LINEAR, Inputs
@@ -69,8 +69,8 @@ class Sources:
     def teacher(self, without: str | None = None) -> Teacher:
         """Their consensus, or that of all but one family."""
         pairs = zip(self.models, self.ratios, strict=True)
-        models = [model for model, ratios in pairs if ratios.suite.family != without]
-        return Teacher(Consensus(models, SCATTER))
+        kept = [(model, each.suite) for model, each in pairs if each.suite.family != without]
+        return Teacher(Consensus([model for model, _ in kept], [own.scatter for _, own in kept]))
 
     def left_out(self, ratios: Ratios) -> Misses:
         """The misses on a suite of the consensus of the other families."""
@@ -210,7 +210,9 @@ def _card(model: MatterPower, sources: Sources, trials: list[Misses], exam: str)
                 "for having no values"
             )
         method = f"on {suite.name}, in bins of 0.1 dex, by the consensus without {suite.family}"
-        checks.append(trial.validation(method).for_card())
+        check = trial.validation(method).for_card() | {"partial": False}
+        del check["cover"]  # which is of the suite's own box, and not of this model's domain
+        checks.append(check)
     base = sources.base.model.card
     return Card(
         emulator=" ".join(repr(model).split()),

@@ -45,9 +45,11 @@ class Suite:
         The volume for each particle, in the units of `power`. Power under 20 times that is ignored.
     family : str, optional
         Suites of one family share their simulations, and are left out together in a test.
+    scatter : float
+        How far its code may be from the truth, as a fraction. A larger one gives it less weight.
     reference : xarray.Dataset or path, optional
         The base's own code at the same runs and redshifts, with `power` and `power_linear` from
-        0.002 to 20/Mpc. It is needed if the runs have physics that the base lacks, such as `nrun`.
+        0.002 to 40/Mpc. It is needed if the runs have physics that the base lacks, such as `nrun`.
 
     Examples
     --------
@@ -58,6 +60,7 @@ class Suite:
     runs: Table = attrs.field(converter=_spectra, repr=False)
     shot_noise: float = attrs.field(default=0.0, converter=float, validator=attrs.validators.ge(0))
     family: str = attrs.Factory(lambda self: self.name, takes_self=True)
+    scatter: float = attrs.field(default=0.01, converter=float, validator=attrs.validators.gt(0))
     reference: Table | None = attrs.field(
         default=None, converter=attrs.converters.optional(_spectra), repr=False
     )
@@ -72,7 +75,7 @@ class Ratios:
     points: Array
     """In the base's space."""
     features: Array
-    """(runs, z, 13)."""
+    """(runs, z, features)."""
     k: Array
     """(runs, k), in h/Mpc."""
     stretched: Array
@@ -158,5 +161,5 @@ def _check_comparable(suite: Suite, base: SpectrumBase, inputs: Inputs) -> None:
     ):
         raise DatasetError(
             f"the reference of the suite {suite.name!r} needs the same runs in the same order, the "
-            "same redshifts, and power and power_linear in Mpc^3 from 0.002 to 20/Mpc"
+            "same redshifts, and power and power_linear in Mpc^3 from 0.002 to 40/Mpc"
         )

@@ -7,8 +7,6 @@ from emulib.cosmology.power.nbody.bands import NODES, RATIO, smooth_step
 from emulib.emulators.consensus import Consensus, combined
 from emulib.numerics.arrays import Array
 
-SCATTER = 0.01
-"""How far each code is taken to be from the truth."""
 _FLOOR, _FLOOR_RISES = 0.01, (0.07, 0.7)
 """An error that all the codes may share, and the k in 1/Mpc over which it sets in."""
 _LEAVES_LINEAR_THEORY = (0.0065, 0.03)
@@ -29,7 +27,7 @@ def onto(k: Array) -> Array:
 
 @attrs.frozen(eq=False)
 class Teacher:
-    """From features (..., 13): the ratio, and the error of the correction, each (..., nodes)."""
+    """From features (..., features): the ratio, and the error of the correction, each (..., nodes)."""
 
     consensus: Consensus
 
