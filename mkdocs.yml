@@ -42,6 +42,7 @@ nav:
       - quickstart.md
       - choosing.md
       - models.md
+      - nbody.md
       - speed.md
       - frameworks.md
       - observables.md

@@ -83,6 +83,7 @@ def power():
         yield "a batch of 10", ours(call, count=10), cosmopower(count=10)
         yield "a batch of 1,000", ours(call, count=1000), many
         yield "a batch of 1,000, in h units", ours(call, count=1000, h_units=True), many
+    yield "`nbody`", ours(emulib.load("nbody").power), one
     coyote = {name: SIGMA8[name] for name in emulib.load("coyote").space.names}
     yield "`coyote`", ours(emulib.load("coyote").power, coyote), one
     yield "`semps`, at 100 k", ours(emulib.load("semps").power, coyote, K[::4][:100]), one

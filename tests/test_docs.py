@@ -18,6 +18,7 @@ PAGES = [
     ROOT / "CONTRIBUTING.md",
     *sorted(ROOT.glob("docs/*.md")),
     ROOT / "datasets/README.md",
+    ROOT / "datasets/nbody/README.md",
 ]
 BLOCK = re.compile(
     r'(<!-- not run: [^\n]+ -->\s*)?^```(\w*)(?: title="([^"]+)")?\n(.*?)^```$', re.M | re.S

@@ -34,7 +34,7 @@ class NarrowedBars(ErrorBars):
     @classmethod
     def of(cls, bars: ErrorBars, wide: ParameterSpace, space: ParameterSpace, **more: Any) -> Self:
         """From the bars of a model on `wide`. `more` has other fields."""
-        fields = {"correlation": bars.correlation, "between": bars.between} | more
+        fields: Any = {"correlation": bars.correlation, "between": bars.between} | more
         inner = attrs.evolve(bars, correlation=None, between=None)
         trend = np.zeros(len(space))
         return cls(bars.output, trend, bars.profile, inner=inner, wide=wide, space=space, **fields)

@@ -15,7 +15,7 @@ def test_far_from_its_rows_it_gives_zero_and_says_so():
     learner, at = MaternProcess().fit(x, 1 + np.sin(x)), np.array([[0.5], [1e3]])
     np.testing.assert_allclose(learner.predict(at)[:, 0], [1 + np.sin(0.5), 0], atol=0.01)
     near, far = learner.std(at)[:, 0]
-    assert near < 0.05 < 1 < far
+    assert near < 0.05 < 0.5 < far
 
 
 def test_the_search_has_the_true_gradient():

@@ -242,8 +242,9 @@ class MatterPower(Wrapper):
         self, powers: Mapping[str, int], points: Array, axes: Axes, As: Array | None
     ) -> Array:
         """ln of the product of some spectra, each to a power, by its name. `As` may be known."""
-        if isinstance(self.emulator, WideSpectra) and self.emulator.is_formula:
-            return self.emulator.log_product(powers, points, axes, As)
+        inner: Any = self.emulator
+        if getattr(type(inner), "formula", None) is WideSpectra.formula and inner.is_formula:
+            return inner.log_product(powers, points, axes, As)
         logs = [p * self.target_at(self.output(n), points, axes) for n, p in powers.items() if p]
         return sum(logs[1:], logs[0])
 

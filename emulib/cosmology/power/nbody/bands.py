@@ -1,11 +1,13 @@
 """The model of one suite's ratio to the base."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import attrs
 import numpy as np
 
 from emulib.cosmology.power.nbody import features
+from emulib.cosmology.power.nbody.spectra import smooth_step
 from emulib.cosmology.power.nbody.suites import Ratios
 from emulib.data.outputs import Axis, Output
 from emulib.data.table import Table
@@ -28,12 +30,6 @@ _SHARE_TO_REACH = 0.25
 """A suite reaches the nodes at which this share of its rows have values."""
 _DOUBT_PAST_THE_REACH = 0.06
 """For each e-fold in k."""
-
-
-def smooth_step(k: Array, start: float, end: float) -> Array:
-    """0 up to `start` and 1 from `end`, with no kink, in ln k."""
-    share = np.clip(np.log(k / start) / np.log(end / start), 0, 1)
-    return share**2 * (3 - 2 * share)
 
 
 def _shares() -> Array:
@@ -83,7 +79,7 @@ class Bands(FormulaEmulator):
                 f"a suite needs {_FEWEST_ROWS} spectra, of any runs and redshifts, at some k from "
                 f"{NODES[0]:g} to {NODES[-1]:g}/Mpc"
             )
-        total = sum(shares for shares, _ in bands)
+        total = np.sum([shares for shares, _ in bands], axis=0)
         reached, ln_k = np.flatnonzero(total), np.log(NODES)
         nearest = reached[np.abs(ln_k[:, None] - ln_k[reached]).argmin(axis=1)]
         self.beyond = _DOUBT_PAST_THE_REACH * np.abs(ln_k - ln_k[nearest])
@@ -111,7 +107,7 @@ def _filled(values: Array) -> Array:
     """Rows without gaps: a missing value steps on from its neighbour as the other rows do."""
     values, columns = values.copy(), range(values.shape[1])
     for order in (columns, columns[::-1]):
-        for last, column in zip(order, order[1:], strict=False):
+        for last, column in pairwise(order):
             steps = values[:, column] - values[:, last]
             steps = steps[~np.isnan(steps)]
             gaps = np.isnan(values[:, column])

@@ -14,7 +14,7 @@ from emulib.numerics.namespace import xp
 from emulib.uncertainty.narrowed import NarrowedBars, points_at
 
 _UNCORRECTED, _ITS_NODES = np.array([[0.0, 0.05]]), np.log([0.07, 0.7])
-"""An allowance for the halo model alone, at these ln k. Suites put it at 3 to 4% at z = 3."""
+"""An allowance for the halo model alone, at these ln k."""
 _PAST_THE_NODES = 0.05
 """For each e-fold in k."""
 

@@ -46,7 +46,7 @@ RANGES = {
 }
 """Those of `nbody`. The other parameters keep the base's."""
 _POINTS_IN_A_CALL, _REDSHIFTS = 50, 3
-_COMPONENTS, _COMPONENTS_OF_THE_ERROR = 20, 10
+_COMPONENTS, _COMPONENTS_OF_THE_ERROR = 16, 10
 _EXAM_POINTS, _EXAM_K = 300, np.geomspace(0.02, 10, 100)
 
 
@@ -64,7 +64,8 @@ class Sources:
             )
         self.ratios = [ratios_of(suite, self.base) for suite in suites]
         bands = Bands(lookup("learner", "matern")())
-        self.models = [bands.fitted_copy(examples(each)) for each in track(self.ratios, "suites")]
+        tables = [examples(each) for each in self.ratios]
+        self.models: list[Bands] = [bands.fitted_copy(table) for table in track(tables, "suites")]
 
     def teacher(self, without: str | None = None) -> Teacher:
         """Their consensus, or that of all but one family."""
@@ -136,13 +137,14 @@ def _checked_base(given: Emulator | PathLike) -> SpectrumBase:
     if not (
         isinstance(base, SpectrumBase)
         and type(spectra) is WideSpectra
+        and not spectra.halofit
         and "sigma8" in base.model.space.ranges
         and "power" in base.model.error_bars
         and "A_baryon" not in base.model.space
     ):
         raise SettingError(
             f"the base {base!r} must be a WideSpectra model in sigma8, with error bars and a "
-            "gravity-only `power`, such as 'hmcode'"
+            "gravity-only halo model for `power`, such as 'hmcode'"
         )
     return base
 
@@ -169,7 +171,7 @@ def _distilled(
     x = np.concatenate([np.concatenate(gravity_inputs(inputs)) for inputs, _ in asked])
     ratio, sigma = teacher(np.concatenate([np.concatenate(rows) for _, rows in asked]))
     network, weights = lookup("learner", "mlp"), importance(NODES)
-    first = learner or network((48, 48, 48), 12_000, batch=256, initial_scale=1.5)
+    first = learner or network((40, 40), 20_000, batch=256, initial_scale=1.5)
     second = learner or network((32, 32), 4000, batch=256, initial_scale=1.5)
     factor, spline = Factor.fit(first, x, ratio, weights, _COMPONENTS), base.emulator.spline
     matrix = onto(spline.axis.values)

@@ -3,9 +3,10 @@
 from typing import Self
 
 import attrs
+import numpy as np
 
 from emulib.cosmology.power.wide.factors import Factor
-from emulib.cosmology.power.wide.inputs import LAST_LATE_Z, Inputs
+from emulib.cosmology.power.wide.inputs import BOOSTED, LAST_LATE_Z, Inputs
 from emulib.cosmology.power.wide.spectra import WideSpectra
 from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
@@ -15,17 +16,28 @@ from emulib.numerics.namespace import xp
 from emulib.parts.part import state_of
 
 LAST_SIMULATED_Z = 3.0
+_BOOST_SETS_IN = (0.004, 0.012)
+"""In 1/Mpc. At high amplitudes, HMcode is still 0.3% from linear theory at 0.005/Mpc."""
+
+
+def smooth_step(k: Array, start: float, end: float) -> Array:
+    """0 up to `start` and 1 from `end`, with no kink, in ln k."""
+    return _eased(np.log(k / start) / np.log(end / start))
+
+
+def _eased(share: Array) -> Array:
+    share = xp.clip(share, 0.0, 1.0)
+    return share * share * (3 - 2 * share)
 
 
 def faded(z: Array) -> Array:
     """The share of the correction that is dropped: 0 up to z = 3, and 1 from z = 5, (m, 1)."""
-    share = xp.clip((z - LAST_SIMULATED_Z) / (LAST_LATE_Z - LAST_SIMULATED_Z), 0.0, 1.0)
-    return (share * share * (3 - 2 * share))[:, None]
+    return _eased((z - LAST_SIMULATED_Z) / (LAST_LATE_Z - LAST_SIMULATED_Z))[:, None]
 
 
 def gravity_inputs(inputs: Inputs) -> Array:
     """Those of the correction, which is the same with feedback: (n, z, inputs)."""
-    return inputs.boost(["logT_AGN"], xp.log(inputs.c["sigma8"]))
+    return inputs.boost(["logT_AGN"], xp.log(inputs.c["sigma8"]), halofit=False)
 
 
 @attrs.define(eq=False, repr=False)
@@ -46,6 +58,12 @@ class CorrectedSpectra(WideSpectra):
             if not name.startswith("_"):
                 setattr(model, name, value)
         model.space, model.correction = space, correction
+        kept = smooth_step(base.spline.axis.values, *_BOOST_SETS_IN).astype(np.float32)
+        model.factors = base.factors | {
+            name: attrs.evolve(boost, mean=boost.mean * kept, vectors=boost.vectors * kept)
+            for name, boost in base.factors.items()
+            if name in BOOSTED
+        }
         return model
 
     def _boost(self, name: str, inputs: Inputs, log_sigma8: Array, linear: Array) -> Array:

@@ -115,7 +115,7 @@ def ratios_of(suite: Suite, base: SpectrumBase) -> Ratios:
     lowest, highest = _output(answering, "power").grid["k"][[0, -1]]
     unknown = runs.values["power"] < _TIMES_THE_SHOT_NOISE * suite.shot_noise
     ratios[unknown | ((k < lowest) | (k > highest))[:, None]] = np.nan
-    kept = ~np.isnan(ratios).all(axis=(1, 2))
+    kept = np.asarray(~np.isnan(ratios).all(axis=(1, 2)))
     if LINEAR in runs.values:
         compared = (k > _LINEAR_K[0] * inputs.h) & (k < _LINEAR_K[1] * inputs.h)
         kept &= ~((np.abs(ratio(LINEAR)) > _WORST_LINEAR) & compared[:, None]).any(axis=(1, 2))

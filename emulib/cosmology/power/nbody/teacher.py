@@ -3,7 +3,8 @@
 import attrs
 import numpy as np
 
-from emulib.cosmology.power.nbody.bands import NODES, RATIO, smooth_step
+from emulib.cosmology.power.nbody.bands import NODES, RATIO
+from emulib.cosmology.power.nbody.spectra import smooth_step
 from emulib.emulators.consensus import Consensus, combined
 from emulib.numerics.arrays import Array
 
@@ -27,7 +28,7 @@ def onto(k: Array) -> Array:
 
 @attrs.frozen(eq=False)
 class Teacher:
-    """From features (..., features): the ratio, and the error of the correction, each (..., nodes)."""
+    """From rows of features: the ratio, and the error of the correction, each (..., nodes)."""
 
     consensus: Consensus
 

@@ -7,7 +7,6 @@ from emulib.cosmology.power.nbody.bands import NODES
 from emulib.cosmology.power.nbody.suites import Ratios
 from emulib.cosmology.power.nbody.teacher import Teacher, onto
 from emulib.data.outputs import Axis, Output
-from emulib.data.table import Table
 from emulib.numerics import splines
 from emulib.numerics.arrays import Array
 from emulib.uncertainty.correlation import Correlation
