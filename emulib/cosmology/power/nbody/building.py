@@ -64,14 +64,16 @@ class Sources:
             )
         self.ratios = [ratios_of(suite, self.base) for suite in suites]
         bands = Bands(lookup("learner", "matern")())
-        tables = [examples(each) for each in self.ratios]
-        self.models: list[Bands] = [bands.fitted_copy(table) for table in track(tables, "suites")]
+        self.models: list[Bands] = []
+        for ratios in track(self.ratios, "fitting each suite"):
+            self.models.append(bands.fitted_copy(examples(ratios)))
 
     def teacher(self, without: str | None = None) -> Teacher:
         """Their consensus, or that of all but one family."""
         pairs = zip(self.models, self.ratios, strict=True)
         kept = [(model, each.suite) for model, each in pairs if each.suite.family != without]
-        return Teacher(Consensus([model for model, _ in kept], [own.scatter for _, own in kept]))
+        models: Any = [model for model, _ in kept]
+        return Teacher(Consensus(models, [suite.scatter for _, suite in kept]))
 
     def left_out(self, ratios: Ratios) -> Misses:
         """The misses on a suite of the consensus of the other families."""
