@@ -21,6 +21,7 @@ NAMES = (
     "failure_regions",
     "explorer",
 )
+NAMES += ("two_point",)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(

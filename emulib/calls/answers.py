@@ -92,6 +92,7 @@ class Answers:
         table, shape = form.table(parameters)
         shape += () if form.labels is None else (len(form.labels),)
         shape += tuple(length for array in arrays for length in array.shape) * form.repeats
+        shape += form.own_shape
         flat = [array.reshape(-1) for array in arrays]
         if any(map(is_traced, (table, *flat))):
             if form.strict:
@@ -120,7 +121,8 @@ class Answers:
             KERNELS.seconds_in_numpy += 1
         if not KERNELS.wanted:
             return None
-        most_rows = min(_MOST_ROWS, max(1, _NUMBERS_IN_A_BLOCK * len(table) // size))
+        width = max(size // len(table), form.workspace)
+        most_rows = min(_MOST_ROWS, max(1, _NUMBERS_IN_A_BLOCK // width))
         rows = math.ceil(len(table) / math.ceil(len(table) / most_rows))
         key = (form, rows, *map(len, axes))
         program = self._programs.get(key, self)
@@ -155,8 +157,9 @@ def _check_alone(form: Form, table: Array, axes: list[Array]) -> None:
 
 
 def _by_numpy(form: Form, table: Array, axes: list[Array], size: int) -> Array:
+    width = width_of([size // len(table)], [form.workspace])
     try:
-        return in_blocks(lambda rows: form(rows, *axes), width_of([size // len(table)]), table)
+        return in_blocks(lambda rows: form(rows, *axes), width, table)
     except DomainError:
         if len(table) > 1:
             form.intake.checked(table)  # so that the point is counted in the batch, not its block

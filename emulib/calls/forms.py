@@ -35,6 +35,10 @@ class Form:
     """Whether even a small call is worth the kernels. One whose result gets labels is not."""
     repeats: int = 1
     """How many times the result runs along the axes. A covariance does twice."""
+    own_shape: tuple[int, ...] = ()
+    """The last dimensions of the result, where no axis of the caller's sets them."""
+    workspace: int = 0
+    """The numbers that a point needs on the way, where those are far more than its result."""
 
     def __call__(self, table: Array, *axes: Array) -> Array:
         points, values = self.intake.checked(table)
@@ -71,7 +75,8 @@ class Form:
     def differentiated(self) -> "Gradient":
         """The form of this one's derivatives."""
         labels = tuple(self.intake.free)
-        return Gradient(self.intake, self.formula, self.axis_units, self.way_out, labels)
+        parts = self.intake, self.formula, self.axis_units, self.way_out, labels
+        return Gradient(*parts, own_shape=self.own_shape, workspace=self.workspace * len(labels))
 
 
 def _array(name: str, value: Any, units: str | None, way_out: str = "") -> Array:

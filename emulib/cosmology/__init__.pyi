@@ -3,6 +3,8 @@ from .observables.galaxies import GalaxyMultipoles as GalaxyMultipoles
 from .observables.galaxies import GalaxySpectrum as GalaxySpectrum
 from .observables.lensing import ShearCorrelation as ShearCorrelation
 from .observables.lensing import ShearSpectrum as ShearSpectrum
+from .observables.survey_data import SurveyData as SurveyData
+from .observables.two_point import TwoPoint as TwoPoint
 from .observables.variance import SigmaR as SigmaR
 from .parameters import convert as convert
 from .power.defaults import default_emulator as default_emulator

@@ -36,11 +36,6 @@ class Integral(Observable):
     def scale(self) -> tuple[str, Array]:
         """The name and the values of the last axis, such as ell or r."""
 
-    @property
-    def unmeasurable(self) -> Array | float:
-        """An absolute error at each scale that no survey could see, and that is never refused."""
-        return 0.0
-
     def tail_error(self, **cosmology: Any) -> Array:
         """How far each value would move if the tails were off by what `power_error` allows them.
 
@@ -54,23 +49,16 @@ class Integral(Observable):
         ndarray
             Fractions of the result, in its shape.
         """
-        return self.over(lambda one: self.integrate(one)[1], cosmology)
+        return self.each(lambda one: self.integrate(one)[1], cosmology, self.shape)
 
     def evaluate(self, cosmology: dict[str, Any]) -> Array:
         values, error = self.integrate(cosmology)
         if self.extrapolate:
             return values
-        error = np.where(error * np.abs(values) < self.unmeasurable, 0.0, error)
         if error.max() > TAIL_TOLERANCE:
             name, scales = self.scale
             worst = scales.flat[error.argmax() % scales.size]
-            trained = shared_axes(self.model.outputs)["k"]
-            raise DomainError(
-                f"at {name}={worst:.6g} the result leans on the tails outside {trained}, "
-                f"{self.model.trained_range}, and may be off by {error.max():.2%}, which is over "
-                f"{TAIL_TOLERANCE:.1%}; leave such scales out, or accept that with "
-                "extrapolate=True"
-            )
+            raise leaning(self.model, name, worst, error.max())
         return values
 
     def with_tails(
@@ -82,13 +70,8 @@ class Integral(Observable):
         h_units: bool = False,
     ) -> tuple[Array, Array]:
         """The spectrum, (z, k), at ascending k, and the fractional error of its tails, (k,)."""
-        power = self.spectrum(k, z, cosmology, field, extrapolate=True, h_units=h_units)
+        power = self.falling_spectrum(k, z, cosmology, field, h_units=h_units)
         if not isinstance(self.model, MatterPower):
-            if (power[:, -1] >= power[:, -2]).any():
-                raise DomainError(
-                    f"the spectrum of the {type(self.model).__name__} must keep falling up to "
-                    f"k={k[-1]:g}, and does not; CAMB's interpolator needs extrap_kmax for that"
-                )
             return power, np.zeros(len(k))
 
         name = FIELDS[field]
@@ -99,6 +82,16 @@ class Integral(Observable):
         if h_power:
             k = k * self.model.derived(**cosmology)["h"] ** h_power
         return power, Tails(self.model.space, output, smooth=True).error(np.log(k))
+
+
+def leaning(model: MatterPower, name: str, scale: float, error: float) -> DomainError:
+    """The refusal of a result whose tails may be off by the fraction `error` at a scale."""
+    return DomainError(
+        f"at {name}={scale:.6g} the result leans on the tails outside "
+        f"{shared_axes(model.outputs)['k']}, {model.trained_range}, and may be off by {error:.2%}, "
+        f"which is over {TAIL_TOLERANCE:.1%}; leave such scales out, or accept that with "
+        "extrapolate=True"
+    )
 
 
 def against_neighbours(values: Array, error: Array) -> tuple[Array, Array]:

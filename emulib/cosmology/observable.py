@@ -2,7 +2,7 @@
 
 import os
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -42,6 +42,21 @@ def frozen(values: Array) -> Array:
     return values
 
 
+def finite_array(
+    name: str, value: Any, low: float, high: float, units: str, way_out: str = ""
+) -> Array:
+    """A frozen array in `units`, of at least one finite number, all from `low` to `high`."""
+    values = frozen(in_units(name, value, units, way_out))
+    if not values.size:
+        raise SettingError(f"{name} is empty")
+    wrong = values[~((values >= low) & (values <= high) & np.isfinite(values))]
+    if wrong.size:
+        raise DomainError(
+            f"{name}={show(wrong[0], low, high)} must be finite, and from {low:g} to {high:g}"
+        )
+    return values
+
+
 def grid(low: float, high: float = np.inf, units: str = "1", with_h: str | None = None) -> Any:
     """An attrs field for finite numbers from `low` to `high`, in `units`.
 
@@ -51,16 +66,7 @@ def grid(low: float, high: float = np.inf, units: str = "1", with_h: str | None 
     def convert_grid(value: Any, observable: Any, field: Any) -> Array:
         wanted = with_h if with_h and observable.h_units else units
         way_out = "convert it, or change h_units" if with_h else ""
-        values = frozen(in_units(field.name, value, wanted, way_out))
-        if not values.size:
-            raise SettingError(f"{field.name} is empty")
-        wrong = values[~((values >= low) & (values <= high) & np.isfinite(values))]
-        if wrong.size:
-            raise DomainError(
-                f"{field.name}={show(wrong[0], low, high)} must be finite, and from {low:g} to "
-                f"{high:g}"
-            )
-        return values
+        return finite_array(field.name, value, low, high, wanted, way_out)
 
     converter = attrs.Converter(convert_grid, takes_self=True, takes_field=True)
     return attrs.field(converter=converter, eq=SAME, hash=False)
@@ -89,21 +95,8 @@ def _source(model: Any) -> Any:
 
 
 @attrs.frozen
-class Observable(Simulator):
-    """A quantity computed from a power spectrum. Make it once, and call it with a cosmology.
-
-    A subclass gives `shape`, `outputs` and `evaluate`.
-
-    Parameters
-    ----------
-    model : str, path, MatterPower or object
-        What `emulib.load` takes, a loaded model, or any object whose method
-        ``power(k, z, **cosmology)`` returns (z, k) in Mpc^3.
-    extrapolate : bool
-        Accept a result that leans on the spectrum's tails.
-    space : ParameterSpace, optional
-        Its parameters as a `Simulator`. By default, the model's domain.
-    """
+class FromSpectra(Simulator):
+    """A simulator that draws on a source of spectra. `Observable` describes the settings."""
 
     model: Any = attrs.field(converter=_source, metadata={"path": True})
     extrapolate: bool = attrs.field(default=False, validator=check_flag, kw_only=True)
@@ -116,44 +109,29 @@ class Observable(Simulator):
         return self.model.space if isinstance(self.model, MatterPower) else ParameterSpace({})
 
     @property
-    @abstractmethod
-    def shape(self) -> tuple[int, ...]:
-        """The shape of the result for one cosmology."""
-
-    @property
     def parameter_units(self) -> Mapping[str, str]:
         """The unit that each parameter is needed in, where it is known."""
         space = self.model.space if isinstance(self.model, MatterPower) else self.space
         return {**space.units, **UNITS}
 
-    @abstractmethod
-    def evaluate(self, cosmology: dict[str, Any]) -> Array:
-        """The result for one cosmology, in the order of `shape`."""
-
-    def __call__(self, **cosmology: Any) -> Array:
-        """Compute the observable.
-
-        Parameters
-        ----------
-        **cosmology
-            As for `MatterPower.power`. Arrays broadcast together.
-
-        Returns
-        -------
-        ndarray
-            Shaped `parameters.shape + shape`.
-        """
-        return self.over(self.evaluate, cosmology)
-
-    def over(self, function: Callable[[dict[str, Any]], Array], cosmology: dict[str, Any]) -> Array:
-        """`function` for each of the cosmologies that the parameters broadcast to."""
+    def check_names(self, names: Iterable[str]) -> None:
+        """Refuse a setting among a call's parameters."""
         known = setting_names(type(self))
-        for name in cosmology:
+        for name in names:
             if name in (*known, "h_units", "cold"):
                 raise ParameterError(
                     f"{name} is not a parameter; {type(self).__name__}(...) itself takes "
                     f"{', '.join(known)}"
                 )
+
+    def each(
+        self,
+        function: Callable[[dict[str, Any]], Array],
+        cosmology: dict[str, Any],
+        own_shape: tuple[int, ...],
+    ) -> Array:
+        """`function`, in `own_shape`, for each cosmology that the parameters broadcast to."""
+        self.check_names(cosmology)
         if cosmology.get("logT_AGN", 0) is None:
             del cosmology["logT_AGN"]
         check_paired(cosmology)
@@ -161,10 +139,10 @@ class Observable(Simulator):
         shape = common_shape(arrays)
         arrays = {name: np.broadcast_to(array, shape) for name, array in arrays.items()}
 
-        result = np.empty(shape + self.shape)
+        result = np.empty(shape + own_shape)
         for index in np.ndindex(shape):
             one = {name: array[index].item() for name, array in arrays.items()}
-            result[index] = function(one).reshape(self.shape)
+            result[index] = function(one).reshape(own_shape)
         return result
 
     def _as_array(self, name: str, value: Any) -> Array:
@@ -174,11 +152,6 @@ class Observable(Simulator):
         if name == "mass_split" or is_choice or isinstance(space.fixed.get(name), str):
             return np.asarray(value, str)
         return in_units(name, value, self.parameter_units.get(name))
-
-    def run(self, **parameters: Any) -> Mapping[str, Any]:
-        parts = np.split(self(**parameters).ravel(), len(self.outputs))
-        pairs = zip(self.outputs, parts, strict=True)
-        return {output.name: part.reshape(output.shape) for output, part in pairs}
 
     def provenance(self) -> dict[str, str]:
         if not isinstance(self.model, MatterPower) or self.model.card is None:
@@ -207,6 +180,18 @@ class Observable(Simulator):
             )
         return power
 
+    def falling_spectrum(
+        self, k: Array, z: Array, cosmology: dict[str, Any], field: str = "nonlinear", **how: bool
+    ) -> Array:
+        """`spectrum` with its tails, at ascending k, for an integral over them all."""
+        power = self.spectrum(k, z, cosmology, field, extrapolate=True, **how)
+        if not isinstance(self.model, MatterPower) and (power[:, -1] >= power[:, -2]).any():
+            raise DomainError(
+                f"the spectrum of the {type(self.model).__name__} must keep falling up to "
+                f"k={k[-1]:g}, and does not; CAMB's interpolator needs extrap_kmax for that"
+            )
+        return power
+
     def spelled_out(self, cosmology: dict[str, Any], needed: Sequence[str]) -> dict[str, Any]:
         """The cosmology in every spelling, of which some are `needed`."""
         assumed: dict[str, Any] = {name: STANDARD[name] for name in ("w0", "wa", "nnu")}
@@ -214,14 +199,14 @@ class Observable(Simulator):
         if isinstance(self.model, MatterPower):
             assumed |= self.model.space.fixed
         given = unmentioned(assumed, cosmology) | cosmology
-        self._check_background(given, cosmology)
+        self.check_background(given, cosmology)
         values = convert(**{name: value for name, value in given.items() if name in NAMES})
         missing = [" or ".join(spellings(name)) for name in needed if name not in values]
         if missing:
             raise ParameterError(f"{type(self).__name__} also needs: {'; '.join(missing)}")
         return values
 
-    def _check_background(self, given: Mapping[str, Any], stated: Mapping[str, Any]) -> None:
+    def check_background(self, given: Mapping[str, Any], stated: Mapping[str, Any]) -> None:
         """Refuse what the spectrum may have used, and the background would miss."""
         owner = type(self).__name__
         for name, value in given.items():
@@ -236,3 +221,50 @@ class Observable(Simulator):
             raise DomainError(
                 f"mass_split={given['mass_split']!r} is not one of {', '.join(MASS_SPLITS)}"
             )
+
+
+@attrs.frozen
+class Observable(FromSpectra):
+    """A quantity computed from a power spectrum. Make it once, and call it with a cosmology.
+
+    A subclass gives `shape`, `outputs` and `evaluate`.
+
+    Parameters
+    ----------
+    model : str, path, MatterPower or object
+        What `emulib.load` takes, a loaded model, or any object whose method
+        ``power(k, z, **cosmology)`` returns (z, k) in Mpc^3.
+    extrapolate : bool
+        Accept a result that leans on the spectrum's tails.
+    space : ParameterSpace, optional
+        Its parameters as a `Simulator`. By default, the model's domain.
+    """
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, ...]:
+        """The shape of the result for one cosmology."""
+
+    @abstractmethod
+    def evaluate(self, cosmology: dict[str, Any]) -> Array:
+        """The result for one cosmology, in the order of `shape`."""
+
+    def __call__(self, **cosmology: Any) -> Array:
+        """Compute the observable.
+
+        Parameters
+        ----------
+        **cosmology
+            As for `MatterPower.power`. Arrays broadcast together.
+
+        Returns
+        -------
+        ndarray
+            Shaped `parameters.shape + shape`.
+        """
+        return self.each(self.evaluate, cosmology, self.shape)
+
+    def run(self, **parameters: Any) -> Mapping[str, Any]:
+        parts = np.split(self(**parameters).ravel(), len(self.outputs))
+        pairs = zip(self.outputs, parts, strict=True)
+        return {output.name: part.reshape(output.shape) for output, part in pairs}

@@ -8,6 +8,7 @@ import pytest
 from scipy.interpolate import CubicSpline
 
 import emulib
+import mock_survey
 from emulib.cosmology import ShearCorrelation, ShearSpectrum, convert
 from emulib.cosmology.theory.background import comoving_distance, one_row
 
@@ -27,37 +28,14 @@ def hmcode():
 
 @pytest.fixture(autouse=True)
 def accurate_ccl():
-    pyccl.spline_params.K_MAX = 1e5
-    pyccl.spline_params.ELL_MIN_CORR, pyccl.spline_params.ELL_MAX_CORR = 1e-2, 1e7
-    pyccl.spline_params.N_ELL_CORR = 100_000
-    yield
-    pyccl.spline_params.reload()
+    with mock_survey.converged_ccl():
+        yield
 
 
 def in_ccl(model, cosmology, nz=NZ):
     """CCL's C_ell for the model's spectrum, as a function of bins and ell, and its cosmology."""
-    c, k, a = convert(**cosmology), np.geomspace(1e-5, 1e5, 1500), np.linspace(0.2, 1, 80)
-    own = pyccl.Cosmology(
-        Omega_c=c["omch2"] / c["h"] ** 2,
-        Omega_b=c["Omega_b"],
-        h=c["h"],
-        n_s=c["ns"],
-        sigma8=c["sigma8"],
-        m_nu=c["mnu"],
-        mass_split=c.get("mass_split", "equal"),
-        Neff=c.get("nnu", 3.044),
-        Omega_k=c.get("omk", 0.0),
-        w0=c["w0"],
-        wa=c["wa"],
-    )
-    # CCL's kernels have curvature, but it takes k = ell / chi at the radial distance.
-    radial = own.comoving_radial_distance(a[:-1])
-    stretch = np.append(radial / own.comoving_angular_distance(a[:-1]), 1)
-    table = [
-        model.power(k * factor, np.array([1 / own_a - 1]), extrapolate=True, **cosmology)[0]
-        for own_a, factor in zip(a, stretch, strict=True)
-    ]
-    power = pyccl.Pk2D(a_arr=a, lk_arr=np.log(k), pk_arr=np.log(table), is_logp=True)
+    own = mock_survey.ccl_cosmology(cosmology)
+    power = mock_survey.ccl_power(own, model, cosmology)
     tracers = [pyccl.WeakLensingTracer(own, dndz=(Z, row)) for row in nz]
     return lambda i, j, ell: pyccl.angular_cl(own, tracers[i], tracers[j], ell, p_of_k_a=power), own
 
@@ -134,6 +112,19 @@ def test_a_thin_plane_of_sources_does_not_depend_on_how_it_is_sampled(hmcode):
     spike = ShearSpectrum(hmcode, [0.999, 1, 1.001], [0, 1, 0], [100, 1000])(**PLAIN)
     on_a_grid = ShearSpectrum(hmcode, Z, 7.0 * (np.arange(len(Z)) == 200), [100, 1000])(**PLAIN)
     np.testing.assert_allclose(spike, on_a_grid, rtol=1e-4)
+
+
+def test_a_spectrum_that_stays_nearly_level_gives_the_plain_integral():
+    """CAMB's does with feedback, once its interpolator has extrapolated it."""
+    source = SimpleNamespace(power=lambda k, z, **_: np.outer(np.ones(len(z)), k**-0.1))
+    c = one_row(convert(nnu=3.044, **PLAIN))
+    chi, ell = comoving_distance(c, np.ones(1)).item(), np.array([100, 10_000])
+    z = np.linspace(0, 1, 2001)[1:]
+    at = comoving_distance(c, z)[0]
+    window = 1.5 * c["ommh2"] / 2997.92458**2 * (1 + z) * (1 - at / chi)
+    expected = np.trapezoid(window**2 * ((ell[:, None] + 0.5) / at) ** -0.1, at)
+    found = ShearSpectrum(source, [0.999, 1, 1.001], [0, 1, 0], ell)(**PLAIN)[0, 0]
+    np.testing.assert_allclose(found, expected, rtol=1e-3)
 
 
 def test_a_near_bin_does_not_depend_on_how_far_the_others_reach(hmcode):
@@ -214,10 +205,10 @@ def test_the_tail_error_is_the_change_that_wrong_tails_would_make(hmcode, cosmol
         whole, inside = (hmcode.power_error(at, z, **c) for at in (k, np.minimum(k, 50)))
         return hmcode.power(k, z, **c) * (1 + np.sqrt(whole**2 - inside**2))
 
-    models = hmcode, SimpleNamespace(power=raised)
-    ours, other = (ShearSpectrum(model, Z, NZ, [1e4, 1e5], extrapolate=True) for model in models)
+    models = hmcode, SimpleNamespace(power=hmcode.power), SimpleNamespace(power=raised)
+    ours, plain, other = (ShearSpectrum(m, Z, NZ, [1e4, 1e5], extrapolate=True) for m in models)
     np.testing.assert_allclose(
-        ours.tail_error(**cosmology), other(**cosmology) / ours(**cosmology) - 1, rtol=0.01
+        ours.tail_error(**cosmology), other(**cosmology) / plain(**cosmology) - 1, rtol=0.01
     )
 
 

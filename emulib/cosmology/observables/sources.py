@@ -1,24 +1,28 @@
-"""The redshifts of lensed galaxies, and the lensing efficiency that follows from them."""
+"""The redshifts of galaxies in bins: their checks, and their shifts."""
 
 from typing import Any
 
 import numpy as np
+from scipy.interpolate import BSpline, make_interp_spline
 
 from emulib.data.arguments import check_paired, in_units
 from emulib.errors import DomainError, ParameterError, SettingError
+from emulib.numerics import splines
 from emulib.numerics.arrays import Array
+from emulib.numerics.guards import guard
+from emulib.numerics.namespace import xp
 
-_LENSES = (128, 2048)
-_LENSES_BEFORE_A_BIN = 40
-_CELLS_PER_LENS = 8
 _MOST_BEYOND = 1e-3
 """The share of a bin that may lie past the model's last z. The error is about its square."""
 _MOST_NEGATIVE = 0.1
 """How large the negative part of a bin may be, as a share of the positive part."""
 _LAST_SCATTERING = 1100
+_TAIL = 0.05
+"""The nearest galaxies of a bin, which a shift may push below z = 0."""
+_NEGLIGIBLE = 1e-5
 
 
-def distributions(z: Any, nz: Any) -> tuple[Array, Array]:
+def distributions(z: Any, nz: Any, name: str = "nz") -> tuple[Array, Array]:
     """Checked redshifts, and n(z) with z along its last axis, from arrays that may be labelled."""
     redshifts = in_units("z", z, "1")
     if redshifts.ndim != 1 or len(redshifts) < 2 or not (np.diff(redshifts) > 0).all():
@@ -28,18 +32,18 @@ def distributions(z: Any, nz: Any) -> tuple[Array, Array]:
             raise DomainError(f"z={end:.6g} must be from 0 to {_LAST_SCATTERING}")
 
     if isinstance(nz, list | tuple) and any(np.ndim(row) for row in nz):
-        nz = [_along_z(z, redshifts, row) for row in nz]
-    counts = _along_z(z, redshifts, nz)
+        nz = [_along_z(z, redshifts, row, name) for row in nz]
+    counts = _along_z(z, redshifts, nz, name)
     if counts.ndim not in (1, 2) or counts.shape[-1] != len(redshifts) or not counts.size:
         raise SettingError(
-            f"nz has the shape {counts.shape}; it needs a row for each bin, with "
+            f"{name} has the shape {counts.shape}; it needs a row for each bin, with "
             f"len(z)={len(redshifts)} values"
         )
-    _check_counts(redshifts, np.atleast_2d(counts))
+    _check_counts(redshifts, np.atleast_2d(counts), name)
     return redshifts, counts
 
 
-def _along_z(z: Any, redshifts: Array, nz: Any) -> Array:
+def _along_z(z: Any, redshifts: Array, nz: Any, name: str) -> Array:
     """`nz` as numbers, with its dimension of redshift last. Labels that disagree are refused."""
     if hasattr(nz, "dims") and hasattr(nz, "attrs"):
         names = [dim for dim in (*getattr(z, "dims", ()), "z", "redshift") if dim in nz.dims]
@@ -55,90 +59,112 @@ def _along_z(z: Any, redshifts: Array, nz: Any) -> Array:
     if labels is not None and labels.dtype.kind == "f":
         if len(labels) != len(redshifts) or not np.allclose(labels, redshifts, rtol=1e-6):
             raise ParameterError(
-                "nz is labelled with other redshifts than z, or the same in another order; pass "
-                "its own as z, or its .values to pair them by position"
+                f"{name} is labelled with other redshifts than z, or the same in another order; "
+                "pass its own as z, or its .values to pair them by position"
             )
     else:
-        check_paired({"z": z, "nz": nz})
-    return in_units("nz", nz, None)  # any unit will do, as each bin is normalised
+        check_paired({"z": z, name: nz})
+    return in_units(name, nz, None)  # any unit will do, as each bin is normalised
 
 
-def _check_counts(z: Array, nz: Array) -> None:
+def _check_counts(z: Array, nz: Array, name: str) -> None:
     if not np.isfinite(nz).all():
-        raise DomainError(f"nz={nz[~np.isfinite(nz)][0]} must be finite")
+        raise DomainError(f"{name}={nz[~np.isfinite(nz)][0]} must be finite")
     positive = np.trapezoid(np.maximum(nz, 0), z)
     negative = np.trapezoid(np.maximum(-nz, 0), z)
     for index, row in enumerate(nz):
         if negative[index] > _MOST_NEGATIVE * positive[index]:
             raise DomainError(
-                f"nz={row.min():.6g} must be no more than noise: the negative part of bin {index} "
-                f"is over {_MOST_NEGATIVE:.0%} of the positive; check the column, or clip it at 0"
+                f"{name}={row.min():.6g} must be no more than noise: the negative part of bin "
+                f"{index} is over {_MOST_NEGATIVE:.0%} of the positive; check the column, or clip "
+                "it at 0"
             )
         if not positive[index]:
-            raise SettingError(f"n(z) is zero everywhere in bin {index}")
+            raise SettingError(f"n(z) is zero everywhere in bin {index} of {name}")
 
 
-class Sources:
-    """Bins of sources, and the nodes `z` and weights `dz` of an integral over their lenses.
+class Bins:
+    """Galaxies in bins. `nz`, (bins, len(z)), is linear between its samples and zero outside them.
 
-    `nz` is (bins, len(z)). It is linear between its samples and zero outside them. The spectrum
-    ends at `last_z`, which `where` describes. `redshifts` are the lenses', and then the sources'.
+    `name` is the argument that they came in.
     """
 
-    def __init__(self, z: Array, nz: Array, last_z: float = np.inf, where: str = "") -> None:
-        nz = nz / np.trapezoid(nz, z)[:, None]
+    def __init__(self, name: str, z: Array, nz: Array) -> None:
+        nz = np.atleast_2d(nz)
+        self.name, self.z, self.nz = name, z, nz / np.trapezoid(nz, z)[:, None]
+        line = make_interp_spline(z, self.nz.T, 1)
+        self._once, self._twice = line.antiderivative(), line.antiderivative(2)
+        self._pieces = {s.k: splines.pieces_of(s.t, s.k + 1) for s in (self._once, self._twice)}
 
-        # Nodes even in the root of ln(1 + z) crowd near the observer, where k = ell / chi changes
-        # fastest.
-        top, count = _extent(z, nz, last_z)
-        root = np.linspace(0, top, count * _CELLS_PER_LENS + 1)
-        fine = np.expm1(root**2)
-        lenses = slice(_CELLS_PER_LENS // 2, None, _CELLS_PER_LENS)
-        self.z = fine[lenses]
-        self.dz = 2 * root[lenses] * (1 + self.z) * top / count
+        cells = np.abs(self.nz[:, 1:] + self.nz[:, :-1]) / 2 * np.diff(z)
+        remaining = np.cumsum(cells[:, ::-1], axis=1)[:, ::-1]
+        self.farthest = float(z[1:][remaining.max(axis=0) > _NEGLIGIBLE][-1])
 
-        edges = np.union1d(fine, z)
-        middles = (edges[1:] + edges[:-1]) / 2
-        self._shares = np.array([np.interp(middles, z, row, 0, 0) for row in nz]) * np.diff(edges)
-        self._first = np.searchsorted(edges, self.z)
-        self.redshifts = np.append(self.z, middles)
-        self._behind = self._sum_behind(self._shares)
+    def __len__(self) -> int:
+        return len(self.nz)
 
-        beyond = np.abs(self._shares[:, middles > last_z].sum(axis=1))
+    def nearer_than(self, z: Array, shifts: Array | None = None) -> Array:
+        """The share of each bin in front of each z, (n, bins, len(z)), after shifts (n, bins)."""
+        return self._evaluate(self._once, self._moved(z, shifts))
+
+    def mean_nearer(self, z: Array, shifts: Array | None = None) -> Array:
+        """The mean of `nearer_than` from each z to the next, (n, bins, len(z) - 1)."""
+        at = self._moved(z, shifts)
+        integral = self._evaluate(self._twice, at) + xp.maximum(at - self.z[-1], 0.0)
+        return (integral[..., 1:] - integral[..., :-1]) * (1 / np.diff(z))
+
+    def _moved(self, z: Array, shifts: Array | None) -> Array:
+        return z - (np.zeros((1, len(self))) if shifts is None else shifts)[:, :, None]
+
+    def _evaluate(self, spline: BSpline, at: Array) -> Array:
+        """Each bin's own spline at its own redshifts, (n, bins, m), held past the ends."""
+        rows = xp.clip(at, self.z[0], self.z[-1]).reshape(-1, at.shape[2])
+        own = spline.c[: len(spline.t) - spline.k - 1].T[:, None]
+        values = splines.piecewise(*self._pieces[spline.k], np.tile(own, (len(at), 1, 1)), rows)
+        return values.reshape(*at.shape)
+
+    def quantile(self, share: float) -> Array:
+        """For each bin, the redshift with this share of it in front."""
+        shares = np.maximum.accumulate(self.nearer_than(self.z)[0], axis=1)
+        return np.array([np.interp(share, row, self.z) for row in shares])
+
+    def squares(self) -> Array:
+        """The integral of each bin's n(z)^2."""
+        near, far = self.nz[:, :-1], self.nz[:, 1:]
+        return (near * near + near * far + far * far) @ np.diff(self.z) / 3
+
+    def check_reach(self, last_z: float, where: str) -> None:
+        """Refuse bins that lie past `last_z`, the end of a spectrum that `where` describes."""
+        beyond = np.abs(1 - self.nearer_than(np.array([last_z]))[0, :, 0])
         if beyond.max() > _MOST_BEYOND:
             raise DomainError(
-                f"{beyond.max():.2%} of n(z) in bin {beyond.argmax()} lies past z={last_z:g}, the "
-                f"end of {where}; cut n(z) there, or use a model that reaches further"
+                f"in {self.name}, {beyond.max():.2%} of n(z) in bin {beyond.argmax()} lies past "
+                f"z={last_z:g}, the end of {where}; cut n(z) there, or use a model that reaches "
+                "further"
             )
 
-    def _sum_behind(self, cells: Array) -> Array:
-        """For each lens, the sum of the cells behind it."""
-        return _sum_from_the_end(np.add.reduceat(cells, self._first, axis=1))
 
-    def efficiency(self, chi: Array, curvature: float) -> tuple[Array, Array]:
-        """The lenses' transverse distances S(chi), and each bin's mean S(chi' - chi) / S(chi').
+class Shifts:
+    """How far each of some `Bins` may move: not past the spectrum's `last_z`, nor past `top`."""
 
-        `chi` has the radial distances of `redshifts`, in Mpc, and `curvature` is Omega_k (H0/c)^2.
-        """
-        root = np.sqrt(abs(curvature))
-        sine, cosine = (np.sinh, np.cosh) if curvature > 0 else (np.sin, np.cos)
-        size, slope = sine(root * chi) / root if root else chi, cosine(root * chi)
-        if size.min() <= 0:
-            raise DomainError("omk is so far below 0 that the sources lie past the antipode")
-        lenses, sources = slice(len(self.z)), slice(len(self.z), None)
-        nearness = self._sum_behind(self._shares * (slope[sources] / size[sources]))
-        return size[lenses], slope[lenses] * self._behind - size[lenses] * nearness
+    def __init__(self, bins: Bins, last_z: float, top: float) -> None:
+        self.name, self.end = f"dz_{bins.name}", min(last_z, top)
+        self.low = -bins.quantile(_TAIL)
+        self.high = np.clip(last_z - bins.quantile(1 - _MOST_BEYOND), 0, abs(top - bins.farthest))
 
+    def checked(self, shifts: Array) -> Array:
+        """The shifts, (n, bins), if they are allowed."""
+        return guard(shifts, self.low, self.high, self._refusal)
 
-def _sum_from_the_end(values: Array) -> Array:
-    return np.cumsum(values[:, ::-1], axis=1)[:, ::-1]
-
-
-def _extent(z: Array, nz: Array, last_z: float) -> tuple[float, int]:
-    """The root of ln(1 + z) at the farthest lens, and enough lenses for the nearest bin."""
-    cells = np.abs(nz[:, 1:] + nz[:, :-1]) / 2 * np.diff(z)
-    remaining = _sum_from_the_end(cells)
-    farthest = min(z[1:][remaining.max(axis=0) > 1e-5][-1], last_z)
-    nearest_median = z[1:][remaining.min(axis=0) > 0.5][-1]
-    top, nearest = np.sqrt(np.log1p([farthest, nearest_median]))
-    return top, int(np.clip(_LENSES_BEFORE_A_BIN * top / nearest, *_LENSES))
+    def _refusal(self, shifts: Array, inside: Array) -> DomainError:
+        row, index = np.argwhere(~inside)[0]
+        shift = shifts[row, index]
+        if shift < 0:
+            harm, limit = f"over {_TAIL:.0%} of bin {index} below z=0", self.low[index]
+        else:
+            harm, limit = f"bin {index} past z={self.end:.3g}", self.high[index]
+        return DomainError(
+            f"{self.name}={shift:.6g} pushes {harm}; the limit is {limit:.3g}, so narrow the "
+            "prior, or shift n(z) itself",
+            self.name,
+        )

@@ -19,8 +19,8 @@ _LAST_Z = 1e6
 _IRRELEVANT = (*spellings("As"), "ns", "nrun", "logT_AGN")
 
 
-def _form(model: Emulator, given: Names, of: Callable[[Mapping[str, Any], Array], Array]) -> Form:
-    """The form of a function of the cosmology and z."""
+def check_has_background(model: Emulator) -> None:
+    """Refuse a model whose space does not set the expansion."""
     known = derivations([*model.space.ranges, *model.space.fixed])
     lacking = [name for name in background.NEEDED if name not in known]
     if lacking:
@@ -28,6 +28,11 @@ def _form(model: Emulator, given: Names, of: Callable[[Mapping[str, Any], Array]
             f"{model.label} has no background, as its dataset did not state "
             f"{', '.join(lacking)}; state that (emulib import --fix NAME=VALUE) and train again"
         )
+
+
+def _form(model: Emulator, given: Names, of: Callable[[Mapping[str, Any], Array], Array]) -> Form:
+    """The form of a function of the cosmology and z."""
+    check_has_background(model)
 
     def refusal(z: Array, inside: Array) -> DomainError:
         return DomainError(f"z={z[~inside][0]:.6g} is outside 0 to {_LAST_Z:g}", "z")

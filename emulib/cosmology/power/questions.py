@@ -17,7 +17,7 @@ from emulib.numerics.guards import guard, spoiled
 from emulib.numerics.namespace import xp
 
 
-def _nonlinear(model: Emulator, given: Names) -> str:
+def nonlinear_output(model: Emulator, given: Names) -> str:
     """The output that `power` means."""
     has_feedback = any(output.name == "power_feedback" for output in model.outputs)
     return "power_feedback" if "logT_AGN" in given and has_feedback else "power"
@@ -27,7 +27,10 @@ def _spectrum(
     model: Emulator, given: Names, h_units: bool, extrapolate: bool, cold: bool
 ) -> Spectrum:
     """The non-linear spectrum. That of cold matter is as CAMB makes it, unless it was learned."""
-    name, field = _nonlinear(model, given), "power_linear_cold" if flag("cold", cold) else None
+    name, field = (
+        nonlinear_output(model, given),
+        "power_linear_cold" if flag("cold", cold) else None,
+    )
     if field and name == "power" and any(o.name == "power_cold" for o in model.outputs):
         name, field = "power_cold", None
     return Spectrum(model, name, h_units, extrapolate, field)
@@ -47,7 +50,7 @@ def power_error(model: Emulator, given: Names, *options: bool) -> Form:
 
 def weyl(model: Emulator, given: Names, h_units: bool, extrapolate: bool, nonlinear: bool) -> Form:
     """The spectrum of the Weyl potential."""
-    name = _nonlinear(model, given) if flag("nonlinear", nonlinear) else "power_linear"
+    name = nonlinear_output(model, given) if flag("nonlinear", nonlinear) else "power_linear"
     spectrum = Spectrum(model, name, h_units, extrapolate, WEYL)
     return spectrum.form(spectrum.power, given)
 

@@ -1,0 +1,140 @@
+import numpy as np
+import pytest
+import sacc
+from astropy.io import fits
+
+import emulib
+from emulib.cosmology import SurveyData, TwoPoint
+from mock_survey import COSMOLOGY, LENSES, SOURCES, Z
+
+POINT = COSMOLOGY | {"bias": [1.4, 1.7], "A_IA": 0.5}
+EDGES = np.array([10.0, 20, 40, 80])
+TABLES = {
+    "xip": ("xi_plus", "G+R", "G+R"),
+    "xim": ("xi_minus", "G-R", "G-R"),
+    "gammat": ("gamma_t", "GPR", "G+R"),
+    "wtheta": ("w", "GPR", "GPR"),
+}
+
+
+@pytest.fixture(scope="module")
+def hmcode():
+    return emulib.load("hmcode")
+
+
+@pytest.fixture(scope="module")
+def survey(hmcode):
+    return TwoPoint(hmcode, Z, SOURCES[1:], LENSES[:2], theta_edges=EDGES)
+
+
+def fits_tables(survey):
+    """The layout of DES Y3, in degrees, with the covariance in another order than the tables."""
+    tables, vector, entries = [fits.PrimaryHDU()], survey.vector(**POINT), survey.entries
+    for name, nz in (("nz_source", survey.sources), ("nz_lens", survey.lenses)):
+        columns = {"Z_MID": Z} | {f"BIN{i + 1}": row for i, row in enumerate(nz)}
+        columns = [fits.Column(key, "D", array=values) for key, values in columns.items()]
+        tables.append(
+            fits.BinTableHDU.from_columns(columns, fits.Header({"NZDATA": True}), name=name)
+        )
+    header, variances = {"COVDATA": True}, []
+    for number, (name, (statistic, *quantities)) in enumerate(reversed(TABLES.items())):
+        rows = entries["statistic"] == statistic
+        own, keys = entries[rows], {"2PTDATA": True, "EXTNAME": name, "WINDOWS": "SAMPLE"}
+        columns = [fits.Column("VALUE", "D", array=vector[rows])]
+        for side, quantity, bins in zip((1, 2), quantities, (own["i"], own["j"]), strict=True):
+            keys[f"QUANT{side}"] = quantity
+            keys[f"KERNEL_{side}"] = "nz_lens" if quantity == "GPR" else "nz_source"
+            columns.append(fits.Column(f"BIN{side}", "K", array=bins + 1))
+        angles = own["scale"], EDGES[own["index"]], EDGES[own["index"] + 1]
+        for key, values in zip(("ANG", "ANGLEMIN", "ANGLEMAX"), angles, strict=True):
+            columns.append(fits.Column(key, "D", "deg", array=values / 60))
+        tables.insert(1, fits.BinTableHDU.from_columns(columns, fits.Header(keys)))
+        header |= {f"NAME_{number}": name, f"STRT_{number}": len(variances)}
+        variances += list(vector[rows] ** 2)
+    return fits.HDUList([*tables, fits.ImageHDU(np.diag(variances), fits.Header(header))])
+
+
+def test_a_fits_file_gives_its_survey_data_and_covariance(survey, tmp_path):
+    fits_tables(survey).writeto(tmp_path / "2pt.fits")
+    measured = SurveyData.read(tmp_path / "2pt.fits", survey.model)
+    assert measured.lenses == ("nz_lens_1", "nz_lens_2")
+    np.testing.assert_array_equal(measured.data, survey.vector(**POINT))
+    np.testing.assert_allclose(
+        measured.survey.vector(**POINT), measured.data, rtol=1e-6, atol=1e-14
+    )
+    np.testing.assert_array_equal(np.diag(measured.covariance), measured.data**2)
+
+    cut = measured.cut(xi_plus=None, xi_minus=None, gamma_t=None, w=(20, 100))
+    doubled = POINT | {"bias": [POINT["bias"], np.multiply(2, POINT["bias"])]}
+    np.testing.assert_allclose(cut.log_likelihood(**doubled), [0, -0.5 * 6 * 3**2], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("table", "key", "value", "message"),
+    [
+        ("xim", "QUANT1", "CKR", r"can't predict xim; leave it out with skip=\['xim'\]"),
+        ("xim", "KERNEL_1", "nz_other", "no n.z. for nz_other_1"),
+        ("xim", "TUNIT4", "", "ANG of xim has the unit"),
+        (-1, "NAME_2", "other", "xim has 18 rows, and the covariance has 0"),
+    ],
+)
+def test_a_table_that_cant_be_used_is_refused_or_skipped(
+    survey, tmp_path, table, key, value, message
+):
+    fits_tables(survey).writeto(tmp_path / "2pt.fits")
+    with fits.open(tmp_path / "2pt.fits", "update") as tables:
+        tables[table].header[key] = value
+    with pytest.raises(emulib.DatasetError, match=message):
+        SurveyData.read(tmp_path / "2pt.fits", survey.model)
+    rest = SurveyData.read(tmp_path / "2pt.fits", survey.model, skip=["xim"])
+    np.testing.assert_array_equal(np.diag(rest.covariance), rest.data**2)
+
+
+def sacc_tracers():
+    file = sacc.Sacc()
+    file.add_tracer("NZ", "far", Z, SOURCES[3], quantity="galaxy_shear")
+    file.add_tracer("NZ", "lens_9", Z[:70], LENSES[0, :70])
+    file.add_tracer("NZ", "lens_10", Z[10:90], LENSES[1, 10:90])
+    return file
+
+
+@pytest.mark.parametrize("save", ["save_fits", "save_hdf5"])
+def test_sacc_bandpowers_use_their_windows(hmcode, tmp_path, save):
+    ell, centres = np.arange(400), np.array([60, 200])
+    weights = np.exp(-0.5 * ((ell[:, None] - centres) / 20) ** 2) / 50 * (ell[:, None] > 1)
+    spectra = TwoPoint(hmcode, Z, SOURCES[3], LENSES[:2], ell=ell[2:])(**POINT)
+    file, window = sacc_tracers(), sacc.BandpowerWindow(ell, weights)
+    for kind, first, second, values in [
+        ("galaxy_shearDensity_cl_e", "far", "lens_10", spectra["galaxy_shear"][1, 0]),
+        ("galaxy_shearDensity_cl_e", "lens_9", "far", spectra["galaxy_shear"][0, 0]),
+        ("cl_00", "lens_10", "lens_9", spectra["galaxy"][1, 0]),
+        ("cl_ee", "far", "far", spectra["shear"][0, 0]),
+        ("cl_bb", "far", "far", np.zeros(398)),
+    ]:
+        file.add_ell_cl(kind, first, second, centres, values @ weights[2:], window=window)
+    file.add_covariance(np.diag(file.mean**2))
+    getattr(file, save)(str(tmp_path / "cl.sacc"))
+    with pytest.raises(emulib.DatasetError, match="can't predict cl_bb"):
+        SurveyData.read(tmp_path / "cl.sacc", hmcode)
+    measured = SurveyData.read(tmp_path / "cl.sacc", hmcode, skip=["cl_bb"])
+    assert (measured.sources, measured.lenses) == (("far",), ("lens_9", "lens_10"))
+    assert np.abs(measured.residuals(**POINT)).max() < 1e-4
+
+
+def test_sacc_angles_are_in_arcminutes(hmcode, tmp_path):
+    w = TwoPoint(hmcode, Z, None, LENSES[0], theta=[5, 50])(bias=1.5, **COSMOLOGY)["w"][0, 0]
+    file = sacc_tracers()
+    file.add_theta_xi("galaxy_density_xi", "lens_9", "lens_9", [50, 5], w[::-1])
+    file.save_fits(str(tmp_path / "xi.fits"))
+    measured = SurveyData.read(tmp_path / "xi.fits", hmcode)
+    np.testing.assert_allclose(
+        measured.survey.vector(bias=1.5, **COSMOLOGY), measured.data, rtol=1e-4
+    )
+    with pytest.raises(emulib.SettingError, match="no covariance"):
+        measured.log_likelihood(bias=1.5, **COSMOLOGY)
+
+
+def test_another_kind_of_file_is_refused(hmcode, tmp_path):
+    (tmp_path / "notes.fits").write_text("no table")
+    with pytest.raises(emulib.DatasetError, match="not a sound SACC or two-point FITS file"):
+        SurveyData.read(tmp_path / "notes.fits", hmcode)
