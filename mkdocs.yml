@@ -46,6 +46,7 @@ nav:
       - speed.md
       - frameworks.md
       - observables.md
+      - two-point.md
       - explorer.md
   - Your own emulator:
       - tutorial.md

@@ -20,8 +20,8 @@ NAMES = (
     "suggest",
     "failure_regions",
     "explorer",
+    "two_point",
 )
-NAMES += ("two_point",)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(

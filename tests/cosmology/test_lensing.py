@@ -68,7 +68,7 @@ def test_the_shear_spectrum_is_that_of_ccl(hmcode, cosmology):
     ell, (expected, _) = np.geomspace(2, 1e4, 25), in_ccl(hmcode, cosmology)
     found = ShearSpectrum(hmcode, Z, NZ, ell, extrapolate=True)(**cosmology)
     for i, j in PAIRS:
-        np.testing.assert_allclose(found[i, j], expected(i, j, ell), rtol=1.5e-3)
+        np.testing.assert_allclose(found[i, j], expected(i, j, ell), rtol=1e-3)
     np.testing.assert_allclose(found[1, 0], found[0, 1])
 
 
@@ -81,7 +81,7 @@ def test_shear_follows_curvature_and_neutrinos_as_in_ccl(hmcode, change):
     ell, (expected, _) = np.geomspace(2, 1e4, 9), in_ccl(source, PLAIN | change)
     found = ShearSpectrum(source, Z, NZ, ell)(**PLAIN | change)
     for i, j in PAIRS:
-        np.testing.assert_allclose(found[i, j], expected(i, j, ell), rtol=1.5e-3)
+        np.testing.assert_allclose(found[i, j], expected(i, j, ell), rtol=1e-3)
 
 
 @pytest.mark.parametrize("cosmology", [PLAIN, RICH])
@@ -105,7 +105,7 @@ def test_a_model_without_neutrinos_needs_no_mnu():
     found = ShearSpectrum(coyote, Z, NZ[1], ell)(
         ommh2=0.3 * 0.68**2, ombh2=0.0224, H0=68, ns=0.965, S8=0.81
     )
-    np.testing.assert_allclose(found[0, 0], in_ccl(coyote, PLAIN)[0](1, 1, ell), rtol=1.5e-3)
+    np.testing.assert_allclose(found[0, 0], in_ccl(coyote, PLAIN)[0](1, 1, ell), rtol=1e-3)
 
 
 def test_a_thin_plane_of_sources_does_not_depend_on_how_it_is_sampled(hmcode):
@@ -227,7 +227,7 @@ def test_cambs_own_spectrum_can_be_the_source_if_it_has_tails(hmcode):
     tailed = source(extrap_kmax=1e4)
     found = ShearSpectrum(tailed, Z, NZ, [20, 200])(**PLAIN)
     np.testing.assert_allclose(
-        found[1, 1], in_ccl(sorted_z(tailed), PLAIN)[0](1, 1, [20, 200]), rtol=1.5e-3
+        found[1, 1], in_ccl(sorted_z(tailed), PLAIN)[0](1, 1, [20, 200]), rtol=1e-3
     )
     with pytest.raises(emulib.DomainError, match="must keep falling"):
         ShearSpectrum(source(), Z, NZ, 200)(**PLAIN)

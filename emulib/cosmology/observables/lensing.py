@@ -52,6 +52,7 @@ class Shear(Observable):
         return [Axis(name, np.arange(self.bins)) for name in ("i", "j")]
 
     def __call__(self, **cosmology: Any) -> Array:
+        """As for any `Observable`. JAX can trace it."""
         return self._shaped(self._projection.answer("values", cosmology))
 
     def evaluate(self, cosmology: dict[str, Any]) -> Array:
