@@ -121,10 +121,11 @@ def test_the_gradient_is_that_of_differences(survey):
         np.testing.assert_allclose(slope, (above - below) / 2e-6, atol=1e-4 * np.abs(slope).max())
 
 
-def test_jax_traces_every_parameter_in_single_precision(hmcode, quick_compiles):
+def test_jax_traces_every_parameter_in_single_precision(quick_compiles):
     import jax
 
-    survey = TwoPoint(hmcode, Z, SOURCES[:2], LENSES[:2], theta_edges=[10, 20, 40])
+    model = "hmcode@1"  # it compiles in half the time of its successor
+    survey = TwoPoint(model, Z, SOURCES[:2], LENSES[:2], theta_edges=[10, 20, 40])
     point = {
         name: np.array(value[:2] if np.ndim(value) else value) for name, value in POINT.items()
     }
