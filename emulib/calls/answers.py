@@ -3,6 +3,7 @@
 import math
 import struct
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from emulib.calls.forms import Form
 from emulib.calls.shortcuts import PLAIN_NUMBERS, is_plain, shortcut_to
 from emulib.errors import DomainError, ParameterError
 from emulib.numerics.arrays import Array, numbers
-from emulib.numerics.blocks import in_blocks, width_of
+from emulib.numerics.blocks import in_blocks, one_blas_thread, width_of
 from emulib.numerics.memo import Memo
 from emulib.numerics.namespace import is_traced
 from emulib.numerics.programs import KERNELS, Program
@@ -159,7 +160,9 @@ def _check_alone(form: Form, table: Array, axes: list[Array]) -> None:
 def _by_numpy(form: Form, table: Array, axes: list[Array], size: int) -> Array:
     width = width_of([size // len(table)], [form.workspace])
     try:
-        return in_blocks(lambda rows: form(rows, *axes), width, table)
+        # BLAS rounds otherwise on more threads, and gains nothing from them on such small blocks.
+        with one_blas_thread() if size > _LARGE else nullcontext():
+            return in_blocks(lambda rows: form(rows, *axes), width, table)
     except DomainError:
         if len(table) > 1:
             form.intake.checked(table)  # so that the point is counted in the batch, not its block

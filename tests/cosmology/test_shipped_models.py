@@ -42,11 +42,12 @@ def test_hmcode_matches_an_independent_set_of_camb_runs(reference, name):
     assert result.summary("power")["within_2_sigma"] >= 0.9
 
 
-@pytest.mark.parametrize("name", ["hmcode@1", "hmcode@2"])
+@pytest.mark.parametrize(("name", "k"), [("hmcode@1", 0), ("hmcode@2", 1e-3)])
 @pytest.mark.parametrize("check", ["anywhere", "lcdm"])
-def test_hmcode_has_its_headline_accuracy_on_the_projects_own_held_out_runs(root, check, name):
+def test_hmcode_has_its_headline_accuracy_on_the_projects_own_held_out_runs(root, check, name, k):
+    """Each from the lowest k of its figures in the docs."""
     model = emulib.load(name)
-    data = emulib.open_dataset(root / f"datasets/hmcode-checks/{check}.nc")
+    data = emulib.open_dataset(root / f"datasets/hmcode-checks/{check}.nc").sel(k=slice(k, None))
     given = {name: data[name].values for name in emulib.load("hmcode@1").space.names}
     k, z = data.k.values, data.z.values
     assert rms(model.power(k, z, **given) / data.power_feedback.values - 1) <= 0.0015

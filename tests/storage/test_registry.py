@@ -39,7 +39,9 @@ def test_a_shipped_or_malformed_name_cannot_be_taken(name):
 
 
 def test_an_unknown_name_or_version_lists_what_there_is():
-    with pytest.raises(RegistryError, match="the registry has coyote, hmcode, semps"):
+    with pytest.raises(
+        RegistryError, match="the registry has coyote, halofit, hmcode, hmcode2016, nbody"
+    ):
         emulib.load("cayote")
     with pytest.raises(RegistryError, match="no version 7; it has 1"):
         emulib.load("coyote@7")

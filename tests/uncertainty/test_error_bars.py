@@ -72,7 +72,7 @@ def waves(phase):
 def test_bars_hold_between_the_levels_of_a_grid(learner):
     grid = np.array(list(itertools.product(np.linspace(0, 1, 4), repeat=3)))
     found = []
-    for function in map(waves, (0, 0.8, 2)):
+    for function in map(waves, (0, 0.8, 2, 5)):
         model = fit(learner, runs(function, grid), folds=3)
         found.append(pulls(model, function, random(300, seed=9)))
     assert_calibrated(np.array(found), most=0.9)
