@@ -1,4 +1,4 @@
-"""Each code's error against its own source, and how far the N-body emulators are from hmcode."""
+"""Each code's error against its own source."""
 
 from pathlib import Path
 
@@ -16,16 +16,6 @@ _COSMOPOWER_RANGES = {
     "logA": (1.61, 3.91),
     "c_min": (2, 4),
     "eta_0": (0.5, 1),
-}
-_SHARED_RANGES = {
-    "ommh2": (0.135, 0.148),
-    "ombh2": (0.0216, 0.0234),
-    "h": (0.64, 0.7),
-    "ns": (0.92, 1),
-    "As": (1.95e-9, 2.15e-9),
-    "w0": (-1.1, -0.9),
-    "wa": (-0.3, 0.3),
-    "mnu": (0.02, 0.15),
 }
 
 
@@ -70,36 +60,6 @@ def against_sources():
     }
 
 
-def between_models():
-    """hmcode against each, on 40 cosmologies that all cover, for k 0.01 to 5/Mpc and z to 2."""
-    hmcode, coyote, titan, euclid = (
-        emulib.load("hmcode"),
-        emulib.load("coyote"),
-        MiraTitan(),
-        Euclid(),
-    )
-    z, errors = np.array([0, 0.5, 1, 2]), {titan.name: [], euclid.name: [], "coyote": []}
-    k = np.geomspace(0.01, 5, 200)
-
-    def on_k(own_k, rows):
-        return np.exp([np.interp(np.log(k), np.log(own_k), np.log(row)) for row in rows])
-
-    for c in _draws(_SHARED_RANGES, 40):
-        power, every = hmcode.power(k, z, **c), hmcode.derived(**c)
-        c = {name: every[name] for name in titan.centre}
-        errors[titan.name].append(power / on_k(*titan.call(titan.prepare([c], z))) - 1)
-        theirs = {"Omb": "Omega_b", "Omm": "Omega_m", "w": "w0"}
-        own_k, boost = euclid.call(
-            ({name: every[theirs.get(name, name)] for name in euclid.centre}, z)
-        )
-        errors[euclid.name].append(
-            power / hmcode.linear_power(k, z, **c) / on_k(own_k * c["h"], boost.values()) - 1
-        )
-        c |= {"wa": 0, "mnu": 0}
-        errors["coyote"].append(hmcode.power(k, z, **c) / coyote.power(k, z, **c) - 1)
-    return {name: _figures(found) for name, found in errors.items()}
-
-
 if __name__ == "__main__":
-    for name, figures in between_models().items():
-        print(f"hmcode against {name}: {figures}")
+    for name, figures in against_sources().items():
+        print(f"{name}: {figures}")

@@ -80,7 +80,7 @@ def main():
         truth = np.array(list(itertools.starmap(from_camb, RUNS)))
         if keep:
             np.savez(keep, power=truth)
-    model = emulib.load("hmcode")
+    model = emulib.load("hmcode@1")
     errors = np.array([from_model(model, cosmology) for cosmology, _ in RUNS]) / truth - 1
 
     print("| k in 1/Mpc | linear | gravity only | with feedback |\n|---|---|---|---|")

@@ -139,7 +139,7 @@ def _from_sacc(path: Path, is_hdf5: bool, skip: Collection[str]) -> Contents:
         import sacc
     except ImportError:
         raise BackendError(
-            'it has no table marked 2PTDATA, and SACC needs pip install "emulib[surveys]"'
+            "it has no table marked 2PTDATA, and SACC needs emulib's [surveys] extra"
         ) from None
     file = (sacc.Sacc.load_hdf5 if is_hdf5 else sacc.Sacc.load_fits)(str(path))
     _check_skipped(skip, [*file.get_data_types(), *file.tracers])
