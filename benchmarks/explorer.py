@@ -2,8 +2,8 @@
 
     python benchmarks/explorer.py [MODEL] [--picture FILE.png]
 
-It needs playwright, and chromium on the PATH. The page itself moves the mouse, once for each frame,
-and notes the time from each move of the slider to the first frame after the curve for that value,
+It needs playwright, and chromium on the PATH. The page moves a slider once for each frame,
+and notes the time from each move to the first frame after the curve for that value,
 or a later one, has come.
 """
 
@@ -18,27 +18,23 @@ from playwright.sync_api import sync_playwright
 import emulib
 from emulib.interfaces.explorer.curves import curve, starting_point
 
-DRAG = """async (handle, name) => {
-    const page = Bokeh.documents[0], frame = () => new Promise(requestAnimationFrame)
-    const slider = page.get_model_by_name(`slider ${name}`)
-    const curves = page.get_model_by_name("curves")
-    const moves = [], frames = [], box = handle.getBoundingClientRect()
-    slider.properties.value.change.connect(() => moves.push([performance.now(), slider.value]))
+DRAG = """async slider => {
+    const frame = () => new Promise(requestAnimationFrame), moves = [], frames = []
+    const curves = Bokeh.documents[0].get_model_by_name("curves")
     curves.properties.data.change.connect(() => {
         const height = curves.data.line[0]
         frame().then(() => frames.push([performance.now(), height]))
     })
-    const mouse = (target, type, shift) => target.dispatchEvent(new MouseEvent(
-        type, {bubbles: true, composed: true, buttons: 1, clientX: box.x + shift, clientY: box.y}))
-    mouse(handle, "mousedown", 0)
-    for (let shift = 1; shift <= 90; shift++) {
-        mouse(document.documentElement, "mousemove", -shift)
+    for (let move = 0; move < 90; move++) {
+        slider.value -= 2
+        slider.dispatchEvent(new Event("input"))
+        moves.push([performance.now(), +slider.nextSibling.value])
         await frame()
     }
-    mouse(document.documentElement, "mouseup", -90)
     await new Promise(done => setTimeout(done, 1000))
     return [moves, frames]
 }"""
+PICTURED = "?As=2.1e-9&ref.As=2.1e-9&mnu=0.3&show-output=power_feedback&ref-output=power"
 
 
 def lags(model, moves, frames):
@@ -48,25 +44,25 @@ def lags(model, moves, frames):
     output = model.outputs[0]
     wanted = [curve(model, output, start | {"sigma8": value})[0][0] for _, value in moves]
     return [
-        times[heights <= height * (1 + 1e-9)][0] - time
+        times[heights <= height * (1 + 1e-7)][0] - time
         for (time, _), height in zip(moves, wanted, strict=True)
     ]
 
 
 def take_picture(page, path):
-    page.reload()
-    for name, key, presses in (("ommh2", "PageUp", 6), ("mnu", "PageUp", 10)):
-        for _ in range(presses):
-            page.locator(".bk-Slider", has_text=f"{name}:").get_by_role("slider").press(key)
-    page.wait_for_timeout(1500)
+    page.goto(page.url.partition("?")[0] + PICTURED)
+    page.wait_for_selector("body[aria-busy=false]")
+    page.wait_for_timeout(500)
+    page.mouse.move(880, 420, steps=2)
+    page.wait_for_timeout(500)
     page.screenshot(path=path)
 
 
 def measure(page, model):
-    handle = page.locator(".bk-Slider", has_text="sigma8:").get_by_role("slider")
-    handle.wait_for()
+    slider = page.get_by_label("slider sigma8")
+    slider.wait_for()
     page.wait_for_timeout(1000)
-    moves, frames = handle.evaluate(DRAG, "sigma8")
+    moves, frames = slider.evaluate(DRAG)
     median, worst = np.percentile(lags(model, moves, frames), [50, 100])
     frame_time = np.median(np.diff([time for time, _ in moves]))
     print(f"{len(moves)} moves, {len(frames)} curves")
@@ -87,7 +83,7 @@ def main():
         try:
             words = server.stdout.readline().split()
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            page = browser.new_page(viewport={"width": 1100, "height": 740})
+            page = browser.new_page(viewport={"width": 1100, "height": 800})
             page.goto(next(word for word in words if word.startswith("http")))
             measure(page, emulib.load(options.model))
             if options.picture:

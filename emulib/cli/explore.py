@@ -18,7 +18,7 @@ def explore(
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
     plugin: Plugins = None,
 ) -> None:
-    """Move a model's parameters with sliders and menus, in a browser."""
+    """Move, compare and save a model's curves, in a browser."""
     from emulib.interfaces import explorer
 
     def ready(address: str) -> None:
@@ -28,4 +28,4 @@ def explore(
             threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
 
     load_plugins(plugin)
-    explorer.explore(emulib.load(model), port, ready)
+    explorer.explore(emulib.load(model), port, ready, source=str(model))

@@ -8,10 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from bokeh.document import Document
 
 import emulib
-from emulib.interfaces.explorer.page import Page
 from emulib_backends.learners import Polynomial
 from emulib_backends.simulators import Program, TextColumns
 from toys import swings
@@ -53,12 +51,6 @@ def test_the_report_holds_markup_only_as_text():
     spelled_out = MARKUP.replace("\x1b", r"\x1b")
     assert f"Report on {spelled_out}" in texts
     assert any(text.startswith(f"{spelled_out}3") for text in texts)
-
-
-def test_a_sliders_title_has_none_of_the_marks_that_make_bokeh_take_it_for_html():
-    title = Page(fitted(noted(MARKUP)), Document()).controls["u"].widget.title
-    assert "<script>" in title
-    assert not {"$", "\\"} & set(title)
 
 
 def test_the_terminal_gets_no_control_characters_and_a_plot_no_tex(cli):

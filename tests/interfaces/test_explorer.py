@@ -1,9 +1,11 @@
 import contextlib
+import csv
 import shutil
 import signal
 import socket
 import subprocess
 import sys
+from urllib.parse import urlencode
 
 import attrs
 import numpy as np
@@ -13,13 +15,21 @@ import xarray as xr
 from playwright.sync_api import expect, sync_playwright
 
 import emulib
+from emulib.interfaces.explorer import address, drawing, exports
+from emulib.interfaces.explorer.changes import changed
 from emulib.interfaces.explorer.curves import starting_point
+from emulib.interfaces.explorer.offers import Offers
+from emulib.storage.registry import locate
 from emulib_backends.learners import Polynomial
 from emulib_backends.samplers import Sobol
 
-COLUMN = "name => Array.from(Bokeh.documents[0].get_model_by_name('curves').data[name])"
+NAMED = "Bokeh.documents.at(-1).get_model_by_name"
 MARKUP = "<img src=x onerror=window.ran=1>$$x$$"
-expect.set_options(timeout=60_000)
+FORMULAS = "=1+1,+1;-1\t@A1\n=3|=4\",'=5"
+PLANCK = dict(ombh2=0.02237, omch2=0.12, h=0.6736, ns=0.9649, sigma8=0.8111, mnu=0.06)
+PLANCK |= {"mass_split": "single"}
+PATIENCE = 30_000
+expect.set_options(timeout=PATIENCE)
 
 
 @pytest.fixture(scope="module")
@@ -30,96 +40,261 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
 
 
+@pytest.fixture(scope="module")
+def offers():
+    return Offers(emulib.load("hmcode"), "hmcode")
+
+
 @contextlib.contextmanager
-def explored(browser, *arguments):
-    """The page of a running `emulib explore`, which must stay local and raise no errors."""
-    command = [sys.executable, "-m", "emulib", "explore", *map(str, arguments), "--no-browser"]
+def explored(browser, *arguments, width=1100):
+    """The page of an `emulib explore`, which must stay local, raise no errors and stop quietly."""
+    # A test runner in the background may ignore SIGINT, and its children would too.
+    code = "import signal, emulib.cli; signal.signal(2, signal.default_int_handler); "
+    code += "exit(emulib.cli.main())"
+    command = [sys.executable, "-c", code, "explore", *map(str, arguments), "--no-browser"]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as server:
         try:
-            address = next(
-                word for word in server.stdout.readline().split() if word.startswith("http")
-            )
-            listening = [
-                c.laddr.ip
-                for c in psutil.Process(server.pid).net_connections()
-                if c.status == "LISTEN"
-            ]
-            assert listening == ["127.0.0.1"]
-            page, fetched, errors = browser.new_page(), [], []
-            page.set_default_timeout(60_000)
+            home = next(w for w in server.stdout.readline().split() if w.startswith("http"))
+            connections = psutil.Process(server.pid).net_connections()
+            assert [c.laddr.ip for c in connections if c.status == "LISTEN"] == ["127.0.0.1"]
+            page = browser.new_page(viewport={"width": width, "height": 800})
+            fetched, errors = [], []
+            page.set_default_timeout(PATIENCE)
             page.on("request", lambda request: fetched.append(request.url))
             page.on("pageerror", lambda error: errors.append(error))
-            page.goto(address)
-            expect(page.get_by_text("Reference:")).to_be_visible()
-            yield page
+            page.goto(home)
+            yield settled(page)
             page.close()
         finally:
-            server.terminate()
-        assert not server.stderr.read()
+            server.send_signal(signal.SIGINT)
+        assert (server.communicate()[1], server.returncode) == ("", 130)
     assert not errors
-    assert all(url.startswith((address, "data:")) for url in fetched)
+    assert all(url.startswith((home, "data:")) for url in fetched)
 
 
-def slider(page, name):
-    return page.locator(".bk-Slider").filter(
-        has=page.get_by_text(f"{name}:").and_(page.locator(".bk-slider-title"))
+def settled(page):
+    page.wait_for_function("document.body.ariaBusy === 'false'")
+    return page
+
+
+def control(page, name):
+    return settled(page).get_by_label(name, exact=True)
+
+
+def write(page, name, text):
+    control(page, name).fill(text)
+    control(page, name).press("Enter")
+
+
+def slide(page, name, share):
+    """Move a slider to a share of its length, and return the value that it then has."""
+    slider = control(page, f"slider {name}")
+    slider.fill(str(round(share * float(slider.get_attribute("max")))))
+    return float(control(page, name).input_value())
+
+
+def column(page, name):
+    return np.array(settled(page).evaluate(f"name => {NAMED}('curves').data[name]", name))
+
+
+def check(page, name, values):
+    np.testing.assert_allclose(column(page, name), values, rtol=1e-7, atol=1e-12)
+
+
+def zoom(page):
+    ends = f"['x', 'upper'].flatMap(name => [{NAMED}(name).start, {NAMED}(name).end])"
+    return settled(page).evaluate(ends)
+
+
+def saved(page, kind):
+    with page.expect_download() as download:
+        settled(page).get_by_text(f"Save {kind}").click()
+    return download.value.path()
+
+
+def check_exports(text, lines, line, relative):
+    """The CSV file and the Python lines both give the numbers that are drawn."""
+    rows = np.loadtxt(
+        [row for row in text.splitlines() if not row.startswith("#")][1:], delimiter=","
     )
+    exec(lines, found := {})
+    comparison = found["ratio" if "ratio" in found else "difference"]
+    np.testing.assert_allclose(rows[:, [1, 5]].T, [line, relative], rtol=1e-12)
+    script = np.transpose([found["x"], found["y"], found["reference"], comparison])
+    np.testing.assert_allclose(rows[:, [0, 1, 3, 5]], script, rtol=1e-7, atol=1e-12)
+    if "error" in found:
+        np.testing.assert_allclose(rows[:, 2], found["error"], rtol=1e-7)
 
 
-def drag(page, name, share):
-    """Drag a slider to a share of its length, and return the value that it then has."""
-    track = slider(page, name).locator(".noUi-base").bounding_box()
-    slider(page, name).get_by_role("slider").hover()
-    page.mouse.down()
-    page.mouse.move(track["x"] + share * track["width"], track["y"], steps=4)
-    page.mouse.up()
-    return page.evaluate(
-        "name => Bokeh.documents[0].get_model_by_name(`slider ${name}`).value", name
-    )
+def test_a_cosmologist_types_compares_zooms_and_takes_the_view_away(browser, offers):
+    model = offers.first.model
+    k = model.output("power").grid["k"]
+    with explored(browser, "hmcode") as page:
+        status = page.locator("#status")
+        page.select_option("#cosmology", "Planck 2018")
+        check(page, "line", planck := model.power(k, 0, **PLANCK))
+        check(page, "high", planck * (1 + model.power_error(k, 0, **PLANCK)))
+        expect(control(page, "slider logT_AGN")).to_be_disabled()
+        page.click("#pin")
 
+        control(page, "held for sigma8").select_option("As")
+        control(page, "held for Omega_m").select_option("omch2")
+        write(page, "mnu", "0.3123")
+        heavy = PLANCK | {"mnu": 0.3123, "As": model.derived(**PLANCK)["As"]}
+        del heavy["sigma8"]
+        check(page, "relative_line", ratio := model.power(k, 0, **heavy) / planck)
+        expect(page.locator("#derived")).to_contain_text(f"{model.derived(**heavy)['sigma8']:.6g}")
 
-def expect_column(page, name, values):
-    near = "(y, i) => Math.abs(y - ys[i]) <= 1e-5 * Math.abs(ys[i]) + 1e-12"
-    close = f"([name, ys]) => ({COLUMN})(name).every({near})"
-    page.wait_for_function(close, arg=[name, list(values)])
+        for name, text in (("h", "67"), ("h", MARKUP), ("wa", "1.5")):
+            write(page, name, text)
+            expect(settled(page).locator("#status.alarm")).to_contain_text(text[:2])
+        check(page, "relative_line", ratio)
+        expect(control(page, "h")).to_have_value("0.6736")
+        slide(page, "wa", 0.95)
+        expect(status).to_contain_text("Outside the domain: w0 + wa=")
+        assert np.isnan(column(page, "line")).all()
+        expect(page.locator("#pin")).to_be_disabled()
+        page.click("#back")
+        check(page, "line", planck)
+        expect(status).to_have_css("background-color", "rgba(0, 0, 0, 0)")
 
+        page.select_option("#show-output", "power_feedback")
+        check(page, "relative_line", model.power(k, 0, logT_AGN=7.8, **PLANCK) / planck)
+        whole = zoom(page)
+        page.mouse.move(700, 110)
+        page.mouse.down()
+        page.mouse.move(900, 250, steps=2)
+        page.mouse.up()
+        page.wait_for_url("**zoom-upper*")
+        close = zoom(page)
+        assert whole[0] < close[0] < close[1] < whole[1]
+        page.select_option("#ref-model", "nbody@1")
+        z = slide(page, "z", 0.1)
+        assert z == pytest.approx(1, abs=0.02)
+        power = model.power(k, z, logT_AGN=7.8, **PLANCK)
+        ratio = power / offers["nbody"].model.power(k, z, **PLANCK)
 
-def test_the_page_follows_the_sliders_pins_a_reference_and_knows_the_domain(browser):
-    model = emulib.load("hmcode")
-    k = model.output("power").axes[1].values
-    start = starting_point(model) | {"logT_AGN": None, "mass_split": "equal"}
-    with explored(browser) as page:
-        expect_column(page, "line", first := model.power(k, 0, **start))
-        moved, z = (
-            start | {"sigma8": 10 ** drag(page, "sigma8", 0.7)},
-            10 ** drag(page, "z", 0.1) - 1,
+        page.wait_for_url(f"**z={z}*")
+        assert zoom(page) == close
+        page.reload()
+        check(page, "relative_line", ratio)
+        assert zoom(page) == close
+        page.mouse.move(800, 450)
+        page.mouse.move(801, 451)
+        readout = page.locator(".bk-tooltip-row-value")
+        expect(readout).to_have_count(4)
+        at, value, _, quotient = (text.split() for text in readout.all_inner_texts())
+        node = abs(k - float(at[0])).argmin()
+        error = power * model.power_error(k, z, logT_AGN=7.8, **PLANCK)
+        assert [float(value[0]), float(quotient[0])] == pytest.approx(
+            [power[node], ratio[node]], 1e-4
         )
-        assert (moved["sigma8"], z) == pytest.approx((1.0, 1.0), abs=0.1)
-        expect(slider(page, "z")).to_contain_text(f"{z:.4g}")
-        expect_column(page, "line", power := model.power(k, z, **moved))
-        expect_column(page, "high", power * (1 + model.power_error(k, z, **moved)))
-        expect_column(page, "relative_line", power / first)
+        assert float(value[2]) == pytest.approx(error[node], 0.05)
 
-        page.get_by_role("button", name="Pin as reference").click()
-        expect_column(page, "reference", power)
-        expect_column(page, "relative_line", np.ones(len(k)))
+        text, lines = saved(page, "CSV").read_text(), page.text_content("#python")
+        check_exports(text, lines, column(page, "line"), column(page, "relative_line"))
+        assert "#   mnu [eV]: 0.06\n" in text
+        assert "\nk [1/Mpc],power_feedback [Mpc^3]," in text
+        page.click("#unzoom")
+        assert zoom(page)[:2] == whole[:2]
 
-        drag(page, "wa", 0.95)
-        expect(page.get_by_text("Outside the domain: w0 + wa=")).to_be_visible()
-        assert np.isnan(page.evaluate(COLUMN, "line")).all()
-        expect(page.get_by_role("button", name="Pin as reference")).to_be_disabled()
-        page.get_by_role("button", name="Back to reference").click()
-        expect(page.get_by_text("Outside the domain")).to_have_count(0)
-        expect_column(page, "line", power)
 
-        page.get_by_role("combobox").first.select_option("power_feedback")
-        expect(page.get_by_text("logT_AGN = 7.8")).to_be_visible()
-        moved["logT_AGN"] = drag(page, "logT_AGN", 0.9)
-        expect_column(page, "line", model.power(k, z, **moved))
-        page.get_by_role("combobox").first.select_option("fsigma8")
-        expect_column(page, "x", 1 + model.output("fsigma8").axes[0].values)
+def test_a_users_model_works_in_a_narrow_window_and_its_text_stays_text(browser, tmp_path):
+    ranges = {
+        "mass": emulib.Log(1e4, 1e8),
+        "layers": emulib.Integer(1, 6),
+        "wind": emulib.Choice(["off", MARKUP, FORMULAS]),
+    }
+    space = emulib.ParameterSpace(ranges, fixed={"solver": FORMULAS}, units={"mass": MARKUP})
+    points, t = Sobol().points(space, 32), np.linspace(0, 1, 10)
+    values = np.outer(np.log10(points[:, 0]), t) + points[:, 1:2] + np.outer(points[:, 2], t**2)
+    output = emulib.Output("x", [emulib.Axis("t", t, MARKUP)], FORMULAS)
+    model = emulib.ReducedBasis(Polynomial(1))
+    model = model.fit(emulib.Table(space, points, (output,), {"x": values}), folds=0)
+    model.save(path := tmp_path / f"{MARKUP}.nc")
+
+    with explored(browser, path, width=500) as page:
+        home, first = page.url.partition("?")[0], column(page, "line")
+        assert page.locator("#panels").bounding_box()["width"] > 450
+        assert page.evaluate("document.documentElement.scrollWidth") <= 500
+        expect(page.locator("h1")).to_contain_text(MARKUP)
+        expect(page.get_by_text("error was not measured")).to_be_visible()
+        assert (slide(page, "mass", 0.25), slide(page, "layers", 0.2)) == (1e5, 2)
+        write(page, "layers", "2.5")
+        expect(page.locator("#status")).to_contain_text("not a whole number")
+        control(page, "wind").select_option(MARKUP)
+        page.click("#pin")
+        control(page, "wind").select_option(index=2)
+        line, pinned = (model.evaluate("x", mass=1e5, layers=2, wind=w) for w in (FORMULAS, MARKUP))
+        check(page, "relative_line", line - pinned)
+
+        text, lines = saved(page, "CSV").read_text(), page.text_content("#python")
+        check_exports(text, lines, column(page, "line"), column(page, "relative_line"))
+        for separator in ",;\t|":
+            cells = [c for row in csv.reader(text.splitlines(), delimiter=separator) for c in row]
+            assert not [cell for cell in cells if cell.lstrip().startswith(("=", "+", "-", "@"))]
+        assert saved(page, "PNG").read_bytes().startswith(b"\x89PNG")
+        assert page.evaluate("window.ran") is None
+
+        page.goto(f"{home}?{urlencode({'mass': MARKUP})}")
+        check(page, "line", first)
+        expect(page.locator("#status.alarm")).to_contain_text(MARKUP)
+        assert page.evaluate("window.ran") is None
+        assert page.request.get(f"{home}view", headers={"Host": "other.test"}).status == 404
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ("h=nan", "not a number"),
+        ("h=67", "h=67 is outside 0.55 to 0.91"),
+        ("ref.z=-1", "z=-1 is outside"),
+        ("As=2", "sigma8=.* is outside"),
+        ("h=0.7&H0=70", "set the same thing"),
+        ("h=0.7&h=0.6", "given twice"),
+        ("hubble=0.7", "has no 'hubble'"),
+        ("mass_split=inverted", "not among its choices"),
+        ("ref-output=fsigma8", "can't be compared"),
+        ("show-output=rdrag", "has no curve"),
+        ("zoom-x=0,1", "two positive numbers"),
+        ("ref-follows=1&ref.h=0.7", "ref-follows must be"),
+    ],
+)
+def test_a_bad_address_is_refused(offers, query, message):
+    with pytest.raises(emulib.EmulibError, match=message):
+        address.read(query, offers)
+
+
+@pytest.mark.parametrize("key", ["show-model", "ref-model"])
+def test_an_address_cannot_name_a_file(offers, key):
+    with pytest.raises(emulib.RegistryError, match="not offered"):
+        address.read(urlencode({key: locate("coyote")}), offers)
+
+
+def test_a_narrower_reference_has_gaps_and_states_what_it_holds_fixed(offers):
+    view = changed(
+        address.read("H0=70&Omega_b=0.045&Omega_m=0.3", offers), offers, "ref-model", "", "coyote"
+    )
+    data, coyote = drawing.columns(view), offers["coyote"].model
+    inside = (data["x"] >= 0.0008694) & (data["x"] <= 8.5692)
+    cosmology = dict(h=0.7, Omega_b=0.045, Omega_m=0.3, ns=0.965, sigma8=0.81)
+    np.testing.assert_allclose(
+        data["reference"][inside], coyote.power(data["x"][inside], 0, **cosmology)
+    )
+    assert np.isnan(data["relative_line"][~inside]).all()
+    assert "mnu = 0" in drawing.captions(view)[1]
+    text, lines = exports.csv_file(view), exports.python_lines(view)
+    check_exports(text, lines, data["line"], data["relative_line"])
+    assert "coyote@1" in changed(view, offers, "slide", "z", "10").outside
+
+
+def test_the_reference_takes_an_output_along_another_axis_too(offers):
+    view = changed(address.read("", offers), offers, "show-output", "", "fsigma8")
+    data = drawing.columns(view)
+    np.testing.assert_array_equal(data["x"], 1 + view.shown.output.grid["z"])
+    np.testing.assert_array_equal(data["relative_line"], 1)
 
 
 def fitted(variables):
@@ -127,50 +302,6 @@ def fitted(variables):
     t = np.linspace(0, 5, 30)
     data = xr.Dataset(coords={"rate": ("sample", rate), "t": ("t", t, {"units": MARKUP})})
     return emulib.ReducedBasis(Polynomial()).fit(variables(data), folds=0)
-
-
-def test_any_emulator_with_an_axis_works_and_its_text_stays_text(browser, tmp_path):
-    model = fitted(
-        lambda data: data.assign(x=np.cos(data.rate * data.t).assign_attrs(units=MARKUP))
-    )
-    model.save(path := tmp_path / f"{MARKUP}.nc")
-    with explored(browser, path) as page:
-        expect(page.get_by_text(MARKUP)).to_be_visible()
-        expect(page.get_by_text("error was not measured")).to_be_visible()
-        rate = drag(page, "rate", 0.9)
-        expect_column(
-            page,
-            "relative_line",
-            model.predict(rate=rate).x.values - model.predict(rate=1.5).x.values,
-        )
-        assert page.evaluate("window.ran") is None
-
-
-def test_each_kind_of_parameter_has_its_own_control(browser, tmp_path):
-    ranges = {
-        "mass": emulib.Log(1e4, 1e8),
-        "layers": emulib.Integer(1, 6),
-        "wind": emulib.Choice(["off", MARKUP]),
-    }
-    space = emulib.ParameterSpace(ranges, fixed={"solver": "exact"})
-    points, t = Sobol().points(space, 32), np.linspace(0, 1, 10)
-    values = np.outer(np.log10(points[:, 0]), t) + points[:, 1:2] + np.outer(points[:, 2], t**2)
-    output = emulib.Output("x", [emulib.Axis("t", t)], "1")
-    model = emulib.ReducedBasis(Polynomial(1))
-    model = model.fit(emulib.Table(space, points, (output,), {"x": values}), folds=0)
-    model.save(tmp_path / "kinds.nc")
-
-    with explored(browser, tmp_path / "kinds.nc") as page:
-        expect(page.get_by_text("mass = 1e+06, layers = 4, wind = off")).to_be_visible()
-        mass, layers = 10 ** drag(page, "mass", 0.25), drag(page, "layers", 0.17)
-        assert (mass, layers) == (pytest.approx(1e5, rel=0.1), 2)
-        expect(slider(page, "mass")).to_contain_text(f"{float(f'{mass:.4g}'):g}")
-        page.get_by_role("combobox").select_option(MARKUP)
-        expected = model.predict(mass=mass, layers=2, wind=MARKUP).x.values
-        expect_column(page, "line", expected)
-        page.get_by_role("button", name="Pin as reference").click()
-        expect(page.get_by_text(f"layers = 2, wind = {MARKUP}")).to_be_visible()
-        assert page.evaluate("window.ran") is None
 
 
 def test_the_sliders_start_inside_a_domain_whose_middle_is_cut():
@@ -195,16 +326,3 @@ def test_a_port_in_use_is_named(cli):
         )
     assert status == 1
     assert f"port {port} can't be used" in err
-
-
-def test_an_interrupt_stops_the_server_quietly():
-    # A test runner in the background may ignore SIGINT, and its children would too.
-    code = "import signal, emulib.cli; signal.signal(2, signal.default_int_handler); "
-    code += "exit(emulib.cli.main())"
-    command = [sys.executable, "-c", code, "explore", "coyote", "--no-browser"]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    ) as server:
-        server.stdout.readline()
-        server.send_signal(signal.SIGINT)
-        assert (server.communicate()[1], server.returncode) == ("", 130)

@@ -1,94 +1,113 @@
-"""A slider or a menu for each parameter, and for each axis that is not drawn."""
+"""What can be set of a model: a control for each spelling of a parameter, and for each axis."""
 
 import math
-import re
-from collections.abc import Callable
 from typing import Any
 
 import attrs
 import numpy as np
-from bokeh.models import CustomJSTickFormatter, PrintfTickFormatter
-from bokeh.models.widgets.inputs import Select
-from bokeh.models.widgets.sliders import Slider
 
+from emulib.cosmology import MatterPower
+from emulib.cosmology.parameters import UNITS, spellings
 from emulib.data.outputs import Axis
 from emulib.data.ranges import Choice, Integer, Log, Range
-from emulib.interfaces.explorer.curves import is_wide
+from emulib.emulator import Emulator
+from emulib.errors import ParameterError
+from emulib.interfaces.explorer.cosmologies import MEANINGS
+from emulib.interfaces.explorer.curves import is_wide, plottable, starting_point
 
-COLOUR = "#1f6fb4"
-_LOG_STEPS = 200
+Value = float | int | str
+_SAMPLES = 256
 
 
 @attrs.frozen
 class Control:
-    """A widget, whose value is read and set as the number that an array of points holds."""
+    """A menu if it has `options`, and else a slider, with a box to type in."""
 
-    widget: Any
-    to_number: Callable[[Any], float] = float
-    from_number: Callable[[float], Any] = float
+    name: str
+    low: float
+    high: float
+    units: str = ""
+    meaning: str = ""
+    log: bool = False
+    shift: float = 0.0
+    whole: bool = False
+    options: tuple[str, ...] = ()
+    spellings: tuple[str, ...] = ()
+    """The names that can be held in its place, with its own."""
 
-    def get(self) -> float:
-        return self.to_number(self.widget.value)
+    def read(self, text: str) -> Value:
+        """The value that a user wrote."""
+        if self.options:
+            if text not in self.options:
+                listed = " or ".join(map(repr, self.options))
+                raise ParameterError(f"{self.name}={text!r:.80} is not among its choices, {listed}")
+            return text
+        try:
+            number = float(text)
+        except ValueError:
+            number = math.nan
+        if not math.isfinite(number) or (self.whole and not number.is_integer()):
+            kind = "whole number" if self.whole else "number"
+            raise ParameterError(
+                f"{self.name}={text!r:.80} is not a {kind}; give one from {self.low:.6g} to "
+                f"{self.high:.6g}"
+            )
+        return int(number) if self.whole else number
 
-    def set(self, number: float) -> None:
-        self.widget.value = self.from_number(number)
+    def stated(self, value: Any) -> Value:
+        """A computed value, or an option's position, as a user would write it."""
+        if self.options:
+            return self.read(value) if isinstance(value, str) else self.options[int(value)]
+        return self.read(repr(float(value)) if self.whole else f"{value:.10g}")
+
+    def reaches(self, value: Value) -> bool:
+        """Whether the slider or the menu can give this value."""
+        return isinstance(value, str) or self.low <= value <= self.high
 
 
-def for_parameter(name: str, allowed: Range, units: str) -> Control:
-    """A menu for a choice, and else a slider: in the logarithm, in whole steps, or plain."""
+def controls_of(model: Emulator) -> dict[str, Control]:
+    """By name, with the parameters before the axes."""
+    space = model.space
+    found = {n: _for_parameter(n, own, space.units.get(n, "")) for n, own in space.ranges.items()}
+    found |= {a.name: _for_axis(a) for output in plottable(model) for a in output.axes[:-1]}
+    if not isinstance(model, MatterPower):
+        return found
+    found |= _other_spellings(model)
+    return {
+        name: attrs.evolve(
+            control,
+            units=UNITS.get(name, control.units),
+            meaning=MEANINGS.get(name, ""),
+            spellings=tuple(other for other in spellings(name) if other in found),
+        )
+        for name, control in found.items()
+    }
+
+
+def _for_parameter(name: str, allowed: Range, units: str) -> Control:
     low, high = allowed
-    if isinstance(allowed, Choice):
-        words: list[Any] = list(allowed.options)
-        menu = Select(title=name, options=words, value=words[0], sizing_mode="stretch_width")
-        return Control(menu, words.index, lambda position: words[int(position)])
-    if isinstance(allowed, Log):
-        return _logarithmic(name, low, high, 0.0, units)
-    if isinstance(allowed, Integer):
-        return Control(_slider(name, low, high, step=1, units=units), round)
-    return Control(_slider(name, low, high, units=units))
+    options = allowed.options if isinstance(allowed, Choice) else ()
+    log, whole = isinstance(allowed, Log), isinstance(allowed, Integer)
+    return Control(name, low, high, units, log=log, whole=whole, options=options)
 
 
-def for_axis(axis: Axis) -> Control:
-    """A slider over the axis: logarithmic if it `is_wide`, in whole steps if its nodes count."""
+def _for_axis(axis: Axis) -> Control:
     counts = not axis.log and not axis.units and np.array_equal(axis.values, np.arange(len(axis)))
     low, high = float(axis.values.min()), float(axis.values.max())
-    if is_wide(axis):
-        return _logarithmic(axis.name, low, high, axis.shift, axis.units)
-    return Control(_slider(axis.name, low, high, 1 if counts else None, axis.units))
-
-
-def _logarithmic(name: str, low: float, high: float, shift: float, units: str) -> Control:
-    """A slider that moves evenly in the logarithm of the value plus `shift`."""
-    ends = math.log10(low + shift), math.log10(high + shift)
-    slider = _slider(name, *ends, step=(ends[1] - ends[0]) / _LOG_STEPS, units=units)
-    slider.format = CustomJSTickFormatter(
-        args={"shift": shift}, code="return `${+(10 ** tick - shift).toPrecision(4)}`"
-    )
     return Control(
-        slider,
-        lambda power: min(max(10**power - shift, low), high),
-        lambda value: math.log10(value + shift),
+        axis.name, low, high, axis.units, log=is_wide(axis), shift=axis.shift, whole=bool(counts)
     )
 
 
-def with_units(name: str, units: str) -> str:
-    """A title such as "k [1/Mpc]"."""
-    return name if units in ("", "1") else f"{name} [{units}]"
-
-
-def _slider(
-    name: str, low: float, high: float, step: float | None = None, units: str = ""
-) -> Slider:
-    # Bokeh takes a title with TeX's $$, \[ or \( in it for HTML.
-    units = re.sub(r"[$\\]", "", units)
-    return Slider(
-        title=with_units(name, units),
-        start=low,
-        end=high,
-        value=low,
-        step=step or 10 ** math.floor(math.log10((high - low) / 100)),
-        format=PrintfTickFormatter(format="%.6g"),
-        bar_color=COLOUR,
-        sizing_mode="stretch_width",
-        name=f"slider {name}",
-    )
+def _other_spellings(model: MatterPower) -> dict[str, Control]:
+    """Controls for such as `As`, over the values that it takes at points across the domain."""
+    space = model.space
+    points = space.from_unit(np.random.default_rng(0).random((_SAMPLES, len(space))))
+    points = np.vstack([points[space.contains(points)], [*starting_point(model).values()]])
+    derived = model.derived(**space.stated(points))
+    found = {}
+    for name in (other for own in space.names for other in spellings(own) if other != own):
+        if name in derived:
+            low, high = (float(f"{end(derived[name]):.3g}") for end in (np.min, np.max))
+            found[name] = Control(name, low, high, log=0 < 5 * low < high)
+    return found

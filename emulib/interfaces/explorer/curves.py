@@ -1,18 +1,17 @@
-"""What the explorer draws: an output along its last axis, with its error band and a reference."""
+"""An output along its last axis, with its error, and the scales on which it is drawn."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
-from emulib.cosmology import MatterPower, convert
+from emulib.cosmology import MatterPower
 from emulib.data.outputs import Axis, Output
 from emulib.data.ranges import Choice, Integer
 from emulib.emulator import Emulator
 from emulib.errors import UnsupportedError
+from emulib.interfaces.explorer.cosmologies import FAMILIAR
 from emulib.numerics.arrays import Array
 
-_FAMILIAR = convert(ommh2=0.143, ombh2=0.0224, h=0.68, ns=0.965, sigma8=0.81, mnu=0.06)
-_FAMILIAR |= convert(As=2.1e-9, w0=-1, wa=0, nnu=3.044, nrun=0, omk=0, logT_AGN=7.8)
 _WIDE = 30
 
 
@@ -46,7 +45,7 @@ def starting_point(model: Emulator) -> dict[str, float]:
     and is given by its position.
     """
     space = model.space
-    familiar = _FAMILIAR if isinstance(model, MatterPower) else {}
+    familiar = FAMILIAR if isinstance(model, MatterPower) else {}
     point = space.from_unit(np.full(len(space), 0.5))
     for column, (name, allowed) in enumerate(space.ranges.items()):
         if isinstance(allowed, Choice):
@@ -60,14 +59,19 @@ def starting_point(model: Emulator) -> dict[str, float]:
     return dict(zip(space.names, point.tolist(), strict=True))
 
 
-def curve(model: Emulator, output: Output, values: Mapping[str, float]) -> tuple[Array, Array]:
-    """The output at the nodes of its last axis, and its 1-sigma error, or NaN if that is unknown.
+def curve(
+    model: Emulator, output: Output, values: Mapping[str, float], along: Array | None = None
+) -> tuple[Array, Array]:
+    """The output along its last axis, and its 1-sigma error, or NaN if that is unknown.
 
-    `values` has each parameter and each other axis. Outside the domain this raises `DomainError`.
+    `values` has each parameter and each other axis, and `along` replaces the last axis's nodes.
+    Outside the domain this raises `DomainError`.
     """
     points = np.array([[values[name] for name in model.space.names]], float)
     model.space.check(points, model.trained_range)
     axes = output.grid
+    if along is not None:
+        axes[output.dims[-1]] = along
     for axis in output.axes[:-1]:
         axes[axis.name] = np.array([values[axis.name]], float)
         axis.check(axes[axis.name], model.trained_range)
@@ -77,19 +81,16 @@ def curve(model: Emulator, output: Output, values: Mapping[str, float]) -> tuple
     return line, model.sigma(output, points, axes).ravel() * (line if output.log else 1)
 
 
-def columns(output: Output, line: Array, error: Array, reference: Array) -> dict[str, Array]:
-    """Both panels' data. The lower has a ratio, or a difference if the output may be zero."""
-    upper = {"line": line, "low": line - error, "high": line + error}
-    lower = {
-        f"relative_{name}": y / reference if output.log else y - reference
-        for name, y in upper.items()
-    }
-    return {"x": drawn(output.axes[-1])[1], "reference": reference, **upper, **lower}
+def with_units(name: str, units: str) -> str:
+    """A title such as "k [1/Mpc]"."""
+    return name if units in ("", "1") else f"{name} [{units}]"
 
 
 def limits(values: Array, log: bool = False) -> tuple[float, float]:
     """Ends for a vertical axis. They change in steps, so that the curve is seen to move."""
-    values = np.log10(values[values > 0]) if log else values[~np.isnan(values)]
+    values = np.log10(values[values > 0]) if log else values[np.isfinite(values)]
+    if not values.size:
+        return 0.1, 10.0
     span = np.ptp(values) or 0.1 * abs(values[0]) or 1.0
     step = min(2 ** np.round(np.log2(span / 3)), 1 if log else np.inf)
     low = step * np.floor(values.min() / step - 0.1)
