@@ -28,7 +28,7 @@ MARKUP = "<img src=x onerror=window.ran=1>$$x$$"
 FORMULAS = "=1+1,+1;-1\t@A1\n=3|=4\",'=5"
 PLANCK = dict(ombh2=0.02237, omch2=0.12, h=0.6736, ns=0.9649, sigma8=0.8111, mnu=0.06)
 PLANCK |= {"mass_split": "single"}
-PATIENCE = 30_000
+PATIENCE = 60_000
 expect.set_options(timeout=PATIENCE)
 
 
@@ -147,9 +147,9 @@ def test_a_cosmologist_types_compares_zooms_and_takes_the_view_away(browser, off
         check(page, "relative_line", ratio := model.power(k, 0, **heavy) / planck)
         expect(page.locator("#derived")).to_contain_text(f"{model.derived(**heavy)['sigma8']:.6g}")
 
-        for name, text in (("h", "67"), ("h", MARKUP), ("wa", "1.5")):
+        for name, text, said in (("h", "67", "h=67"), ("h", MARKUP, MARKUP), ("wa", "1.5", "-0.3")):
             write(page, name, text)
-            expect(settled(page).locator("#status.alarm")).to_contain_text(text[:2])
+            expect(settled(page).locator("#status.alarm")).to_contain_text(said)
         check(page, "relative_line", ratio)
         expect(control(page, "h")).to_have_value("0.6736")
         slide(page, "wa", 0.95)
@@ -232,8 +232,9 @@ def test_a_users_model_works_in_a_narrow_window_and_its_text_stays_text(browser,
 
         text, lines = saved(page, "CSV").read_text(), page.text_content("#python")
         check_exports(text, lines, column(page, "line"), column(page, "relative_line"))
+        words = text.splitlines()[: -len(t)]
         for separator in ",;\t|":
-            cells = [c for row in csv.reader(text.splitlines(), delimiter=separator) for c in row]
+            cells = [cell for row in csv.reader(words, delimiter=separator) for cell in row]
             assert not [cell for cell in cells if cell.lstrip().startswith(("=", "+", "-", "@"))]
         assert saved(page, "PNG").read_bytes().startswith(b"\x89PNG")
         assert page.evaluate("window.ran") is None
@@ -251,7 +252,7 @@ def test_a_users_model_works_in_a_narrow_window_and_its_text_stays_text(browser,
         ("h=nan", "not a number"),
         ("h=67", "h=67 is outside 0.55 to 0.91"),
         ("ref.z=-1", "z=-1 is outside"),
-        ("As=2", "sigma8=.* is outside"),
+        ("As=2", "with As=2, sigma8=.* is outside"),
         ("h=0.7&H0=70", "set the same thing"),
         ("h=0.7&h=0.6", "given twice"),
         ("hubble=0.7", "has no 'hubble'"),

@@ -75,7 +75,7 @@ def _differences(view: View) -> str:
     lacking = [name for name in shown.used if taken.isdisjoint(spellings(name))]
     parts = [other.listed(unlike), lacking and f"no {', '.join(lacking)}"]
     has = " and ".join(str(part) for part in parts if part)
-    return f"Against {other.title}, " + (f"which has {has}" if has else "at the same values")
+    return f"The reference is {other.title}, " + (f"with {has}" if has else "at the same values")
 
 
 def _is_same(value: Any, other: Any) -> bool:

@@ -33,7 +33,8 @@ def panels(view: View) -> dict[str, Any]:
     lower: Any = figure(y_range=ranges["lower"], **shared)
     upper.xaxis.visible = False
     if frame.has_reference:
-        upper.line("x", "reference", source=source, **_REFERENCE)
+        upper.line("x", "reference", source=source, legend_label="reference", **_REFERENCE)
+        upper.legend.update(padding=2, margin=4, border_line_color=None)
         lower.add_layout(Span(location=frame.level, dimension="width", **_REFERENCE))
     readout = [
         (frame.axis, "@nodes{%.5g}"),

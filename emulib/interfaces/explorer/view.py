@@ -13,7 +13,7 @@ from emulib.interfaces.explorer.controls import Value
 from emulib.interfaces.explorer.curves import curve, with_units
 from emulib.interfaces.explorer.offers import Offer
 from emulib.numerics.arrays import Array
-from emulib.text import shown
+from emulib.text import assignments, shown
 
 
 @attrs.frozen(eq=False)
@@ -102,7 +102,12 @@ class Side:
             values = {name if n in controls[name].spellings else n: v for n, v in values.items()}
             values[name] = controls[name].read(text)
         side = attrs.evolve(self, values=values)
-        return side if all(controls[n].reaches(values[n]) for n in texts) else side.checked()
+        beyond = {name: values[name] for name in texts if not controls[name].reaches(values[name])}
+        if beyond and side.outside:
+            is_named = side.outside.partition("=")[0] in beyond
+            cause = "" if is_named else f"with {assignments(beyond, 6)}, "
+            raise DomainError(cause + side.outside)
+        return side
 
     def holding(self, names: list[str]) -> "Side":
         """The same cosmology, with each of these spellings held in place of another."""

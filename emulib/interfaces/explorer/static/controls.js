@@ -65,7 +65,10 @@ function row(control, send) {
     node.append(slider, box)
     set = now => {
       if (value(+slider.value) !== now) slider.value = position(now)
-      if (!typing) box.value = written(now)
+      box.title = written(now)
+      // A longer one would hide its exponent past the end of the box.
+      const isLong = box.title.length > 10 && !control.whole
+      if (!typing) box.value = isLong ? written(+now.toPrecision(6)) : box.title
     }
   }
   node.append(element("small", {}, meaning))
