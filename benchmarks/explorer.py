@@ -34,7 +34,7 @@ DRAG = """async slider => {
     await new Promise(done => setTimeout(done, 1000))
     return [moves, frames]
 }"""
-PICTURED = "?As=2.1e-9&ref.As=2.1e-9&mnu=0.3&show-output=power_feedback&ref-output=power"
+PICTURED = "?show-model=nbody&As=2.1e-9&ref.As=2.1e-9&mnu=0.3"
 
 
 def lags(model, moves, frames):
@@ -53,7 +53,7 @@ def take_picture(page, path):
     page.goto(page.url.partition("?")[0] + PICTURED)
     page.wait_for_selector("body[aria-busy=false]")
     page.wait_for_timeout(500)
-    page.mouse.move(880, 420, steps=2)
+    page.mouse.move(880, 200, steps=2)
     page.wait_for_timeout(500)
     page.screenshot(path=path)
 

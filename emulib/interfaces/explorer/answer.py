@@ -1,5 +1,6 @@
 """All that the page needs to show a view, as plain data."""
 
+import math
 from typing import Any
 
 import attrs
@@ -11,6 +12,7 @@ from emulib.interfaces.explorer.cosmologies import NAMED
 from emulib.interfaces.explorer.exports import python_lines
 from emulib.interfaces.explorer.offers import Offers
 from emulib.interfaces.explorer.view import Side, View, are_comparable
+from emulib.numerics.arrays import Array
 
 _DERIVED = (*(name for group in SPELLINGS if len(group) > 1 for name in group), "rdrag")
 
@@ -43,10 +45,12 @@ def answer(view: View, offers: Offers) -> dict[str, Any]:
         "frame": attrs.asdict(frame),
         "room": drawing.room(frame, data),
         "zoom": view.zoom,
-        "columns": {
-            n: np.where(np.isfinite(c), c.astype(object), None).tolist() for n, c in data.items()
-        },
+        "columns": {name: _listed(column) for name, column in data.items()},
     }
+
+
+def _listed(column: Array) -> list[float | None]:
+    return [value if math.isfinite(value) else None for value in column.tolist()]
 
 
 def _derived(side: Side) -> str:

@@ -36,14 +36,14 @@ def frame_of(view: View) -> Frame:
     axis, alike = output.axes[-1], are_alike(output, other)
     name, _, log_x = drawn(axis)
     if output.log and other.log:
-        lower, title = "ratio", "ratio to reference"
+        lower = "ratio"
         units = "" if alike else f"({output.units or 1}) / ({other.units or 1})"
     else:
-        lower, title, units = "difference", "less reference", output.units
+        lower, units = "difference", output.units
     labels = (
         with_units(name, axis.units),
         with_units(output.name, output.units),
-        with_units(title, units),
+        "ratio to reference" if lower == "ratio" and alike else with_units(lower, units),
     )
     return Frame(axis.name, output.name, lower, units, labels, log_x, output.log, alike)
 

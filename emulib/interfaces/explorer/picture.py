@@ -20,7 +20,8 @@ def picture(view: View, kind: str) -> bytes:
     lines = [line for text in captions(view) for line in _wrapped(text)]
     below = _LINE * (len(lines) + 1)
     figure = Figure(figsize=(8, _PANELS + below), layout="constrained")
-    panels, caption = figure.subfigures(2, height_ratios=[_PANELS, below])
+    places = figure.add_gridspec(2, height_ratios=[_PANELS, below])
+    panels, caption = figure.add_subfigure(places[0]), figure.add_subfigure(places[1])
     upper, lower = panels.subplots(2, sharex=True, height_ratios=[3, 2])
     for panel, prefix in ((upper, ""), (lower, "relative_")):
         low, high = data[f"{prefix}low"], data[f"{prefix}high"]

@@ -6,7 +6,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from emulib.cosmology import MatterPower
+from emulib.calls.questions import unhurried
+from emulib.cosmology.power import questions
 from emulib.data.outputs import Output
 from emulib.errors import DomainError, ParameterError, UnsupportedError
 from emulib.interfaces.explorer.controls import Value
@@ -66,8 +67,11 @@ class Side:
     @cached_property
     def derived(self) -> dict[str, Any]:
         """A cosmology in every spelling, or `DomainError`."""
-        model = self.offer.model
-        return model.derived(**self.parameters) if isinstance(model, MatterPower) else {}
+        if not self.offer.is_spectrum:
+            return {}
+        # A pause to compile it would freeze a slider in mid-drag.
+        found = self.offer.model.ask_each((unhurried, questions.derived), self.parameters)
+        return {name: float(value) for name, value in found.items()}
 
     def checked(self) -> "Side":
         """This side, if the model can answer."""
