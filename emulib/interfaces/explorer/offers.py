@@ -39,7 +39,7 @@ class Offers:
     """The model that was given and, beside a spectrum, the shipped ones, loaded when asked for."""
 
     def __init__(self, model: Emulator, source: str | None = None) -> None:
-        name = model.label.strip("'\",")
+        name = model.label.replace("'", "").rstrip(",")
         if source is not None:
             path = locate(source)
             name = f"{path.parent.name}@{path.stem}"
