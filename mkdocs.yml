@@ -25,6 +25,8 @@ plugins:
         python:
           paths: [., backends]
           options:
+            docstring_style: numpy
+            docstring_options: {warnings: false}  # attrs makes the signatures
             filters: ["!^_"]
             members_order: source
             merge_init_into_class: true

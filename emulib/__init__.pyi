@@ -1,71 +1,132 @@
-from . import cosmology as cosmology
-from . import importing as importing
-from . import testing as testing
-from .cosmology.power.matter_power import MatterPower as MatterPower
-from .data.outputs import Axis as Axis
-from .data.outputs import Output as Output
-from .data.ranges import Choice as Choice
-from .data.ranges import Integer as Integer
-from .data.ranges import Log as Log
-from .data.space import Constraint as Constraint
-from .data.space import ParameterSpace as ParameterSpace
-from .data.table import Table as Table
-from .emulator import Emulator as Emulator
-from .emulators.bin_smoothed import BinSmoothed as BinSmoothed
-from .emulators.consensus import Consensus as Consensus
-from .emulators.distillation import distil as distil
-from .emulators.distilled import Distilled as Distilled
-from .emulators.features import Features as Features
-from .emulators.multi_fidelity import MultiFidelity as MultiFidelity
-from .emulators.on_base import OnBase as OnBase
-from .emulators.pointwise import Pointwise as Pointwise
-from .emulators.reduced_basis import ReducedBasis as ReducedBasis
-from .errors import BackendError as BackendError
-from .errors import DatasetError as DatasetError
-from .errors import DomainError as DomainError
-from .errors import EmulibError as EmulibError
-from .errors import ModelFileError as ModelFileError
-from .errors import NotFittedError as NotFittedError
-from .errors import OverwriteError as OverwriteError
-from .errors import ParameterError as ParameterError
-from .errors import RegistryError as RegistryError
-from .errors import SettingError as SettingError
-from .errors import SimulationError as SimulationError
-from .errors import UnsupportedError as UnsupportedError
-from .errors import WriteError as WriteError
-from .generation.recipe import Recipe as Recipe
-from .generation.runner import generate as generate
-from .learner import Learner as Learner
-from .parts.lookup import lookup as lookup
-from .planning.classifier import Classifier as Classifier
-from .planning.failures import failure_region as failure_region
-from .planning.suggestion import suggest as suggest
-from .plots import save_figure as save_figure
-from .progress import progress_bars as progress_bars
-from .report.page import write_report as write_report
-from .sampler import Sampler as Sampler
-from .simulator import Simulator as Simulator
-from .storage.dataset_file import open_dataset as open_dataset
-from .storage.dataset_file import save_dataset as save_dataset
-from .storage.datasets import concatenate as concatenate
-from .storage.datasets import stack_fidelities as stack_fidelities
-from .storage.registry import list_models as list_models
-from .storage.registry import load as load
-from .storage.registry import load_card as load_card
-from .storage.registry import register as register
-from .studies.decomposition import bias_variance as bias_variance
-from .studies.learning_curves import learning_curve as learning_curve
-from .studies.matrix import cross_matrix as cross_matrix
-from .studies.plots import plot_bias_variance as plot_bias_variance
-from .studies.plots import plot_curves as plot_curves
-from .studies.plots import plot_matrix as plot_matrix
-from .studies.plots import plot_sensitivity as plot_sensitivity
-from .studies.sobol_indices import sensitivity as sensitivity
-from .studies.sweeps import sweep as sweep
-from .training.card import Card as Card
-from .training.comparison import compare as compare
-from .training.held_out import cross_validate as cross_validate
-from .training.held_out import validate as validate
-from .training.splitting import split as split
-from .uncertainty.validation import Validation as Validation
-from .version import __version__ as __version__
+from . import cosmology, importing, testing
+from .cosmology.power.matter_power import MatterPower
+from .data.outputs import Axis, Output
+from .data.ranges import Choice, Integer, Log
+from .data.space import Constraint, ParameterSpace
+from .data.table import Table
+from .emulator import Emulator
+from .emulators.bin_smoothed import BinSmoothed
+from .emulators.consensus import Consensus
+from .emulators.distillation import distil
+from .emulators.distilled import Distilled
+from .emulators.features import Features
+from .emulators.multi_fidelity import MultiFidelity
+from .emulators.on_base import OnBase
+from .emulators.pointwise import Pointwise
+from .emulators.reduced_basis import ReducedBasis
+from .errors import (
+    BackendError,
+    DatasetError,
+    DomainError,
+    EmulibError,
+    ModelFileError,
+    NotFittedError,
+    OverwriteError,
+    ParameterError,
+    RegistryError,
+    SettingError,
+    SimulationError,
+    UnsupportedError,
+    WriteError,
+)
+from .generation.recipe import Recipe
+from .generation.runner import generate
+from .learner import Learner
+from .parts.lookup import lookup
+from .planning.classifier import Classifier
+from .planning.failures import failure_region
+from .planning.suggestion import suggest
+from .plots import save_figure
+from .progress import progress_bars
+from .report.page import write_report
+from .sampler import Sampler
+from .simulator import Simulator
+from .storage.dataset_file import open_dataset, save_dataset
+from .storage.datasets import concatenate, stack_fidelities
+from .storage.registry import list_models, load, load_card, register
+from .studies.decomposition import bias_variance
+from .studies.learning_curves import learning_curve
+from .studies.matrix import cross_matrix
+from .studies.plots import plot_bias_variance, plot_curves, plot_matrix, plot_sensitivity
+from .studies.sobol_indices import sensitivity
+from .studies.sweeps import sweep
+from .training.card import Card
+from .training.comparison import compare
+from .training.held_out import cross_validate, validate
+from .training.splitting import split
+from .uncertainty.validation import Validation
+from .version import __version__
+
+__all__ = [
+    "Axis",
+    "BackendError",
+    "BinSmoothed",
+    "Card",
+    "Choice",
+    "Classifier",
+    "Consensus",
+    "Constraint",
+    "DatasetError",
+    "Distilled",
+    "DomainError",
+    "Emulator",
+    "EmulibError",
+    "Features",
+    "Integer",
+    "Learner",
+    "Log",
+    "MatterPower",
+    "ModelFileError",
+    "MultiFidelity",
+    "NotFittedError",
+    "OnBase",
+    "Output",
+    "OverwriteError",
+    "ParameterError",
+    "ParameterSpace",
+    "Pointwise",
+    "Recipe",
+    "ReducedBasis",
+    "RegistryError",
+    "Sampler",
+    "SettingError",
+    "SimulationError",
+    "Simulator",
+    "Table",
+    "UnsupportedError",
+    "Validation",
+    "WriteError",
+    "__version__",
+    "bias_variance",
+    "compare",
+    "concatenate",
+    "cosmology",
+    "cross_matrix",
+    "cross_validate",
+    "distil",
+    "failure_region",
+    "generate",
+    "importing",
+    "learning_curve",
+    "list_models",
+    "load",
+    "load_card",
+    "lookup",
+    "open_dataset",
+    "plot_bias_variance",
+    "plot_curves",
+    "plot_matrix",
+    "plot_sensitivity",
+    "progress_bars",
+    "register",
+    "save_dataset",
+    "save_figure",
+    "sensitivity",
+    "split",
+    "stack_fidelities",
+    "suggest",
+    "sweep",
+    "testing",
+    "validate",
+    "write_report",
+]
