@@ -38,6 +38,9 @@ DEFAULTS: dict[str, Any] = {"w0": -1.0, "wa": 0.0, "omk": 0.0, "nnu": 3.044, "ma
 """What a call may leave out, where a model varies it. HMcode-2016's are those without feedback."""
 DEFAULTS |= {"A_baryon": 3.13, "eta_baryon": 0.603}
 
+BARYONS_2016 = ("A_baryon", "eta_baryon")
+"""The parameters of HMcode-2016's feedback."""
+
 MASS_SPLITS = ("equal", "single", "normal")
 """How `mnu` is shared: among three neutrinos alike, by one alone, or in the normal hierarchy."""
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyccl
 
 from emulib.cosmology import MatterPower
-from emulib.cosmology.parameters import LIGHTEST_HIERARCHY, own_names
+from emulib.cosmology.parameters import BARYONS_2016, LIGHTEST_HIERARCHY, own_names
 from emulib.cosmology.theory.linear_theory import cosmologies, log_no_wiggle
 from emulib.data.arguments import flag, in_units
 from emulib.errors import SettingError, UnsupportedError
@@ -20,7 +20,6 @@ from emulib.storage.atomic import PathLike
 _KEYS = {"omk": "Omega_k", "TCMB": "T_CMB", "nnu": "Neff", "ns": "n_s", "w0": "w0", "wa": "wa"}
 """From our names to those of a CCL cosmology."""
 _THEIRS = CAMB_NAMES | _KEYS | {"mnu": "m_nu", "As": "A_s", "logT_AGN": "logT_AGN"}
-_BARYONS_2016 = ("A_baryon", "eta_baryon")
 _SPLITS = {split: f'mass_split="{split}"' for split in ("equal", "single", "normal")}
 
 _K_RANGE = (1e-5, 1e4)
@@ -85,7 +84,7 @@ class PowerSpectrum(pyccl.EmulatorPk):
         self.parameters = parameters
         self._kind = grids.kind_of(self.model, not self.linear)
         for name in parameters:
-            if name not in (*own_names(self.model.space), "nrun", *_BARYONS_2016):
+            if name not in (*own_names(self.model.space), "nrun", *BARYONS_2016):
                 raise SettingError(
                     f"PowerSpectrum has no setting {name}; the cosmology comes from CCL"
                 )
@@ -133,7 +132,7 @@ class PowerSpectrum(pyccl.EmulatorPk):
         camb = _camb_settings(cosmo)
         stated = {*self.parameters, *camb}
         # Those parameters belong to the recipe that CCL gives CAMB unless it is told another.
-        is_2016 = any(name in stated or CAMB_NAMES[name] in stated for name in _BARYONS_2016)
+        is_2016 = any(name in stated or CAMB_NAMES[name] in stated for name in BARYONS_2016)
         version = camb.get("halofit_version", "mead" if is_2016 else None)
         return grids.matter_power(recipes.model_for(version))
 
@@ -176,7 +175,7 @@ class PowerSpectrum(pyccl.EmulatorPk):
         version = camb.pop("halofit_version", None)
         feedback = {
             name: camb.pop(CAMB_NAMES[name])
-            for name in ("logT_AGN", *_BARYONS_2016)
+            for name in ("logT_AGN", *BARYONS_2016)
             if CAMB_NAMES[name] in camb
         }
         for name, value in camb.items():
@@ -245,7 +244,7 @@ def _linear(
 
 def _has_feedback(parameters: dict[str, Any]) -> bool:
     """Whether HMcode's parameters are other than those of gravity alone."""
-    gravity = {name: physics.ASSUMED[name][0] for name in _BARYONS_2016}
+    gravity = {name: physics.ASSUMED[name][0] for name in BARYONS_2016}
     changed = any(parameters.get(name, value) != value for name, value in gravity.items())
     return changed or "logT_AGN" in parameters
 

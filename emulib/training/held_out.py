@@ -18,7 +18,7 @@ from emulib.numerics.arrays import Array, slack
 from emulib.parts.settings import check_is_emulator
 from emulib.storage.datasets import Data, as_table
 from emulib.training.cross_validation import cross_trial
-from emulib.training.options import with_tried_options
+from emulib.training.options import with_tried_options, within_options
 from emulib.uncertainty.cover import Cover
 from emulib.uncertainty.validation import Validation
 
@@ -80,9 +80,7 @@ def _without_unused(table: Table, model: Emulator) -> Table:
     if not unused or not ranges:
         return table
     kept = [each for each in table.space.constraints if not unused & each.terms.keys()]
-    space = attrs.evolve(table.space, ranges=ranges, constraints=kept)
-    points = table.points[:, [table.space.names.index(name) for name in ranges]]
-    return attrs.evolve(table, space=space, points=points)
+    return within_options(table, attrs.evolve(table.space, ranges=ranges, constraints=kept))
 
 
 def _on_own_outputs(model: Emulator, table: Table) -> Table:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import attrs
 
-from emulib.cosmology.parameters import NAMES, spellings
+from emulib.cosmology.parameters import BARYONS_2016, NAMES, spellings
 from emulib.cosmology.stated import check_spellings, checked_parameters, with_assumptions
 from emulib.data.converting import conversion, in_form_of
 from emulib.data.outputs import Axis, Output, shared_axes
@@ -16,7 +16,6 @@ SPECTRA = ("power", "power_linear", "power_feedback", "power_linear_cold")
 K_UNITS = ("h/Mpc", "1/Mpc")
 POWER_UNITS = ("(Mpc/h)^3", "Mpc^3")
 WEYL = "power_linear_weyl"
-_BARYONS_2016 = ("A_baryon", "eta_baryon")
 _POSITIVE = ("As", "sigma8", "sigma8_z", "fsigma8")
 _OVER_Z = (*SPECTRA, "sigma8_z", "fsigma8")
 
@@ -67,7 +66,7 @@ def spectrum_layout(table: Table) -> Table:
         if has_feedback and known and output.name != "power_feedback":
             ignores["logT_AGN"] = None
         if "power_hmcode2016" in table.values and output.name != "power_hmcode2016":
-            ignores |= dict.fromkeys(name for name in _BARYONS_2016 if name in table.space.ranges)
+            ignores |= dict.fromkeys(name for name in BARYONS_2016 if name in table.space.ranges)
         own = [axes[dim] for dim in output.dims]
         outputs.append(attrs.evolve(output, axes=own, log=output.log or known, ignores=ignores))
     return table.with_outputs(outputs)

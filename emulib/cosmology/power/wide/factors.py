@@ -9,6 +9,7 @@ from emulib.data.outputs import Axis
 from emulib.emulators.weights import Regression, principal_axes
 from emulib.learner import Learner
 from emulib.numerics.arrays import Array
+from emulib.numerics.blocks import row_blocks
 from emulib.numerics.splines import Spline
 from emulib.parts.part import Part
 
@@ -16,7 +17,6 @@ _LARGEST_SHIFT = 0.8
 _STEP_PAST_THE_ENDS = 0.1
 _SMOOTH_FROM = 1e-3
 """In 1/Mpc. Longer waves feel the horizon, and count for less, so as not to spoil the rest."""
-_ROWS_AT_ONCE = 512
 
 
 def stretched_spline(k: Axis) -> Spline:
@@ -30,8 +30,7 @@ def stretched(values: Array, k: Axis, shift: Array, onto: Axis) -> Array:
     """Rows of values at `k`, on nodes in k exp(shift). Past its ends, a row goes straight on."""
     spline, ln_k = Spline.on(k), np.log(k.values)
     result = np.empty((len(values), len(onto)))
-    for start in range(0, len(values), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
+    for rows in row_blocks(len(values), len(onto)):
         wanted = np.log(onto.values) - shift[rows, None]
         held = np.clip(wanted, ln_k[0], ln_k[-1])
         slopes = np.diff(values[rows]) / np.diff(ln_k)
