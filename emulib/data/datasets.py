@@ -207,7 +207,8 @@ def _output(dataset: "xr.Dataset", name: str) -> Output:
             f'{name} has no attribute `units`; set it, to "1" if it is a pure number'
         )
     ignores = str(variable.attrs.get("ignores", "")).split()
-    return Output(name, axes, units or "1", _is_log(name, variable.attrs), ignores)
+    log = _is_log(name, variable.attrs) if variable.attrs.keys() & {"log", "scale"} else None
+    return Output(name, axes, units or "1", log, ignores)
 
 
 def _axis(dataset: "xr.Dataset", name: str, output: str) -> Axis:

@@ -36,7 +36,9 @@ def join_tables(tables: Sequence[Table], *, as_fidelities: bool = False) -> Tabl
     axes = {name: _joined_axis(tables, name, as_fidelities) for name in shared_axes(first.outputs)}
     outputs, values, noise = [], {}, {}
     for own in first.outputs:
-        output = attrs.evolve(own, axes=[axes[dim] for dim in own.dims])
+        logs = (o.log for table in tables for o in table.outputs if o.name == own.name)
+        log = next((stated for stated in logs if stated is not None), None)
+        output = attrs.evolve(own, axes=[axes[dim] for dim in own.dims], log=log)
         outputs.append(output)
         values[own.name] = _joined_rows(tables, output, [t.values[own.name] for t in tables])
         if any(own.name in table.noise for table in tables):

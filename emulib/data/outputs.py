@@ -24,7 +24,7 @@ def as_grid(values: Any) -> Array:
 
 def _check_description(quantity: "Axis | Output") -> None:
     check_name(quantity.name)
-    if not isinstance(quantity.units, str) or quantity.log not in (False, True):
+    if not isinstance(quantity.units, str) or quantity.log not in (None, False, True):
         raise SettingError(
             f"{quantity.name} needs text for `units`, and true or false for `log`, not "
             f"{quantity.units!r:.40} and {quantity.log!r:.40}"
@@ -128,8 +128,9 @@ class Output:
         What it runs along, in the order of its arrays' dimensions.
     units : str
         Its units.
-    log : bool
-        Whether it is positive, and emulators learn its logarithm.
+    log : bool, optional
+        True: it is positive, and emulators learn its logarithm. False: they learn the values as
+        they are, with no transform. By default, training may choose a transform from the runs.
     ignores : str or sequence of str
         Parameters that it does not depend on.
 
@@ -141,7 +142,8 @@ class Output:
     name: str
     axes: tuple[Axis, ...] = attrs.field(default=(), converter=_axes)
     units: str = ""
-    log: bool = False
+    # None and False give the same `target`, so they don't make two outputs differ.
+    log: bool | None = attrs.field(default=None, eq=bool)
     ignores: tuple[str, ...] = attrs.field(default=(), converter=as_names)
 
     def __attrs_post_init__(self) -> None:

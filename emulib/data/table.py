@@ -198,7 +198,9 @@ class Table:
         variables = {}
         for output in self.outputs:
             dims, units = ("sample", *output.dims), output.units or "1"
-            about = _stated(units=units, log=int(output.log), ignores=" ".join(output.ignores))
+            about = _stated(units=units, ignores=" ".join(output.ignores))
+            if output.log is not None:
+                about["log"] = int(output.log)
             variables[output.name] = (dims, self.values[output.name], about)
             if output.name in self.noise:
                 variables[f"{output.name}_error"] = (

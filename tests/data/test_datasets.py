@@ -99,3 +99,15 @@ def test_joined_datasets_match_parameters_by_name_and_refuse_other_grids():
     assert np.array_equal(emulib.concatenate(first, reordered).omega[5:], second.omega)
     with pytest.raises(DatasetError, match="different grids in t"):
         emulib.concatenate(first, second.isel(t=slice(1, None)))
+
+
+@pytest.mark.parametrize("log", [None, False, True])
+def test_what_is_stated_of_an_outputs_logarithm_survives_files_and_joins(tmp_path, log):
+    points = np.linspace(1, 2, 12)[:, None]
+    space, values = emulib.ParameterSpace({"a": (1, 2)}), {"y": points[:, 0] ** 2}
+    table = emulib.Table(space, points, (emulib.Output("y", log=log),), values)
+    emulib.save_dataset(table.to_dataset(), tmp_path / "data.nc")
+    fit(tmp_path / "data.nc").save(tmp_path / "model.nc")
+    assert emulib.load(tmp_path / "model.nc").outputs[0].log is log
+    unstated = table.with_outputs([emulib.Output("y")])
+    assert as_table(emulib.concatenate(unstated, table)).outputs[0].log is log
