@@ -56,8 +56,6 @@ def lookup(kind: str, name: str) -> Any:
         raise BackendError(
             f"{' and '.join(found)} are both called {name!r}; give one another `name`"
         )
-    if not found and kind == "learner" and name in names("classifier"):
-        return lookup("classifier", name)  # format 1 may store a classifier as a learner
     if not found:
         raise BackendError(
             f"there is no {kind} called {name!r}; import the module that defines it (on the "

@@ -27,11 +27,14 @@ from emulib.parts.lookup import lookup
 from emulib.parts.part import Part, state_of
 from emulib.storage import hdf5
 from emulib.storage.limits import DEEPEST, Allowance, check_limit
+from emulib.storage.migrations import Stored, migrated
 
 _VALUES = {"Axis": Axis, "Output": Output}
 _WITH_A_GROUP = ("emulator", "learner", "classifier")
 _KINDS = (*_WITH_A_GROUP, "features", "part")
-_CONSTRUCTED = (Axis, Output, ParameterSpace, Constraint, Log, Integer, Choice)
+_CONSTRUCTED = {("value", name): cls for name, cls in _VALUES.items()} | {
+    ("part", cls.name): cls for cls in (ParameterSpace, Constraint, Log, Integer, Choice)
+}
 _DTYPES = (
     "bool",
     "float32",
@@ -39,8 +42,6 @@ _DTYPES = (
     *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
 )
 _LARGEST_ARRAY_IN_JSON = 32
-_DROPPED = {("basis", "near"), ("basis", "single")}
-"""Fields of format 1 that said where single precision would do."""
 _MOST_ENTRIES = 1_000_000
 _MOST_JSON = 100_000_000
 
@@ -153,18 +154,20 @@ class Reader:
     class only the validators run, since a converter could change a number.
     """
 
-    def __init__(self, root: Any, allowance: Allowance) -> None:
+    def __init__(self, root: Any, allowance: Allowance, version: int) -> None:
         self._root = root
+        self._version = version
         self._allowance = allowance
         self._entries = 0
         self._text = 0
         self._values: dict[str, Any] = {}
-        self._classes = {("value", name): cls for name, cls in _VALUES.items()}
+        self._lookup = functools.cache(lookup)
 
     def read(self, field: str | None = None) -> Any:
         """The whole object, or one of its fields."""
         stored = self._stored(self._root)
-        return self._decode(self._root, 1, stored if field is None else stored["fields"][field])
+        tree = self._decode(self._root, 1, stored if field is None else stored["fields"][field])
+        return self._built(tree)
 
     def _stored(self, group: Any) -> Any:
         text = hdf5.attribute(group, "part")
@@ -207,27 +210,35 @@ class Reader:
                 return self._part(value, inner)
         raise ModelFileError(f"it holds the entry {json.dumps(value):.100}, which no model has")
 
-    def _part(self, stored: Any, decode: Callable[[Any], Any]) -> Any:
-        key = (stored["kind"], stored["class"])
-        if key not in self._classes:
-            self._classes[key] = lookup(*key)
-        cls = self._classes[key]
+    def _part(self, entry: Any, decode: Callable[[Any], Any]) -> Any:
+        """A part as `Stored`, or the finished object if it is an axis, an output or a space."""
 
-        def fields() -> dict[str, Any]:
-            return {name: decode(item) for name, item in stored["fields"].items()}
+        def stored() -> Stored:
+            fields = {name: decode(item) for name, item in entry["fields"].items()}
+            return migrated(Stored(entry["kind"], entry["class"], fields), self._version)
 
-        if cls not in _CONSTRUCTED:
-            return _rebuilt(cls, fields())
-        text = repr(stored)
+        cls = _CONSTRUCTED.get((entry["kind"], entry["class"]))
+        if cls is None:
+            return stored()
+        text = repr(entry)
         if text not in self._values:  # these are frozen, and most come many times
-            self._values[text] = cls(**fields())
+            self._values[text] = cls(**stored().fields)
         return self._values[text]
+
+    def _built(self, value: Any) -> Any:
+        """`value`, with an object in the place of each `Stored`."""
+        if isinstance(value, Stored):
+            return _rebuilt(self._lookup(value.kind, value.name), self._built(value.fields))
+        if isinstance(value, dict):
+            return {name: self._built(item) for name, item in value.items()}
+        if isinstance(value, list | tuple):
+            return type(value)(map(self._built, value))
+        return value
 
 
 def _rebuilt(cls: Any, stored: dict[str, Any]) -> Any:
     """An instance with these fields, and with the defaults of those that the file lacks."""
     fields = attrs.fields_dict(cls)
-    stored = {name: value for name, value in stored.items() if (cls.name, name) not in _DROPPED}
     unknown = [name for name in stored if name not in fields or not _is_saved(fields[name])]
     if unknown:
         raise ModelFileError(

@@ -8,7 +8,7 @@ from emulib.storage import codec, hdf5, seal, trial
 from emulib.storage.atomic import PathLike, writing
 from emulib.storage.limits import Allowance, check_format, read_file
 
-FORMAT = 2
+FORMAT = 3
 _MISMATCH = "can't be read: its parts don't fit together; train it again"
 
 
@@ -59,5 +59,5 @@ def _decoded(content: bytes, field: str | None = None) -> tuple[Any, Any]:
         if version is None:
             raise ModelFileError("it is not an emulib model; if it is a dataset, train on it first")
         check_format(version.item(), FORMAT)
-        stored = codec.Reader(root, Allowance(len(content))).read(field)
+        stored = codec.Reader(root, Allowance(len(content)), version.item()).read(field)
         return stored, hdf5.attribute(root, "predictions")

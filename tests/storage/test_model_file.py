@@ -29,7 +29,7 @@ def rewrite(path, change):
 
 def test_a_model_is_plain_netcdf_with_a_readable_card(saved):
     with netCDF4.Dataset(saved) as file:
-        assert file.emulib_model_format == 2
+        assert file.emulib_model_format == 3
         assert "omega 1 to 2" in file.card
 
 
@@ -44,8 +44,8 @@ def test_an_unknown_class_is_named_and_never_imported(saved):
 
 
 def test_a_newer_format_is_refused(saved):
-    rewrite(saved, lambda file: file.setncattr("emulib_model_format", 3))
-    with pytest.raises(emulib.ModelFileError, match=r"format 3.*upgrade"):
+    rewrite(saved, lambda file: file.setncattr("emulib_model_format", 4))
+    with pytest.raises(emulib.ModelFileError, match=r"format 4.*upgrade"):
         emulib.load(saved)
 
 
