@@ -5,10 +5,12 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+import attrs
 import typer
 
 from emulib.cli.shell import Overwrite, check_apart, say
 from emulib.errors import ParameterError, SettingError
+from emulib.text import assignments
 
 if TYPE_CHECKING:
     from emulib.data.table import Table
@@ -28,18 +30,20 @@ Limit = float | None
 
 
 def import_runs(
-    table: Annotated[
-        str, typer.Argument(help="The parameters, a row for each run: FILE or FILE:ARRAY.")
-    ],
-    results: Annotated[
-        str,
-        typer.Argument(
-            help="A pattern such as 'runs/{sample}/Pk_z={z}.txt', or a matrix, a row a run."
-        ),
-    ],
+    context: typer.Context,
+    table: Annotated[str, typer.Argument(help="A row for each run: FILE or FILE:ARRAY.")],
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="DATA.nc", help="The dataset to write.")
     ],
+    results: Annotated[
+        Text,
+        typer.Argument(
+            help="A table of outputs, a matrix, or a pattern such as 'runs/{sample}/Pk_z={z}.txt'."
+        ),
+    ] = None,
+    outputs: Annotated[
+        Several, typer.Option(metavar="COLUMN,...", help="The columns that are results.")
+    ] = None,
     append: Annotated[bool, typer.Option("--append", help="Add to DATA.nc, on its grid.")] = False,
     overwrite: Overwrite = False,
     names: Annotated[
@@ -63,7 +67,11 @@ def import_runs(
         Text, _option(TABLE, "FILE", "The box, as a row of low and high for each column.")
     ] = None,
     log: Annotated[
-        Several, _option(TABLE, "NAME,...", "Parameters to learn in their logarithm.", "--log")
+        Several,
+        _option(TABLE, "NAME,...", "Parameters and outputs to learn in their log.", "--log"),
+    ] = None,
+    no_log: Annotated[
+        Several, _option(TABLE, "NAME,...", "Outputs to learn as they are, with no transform.")
     ] = None,
     integer: Annotated[
         Several, _option(TABLE, "NAME,...", "Parameters that take only whole numbers.")
@@ -82,7 +90,7 @@ def import_runs(
         Text, _option(RESULTS, "UNITS", "'(Mpc/h)^3' or 'Mpc^3', unless the files say.", "--units")
     ] = None,
     scale: Annotated[
-        Text, _option(RESULTS, "linear|log10|ln", "What the values are; a matrix needs it.")
+        Text, _option(RESULTS, "linear|log10|ln", "What the values are; a matrix along k needs it.")
     ] = None,
     k_scale: Annotated[
         Text, _option(RESULTS, "linear|log10|ln", "The same for k; linear by default.")
@@ -94,7 +102,7 @@ def import_runs(
         int | None, _option(RESULTS, "N", "Pass over the first N lines of each file.")
     ] = None,
     k: Annotated[
-        Text, _option(RESULTS, "FILE", "The k of files without: FILE, :ARRAY or header.")
+        Text, _option(RESULTS, "FILE", "The axis's nodes: FILE, FILE:1, :ARRAY, header, or 1,2,3.")
     ] = None,
     z: Annotated[
         Text, _option(RESULTS, "Z,...", "Redshifts; LABEL=Z,... for {z}; or FILE or :ARRAY.")
@@ -107,7 +115,7 @@ def import_runs(
         str, _option(RESULTS, "NAME", "An axis in place of k; it is not logarithmic.")
     ] = "k",
     signed: Annotated[
-        bool, _option(RESULTS, None, "The values may be zero or negative.", "--signed")
+        bool, _option(RESULTS, None, "A spectrum may be zero or negative.", "--signed")
     ] = False,
     kmin: Annotated[Limit, _option(CHANGES, "K", "Cut below this k, in the files' units.")] = None,
     kmax: Annotated[Limit, _option(CHANGES, "K", "Cut above this k.")] = None,
@@ -124,7 +132,7 @@ def import_runs(
         bool, _option(CHANGES, None, "Leave out runs that lack results.", "--skip-missing")
     ] = False,
 ) -> None:
-    """Make a dataset from a parameter table and your own files of results."""
+    """Make a dataset from a table of runs, or from parameters and your own files of results."""
     from emulib import importing
     from emulib.importing.sources import Source
     from emulib.storage.atomic import check_target
@@ -137,38 +145,16 @@ def import_runs(
     check_target(output, overwrite or append)
     sources = [text for text in (table, results, names, ranges, k, z) if text]
     check_apart([output], [Source.parse(text).path for text in sources])
-    options: dict[str, Any] = dict(
+    options = {key: context.params[key] for key in attrs.fields_dict(importing.Options)}
+    lists = ("outputs", "drop", "log", "no_log", "integer", "choice", "exclude")
+    options |= {key: _items(options[key]) for key in lists} | dict(
         names=names if names is None or ":" in names else _items([names]),
-        id=id,
-        first_row=first_row,
         rename=_pairs("--rename OLD=NEW", rename, str),
-        drop=_items(drop),
         fix=_pairs("--fix NAME=VALUE", fix, str),
-        range=_pairs("--range NAME=LOW:HIGH", range, _ends),
-        log=_items(log),
-        integer=_items(integer),
-        choice=_items(choice),
-        ranges=ranges,
-        exclude=_items(exclude),
-        prefix=prefix,
-        k_units=k_units,
-        units=units,
-        scale=scale,
-        k_scale=k_scale,
-        columns=None if columns is None else _items([columns]),
-        skip_lines=skip_lines,
-        k=k,
-        z=None if z is None else _redshifts(z),
-        row_ids=row_ids,
-        name=name,
-        axis=axis,
-        signed=signed,
-        kmin=kmin,
-        kmax=kmax,
-        factor=factor,
-        shot_noise=shot_noise,
-        average=average,
-        skip_missing=skip_missing,
+        range=_pairs("--range NAME=LOW:HIGH", range, lambda text: _numbers(text, ":")),
+        columns=columns and _items([columns]),
+        k=k and _numbers(k),
+        z=_pairs("--z LABEL=Z", [z], float) if z and "=" in z else z and _numbers(z),
     )
     # From reading the dataset to replacing it, so that two appends can't lose each other's runs.
     with locked(output) if append else nullcontext():
@@ -182,31 +168,27 @@ def import_runs(
         runs = as_table(data)
         save_dataset(data, output, overwrite=overwrite or append)
     say(f"{output}: {len(runs)} runs")
-    for line in (*_summary(runs, axis), *data.attrs["import_summary"].splitlines()):
+    for line in (*_summary(runs), *data.attrs["import_summary"].splitlines()):
         say(f"  {line}")
 
 
-def _summary(runs: "Table", axis: str) -> Iterator[str]:
+def _summary(runs: "Table") -> Iterator[str]:
     from emulib.cosmology.parameters import NAMES
-    from emulib.importing.design import shown
 
     for output in runs.outputs:
+        units = "" if output.units == "1" else f" in {output.units}"
         noise = ", with its noise" if output.name in runs.noise else ""
         axes = "; ".join(f"{own} ({len(own)} nodes)" for own in output.axes)
-        yield f"{output.name} in {output.units}{noise}: {axes}"
+        yield f"{output.name}{units}{noise}: {axes or 'one value a run'}"
     space = runs.space
     yield f"parameters: {space if len(space) else 'none varies'}"
     if space.fixed:
-        yield "fixed: " + ", ".join(f"{name}={shown(v)}" for name, v in space.fixed.items())
+        yield f"fixed: {assignments(space.fixed, 6)}"
     if runs.units:
         yield "units: " + ", ".join(f"{name} in {units}" for name, units in runs.units.items())
     own = [name for name in (*space.names, *space.fixed) if name not in ("z", *NAMES)]
-    if own and axis == "k":
+    if own and "k" in runs.outputs[0].dims:
         yield f"not among emulib's cosmological parameters, so used as they are: {', '.join(own)}"
-
-
-def _ends(text: str) -> list[float]:
-    return [float(end) for end in text.split(":")]
 
 
 def _items(texts: Several) -> list[str]:
@@ -226,11 +208,10 @@ def _pairs(usage: str, texts: Several, convert: Callable[[str], Any]) -> dict[st
     return pairs
 
 
-def _redshifts(text: str) -> Any:
-    if "=" in text:
-        return _pairs("--z LABEL=Z", [text], float)
+def _numbers(text: str, separator: str = ",") -> list[float] | str:
+    """A list of numbers; or else the text, which may name a file."""
     try:
-        return [float(item) for item in _items([text])]
+        return [float(item) for item in text.split(separator)]
     except ValueError:
         return text
 

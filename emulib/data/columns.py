@@ -8,7 +8,7 @@ from emulib.data.ranges import Range, as_range
 from emulib.errors import DatasetError, listed
 from emulib.numerics.arrays import Array
 
-Kind: TypeAlias = Literal["plain", "log", "integer"]
+Kind: TypeAlias = Literal["plain", "log", "integer", "choice"]
 
 _FEW_WORDS = 4
 

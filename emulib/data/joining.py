@@ -36,8 +36,12 @@ def join_tables(tables: Sequence[Table], *, as_fidelities: bool = False) -> Tabl
     axes = {name: _joined_axis(tables, name, as_fidelities) for name in shared_axes(first.outputs)}
     outputs, values, noise = [], {}, {}
     for own in first.outputs:
-        logs = (o.log for table in tables for o in table.outputs if o.name == own.name)
-        log = next((stated for stated in logs if stated is not None), None)
+        logs = {o.log for table in tables for o in table.outputs if o.name == own.name} - {None}
+        if len(logs) > 1:
+            raise DatasetError(
+                f"{own.name} has log=1 in one dataset and log=0 in another; mend one"
+            )
+        log = next(iter(logs), None)
         output = attrs.evolve(own, axes=[axes[dim] for dim in own.dims], log=log)
         outputs.append(output)
         values[own.name] = _joined_rows(tables, output, [t.values[own.name] for t in tables])

@@ -30,6 +30,7 @@ from emulib.parts.part import Part
 from emulib.text import one_line
 
 RESERVED = ("sample", "group", "fidelity", "failure", "error")
+_MOST_DRAWS = 64
 
 
 def check_name(name: Any) -> None:
@@ -221,6 +222,17 @@ class ParameterSpace(Part):
         for column, allowed in enumerate(self.ranges.values()):
             points[..., column] = from_unit(allowed, np.asarray(unit)[..., column])
         return points
+
+    def sample(self, count: int, seed: int = 0) -> Array:
+        """Uniform random points, (count, len(space)); fewer under very tight constraints."""
+        rng = np.random.default_rng(seed)
+        found = np.empty((0, len(self)))
+        for _ in range(_MOST_DRAWS):
+            points = self.from_unit(rng.random((count, len(self))))
+            found = np.vstack([found, points[self.contains(points)]])
+            if len(found) >= count:
+                break
+        return found[:count]
 
     def to_unit(self, points: Array) -> Array:
         """Points of the unit cube, from points of the box."""

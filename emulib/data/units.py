@@ -16,6 +16,8 @@ _TYPESETTING = (
     (r"\\frac\s*(\{(?:[^{}]|\{[^{}]*\})*\})\s*(\{(?:[^{}]|\{[^{}]*\})*\})", r"(\1/\2)"),
     (r"\\[,;: ]|~|\\cdot|\\times|[\xb7\u22c5\xd7]", " "),
     (r"\\odot|[\u2299\u2609]", "sun"),
+    (r"\\oplus|[\u2295\u2641]", "earth"),
+    (r"\\AA\b", "Angstrom"),
     (r"\\mu\s*", "u"),
     (r"(?<=_)\{\s*(\w+)\s*\}", r"\1"),
     (r"\{\s*([A-Za-z]+)\s*\}", r" \1"),
@@ -25,10 +27,11 @@ _TYPESETTING = (
     (r"\*\*", "^"),
     (" +", " "),
 )
-_SPELLINGS = (
+_SPELLINGS: tuple[tuple[str, Any], ...] = (
     (r"(?i)^\s*(?:none|unitless|redshift|-)\s*$", "1"),
     (r"(?<=[A-Za-z])\.(?=[A-Za-z])", " "),
-    (r"M\s*_?\s*(?:sun|sol|solar)(?![a-z])", "Msun"),
+    (r"([MLR])\s*_?\s*(?i:sun|sol|solar)(?![a-z])", r"\1sun"),
+    (r"([MR])\s*_?\s*(?i:(earth|jup)(?:iter)?)", lambda unit: unit[1] + unit[2].lower()),
     (r"\[", "("),
     (r"\]", ")"),
     # Lengths are comoving already, and Pint would read the c and the h as prefixes.
@@ -43,8 +46,24 @@ _SPELLINGS = (
 )
 _NUMBER = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 _READABLE = re.compile(r"[\w\s.^*/()%\xb0+-]*")
-_ASTRONOMICAL = re.compile(r"pc\b|Msun|solMass")
+_ASTRONOMICAL = re.compile(r"pc\b|[ML]sun|sol(Mass|Lum)")
 _LITTLE_H = re.compile(r"\bh\b")
+# The nominal values of IAU 2015 Resolution B3, with CODATA 2018's G, under astropy's names too.
+_DEFINITIONS = """
+littleh = [little_h]
+Msun = 1.988409870698051e30 kg = solMass
+Mearth = 5.972167867791379e24 kg = earthMass
+Mjup = 1.8981245973360505e27 kg = jupiterMass
+Rsun = 6.957e8 m = solRad
+Rearth = 6.3781e6 m = earthRad
+Rjup = 7.1492e7 m = jupiterRad
+Lsun = 3.828e26 W = solLum
+jansky = 1e-26 W / m ** 2 / Hz = Jy = Jansky
+Angstrom = angstrom = AA
+AU = astronomical_unit
+lyr = light_year
+uas = 1e-6 arcsecond
+"""
 
 
 def factor(stated: str, wanted: str) -> float | None:
@@ -130,8 +149,7 @@ def _registry() -> Any:
     import pint
 
     registry: Any = pint.UnitRegistry()
-    registry.define("littleh = [little_h]")
-    registry.define("Msun = 1.988409870698051e30 kg = solMass")  # IAU 2015, with CODATA 2018's G
+    registry.load_definitions(_DEFINITIONS.splitlines())
     return registry
 
 

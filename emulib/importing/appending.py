@@ -32,9 +32,9 @@ def whole_table(data: Data) -> Table:
 
 
 def append(old: Table, new: Table, notes: list[str]) -> Table:
-    """`old` with the runs of `new`; or with its one output, if `old` lacks that."""
+    """`old` with the runs of `new`; or with its outputs, if `old` has none of them."""
     known = {identifier(str(run)): row for row, run in enumerate(old.ids)}
-    if new.outputs[0].name not in old.values:
+    if new.values.keys().isdisjoint(old.values):
         return _with_output(old, new, known, notes)
     repeated = [run for run in new.ids if identifier(run) in known]
     if repeated:
@@ -68,12 +68,12 @@ def append(old: Table, new: Table, notes: list[str]) -> Table:
 
 
 def _with_output(old: Table, new: Table, known: dict[str, int], notes: list[str]) -> Table:
-    [output] = new.outputs
+    names = ", ".join(new.values)
     rows = {identifier(run): row for row, run in enumerate(new.ids)}
     differing = rows.keys() ^ known.keys()
     if differing:
         raise DatasetError(
-            f"the dataset has {', '.join(old.values)}, but no {output.name}. To add that output, "
+            f"the dataset has {', '.join(old.values)}, but no {names}. To add that output, "
             f"import it for the same runs (only one side has {listed(sorted(differing))}); to add "
             "runs, check --name"
         )
@@ -82,14 +82,14 @@ def _with_output(old: Table, new: Table, known: dict[str, int], notes: list[str]
     for name, values in (new.space.stated(new.points) | new.space.fixed).items():
         if name not in before or not _agree(np.asarray(values), np.asarray(before[name])):
             raise DatasetError(
-                f"the table and the dataset differ in {name}; {output.name} needs the same runs"
+                f"the table and the dataset differ in {name}; {names} needs the same runs"
             )
     for axis in shared_axes(old.outputs).values():
         old = old.keep_nodes(axis.name, np.argsort(axis.values))
     axes = shared_axes(old.outputs)
-    output = attrs.evolve(output, axes=[axes.get(axis.name, axis) for axis in output.axes])
-    notes.append(f"added {output.name} to the runs that it had, on its grid")
-    return old.with_outputs([*old.outputs, output], old.values | new.values, old.noise | new.noise)
+    added = [attrs.evolve(o, axes=[axes.get(a.name, a) for a in o.axes]) for o in new.outputs]
+    notes.append(f"added {names} to the runs that it had, on its grid")
+    return old.with_outputs([*old.outputs, *added], old.values | new.values, old.noise | new.noise)
 
 
 def _agree(a: Array, b: Array) -> bool:

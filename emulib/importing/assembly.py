@@ -1,7 +1,7 @@
 """The steps from a user's files to a dataset, in order."""
 
-import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -20,6 +20,9 @@ from emulib.importing.design import Design, read_design
 from emulib.importing.identifiers import identifier
 from emulib.importing.matrices import read_matrices
 from emulib.importing.options import Options
+from emulib.importing.output_columns import read_output_columns
+from emulib.importing.parameter_table import Tabular, as_tabular, read_cells
+from emulib.importing.patterns import find_files
 from emulib.importing.run_files import read_run_files
 from emulib.importing.sources import Source
 from emulib.numerics.arrays import Array
@@ -28,29 +31,32 @@ from emulib.storage.datasets import Data
 from emulib.storage.limits import MOST_VALUES
 
 if TYPE_CHECKING:
+    import pandas as pd
     import xarray as xr
 
 
 def import_runs(
-    table: PathLike,
-    results: PathLike,
+    table: "PathLike | pd.DataFrame",
+    results: "PathLike | pd.DataFrame | None" = None,
     *,
     append_to: Data | None = None,
     check_names: Callable[[Mapping[str, str]], None] | None = None,
     **stated: Any,
 ) -> "xr.Dataset":
-    """A dataset from a parameter table and files of results.
+    """A dataset from a table of runs, or from a parameter table and files of results.
 
     Parameters
     ----------
-    table : path
-        The parameters, a row for each run: `FILE` or `FILE:ARRAY`.
-    results : path
-        A pattern of files with `{sample}` in it, or a matrix with a row for each run.
+    table : path or pandas.DataFrame
+        A row for each run: `FILE` or `FILE:ARRAY`. Its columns are parameters, but for `outputs`.
+        In a DataFrame, an integer or boolean dtype makes an `Integer`, and a category a `Choice`.
+    results : path or pandas.DataFrame, optional
+        A second table, whose columns are the outputs; with `k`, a matrix of curves; or a pattern
+        of files with `{sample}` in it. With `{output}` in it, each text that fits is read.
     append_to : xarray.Dataset or path, optional
         A dataset whose runs, grid and units the result also has. Its file is not changed.
     check_names : callable, optional
-        May refuse the parameters' names, before any result is read. It gets a mapping of each to
+        May refuse the parameters' names, before any curve is read. It gets a mapping of each to
         the name of its column.
     **stated
         The fields of `Options`.
@@ -62,23 +68,66 @@ def import_runs(
 
     Examples
     --------
-    >>> data = import_runs("params.csv", "runs/{sample}.txt", name="x", axis="t", signed=True)
+    >>> data = import_runs("runs.csv", outputs=["albedo", "rain"])
+    >>> data = import_runs("params.csv", "runs/{sample}.txt", name="x", axis="t")
     """
     for keyword in stated.keys() - attrs.fields_dict(Options).keys():
         raise SettingError(
             f"{keyword!r} is not an option; they are {', '.join(attrs.fields_dict(Options))}"
         )
     options, notes = Options(**stated), list[str]()
-    old = None if append_to is None else appending.whole_table(append_to)
-    old_axes = {} if old is None else shared_axes(old.outputs)
-    joins = None if old is None else old.space
-    design = read_design(Source.parse(os.fspath(table)), options, notes, joins)
-    if check_names is not None:
-        columns = {new: column for column, new in options.rename.items()}
-        check_names({name: columns.get(name, name) for name in design.values})
+    data = None if append_to is None else appending.whole_table(append_to)
+    joins = None if data is None else data.space
+    known = set() if data is None else {identifier(str(run)) for run in data.ids}
+    cells = read_cells(as_tabular(table), options.names)
+    source = None if results is None else as_tabular(results, cells.source)
+    files = _by_output(source, options) if isinstance(source, Source) else {}
 
-    source = Source.parse(os.fspath(results), design.source)
-    known = set() if old is None else {identifier(str(run)) for run in old.ids}
+    if options.k is None and not (files and "{sample}" in str(source)):
+        tables: Mapping[str, Tabular] = files or ({} if source is None else {"": source})
+        new = read_output_columns(cells, tables, joins, known, options, notes)
+        new = merge_realisations(new, list(new.ids), options, notes)
+        data = new if data is None else appending.append(data, new, notes)
+    elif options.outputs or not files:
+        raise SettingError(
+            "--k and {sample} describe files of curves, and --outputs the columns of a table; "
+            "give one"
+        )
+    else:
+        design = read_design(cells, options, notes, joins)
+        design.check_logs([options.for_output(text).name for text in files], options)
+        if check_names is not None:
+            columns = {new: column for column, new in options.rename.items()}
+            check_names({name: columns.get(name, name) for name in design.values})
+        for text, file in files.items():
+            new = _read_curves(file, design, data, known, options.for_output(text), notes)
+            data = new if data is None else appending.append(data, new, notes)
+    assert data is not None
+    summary = "\n".join(dict.fromkeys(notes))
+    return attrs.evolve(data, notes=data.notes | {"import_summary": summary}).to_dataset()
+
+
+def _by_output(pattern: Source, options: Options) -> dict[str, Source]:
+    """The pattern for each text that `{output}` stands for; or itself, under no text."""
+    path = str(pattern.path)
+    texts = (
+        [f.output for f in find_files(pattern.path, options, [])] if "{output}" in path else [""]
+    )
+    return {text: pattern._replace(path=Path(path.replace("{output}", text))) for text in texts}
+
+
+def _read_curves(
+    source: Source,
+    design: Design,
+    old: Table | None,
+    known: Collection[str],
+    options: Options,
+    notes: list[str],
+) -> Table:
+    """The runs with one output that has an axis, on the grid of the `old` runs if there are any."""
+    if options.name in options.no_log and options.conventions.units:
+        raise SettingError("a spectrum is always learned in its logarithm; give another --name")
+    design = attrs.evolve(design, values=dict(design.values))  # z may become an axis
     read = read_run_files if "{sample}" in str(source) else read_matrices
     runs, units = read(source, design, known, options, notes)
     runs, redshifts = _at_redshifts(runs, design, old, options, notes)
@@ -87,24 +136,14 @@ def import_runs(
     rows = np.array([position[run.name] for run in runs])
     correct(runs, rows, design, options, notes)
 
-    output, values = _gridded(runs, redshifts, units, old_axes.get(options.axis), options, notes)
-    space, points = design.space(rows)
-    result = Table(
-        space,
-        points,
-        (output,),
-        {output.name: values[0]},
-        labels={"sample": np.array([options.prefix + run.label for run in runs])},
-        noise={output.name: values[1]} if len(values) > 1 else {},
-        units={name: text for name, text in design.units.items() if name in space},
+    old_axis = None if old is None else shared_axes(old.outputs).get(options.axis)
+    output, values = _gridded(runs, redshifts, units, old_axis, options, notes)
+    table = design.table(rows, [options.prefix + run.label for run in runs]).with_outputs(
+        [output], {output.name: values[0]}, {output.name: values[1]} if len(values) > 1 else {}
     )
-    options.conventions.check(result)
-    result = _in_known_units(result, options, notes)
-    result = merge_realisations(result, [options.prefix + run.name for run in runs], options, notes)
-    if old is not None:
-        result = appending.append(old, result, notes)
-    summary = "\n".join(dict.fromkeys(notes))
-    return attrs.evolve(result, notes=result.notes | {"import_summary": summary}).to_dataset()
+    options.conventions.check(table)
+    table = _in_known_units(table, options, notes)
+    return merge_realisations(table, [options.prefix + run.name for run in runs], options, notes)
 
 
 def _at_redshifts(
@@ -167,7 +206,7 @@ def _gridded(
 
     axes = [] if redshifts == [None] else [Axis("z", redshifts, log=True, shift=1)]
     axes.append(Axis(options.axis, grid, units[0], log=options.log_axis))
-    output = Output(options.name, axes, units[1], log=not options.signed)
+    output = Output(options.name, axes, units[1], options.positive or options.log_of(options.name))
     pairs = zip(curves, labels, strict=True)
     values = np.stack([gridding.on_grid(c, grid, label, options) for c, label in pairs], axis=1)
     short = dict.fromkeys(np.array(labels)[np.isnan(values[0]).any(axis=1)])

@@ -91,19 +91,16 @@ def merge_realisations(table: Table, names: list[str], options: Options, notes: 
         notes.append(f"{count}; each set is one `group`, which --average would turn into its mean")
         return attrs.evolve(table, labels=table.labels | {"group": group})
     notes.append(f"{count}, and were averaged")
-    values = table.values[options.name]
-    present = ~np.isnan(values)
 
-    def summed(rows: Array) -> Array:
-        sums = np.zeros((len(first), *values.shape[1:]))
-        np.add.at(sums, group, np.where(present, rows, 0))
-        return sums
+    def mean(rows: Array, values: Array, power: int = 1) -> Array:
+        """The mean over the runs that have `values`; with a power of 2, the noise of that mean."""
+        sums = np.zeros((2, len(first), *values.shape[1:]))
+        np.add.at(sums, (slice(None), group), np.where(np.isnan(values), 0, [rows**0, rows**power]))
+        return sums[1] ** (1 / power) / np.where(sums[0], sums[0], np.nan)
 
-    counts = summed(present)
-    counts[counts == 0] = np.nan
     return attrs.evolve(
         table.take(first),
-        values={options.name: summed(values) / counts},
-        noise={name: np.sqrt(summed(noise**2)) / counts for name, noise in table.noise.items()},
+        values={name: mean(values, values) for name, values in table.values.items()},
+        noise={name: mean(noise, table.values[name], 2) for name, noise in table.noise.items()},
         labels={"sample": np.array(names)[first]},
     )

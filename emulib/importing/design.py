@@ -9,10 +9,11 @@ import numpy as np
 from emulib.data.columns import Kind, range_of, text_names_runs
 from emulib.data.ranges import Choice, Integer, Range, as_range
 from emulib.data.space import ParameterSpace, as_ranges, check_name
+from emulib.data.table import Table
 from emulib.errors import DatasetError, SettingError, listed
 from emulib.importing.identifiers import Numbering, identifier, identifier_column, positions
 from emulib.importing.options import Options
-from emulib.importing.parameter_table import Cells, read_cells
+from emulib.importing.parameter_table import Cells
 from emulib.importing.sources import Source
 from emulib.importing.table_header import split_units
 from emulib.importing.text import is_numeric
@@ -54,8 +55,15 @@ class Design:
         """Where a run stands in the table's file."""
         return self.places[self.rows[run]]
 
-    def space(self, runs: Array) -> tuple[ParameterSpace, Array]:
-        """The space of some of the runs (positions in `ids`), and their points in it."""
+    def check_logs(self, outputs: Collection[str], options: Options) -> None:
+        """Refuse a `log` or a `no_log` that names nothing."""
+        numeric = [name for name, column in self.values.items() if column.dtype.kind != "U"]
+        known, what = [*numeric, *outputs], "numeric parameters and outputs"
+        check_known(self.source, "--log", options.log, known, what)
+        check_known(self.source, "--no-log", options.no_log, outputs, "outputs")
+
+    def table(self, runs: Array, labels: list[str]) -> Table:
+        """Some of the runs (positions in `ids`), in the space that they span, without outputs."""
         ranges: dict[str, Range] = {}
         fixed, columns = {}, []
         for name, column in self.values.items():
@@ -74,7 +82,9 @@ class Design:
             if name not in ranges:
                 fixed[name] = values[0].item()
         points = np.reshape(columns, (len(ranges), len(runs))).T
-        return ParameterSpace(ranges, fixed=fixed), points
+        space = ParameterSpace(ranges, fixed=fixed)
+        units = {name: text for name, text in self.units.items() if name in space}
+        return Table(space, points, labels={"sample": np.array(labels)}, units=units)
 
     def _check_within(self, name: str, runs: Array, ends: Range) -> None:
         low, high = ends
@@ -95,19 +105,36 @@ class Design:
 
 
 def read_design(
-    source: Source, options: Options, notes: list[str], joins: ParameterSpace | None = None
+    cells: Cells,
+    options: Options,
+    notes: list[str],
+    joins: ParameterSpace | None = None,
+    outputs: Collection[str] = (),
+    of_results: Collection[str] = (),
 ) -> Design:
-    """The design in a table. Its parameters take the kinds that they have in the space it joins."""
-    given = options.names
-    names = Source.parse(given, source).words() if isinstance(given, str) else given
-    cells = read_cells(source, names)
+    """The design in a table. Its parameters take the kinds that they have in the space it joins.
+
+    `outputs` are its own columns of results. `of_results` are the columns of all tables of
+    results, which options may name too; there are none where the results are curves.
+    """
+    source = cells.source
+    for flag in ("rename", "drop"):
+        stated = [split_units(label)[0] for label in getattr(options, flag)]
+        check_known(source, f"--{flag}", stated, dict.fromkeys([*cells.columns, *of_results]))
     corrections = [name for name in cells.columns if name in (options.factor, options.shot_noise)]
-    new_names = _new_names(source, cells, corrections, options, notes)
-    rows, numbering = _identified(source, cells, new_names, options, notes)
+    new_names = options.new_names(c for c in cells.columns if c not in (*corrections, *outputs))
+    for old in [old for old, new in new_names.items() if is_random_seed(cells, old, new, options)]:
+        notes.append(f"the column {old} is not a parameter, and was left out")
+        del new_names[old]
+    rows, numbering = _identified(cells, new_names, not of_results, options, notes)
     old_names = _old_names(source, new_names, numbering.column)
 
     had = {} if joins is None else joins.ranges | joins.fixed
-    choices = {*options.choice, *(n for n, v in had.items() if isinstance(v, Choice | str))}
+    kinds = {new: cells.kinds[old] for new, old in old_names.items() if old in cells.kinds}
+    kinds |= {name: "choice" for name, v in had.items() if isinstance(v, Choice | str)}
+    for kind in ("log", "integer", "choice"):
+        kinds |= dict.fromkeys(getattr(options, kind), kind)
+    choices = {name for name, kind in kinds.items() if kind == "choice"}
     worded = {new for new, old in old_names.items() if new in choices or cells.holds_words(old)}
     kept = _kept_runs(cells, rows, old_names, worded, options, notes)
     values = _values(cells, kept.values(), old_names, worded)
@@ -119,18 +146,12 @@ def read_design(
     values |= {name: np.full(len(kept), _fixed(name, v)) for name, v in options.fix.items()}
 
     numeric = [name for name, column in values.items() if column.dtype.kind != "U"]
-    if "z" in values and "z" not in numeric:
+    if "z" in values and "z" not in numeric and not of_results:
         raise DatasetError(f"{source}: z must hold numbers; mend it, or rename it")
-    _check_known(source, "--choice", options.choice, values)
-    for flag in ("range", "log", "integer"):
-        _check_known(source, f"--{flag}", getattr(options, flag), numeric, "numeric parameters")
-    kinds: dict[str, Kind] = {
-        name: "integer"
-        for name in numeric
-        if isinstance(had.get(name), Integer) and not np.any(values[name] % 1)
-    }
-    kinds |= dict.fromkeys(options.log, "log")
-    kinds |= dict.fromkeys(options.integer, "integer")
+    check_known(source, "--choice", options.choice, values)
+    for flag in ("range", "integer"):
+        check_known(source, f"--{flag}", getattr(options, flag), numeric, "numeric parameters")
+    whole = [n for n in numeric if isinstance(had.get(n), Integer) and not np.any(values[n] % 1)]
 
     ranged = {new: old for new, old in old_names.items() if new in numeric}
     ranges = _stated_ranges(source, cells, numbering.column, ranged, options)
@@ -143,19 +164,32 @@ def read_design(
         values,
         extras={name: cells.numbers(name, kept.values()) for name in corrections},
         ranges=ranges | as_ranges(options.range),
-        kinds=kinds,
+        kinds=dict.fromkeys(whole, "integer") | kinds,
         units={new: cells.units[old] for new, old in old_names.items() if old in cells.units},
     )
 
 
-def _check_known(
+def check_known(
     source: Source, flag: str, names: Iterable[str], known: Collection[str], what: str = "columns"
 ) -> None:
+    """Refuse an option that names something other than the `known`."""
     for name in names:
         if name not in known:
             raise DatasetError(
-                f"{flag} names {name!r}, which {source} lacks; its {what} are {', '.join(known)}"
+                f"{flag} names {name!r}, which {source} lacks; its {what} are "
+                f"{listed(filter(None, known), 100)}"
             )
+
+
+def checked_name(source: Source, column: str, name: str) -> str:
+    """A column's new `name`, if a parameter or an output can have it."""
+    try:
+        check_name(name)
+    except SettingError as error:
+        raise DatasetError(
+            f"{source}: {error}; use --rename '{column}=NAME', or --drop '{column}'"
+        ) from None
+    return name
 
 
 def _stated_parameters(options: Options) -> set[str]:
@@ -163,39 +197,25 @@ def _stated_parameters(options: Options) -> set[str]:
     return {*options.fix, *options.range, *options.log, *options.integer, *options.choice}
 
 
-def _new_names(
-    source: Source, cells: Cells, corrections: list[str], options: Options, notes: list[str]
-) -> dict[str, str]:
-    """The new name of each column that is a parameter, or may name the runs."""
-    rename = {split_units(old)[0]: new for old, new in options.rename.items()}
-    drop = [split_units(old)[0] for old in options.drop]
-    _check_known(source, "--rename", rename, cells.columns)
-    _check_known(source, "--drop", drop, cells.columns)
-    names = {old: rename.get(old, old) for old in cells.columns if old not in (*drop, *corrections)}
-    for old, new in list(names.items()):
-        is_stated = old == options.id or old in cells.units or new in _stated_parameters(options)
-        if not is_stated and _is_random_seed(source, new, cells.columns[old], old in rename):
-            notes.append(f"the column {old} is not a parameter, and was left out")
-            del names[old]
-    return names
-
-
-def _is_random_seed(source: Source, name: str, cells: list[str], renamed: bool) -> bool:
+def is_random_seed(table: Cells, column: str, name: str, options: Options) -> bool:
     """Whether a column only tells realisations apart. The seed of a black hole is a mass."""
-    if any(is_numeric(cell) and not identifier(cell.lstrip("-")).isdigit() for cell in cells):
+    cells = table.columns[column]
+    is_stated = column == options.id or column in table.units or name in _stated_parameters(options)
+    if is_stated or any(is_numeric(c) and not identifier(c.lstrip("-")).isdigit() for c in cells):
         return False
     if _NOT_PARAMETERS.fullmatch(name):
         return True
-    if "seed" in name.lower() and not (renamed or _A_MASS.search(name)) and len(set(cells)) > 1:
+    is_clear = name in options.rename.values() or _A_MASS.search(name) or len(set(cells)) == 1
+    if "seed" in name.lower() and not is_clear:
         raise DatasetError(
-            f"{source}: {name} may be a random seed or a parameter; leave it out with --drop "
+            f"{table.source}: {name} may be a random seed or a quantity; leave it out with --drop "
             f"{name}, or keep it with --rename {name}={name}"
         )
     return False
 
 
 def _identified(
-    source: Source, cells: Cells, new_names: dict[str, str], options: Options, notes: list[str]
+    cells: Cells, new_names: dict[str, str], pairs: bool, options: Options, notes: list[str]
 ) -> tuple[dict[str, int], Numbering]:
     """The row of each run, by its name, and where those names come from."""
     column = options.id
@@ -203,11 +223,12 @@ def _identified(
         raise SettingError("--id and --first-row both say what the runs are called; give one")
     is_stated = column is not None or options.first_row is not None
     if column is not None:
-        _check_known(source, "--id", [column], cells.columns)
+        check_known(cells.source, "--id", [column], cells.columns)
     if not is_stated:
         parameters = _stated_parameters(options)
         candidates = {new: old for old, new in new_names.items() if new not in parameters}
-        found = identifier_column({n: cells.columns[o] for n, o in candidates.items()}, str(source))
+        columns = {new: cells.columns[old] for new, old in candidates.items()}
+        found = identifier_column(columns, str(cells.source), pairs)
         column = None if found is None else candidates[found]
     if column is not None:
         rows = positions(map(identifier, cells.columns[column]), cells.places.__getitem__)
@@ -225,13 +246,7 @@ def _old_names(source: Source, new_names: dict[str, str], id_column: str | None)
     for old, new in new_names.items():
         if old in (id_column, ""):
             continue
-        try:
-            check_name(new)
-        except SettingError as error:
-            raise DatasetError(
-                f"{source}: {error}; use --rename '{old}=NAME', or --drop '{old}'"
-            ) from None
-        if old_names.setdefault(new, old) != old:
+        if old_names.setdefault(checked_name(source, old, new), old) != old:
             raise DatasetError(f"{source}: both {old_names[new]} and {old} would be called {new}")
     return old_names
 

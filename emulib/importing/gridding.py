@@ -115,7 +115,7 @@ def on_grid(curve: Curve, grid: Array, run: str, options: Options) -> Array:
     starts_on_it = places is not None and (first < 0 or places[0] == 0)
     ends_on_it = places is not None and (last == len(curve.k) or places[-1] == len(grid) - 1)
     if starts_on_it and ends_on_it:
-        _check(inside, run, options)
+        _check(inside.take(~np.isnan(inside.values)), run, options)
         own = [inside.values] if inside.errors is None else [inside.values, inside.errors]
         rows = np.full((len(own), len(grid)), np.nan)
         rows[:, places] = own
@@ -135,9 +135,10 @@ def _interpolated(curve: Curve, grid: Array, options: Options) -> Array:
     from scipy.interpolate import make_interp_spline
 
     x, nodes = (np.log(curve.k), np.log(grid)) if options.log_axis else (curve.k, grid)
-    y = curve.values if options.signed else np.log(curve.values)
+    is_linear = options.signed or options.name in options.no_log or (curve.values <= 0).any()
+    y = curve.values if is_linear else np.log(curve.values)
     values = make_interp_spline(x, y, k=min(3, len(x) - 1))(nodes)
-    rows = [values if options.signed else np.exp(values)]
+    rows = [values if is_linear else np.exp(values)]
     if curve.errors is not None:
         rows.append(np.interp(nodes, x, curve.errors))
     return np.array(rows)
@@ -145,7 +146,7 @@ def _interpolated(curve: Curve, grid: Array, options: Options) -> Array:
 
 def _check(curve: Curve, run: str, options: Options) -> None:
     wrong = ~np.isfinite(curve.values)
-    if not options.signed:
+    if options.positive:
         wrong |= curve.values <= 0
     if wrong.any():
         raise _refusal(curve, wrong, run, options)
@@ -174,8 +175,7 @@ def _refusal(curve: Curve, wrong: Array, run: str, options: Options) -> DatasetE
         cutting = "cut that range with --kmin or --kmax"
     ways = [cutting, f"leave the run out with --exclude {run}"]
     if options.scale in (None, "linear") and np.isfinite(value) and not after:
-        is_known = bool(options.conventions.units)
-        ways.append("give --scale if the values are logarithms" if is_known else "give --signed")
+        ways.append("give --scale if the values are logarithms")
     return DatasetError(
         f"{curve.place(node)}: {options.name} is {kind} ({value:.6g}) at "
         f"{options.axis}={curve.k[node]:.6g}{after}; {', or '.join(ways)}"

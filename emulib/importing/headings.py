@@ -236,6 +236,8 @@ def units_of(heading: Heading, role: str, options: Options) -> str:
         return given
 
     stated = labelled + in_titles
+    if not stated and not options.log_axis:
+        return ""
     # A title's Gpc^3 may be the volume of the box, so only a label can scale the values.
     is_clear = labelled or (stated and any(is_same(stated[0], unit) for unit in known))
     if not is_clear or not all(is_same(text, stated[0]) for text in stated):

@@ -50,32 +50,45 @@ def positions(ids: Iterable[str], place: Callable[[int], str]) -> dict[str, int]
     return rows
 
 
-def identifier_column(columns: Mapping[str, list[str]], table: str) -> str | None:
-    """The column that names the runs, where that is beyond doubt; None where the table has none."""
+def identifier_column(
+    columns: Mapping[str, list[str]], table: str, pairs: bool = True, only_by_name: bool = False
+) -> str | None:
+    """The column that names the runs, where that is beyond doubt; None where the table has none.
+
+    Where the names `pairs` runs with files, any column without repeats raises a doubt.
+    """
     if "sample" in columns:
         return "sample"
+    distinct = {name: cells for name, cells in columns.items() if len(set(cells)) == len(cells)}
     # A column of fractions is a parameter whatever it is called, such as a spectral `index`.
     usual = [
         name
         for name, cells in columns.items()
-        if USUAL_NAME.fullmatch(name) and all(_is_whole(c) or not is_numeric(c) for c in cells)
+        if USUAL_NAME.fullmatch(name)
+        and all(_is_whole(c) or not is_numeric(c) for c in cells)
+        and (pairs or name in distinct or any(map(is_numeric, cells)))
     ]
-    if len(usual) == 1:
-        return usual[0]
-    if not usual and "" in columns:  # the index that pandas and R write
-        return ""
-    distinct = {name: cells for name, cells in columns.items() if len(set(cells)) == len(cells)}
     words = [name for name, cells in distinct.items() if not any(map(is_numeric, cells))]
-    if not usual and words and words == list(columns)[:1]:
-        return words[0]
+    first = [name for name in words if name == next(iter(columns))]
+    # The index that pandas and R write has no name.
+    found = usual or [name for name in columns if not name] or first
+    if len(found) == 1 or (only_by_name and not found):
+        return next(iter(found), None)
     counts = [n for n, cells in distinct.items() if len(cells) > 1 and all(map(_is_whole, cells))]
-    doubtful = usual or words + counts
+    numbering = [name for name in counts if is_count(columns[name]) and len(columns) > 1]
+    doubtful = found or (words + counts if pairs else numbering)
     if doubtful:
         raise DatasetError(
             f"{table}: {' or '.join(doubtful)} may be what names the runs; say so with --id "
             f"{doubtful[0]}, or number the rows with --first-row 0 (or 1)"
         )
     return None
+
+
+def is_count(cells: list[str]) -> bool:
+    """Whether a column only counts its rows, from 0 or from 1."""
+    first = int(identifier(cells[0]) == "1")
+    return all(identifier(cell) == str(row) for row, cell in enumerate(cells, first))
 
 
 def _is_whole(cell: str) -> bool:

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from emulib.data.units import is_same
-from emulib.errors import DatasetError, SettingError, listed
+from emulib.errors import DatasetError, SettingError
 from emulib.importing import headings
 from emulib.importing.curves import Curve, Run, stated_redshifts
 from emulib.importing.design import Design
-from emulib.importing.identifiers import identifier, positions
+from emulib.importing.identifiers import identifier
 from emulib.importing.labels import Label
 from emulib.importing.options import Options, unscaled
-from emulib.importing.pairing import check_pairing
+from emulib.importing.pairing import paired_rows
 from emulib.importing.patterns import find_files
 from emulib.importing.sources import Source
 from emulib.importing.text import is_numeric
@@ -37,21 +37,17 @@ def read_matrices(
     pattern: Source, design: Design, known: Collection[str], options: Options, notes: list[str]
 ) -> tuple[list[Run], tuple[str, str]]:
     """The runs of `design`, from one matrix or one for each `{z}`; and the units, axis first."""
-    if options.k is None:
-        raise SettingError(
-            f"{pattern} has no {{sample}}, so it is read as a matrix with a row for each run; "
-            f"give its columns' {options.axis} with --k FILE or --k header, or put {{sample}} in "
-            "the pattern"
-        )
     _check_options(options)
     runs = {name: Run(name) for name in design.ids}
     units = {}
     for found in find_files(pattern.path, options, notes):
         source = pattern._replace(path=found.path)
-        matrix = _read_text(source, design, options) if source.is_text else _read(source, options)
+        matrix = (_read_text if source.is_text else _read)(source, design, options)
+        if matrix.ids is None and matrix.results.values.shape == (len(matrix.places),) * 2:
+            notes.append(f"{source} is square, and was read with a row for each run")
         curves, own_units = _curves(source, matrix, found.z, options)
         units[own_units] = source
-        rows = _rows(source, matrix, design, known, options, notes)
+        rows = paired_rows(source, matrix.ids, matrix.places, design, known, options, notes)
         for name in (name for name in runs if name in rows):
             for z, curve in curves[rows[name]].items():
                 runs[name].add(z, curve)
@@ -83,7 +79,7 @@ def one_pair(units: Mapping[tuple[str, str], Source]) -> tuple[str, str]:
 
 
 def _check_options(options: Options) -> None:
-    if options.scale is None:
+    if options.scale is None and options.log_axis:
         raise SettingError(
             "values alone don't say whether they are logarithms; give --scale linear, log10 or ln"
         )
@@ -102,7 +98,10 @@ def _nodes(matrix: Source, options: Options) -> _Quantity:
         nodes = _Quantity(numbers("k", options.k), str(units), [])
     shape = nodes.values.shape
     if nodes.values.size != max(shape, default=1):
-        raise DatasetError(f"--k must be one row or one column of numbers, not of shape {shape}")
+        raise DatasetError(
+            f"--k must be one row or one column of numbers, not of shape {shape}; FILE:1 is the "
+            "first column of a text file"
+        )
     return nodes._replace(values=nodes.values.ravel())
 
 
@@ -110,31 +109,51 @@ def _stated_ids(matrix: Source, options: Options) -> list[str] | None:
     return None if options.row_ids is None else Source.parse(str(options.row_ids), matrix).words()
 
 
-def _read(source: Source, options: Options) -> _Matrix:
+def _read(source: Source, design: Design, options: Options) -> _Matrix:
     values, units, titles = source.quantity()
-    values = np.atleast_2d(values)
+    values, nodes, ids = (
+        np.atleast_2d(values),
+        _nodes(source, options),
+        _stated_ids(source, options),
+    )
+    if len(values) != len(ids or design.rows) and values.shape == (
+        len(nodes.values),
+        len(ids or design.rows),
+    ):
+        values = values.T
     places = [f"{source}, row {row}" for row in range(len(values))]
-    results = _Quantity(values, units, titles)
-    return _Matrix(_nodes(source, options), results, places, _stated_ids(source, options))
+    return _Matrix(nodes, _Quantity(values, units, titles), places, ids)
 
 
 def _read_text(source: Source, design: Design, options: Options) -> _Matrix:
     """A first column that has no node holds the rows' identifiers."""
     file, ids = source.text(options.skip_lines), _stated_ids(source, options)
+    runs, above = len(design.rows), file.split(file.above[-1]) if file.above else []
     in_header = isinstance(options.k, str) and options.k == "header"
     if in_header:
-        if file.above and sum(map(is_numeric, file.split(file.above[-1]))) >= file.width - 1:
+        if sum(map(is_numeric, above)) >= file.width - 1:
             file.body.insert(0, file.above.pop())  # NumPy writes a header as a comment
         labelled = not is_numeric(file.split(file.body[0])[0])
+        by_column = not labelled and file.width - 1 == runs != len(file.body) - 1
     else:
         nodes = _nodes(source, options)
-        labelled = file.width == len(nodes.values) + 1
+        by_column = len(file.body) == len(nodes.values) != runs == file.width
+        labelled = file.width == len(nodes.values) + 1 and not by_column
     values = file.numbers(list(range(labelled, file.width)))
-    if in_header:
-        nodes, values = _Quantity(values[0], "", []), values[1:]
-        del file.body[0]
-
+    places = [file.place(line) for line in file.body]
     first = [identifier(cells[0]) for _, cells in file.rows(file.width)]
+    if by_column:
+        values, places = values.T, [f"{source}, column {i + 1}" for i in range(file.width)]
+        first = list(map(identifier, above))
+        labelled = len(first) == file.width and not design.rows.keys().isdisjoint(first)
+    if in_header:
+        nodes, values, places, first = (
+            _Quantity(values[0], "", []),
+            values[1:],
+            places[1:],
+            first[1:],
+        )
+
     if labelled and ids is None:
         ids = first
     elif not labelled and len(set(first) & design.rows.keys()) == len(first) > 1:
@@ -142,8 +161,7 @@ def _read_text(source: Source, design: Design, options: Options) -> _Matrix:
             f"the first column of {source} holds the runs' identifiers, which leaves "
             f"{file.width - 1} values a row, but --k has {file.width}; mend one"
         )
-    results = _Quantity(values, "", [line.text for line in file.above])
-    return _Matrix(nodes, results, [file.place(line) for line in file.body], ids)
+    return _Matrix(nodes, _Quantity(values, "", [line.text for line in file.above]), places, ids)
 
 
 def _curves(
@@ -162,10 +180,11 @@ def _curves(
     if len(redshifts) < 2:
         redshifts = [headings.redshift_of(heading, next(iter(redshifts), None), options)]
     k = unscaled(matrix.nodes.values, headings.scale_of(of_nodes, "k", options))
+    scale = headings.scale_of(heading, "value", options)
     values = _shaped(source, matrix.results.values, len(redshifts), len(k), options)
     curves = [
         {z: Curve(k, row, place) for z, row in zip(redshifts, rows, strict=True)}
-        for rows, place in zip(unscaled(values, options.scale), matrix.places, strict=True)
+        for rows, place in zip(unscaled(values, scale), matrix.places, strict=True)
     ]
     return curves, units
 
@@ -183,38 +202,3 @@ def _shaped(source: Source, matrix: Array, redshifts: int, nodes: int, options: 
         f"{source} has the shape {matrix.shape}, but --k and --z describe (runs, {needed}); "
         f"it needs a row for each run, and --k a value for each {options.axis}"
     )
-
-
-def _rows(
-    source: Source,
-    matrix: _Matrix,
-    design: Design,
-    known: Collection[str],
-    options: Options,
-    notes: list[str],
-) -> dict[str, int]:
-    """The matrix's row for each run: by identifier if it has them, or else in the table's order."""
-    ids, places = matrix.ids, matrix.places
-    count = len(design.rows if ids is None else ids)
-    if count != len(places):
-        raise DatasetError(
-            f"{source} has {len(places)} rows, but "
-            f"{design.source if ids is None else '--row-ids'} has {count}, so they can't be "
-            "paired; give each run a row in both, or give the matrix's rows identifiers (a first "
-            "column, or --row-ids)"
-        )
-    if ids is None:
-        if not design.numbering.by_row:
-            notes.append(
-                "the matrix's rows have no identifiers, so they were taken in the table's order"
-            )
-        return design.rows
-    rows = positions(map(identifier, ids), places.__getitem__)
-    if rows.keys().isdisjoint(design.rows):
-        raise DatasetError(
-            f"the rows of {source} were taken to be called {listed(rows, 3)}, but {design.source} "
-            "has none of those runs; check the identifiers, and that --k has a value for each "
-            "column"
-        )
-    check_pairing({name: places[row] for name, row in rows.items()}, design, known, options, notes)
-    return rows

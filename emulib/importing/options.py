@@ -1,8 +1,8 @@
 """What a user can state about their files."""
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from emulib.data.outputs import as_names
 from emulib.errors import SettingError
 from emulib.importing.conventions import Conventions, conventions_of
+from emulib.importing.table_header import split_units
 from emulib.numerics.arrays import Array, ArrayFunction
 from emulib.storage.atomic import PathLike
 
@@ -43,6 +44,9 @@ class Options:
 
     Parameters
     ----------
+    outputs : list of str
+        The columns that are results, where `*` stands for any text. By default, all of those in a
+        second table. They name the columns of one that has no header.
     names : list of str, or a source
         Names for all the table's columns, in place of its header.
     id : str
@@ -59,8 +63,12 @@ class Options:
         The design's box; by default, the span of the runs.
     ranges : source
         The same, as a row of low and high for each parameter.
-    log, integer, choice : list of str
-        Parameters that are learned in their logarithm, take only whole numbers, or are words.
+    log : list of str
+        Parameters and outputs that are learned in their logarithm, as a power spectrum always is.
+    no_log : list of str
+        Outputs that are learned as they are. For the others, training may choose a transform.
+    integer, choice : list of str
+        Parameters that take only whole numbers, or are words.
     exclude : list of str
         Runs to leave out.
     prefix : str
@@ -72,7 +80,7 @@ class Options:
     scale, k_scale : {"linear", "log10", "ln"}
         What the files hold of each.
     signed : bool
-        Whether the values may be zero or negative.
+        Whether a spectrum may be zero or negative, and is not interpolated in its logarithm.
     columns : list of str
         What each column of a run's file is: the axis, the output, "z", "error" (one sigma), or "-".
     skip_lines : int
@@ -95,6 +103,7 @@ class Options:
     """
 
     # The parameter table
+    outputs: Sequence[str] = attrs.field(default=(), converter=_texts)
     names: Sequence[str] | None = attrs.field(default=None, converter=_text)
     id: str | None = None
     first_row: int | None = None
@@ -104,6 +113,7 @@ class Options:
     range: Mapping[str, tuple[float, float]] = attrs.field(factory=dict)
     ranges: PathLike | None = attrs.field(default=None, converter=_text)
     log: Sequence[str] = attrs.field(default=(), converter=_texts)
+    no_log: Sequence[str] = attrs.field(default=(), converter=_texts)
     integer: Sequence[str] = attrs.field(default=(), converter=_texts)
     choice: Sequence[str] = attrs.field(default=(), converter=_texts)
     exclude: Sequence[str] = attrs.field(default=(), converter=_texts)
@@ -143,10 +153,39 @@ class Options:
             raise SettingError(f"--kmin ({low:g}) must be below --kmax ({high:g})")
         if self.skip_lines is not None and self.skip_lines < 0:
             raise SettingError(f"--skip-lines is 0 or more, not {self.skip_lines}")
-        kinds = [*set(self.log), *set(self.integer), *set(self.choice)]
+        kinds = [*set(self.log), *set(self.no_log), *set(self.integer), *set(self.choice)]
         for name in kinds:
             if kinds.count(name) > 1:
-                raise SettingError(f"{name} can be only one of --log, --integer and --choice")
+                raise SettingError(
+                    f"{name} can be only one of --log, --no-log, --integer, --choice"
+                )
+
+    def states(self, name: str) -> bool:
+        """Whether an option has been given."""
+        value, default = getattr(self, name), attrs.fields_dict(Options)[name].default
+        return value is not default and not (isinstance(value, str) and value == default)
+
+    def new_names(self, columns: Iterable[str]) -> dict[str, str]:
+        """What each column that is not dropped will be called."""
+        rename = {split_units(old)[0]: new for old, new in self.rename.items()}
+        drop = [split_units(old)[0] for old in self.drop]
+        return {old: rename.get(old, old) for old in columns if old not in drop}
+
+    def for_output(self, text: str) -> Self:
+        """The options for the files in whose names `{output}` stands for `text`, if for any."""
+        own: dict[str, Any] = {"name": f"{self.name}_{text}" if self.states("name") else text}
+        if isinstance(self.k, str) and "{output}" in self.k:
+            own |= {"k": self.k.replace("{output}", text), "axis": f"{self.axis}_{text}"}
+        return attrs.evolve(self, **own) if text else self
+
+    def log_of(self, name: str) -> bool | None:
+        """Whether an output is to be learned in its logarithm, or None if that is not stated."""
+        return name in self.log if name in (*self.log, *self.no_log) else None
+
+    @property
+    def positive(self) -> bool:
+        """Whether the curves are learned in their logarithm: if so stated, or as spectra."""
+        return self.name in self.log or (bool(self.conventions.units) and not self.signed)
 
     @property
     def limits(self) -> tuple[float, float]:

@@ -4,8 +4,41 @@ from collections.abc import Collection, Mapping
 
 from emulib.errors import DatasetError, listed
 from emulib.importing.design import Design
-from emulib.importing.identifiers import identifier, offset
+from emulib.importing.identifiers import identifier, offset, positions
 from emulib.importing.options import Options
+
+
+def paired_rows(
+    source: object,
+    ids: list[str] | None,
+    places: list[str],
+    design: Design,
+    known: Collection[str],
+    options: Options,
+    notes: list[str],
+) -> dict[str, int]:
+    """The row of results for each run: by their `ids` if they have any, or else in order."""
+    count = len(design.rows if ids is None else ids)
+    if count != len(places):
+        raise DatasetError(
+            f"{source} has {len(places)} rows, but "
+            f"{design.source if ids is None else '--row-ids'} has {count}, so they can't be "
+            "paired; give each run a row in both, or give the results identifiers (a first "
+            "column, or --row-ids)"
+        )
+    if ids is None:
+        if not design.numbering.by_row:
+            notes.append("the results have no identifiers, so they were taken in the table's order")
+        return design.rows
+    rows = positions(map(identifier, ids), places.__getitem__)
+    if rows.keys().isdisjoint(design.rows):
+        raise DatasetError(
+            f"the rows of {source} were taken to be called {listed(rows, 3)}, but {design.source} "
+            "has none of those runs; check the identifiers, and that any --k has a value for each "
+            "column"
+        )
+    check_pairing({name: places[row] for name, row in rows.items()}, design, known, options, notes)
+    return rows
 
 
 def check_pairing(

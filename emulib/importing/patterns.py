@@ -11,7 +11,7 @@ from emulib.importing.identifiers import identifier
 from emulib.importing.options import Options
 from emulib.importing.text import NUMBER
 
-_FIELDS = ("{sample}", "{realisation}", "{z}")
+_FIELDS = ("{sample}", "{realisation}", "{z}", "{output}")
 
 
 class Found(NamedTuple):
@@ -21,6 +21,7 @@ class Found(NamedTuple):
     sample: str
     realisation: str
     z: float | None
+    output: str
 
 
 def find_files(
@@ -51,8 +52,10 @@ def find_files(
             continue
         fields = match.groupdict("")
         z = float(labels.get(fields["z"], fields["z"])) if "z" in fields else None
-        sample, realisation = fields.get("sample", ""), fields.get("realisation", "")
-        found.append(Found(Path(path), identifier(sample), identifier(realisation), z))
+        sample, realisation, output = (
+            fields.get(f, "") for f in ("sample", "realisation", "output")
+        )
+        found.append(Found(Path(path), identifier(sample), identifier(realisation), z, output))
 
     hint = "if {z} is not the redshift itself, say what it means with --z LABEL=Z,LABEL=Z"
     if not found:
@@ -68,7 +71,7 @@ def find_files(
 def _translated(pattern: Path, sample: str, redshift: str) -> tuple[str, str]:
     """A wildcard that finds the candidates, and a regular expression that reads their fields."""
     text = str(pattern).replace("{realization}", "{realisation}")
-    fields = {"sample": sample, "realisation": "[^/]+?", "z": redshift}
+    fields = {"sample": sample, "realisation": "[^/]+?", "z": redshift, "output": r"[^\W_]\w*?"}
     wildcard, expression = "", ""
     for index, piece in enumerate(re.split(r"(\{[^{}/]*\}|\*)", text)):
         if index % 2 == 0:

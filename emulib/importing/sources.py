@@ -22,7 +22,7 @@ _ARCHIVES = (*(ending for ending in _READERS if ending != ".npy"), _WORKBOOK)
 
 
 class Source(NamedTuple):
-    """A file, and in an archive the name of an array, a group or a sheet."""
+    """A file, and the name of an array, group or sheet; in text, a column from 1."""
 
     path: Path
     array: str = ""
@@ -38,7 +38,7 @@ class Source(NamedTuple):
                 )
             return cls(beside.path, text[1:])
         endings = "|".join(map(re.escape, _ARCHIVES))
-        match = re.fullmatch(rf"(.*(?:{endings})):(.*)", text, re.IGNORECASE)
+        match = re.fullmatch(rf"(.*(?:{endings})|.*\.\w+(?=:[1-9]\d*$)):(.*)", text, re.IGNORECASE)
         return cls(expanded(match[1]), match[2]) if match else cls(expanded(text))
 
     def __str__(self) -> str:
@@ -57,13 +57,19 @@ class Source(NamedTuple):
         """The rows of a source that `is_text`, which may all be words."""
         if self.path.suffix.lower() == _WORKBOOK:
             return read_sheet(self.path, self.array, skip_lines or 0)
+        if self.array:
+            raise DatasetError(f"{self} is one column, and a whole file is needed here")
         return read_text(self.path, skip_lines or 0)
 
     def read(self, skip_lines: int | None = None) -> Arrays:
         """The source's arrays. A structured array is one for each of its fields."""
         if self.is_text:
-            file = self.text(skip_lines)
-            return Arrays({"": file.numbers()}, {}, [line.text for line in file.above])
+            column = int(self.array) if self.array and self.path.suffix.lower() != _WORKBOOK else 0
+            file = (Source(self.path) if column else self).text(skip_lines)
+            if column > file.width:
+                raise DatasetError(f"{self.path} has only {file.width} columns")
+            values = file.numbers([column - 1] if column else None)
+            return Arrays({"": values}, {}, [line.text for line in file.above])
         read = next(r for ending, r in _READERS.items() if self.path.name.lower().endswith(ending))
         suspicion = "can't be read: it is damaged, or is not what its name says"
         with reading(self.path, DatasetError, suspicion):

@@ -9,7 +9,6 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +23,8 @@ _MOST_LINES = 10**7
 _LONGEST_LINE = 10**7
 _MOST_CELLS = 10**8
 NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
+MISSING = frozenset(("", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "None", "missing"))
+"""What R, pandas, Julia, databases and spreadsheets write for no value, beside NaN."""
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 # Fortran leaves out the E of an exponent with three digits.
 _BARE_EXPONENT = re.compile(r"(?<=\.)(\d+)([-+]\d{3})$")
@@ -142,6 +143,7 @@ class TextFile:
 
     def __init__(self, path: Path, lines: list[Line], delimiter: str | None = None) -> None:
         self.path = path
+        self._decimal_comma: bool | None = None
         content = [line for line in lines if not line.commented]
         if not content:
             raise DatasetError(f"{path} has no rows of numbers")
@@ -215,8 +217,7 @@ class TextFile:
                 )
             yield line, cells[:width]
 
-    @cached_property
-    def _decimal_comma(self) -> bool:
+    def _has_decimal_commas(self) -> bool:
         """Whether some comma can't be a thousands separator, and no point can be one."""
         if self.delimiter == ",":
             return False
@@ -231,7 +232,9 @@ class TextFile:
         """The value of a cell, or a `ValueError` that says what is wrong with it."""
         if not is_numeric(cell):
             raise ValueError(f"{cell[:40]!r} is not a number" if cell else "the cell is empty")
-        text = cell.replace(",", ".") if "," in cell and self._decimal_comma else cell
+        if "," in cell and self._decimal_comma is None:
+            self._decimal_comma = self._has_decimal_commas()
+        text = cell.replace(",", ".") if self._decimal_comma else cell
         try:
             return float(_BARE_EXPONENT.sub(r"\1e\2", text).translate(_PLAIN))
         except ValueError:
@@ -250,7 +253,8 @@ class TextFile:
             except ValueError:
                 for i, column in enumerate(chosen):
                     try:
-                        values[i] = self.number(cells[column])
+                        cell = cells[column]
+                        values[i] = np.nan if cell in MISSING else self.number(cell)
                     except ValueError as error:
                         place = f"{self.place(line)}, column {column + 1}"
                         raise DatasetError(

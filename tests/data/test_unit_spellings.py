@@ -80,3 +80,13 @@ def test_text_that_is_no_unit_is_named(text):
 def test_a_unit_is_matched_with_the_known_one_of_its_kind():
     assert match("kpc^-1", ["h/Mpc", "1/Mpc"]) == ("1/Mpc", 1000)
     assert match("s", ["h/Mpc", "1/Mpc"]) is None
+
+
+@pytest.mark.parametrize(
+    "unit", ["Jy", "MJy/sr", "Angstrom", "solLum", "R_sun", "M_earth", "jupiterRad", "AU", "uas"]
+)
+def test_astronomers_units_have_astropys_values(unit):
+    from astropy import units
+
+    si = (1 * units.Unit(unit)).si
+    assert factor(unit, si.unit.to_string()) == pytest.approx(si.value, rel=1e-9, abs=0)
