@@ -1,12 +1,10 @@
 """`emulib predict`."""
 
-import csv
 import math
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import attrs
 import numpy as np
@@ -23,18 +21,18 @@ from emulib.cli.shell import (
     load_plugins,
     say,
     say_table,
+    write_csv,
 )
 from emulib.cosmology import MatterPower
 from emulib.cosmology.power.layout import SPECTRA
-from emulib.data.outputs import Axis, Output, shared_axes
+from emulib.data.outputs import Axis, Output, regridded, shared_axes
+from emulib.data.space import ParameterSpace
+from emulib.data.table import Table
 from emulib.errors import EmulibError, ParameterError, SettingError
 from emulib.numerics.arrays import Array
-from emulib.storage.atomic import check_target, writing
+from emulib.storage.atomic import check_target
 from emulib.storage.registry import locate
-from emulib.text import assignments, one_line
-
-if TYPE_CHECKING:
-    import xarray as xr
+from emulib.text import assignments, one_line, shown
 
 _MOST_VALUES = 10_000_000
 _AS_OPTIONS = {
@@ -55,6 +53,10 @@ def predict(
             "lowest.",
         ),
     ] = None,
+    points: Annotated[
+        Path | None,
+        typer.Option(metavar="POINTS.csv", help="A table of parameters, a row for each point."),
+    ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write a .csv or .nc file.")
     ] = None,
@@ -74,200 +76,179 @@ def predict(
     overwrite: Overwrite = False,
     plugin: Plugins = None,
 ) -> None:
-    """Predict at one point, as a table or a file."""
+    """Predict at one point or at a table of them, as a table or a file."""
     if output and check_target(output, overwrite).suffix not in (".csv", ".nc"):
         raise SettingError(f"the output {output} must end in .csv or .nc")
+    if plot and points:
+        raise SettingError("--plot draws one point, and --points gives several; give one")
     if plot:
         from emulib import plots
 
         plots.check_picture(plot, overwrite)
-    check_apart([output, plot], [locate(model), *(plugin or [])])
+    check_apart([output, plot], [locate(model), points, *(plugin or [])])
     load_plugins(plugin)
     emulator = emulib.load(model)
-    axes, point = _parse(values or [], emulator)
-    if isinstance(emulator, MatterPower):
-        with _in_the_words_of_options():
-            options = {"h_units": h_units, "extrapolate": extrapolate}
-            found = [_cosmological(emulator, only, axes, point, error, options)]
-    elif h_units or extrapolate:
-        raise SettingError(
-            f"--h-units and --extrapolate are for power spectra, and {emulator.label} is not one"
-        )
-    else:
-        outputs = [emulator.output(only)] if only else emulator.outputs
-        found = [_evaluated(emulator, out, axes, point, error) for out in outputs]
-
-    if plot:
-        title = f"{Path(model).name}: {assignments(point, 6)}"
-        figure = plots.plot_prediction(_dataset(found, point), [f.output for f in found], title)
-        plots.save_figure(figure, plot, overwrite=overwrite)
-    if output is None:
-        _say_values(found)
-        return
-    if output.suffix == ".nc":
-        data = _dataset(found, point).assign_attrs(model=Path(model).name)
-        emulib.save_dataset(data, output, overwrite=overwrite)
-    else:
-        _write_csv(found, output, overwrite)
-    say(f"wrote {output}" + (f", and drew {plot}" if plot else ""))
-
-
-class _Found(NamedTuple):
-    """An output at `axes`, with its values and perhaps its error, by name. It needs no xarray."""
-
-    output: Output
-    axes: dict[str, Array]
-    values: dict[str, Array]
-
-
-@contextmanager
-def _in_the_words_of_options() -> Iterator[None]:
-    """Let an error's advice name the command's options, not Python's keywords."""
+    axes, point, columns = _arguments(values or [], points, emulator)
+    given = point | {name: column for name, column in columns.items() if name != "sample"}
+    options = {"h_units": h_units, "extrapolate": extrapolate}
     try:
-        yield
+        found = _predictions(emulator, only, axes, given, error, options)
     except EmulibError as mistake:
-        message = str(mistake)
-        for keyword, option in _AS_OPTIONS.items():
-            message = message.replace(keyword, option)
-        mistake.args = (message,)
+        # Its advice should name the command's options, not Python's keywords.
+        mistake.args = (re.sub("|".join(_AS_OPTIONS), lambda m: _AS_OPTIONS[m[0]], str(mistake)),)
         raise
 
+    # Only these need xarray, whose import takes longer than all the rest.
+    if plot or (output and output.suffix == ".nc"):
+        coords = point | {name: ("sample", column) for name, column in columns.items()}
+        data = (
+            found.to_dataset() if points else found.to_dataset().squeeze("sample")
+        ).assign_coords(coords)
+    if plot:
+        title = f"{Path(model).name}: {assignments(point, 6)}"
+        figure = plots.plot_prediction(data, list(found.outputs), title)
+        plots.save_figure(figure, plot, overwrite=overwrite)
+    if output and output.suffix == ".nc":
+        emulib.save_dataset(data.assign_attrs(model=Path(model).name), output, overwrite=overwrite)
+    else:
+        _show(_flat_tables(found, columns, emulator.space.units), output, overwrite)
+    if output:
+        say(f"wrote {output}" + (f", and drew {plot}" if plot else ""))
 
-def _parse(items: list[str], model: "emulib.Emulator") -> tuple[dict[str, Array], dict[str, Any]]:
-    """The axes and the parameters among NAME=VALUE items."""
-    known = shared_axes(model.outputs)
-    axes: dict[str, Array] = {}
-    point: dict[str, Any] = {}
+
+def _arguments(
+    items: list[str], points: Path | None, model: "emulib.Emulator"
+) -> tuple[dict[str, Array], dict[str, Any], dict[str, Array]]:
+    """The axes and the parameters among NAME=VALUE items, and the columns of a table of points."""
+    known, axes, point, columns = (
+        shared_axes(model.outputs),
+        dict[str, Array](),
+        dict[str, Any](),
+        {},
+    )
+    if points:
+        from emulib.importing.points import points_for
+
+        columns = points_for(model.space, model.outputs, points)
     for item in items:
         name, _, text = item.partition("=")
-        if name in axes or name in point:
+        if name in (*axes, *point, *columns):
             raise ParameterError(f"{name} is given twice")
-        if name in known:
-            axes[name] = _nodes(known[name], text)
-        elif model.space.options(name):
-            point[name] = text
-        else:
-            point[name] = _number_or_word(item, text, model)
-    if math.prod(len(values) for values in axes.values()) > _MOST_VALUES:
-        raise ParameterError(
-            f"the axes make more than {_MOST_VALUES} values; use Python for so many"
-        )
-    return axes, point
-
-
-def _number_or_word(item: str, text: str, model: "emulib.Emulator") -> float | str:
-    try:
-        return float(text)
-    except ValueError:
-        # A model may take a word under a name that is not in its space, and then checks it.
-        if text.isidentifier() and item.partition("=")[0] not in model.space:
-            return text
-        raise ParameterError(f"{item!r} can't be read; write NAME=NUMBER, as h=0.68") from None
+        try:
+            if name in known:
+                axes[name] = _nodes(known[name], text)
+            else:
+                # A model may take a word under a name that is not in its space, and then checks it.
+                is_word = model.space.options(name) or (
+                    text.isidentifier() and name not in model.space
+                )
+                point[name] = text if is_word else float(text)
+        except ValueError:
+            raise ParameterError(
+                f"{item!r} can't be read; write NAME=NUMBER, as h=0.68, an axis as k=0.1,0.2 or "
+                f"k=FIRST:LAST:COUNT, with a count from 1 to {_MOST_VALUES}, or --points FILE"
+            ) from None
+    sizes = [*map(len, axes.values()), max(map(len, columns.values()), default=1)]
+    if math.prod(sizes) > _MOST_VALUES:
+        raise ParameterError(f"that is more than {_MOST_VALUES} values; use Python for so many")
+    return axes, point, columns
 
 
 def _nodes(axis: Axis, text: str) -> Array:
     """The values of an axis, from a list or from FIRST:LAST:COUNT."""
-    unreadable = ParameterError(
-        f"{f'{axis.name}={text}'!r} can't be read; write {axis.name}=0.1,0.2 or "
-        f"{axis.name}=FIRST:LAST:COUNT, with a count from 1 to {_MOST_VALUES}"
-    )
-    try:
-        if ":" not in text:
-            return np.array(text.split(","), float)
-        first, last, number = text.split(":")
-        ends, count = np.array([first, last], float), int(number)
-    except ValueError:
-        raise unreadable from None
-    if not 1 <= count <= _MOST_VALUES:
-        raise unreadable
-    if axis.log and not axis.shift:
-        axis.check(ends[ends <= 0], "a logarithmic axis")
-        return np.geomspace(ends[0], ends[1], count)
-    return np.linspace(ends[0], ends[1], count)
+    if ":" not in text:
+        return np.array(text.split(","), float)
+    first, last, count = map(float, text.split(":"))
+    if not 1 <= count <= _MOST_VALUES or count % 1:
+        raise ValueError(count)
+    is_log = axis.log and not axis.shift and min(first, last) > 0
+    return np.geomspace(first, last, int(count)) if is_log else np.linspace(first, last, int(count))
 
 
-def _evaluated(
+def _predictions(
     model: "emulib.Emulator",
-    output: Output,
-    axes: dict[str, Array],
-    point: dict[str, Any],
-    error: bool,
-) -> _Found:
-    for name, values in axes.items():
-        shared_axes(model.outputs)[name].check(values, model.trained_range)
-    own = {axis.name: axes.get(axis.name, axis.values) for axis in output.axes}
-    found = {output.name: model.evaluate(output.name, **own, **point)}
-    if error:
-        sigma = model.ask((questions.error, output.name), point, *own.values())
-        found[f"{output.name}_error"] = sigma
-    return _Found(output, own, found)
-
-
-def _cosmological(
-    model: MatterPower,
     only: str | None,
     axes: dict[str, Array],
-    point: dict[str, Any],
+    given: dict[str, Any],
+    error: bool,
+    options: dict[str, bool],
+) -> Table:
+    """The outputs at the `axes`, with a row for each point, and their errors as the noise."""
+    names = [model.output(only).name] if only else [output.name for output in model.outputs]
+    if isinstance(model, MatterPower):
+        names = ["power"] if "power" in names else names[:1]
+        axes = {"z": shared_axes(model.outputs)["z"].values[:1]} | axes
+        if names[0] in SPECTRA:
+            return _table([_spectrum(model, model.output(names[0]), axes, given, error, options)])
+    if any(options.values()):
+        raise SettingError(f"--h-units and --extrapolate are for power spectra, not for {names[0]}")
+    found = []
+    outputs = regridded(model.outputs, axes, model.trained_range)
+    for output in (output for output in outputs if output.name in names):
+        values = model.evaluate(output.name, **output.grid, **given)
+        question = (questions.error, output.name)
+        found.append(
+            (output, values, model.ask(question, given, *output.grid.values()) if error else None)
+        )
+    return _table(found)
+
+
+def _spectrum(
+    model: MatterPower,
+    output: Output,
+    axes: dict[str, Array],
+    given: dict[str, Any],
     error: bool,
     options: dict[str, Any],
-) -> _Found:
-    own = model.output(only or ("power" if model.has("power") else model.outputs[0].name))
-    z = axes.get("z", shared_axes(model.outputs)["z"].values[:1])
-    if own.name not in SPECTRA:
-        if any(options.values()):
-            raise SettingError(f"--h-units and --extrapolate are for spectra, not for {own.name}")
-        return _evaluated(model, own, axes | {"z": z}, point, error)
-    if own.name == "power_feedback" and "logT_AGN" not in point:
+) -> tuple[Output, Array, Array | None]:
+    if output.name == "power_feedback" and "logT_AGN" not in given:
         raise ParameterError("power_feedback needs logT_AGN")
-    linear = own.name.startswith("power_linear")
+    linear = output.name.startswith("power_linear")
     if linear and error:
         raise SettingError(
-            f"--error is for the non-linear spectrum; `emulib info` gives that of {own.name}"
+            f"--error is for the non-linear spectrum; `emulib info` gives that of {output.name}"
         )
-
-    z_axis, k_axis = own.axes
     k_units, units = ("h/Mpc", "(Mpc/h)^3") if options["h_units"] else ("1/Mpc", "Mpc^3")
-    k = axes.get("k", k_axis.values)
-    if "k" not in axes and k_units != k_axis.units:
-        h = model.derived(**point).get("h", 1.0)
-        k = k / h if options["h_units"] else k * h
-    if linear:
-        power = model.linear_power(k, z, cold=own.name.endswith("cold"), **options, **point)
-    else:
-        power = model.power(k, z, **options, **point)
-    found = {own.name: power}
-    if error:
-        found[f"{own.name}_error"] = power * model.power_error(k, z, **options, **point)
-    output = attrs.evolve(own, axes=[z_axis, attrs.evolve(k_axis, units=k_units)], units=units)
-    return _Found(output, {"z": z, "k": k}, found)
-
-
-def _dataset(found: list[_Found], point: dict[str, Any]) -> "xr.Dataset":
-    import xarray as xr
-
-    variables: dict[str, Any] = {}
-    coords = dict(point)
-    for output, axes, values in found:
-        variables |= {n: (output.dims, v, {"units": output.units}) for n, v in values.items()}
-        for axis in output.axes:
-            coords[axis.name] = (
-                axis.name,
-                axes[axis.name],
-                {"units": axis.units} if axis.units else {},
+    z, k = axes["z"], axes.get("k", output.axes[1].values)
+    if "k" not in axes and k_units != output.axes[1].units:
+        h = np.unique(model.derived(**given).get("h", 1.0))
+        if len(h) > 1:
+            raise SettingError(
+                f"in {k_units}, the training grid differs between the points; give k"
             )
-    return xr.Dataset(variables, coords)
+        k = k / h if options["h_units"] else k * h
+    method = (
+        partial(model.linear_power, cold=output.name.endswith("cold")) if linear else model.power
+    )
+    power = method(k, z, **options, **given)
+    sigma = power * model.power_error(k, z, **options, **given) if error else None
+    own = [attrs.evolve(output.axes[0], values=z), Axis("k", k, k_units, log=True)]
+    return attrs.evolve(output, axes=own, units=units), power, sigma
 
 
-def _tables(found: list[_Found]) -> list[dict[str, Array]]:
-    """For each set of axes, a column for each of them and for each value, by title."""
+def _table(found: list[tuple[Output, Array, Array | None]]) -> Table:
+    values = {o.name: np.reshape(rows, (-1, *o.shape)) for o, rows, _ in found}
+    noise = {o.name: np.reshape(rows, (-1, *o.shape)) for o, _, rows in found if rows is not None}
+    outputs, points = tuple(o for o, _, _ in found), np.empty((len(values[found[0][0].name]), 0))
+    return Table(ParameterSpace({}), points, outputs, values, noise=noise)
+
+
+def _flat_tables(
+    found: Table, columns: dict[str, Array], units: dict[str, str]
+) -> list[dict[str, Array]]:
+    """For each set of axes, a row for each point and node, in columns by title."""
     tables: dict[tuple[str, ...], dict[str, Array]] = {}
-    for output, axes, values in found:
-        mesh = np.meshgrid(*axes.values(), indexing="ij")
-        table = tables.setdefault(output.dims, {})
-        table |= {
-            _title(a.name, a.units): m.ravel() for a, m in zip(output.axes, mesh, strict=True)
-        }
-        table |= {_title(name, output.units): own.ravel() for name, own in values.items()}
+    for output in found.outputs:
+        rows, *nodes = np.indices((len(found), *output.shape)).reshape(1 + len(output.axes), -1)
+        own = [(name, units.get(name, ""), column[rows]) for name, column in columns.items()]
+        own += [(a.name, a.units, a.values[i]) for a, i in zip(output.axes, nodes, strict=True)]
+        for suffix, values in (("", found.values), ("_error", found.noise)):
+            own += (
+                [(output.name + suffix, output.units, values[output.name].ravel())]
+                if values
+                else []
+            )
+        tables.setdefault(output.dims, {}).update({_title(n, u): cells for n, u, cells in own})
     return list(tables.values())
 
 
@@ -277,20 +258,18 @@ def _title(name: str, units: str) -> str:
     return name if units in ("", "1") else f"{name} [{one_line(units)}]"
 
 
-def _say_values(found: list[_Found]) -> None:
-    for i, table in enumerate(_tables(found)):
-        if i:
-            say("")
-        rows = ([f"{value:.7g}" for value in row] for row in zip(*table.values(), strict=True))
-        say_table([title.replace(" ", "") for title in table], rows)
-
-
-def _write_csv(found: list[_Found], path: Path, overwrite: bool) -> None:
-    table, *others = _tables(found)
-    if others:
+def _show(tables: list[dict[str, Array]], path: Path | None, overwrite: bool) -> None:
+    """Print the tables, or write the only one as CSV."""
+    if path and len(tables) > 1:
         raise SettingError(
             "the outputs have different axes, which one CSV table can't hold; use --only, or .nc"
         )
-    with writing(path, overwrite) as temporary, temporary.open("w", encoding="utf-8") as file:
-        rows = zip(*(column.tolist() for column in table.values()), strict=True)
-        csv.writer(file, lineterminator="\n").writerows([table, *rows])
+    for table in tables:
+        rows = list(zip(*(column.tolist() for column in table.values()), strict=True))
+        if path:
+            write_csv(path, list(table), rows, overwrite)
+            continue
+        if table is not tables[0]:
+            say("")
+        cells = ([shown(cell, 7) for cell in row] for row in rows)
+        say_table([title.replace(" ", "") for title in table], cells)

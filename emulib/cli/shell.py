@@ -1,6 +1,8 @@
 """What the commands share: options, plug-ins, and printing that keeps users' text as text."""
 
+import csv
 import os
+import re
 import runpy
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -13,7 +15,7 @@ import typer
 from emulib.data.grouping import group_rows
 from emulib.data.table import Table
 from emulib.errors import SettingError
-from emulib.storage.atomic import expanded
+from emulib.storage.atomic import expanded, writing
 from emulib.text import one_line, printable
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace output files that exist.")]
@@ -30,6 +32,8 @@ Plugins = Annotated[
     ),
 ]
 
+_FORMULA = re.compile(r"(^|[,;|\t\r\n])\s*[=+@-]")
+"""What a spreadsheet would run as a formula, whatever its separator."""
 _plugins: dict[Path, dict[str, Any]] = {}
 
 
@@ -106,3 +110,16 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         say("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+
+
+def write_csv(
+    path: Path, header: Sequence[str], rows: Sequence[Sequence[object]], overwrite: bool
+) -> None:
+    """Write a table of numbers and text, unless a spreadsheet would run some of the text."""
+    for cell in (c for row in rows for c in row if isinstance(c, str) and _FORMULA.search(c)):
+        raise SettingError(
+            f"a spreadsheet would run {cell!r} as a formula; leave out -o to print the table, or "
+            "rename it"
+        )
+    with writing(path, overwrite) as temporary, temporary.open("w", encoding="utf-8") as file:
+        csv.writer(file, lineterminator="\n").writerows([header, *rows])

@@ -2,6 +2,6 @@
 
 from emulib.importing.assembly import import_runs
 from emulib.importing.options import Options
-from emulib.importing.parameter_table import read_points
+from emulib.importing.points import read_points
 
 __all__ = ["Options", "import_runs", "read_points"]

@@ -16,7 +16,7 @@ from emulib.importing.options import Options
 from emulib.importing.parameter_table import Cells
 from emulib.importing.sources import Source
 from emulib.importing.table_header import split_units
-from emulib.importing.text import is_numeric
+from emulib.importing.text import holds_words, is_numeric
 from emulib.numerics.arrays import Array, slack
 
 _RANDOM = r"(random|rand|rng|ics?|i|init|initial|phases?|noise|sim|run)"
@@ -135,7 +135,9 @@ def read_design(
     for kind in ("log", "integer", "choice"):
         kinds |= dict.fromkeys(getattr(options, kind), kind)
     choices = {name for name, kind in kinds.items() if kind == "choice"}
-    worded = {new for new, old in old_names.items() if new in choices or cells.holds_words(old)}
+    worded = {
+        new for new, old in old_names.items() if new in choices or holds_words(cells.columns[old])
+    }
     kept = _kept_runs(cells, rows, old_names, worded, options, notes)
     values = _values(cells, kept.values(), old_names, worded)
     for name in _naming_columns(values, worded - choices - options.fix.keys()):

@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from emulib.errors import DatasetError
-from emulib.importing.text import is_numeric
+from emulib.importing.text import holds_words, is_numeric
 
 USUAL_NAME = re.compile(
     r"(sample|run|sim|simulation|model)([ _]?(id|name|no|number|index))?|id|name|index|label|root",
@@ -69,7 +69,11 @@ def identifier_column(
         and (pairs or name in distinct or any(map(is_numeric, cells)))
     ]
     words = [name for name, cells in distinct.items() if not any(map(is_numeric, cells))]
-    first = [name for name in words if name == next(iter(columns))]
+    first = [
+        name
+        for name in words
+        if name == next(iter(columns)) and (pairs or holds_words(columns[name]))
+    ]
     # The index that pandas and R write has no name.
     found = usual or [name for name in columns if not name] or first
     if len(found) == 1 or (only_by_name and not found):

@@ -17,6 +17,7 @@ from emulib.importing.options import Options
 from emulib.importing.pairing import paired_rows
 from emulib.importing.parameter_table import Cells, Tabular, named, read_columns
 from emulib.importing.table_header import split_units
+from emulib.importing.text import holds_words
 from emulib.numerics.arrays import Array
 
 _FOR_CURVES = "axis k_units scale k_scale columns z row_ids kmin kmax factor shot_noise".split()  # noqa: SIM905
@@ -110,7 +111,9 @@ def _chosen(table: Cells, parameters: Cells, options: Options, notes: list[str])
     else:
         taken = ("", options.id, _id_column(table), *parameters.columns)
         others = [
-            c for c in names if table.holds_words(c) or is_random_seed(table, c, names[c], options)
+            c
+            for c in names
+            if holds_words(table.columns[c]) or is_random_seed(table, c, names[c], options)
         ]
         chosen = [c for c in names if c not in (*taken, *others)]
         if others := [c for c in others if c not in taken]:

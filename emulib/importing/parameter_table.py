@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, Union
@@ -15,7 +14,7 @@ from emulib.errors import DatasetError, reading
 from emulib.importing.archives import Arrays, as_words
 from emulib.importing.sources import Source
 from emulib.importing.table_header import split_units, take_header
-from emulib.importing.text import MISSING, is_numeric
+from emulib.importing.text import MISSING
 from emulib.numerics.arrays import Array
 from emulib.storage.atomic import PathLike
 from emulib.storage.limits import check_limit
@@ -27,7 +26,6 @@ Tabular: TypeAlias = Union["pd.DataFrame", Source]
 
 _MOST_COLUMNS = 2000
 _MOST_CELLS = 3 * 10**7
-_LIKE_A_NUMBER = re.compile(r"[-+\u2212~<>=$\u20ac\xa3(' ]*[.,]?\d|#|(nan|inf|n/a)$", re.IGNORECASE)
 
 
 @attrs.frozen
@@ -52,13 +50,6 @@ class Cells:
     kinds: dict[str, Kind] = attrs.field(factory=dict)
     columns: dict[str, list[str]] = attrs.field(factory=dict)
     units: dict[str, str] = attrs.field(factory=dict)
-
-    def holds_words(self, name: str) -> bool:
-        """Whether a column is text. One of numbers with a slip, such as "0.3 eV", is not."""
-        cells = [cell for cell in self.columns[name] if cell]
-        if any(map(is_numeric, cells)) or MISSING.issuperset(cells):
-            return False
-        return 2 * sum(bool(_LIKE_A_NUMBER.match(cell)) for cell in cells) < len(cells)
 
     def numbers(
         self, name: str, rows: Iterable[int], way_out: str = "mend it", *, finite: bool = True
@@ -195,36 +186,3 @@ def named(
         if unit:
             units[name] = unit
     return attrs.evolve(cells, columns=by_name, units=units)
-
-
-def read_points(path: PathLike) -> dict[str, Array]:
-    """The columns of a parameter table with a header, without its identifiers (`sample`).
-
-    Parameters
-    ----------
-    path : path
-        A table in any format that `import_runs` reads. Its header may state no units, since the
-        plain numbers could not keep them.
-
-    Returns
-    -------
-    dict of str to array, shape (rows,)
-        Numbers, or the words of a choice.
-
-    Examples
-    --------
-    >>> read_points("next.csv")
-    {'h': array([0.7, 0.6]), 'wind': array(['on', 'off'], dtype='<U3')}
-    """
-    cells = read_cells(as_tabular(path))
-    for name, units in cells.units.items():
-        raise DatasetError(
-            f"{path} has {name} in {units}; give plain numbers in the parameter's own units, "
-            "under its bare name"
-        )
-    rows = range(len(cells.places))
-    return {
-        name: np.array(column) if cells.holds_words(name) else cells.numbers(name, rows)
-        for name, column in cells.columns.items()
-        if name not in ("sample", "")
-    }

@@ -33,6 +33,7 @@ _NUMERIC = re.compile(
 )
 # A spreadsheet's #N/A or #REF! in the first column must not hide its row.
 _COMMENT = re.compile(r"\s*(?:%|#(?!N/A|[A-Z/0]+[!?]))")
+_LIKE_A_NUMBER = re.compile(r"[-+\u2212~<>=$\u20ac\xa3(' ]*[.,]?\d|#|(nan|inf|n/a)$", re.IGNORECASE)
 _QUOTED = re.compile(r'"[^"]*"')
 _PLAIN = str.maketrans("\u2212dD", "-ee")
 
@@ -48,6 +49,14 @@ class Line(NamedTuple):
 def is_numeric(cell: str) -> bool:
     """Whether a cell is a number, in any of the ways in which people write one."""
     return bool(_NUMERIC.fullmatch(cell))
+
+
+def holds_words(column: list[str]) -> bool:
+    """Whether a column is text. One of numbers with a slip, such as "0.3 eV", is not."""
+    cells = [cell for cell in column if cell]
+    if any(map(is_numeric, cells)) or MISSING.issuperset(cells):
+        return False
+    return 2 * sum(bool(_LIKE_A_NUMBER.match(cell)) for cell in cells) < len(cells)
 
 
 def trimmed(cells: list[str]) -> list[str]:

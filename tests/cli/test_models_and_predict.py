@@ -1,9 +1,12 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 import emulib
+from emulib.importing import import_runs
 from emulib_backends.learners import Polynomial
 from toys import swings
 
@@ -95,3 +98,31 @@ def test_no_file_is_overwritten_unless_asked(cli, tmp_path):
     assert "--overwrite" in cli("predict", "coyote", *WORDS, "-o", path)[2]
     assert path.read_text() == "precious"
     assert cli("predict", "coyote", *WORDS, "-o", path, "--overwrite")[0] == 0
+
+
+def test_predict_takes_a_table_of_points_and_writes_one(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    a, wind = np.linspace(1, 2, 20), np.tile(["on", "off"], 10)
+    runs = pd.DataFrame({"a [km]": a, "wind": wind, "y [m]": 2 * a + (wind == "on"), "w": a**2})
+    emulib.ReducedBasis(Polynomial(2)).fit(import_runs(runs, outputs=["y", "w"])).save("m.nc")
+    Path("points.csv").write_text("run;wind;a [m];y\np;on;1500,5;\nq;off;1250;7\n")
+    for name in ("out.csv", "out.nc"):
+        assert cli("predict", "m.nc", "--points", "points.csv", "--error", "-o", name)[0] == 0
+    table, data = pd.read_csv("out.csv"), emulib.open_dataset("out.nc")
+    assert list(table) == ["sample", "wind", "a [km]", "y [m]", "y_error [m]", "w", "w_error"]
+    assert table["sample"].tolist() == data["sample"].values.tolist() == ["p", "q"]
+    assert_allclose([table["y [m]"], data.y], [[4.001, 2.5]] * 2, rtol=1e-3)
+    assert "a is given twice" in cli("predict", "m.nc", "--points", "points.csv", "a=1")[2]
+    Path("points.csv").write_text("run,a\n=1+1,1.5\n")
+    assert (
+        "formula" in cli("predict", "m.nc", "--points", "points.csv", "wind=on", "-o", "f.csv")[2]
+    )
+
+
+def test_a_table_of_points_gets_a_row_for_each_point_and_node(cli, tmp_path):
+    (path := tmp_path / "points.txt").write_text("sigma8\n0.7\n0.8\n")
+    out = cli("predict", "coyote", *WORDS[:-1], "z=0,1", "k=0.1,1", "--points", path)[1]
+    expected = emulib.load("coyote").power([0.1, 1], [0, 1], **PLANCK | {"sigma8": [0.7, 0.8]})
+    rows = np.loadtxt(out.splitlines()[1:])
+    assert rows[:, :3].tolist() == [[s, z, k] for s in (0.7, 0.8) for z in (0, 1) for k in (0.1, 1)]
+    assert_allclose(rows[:, 3], expected.ravel(), rtol=1e-5)
