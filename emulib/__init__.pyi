@@ -52,8 +52,9 @@ from .studies.sobol_indices import sensitivity
 from .studies.sweeps import sweep
 from .training.card import Card
 from .training.comparison import compare
-from .training.held_out import cross_validate, validate
+from .training.held_out import cross_validate
 from .training.splitting import split
+from .training.validating import validate
 from .uncertainty.validation import Validation
 from .version import __version__
 

@@ -111,6 +111,10 @@ class Emulator(Part, ABC):
         """The table as this emulator wants it, for training and for tests alike."""
         return table
 
+    def _for_test(self, table: Table) -> Table:
+        """A test set, with its outputs named and in units as this fitted model has them."""
+        return table
+
     # What users call
 
     def fit(

@@ -1,14 +1,16 @@
 """Pictures of predictions and of errors. They need no screen."""
 
+import itertools
 from typing import TYPE_CHECKING, Any
 
+import attrs
 import numpy as np
 
 from emulib.data.outputs import Axis, Output
 from emulib.data.ranges import Choice, Integer, Log, Range, is_discrete
 from emulib.errors import SettingError, UnsupportedError
 from emulib.storage.atomic import PathLike, check_target, writing
-from emulib.text import one_line
+from emulib.text import assignments, one_line
 from emulib.uncertainty.validation import Validation
 
 if TYPE_CHECKING:
@@ -34,8 +36,34 @@ def label(quantity: Axis | Output) -> str:
 
 def scale_axis(panel: Any, axis: Axis) -> None:
     """Give the x axis of a matplotlib `panel` the label and the scale of an output's `axis`."""
+    from matplotlib.ticker import SymmetricalLogLocator
+
     panel.set_xlabel(label(axis))
-    panel.set_xscale("log" if axis.log and not axis.shift else "linear")
+    if not (axis.log and axis.shift):
+        panel.set_xscale("log" if axis.log else "linear")
+        return
+    # matplotlib also transforms places off the panel, where ln(x + shift) may not exist.
+    floor = (axis.values.min() + axis.shift) / 1000 - axis.shift
+    forward = lambda x: axis.coordinate(np.maximum(x, floor))  # noqa: E731
+    panel.set_xscale("function", functions=(forward, axis.from_coordinate))
+    if axis.values.max() + axis.shift > 10 * (axis.values.min() + axis.shift):
+        panel.xaxis.set_major_locator(SymmetricalLogLocator(linthresh=abs(axis.shift), base=10))
+        panel.xaxis.set_major_formatter("{x:g}")
+
+
+def scale_errors(panel: Any, values: Any, decades: int = 5) -> None:
+    """Fit a panel's y axis to errors: from 0, or logarithmic if they span over a factor of 10.
+
+    Errors more than `decades` below the largest are rounding, and run off the foot.
+    """
+    shown = values[np.isfinite(values) & (values > 0)]
+    high = shown.max(initial=0)
+    low = shown[shown > high / 10**decades].min(initial=high)
+    if high > 10 * low:
+        panel.set(yscale="log", ylim=(low / 1.5, high * 1.5))
+        plain_ticks(panel.yaxis, 2 * high / low)
+    else:
+        panel.set_ylim(0, 1.1 * high or 1)
 
 
 def scale_parameter(panel: Any, side: str, name: str, allowed: Range) -> None:
@@ -132,15 +160,15 @@ def save_figure(figure: "Figure", path: PathLike, *, overwrite: bool = False) ->
         figure.savefig(temporary, format=suffix)
 
 
-def _curves(output: Output, values: "xr.DataArray") -> list[tuple[str, Any]]:
-    """A few rows along the last axis, each with the values of the other axes as text."""
-    others = output.dims[:-1]
-    cells = list(np.ndindex(*(values.sizes[name] for name in others)))
-    curves = []
-    for i in np.unique(np.linspace(0, len(cells) - 1, _MOST_CURVES).round().astype(int)):
-        row = values.isel(dict(zip(others, cells[i], strict=True)))
-        curves.append((", ".join(f"{name} = {float(row[name]):.3g}" for name in others), row))
-    return curves
+def slices(output: Output, most: int, *also: Any) -> dict[int, str]:
+    """Up to `most` evenly spaced curves along an output's last axis, and those in `also`.
+
+    A key is a row of the values reshaped to (curves, nodes), and its text gives the other axes.
+    """
+    *others, _ = output.dims
+    cells = list(itertools.product(*(output.grid[name] for name in others)))
+    rows = np.unique([*np.linspace(0, len(cells) - 1, most).round(), *also]).astype(int)
+    return {row: assignments(dict(zip(others, cells[row], strict=True)), 3) for row in rows}
 
 
 def plot_prediction(prediction: "xr.Dataset", outputs: list[Output], title: str = "") -> "Figure":
@@ -159,14 +187,15 @@ def plot_prediction(prediction: "xr.Dataset", outputs: list[Output], title: str 
         raise UnsupportedError("there is nothing to plot: no output runs along an axis")
     figure, panels = new_figure(len(outputs), size=(6.4, 1 + 3.2 * len(outputs)))
     for panel, output in zip(panels[:, 0], outputs, strict=True):
-        data = prediction.sortby(output.dims[-1])
-        x = data[output.dims[-1]]
-        curves = _curves(output, data[output.name])
-        errors = _curves(output, data.get(f"{output.name}_error", 0 * data[output.name]))
-        shades = colours(len(curves))
-        for (text, row), (_, error), colour in zip(curves, errors, shades, strict=True):
-            panel.plot(x, row, color=colour, label=text, marker="o" if x.size < 10 else "")
-            panel.fill_between(x, row - error, row + error, color=colour, alpha=0.25, linewidth=0)
+        data = prediction.sortby(output.dims[-1]).transpose(*output.dims, ...)
+        axes = [attrs.evolve(axis, values=data[axis.name].values) for axis in output.axes]
+        x, curves = axes[-1].values, slices(attrs.evolve(output, axes=axes), _MOST_CURVES)
+        values = data[output.name].values.reshape(-1, len(x))
+        errors = np.asarray(data.get(f"{output.name}_error", 0 * values)).reshape(values.shape)
+        for (i, text), colour in zip(curves.items(), colours(len(curves)), strict=True):
+            panel.plot(x, values[i], color=colour, label=text, marker="o" if x.size < 10 else "")
+            band = values[i] - errors[i], values[i] + errors[i]
+            panel.fill_between(x, *band, color=colour, alpha=0.25, linewidth=0)
         scale_axis(panel, output.axes[-1])
         several = len(output.axes) > 1
         panel.set(ylabel=label(output), yscale="log" if output.log and several else "linear")
@@ -195,15 +224,13 @@ def plot_error_along(
     for key, text, line in (("worst", "worst", ":"), ("p95", "95%", "--"), ("p50", "median", "-")):
         panel.plot(x, 100 * along[key], line, label=text, **style)
     scale_axis(panel, axis)
-    low, high = 100 * float(along.p50.min()), 100 * float(along.worst.max())
-    if 0 < 15 * low < high:  # on a linear scale, the worst run would press the median flat
-        panel.set(yscale="log", ylim=(max(low / 2, 1e-5 * high), 5 * high))
-        panel.yaxis.set_major_formatter("{x:g}")
-        plain_ticks(panel.yaxis, 10 * high / low)
-    else:
-        panel.set_ylim(0, 1.3 * high or 1)
-    panel.set_ylabel("size of error [%]")
-    panel.legend(fontsize="small", ncols=3, loc="upper left")
+    # The room above the worst is for the legend.
+    scale_errors(panel, 100 * np.append(along.p50, along.worst))
+    low, high = panel.get_ylim()
+    panel.set(
+        ylabel="size of error [%]", ylim=(low, high * (high / low) ** 0.2 if low else 1.2 * high)
+    )
+    panel.legend(fontsize="small", ncols=3, loc="upper left", columnspacing=1, handlelength=1.5)
 
 
 def plot_validation(validation: Validation, output: str | None = None) -> "Figure":
@@ -215,19 +242,17 @@ def plot_validation(validation: Validation, output: str | None = None) -> "Figur
     output : str, optional
         One that has an axis. By default, the first output.
     """
-    import xarray as xr
-
     out = validation.output(output)
     if not out.axes:
         raise UnsupportedError(f"there is nothing to plot: {out.name} has no axis")
     figure, ((top,), (bottom,)) = new_figure(2, size=(7, 6), sharex=True, height_ratios=(2, 1))
-    true = _curves(out, xr.DataArray(validation.truth.values[out.name][0], out.grid, out.dims))[::2]
-    lines = _curves(out, xr.DataArray(validation.predicted[out.name][0], out.grid, out.dims))[::2]
-    x = out.axes[-1].values
-    every = max(1, len(x) // 50)
-    for (text, dots), (_, line), colour in zip(true, lines, colours(len(true)), strict=True):
-        top.plot(x, line, color=colour, label=text)
-        top.plot(x[::every], dots[::every], "o", color=colour, markersize=3, markerfacecolor="none")
+    x, curves = out.axes[-1].values, slices(out, _MOST_CURVES // 2)
+    true = validation.truth.values[out.name][0].reshape(-1, len(x))
+    predicted = validation.predicted[out.name][0].reshape(-1, len(x))
+    dots = {"markersize": 3, "markerfacecolor": "none", "markevery": max(1, len(x) // 50)}
+    for (i, text), colour in zip(curves.items(), colours(len(curves)), strict=True):
+        top.plot(x, predicted[i], color=colour, label=text)
+        top.plot(x, true[i], "o", color=colour, **dots)
     top.set(ylabel=label(out), yscale="log" if out.log else "linear")
     top.set_title("A held-out run (circles) and the emulator (lines)", fontsize="medium")
     if len(out.axes) > 1:

@@ -17,7 +17,6 @@ from emulib.cli.shell import (
     say,
     say_table,
 )
-from emulib.data.table import Table
 from emulib.errors import SettingError
 from emulib.storage.registry import locate
 from emulib.text import shown
@@ -85,11 +84,7 @@ def validate(
     emulator = emulib.load(model)
     review = None
     if data:
-        table = read_runs(data, high)
-        # Cross-validation trains afresh, in whatever units the runs have.
-        if folds is None:
-            table = _in_units_of(emulator, table)
-        review = Review.of(emulator, table, folds, files)
+        review = Review.of(emulator, read_runs(data, high), folds, files)
         _say_review(review)
         if along:
             _say_along(review.validation, along)
@@ -102,24 +97,16 @@ def validate(
             "test it"
         )
     if report:
-        write_page(emulator, review, report, curve, overwrite)
+        arguments = [model, *map(str, data or []), *(f"--plugin={each}" for each in plugin or [])]
+        write_page(emulator, review, report, curve, overwrite, arguments)
         say(f"wrote {report}")
 
 
-def _in_units_of(model: "emulib.Emulator", table: Table) -> Table:
-    from emulib.cosmology import MatterPower
-    from emulib.cosmology.power.layout import SPECTRA, has_spectra, spectrum_layout
-    from emulib.cosmology.power.units import converted
-
-    if not isinstance(model, MatterPower) or not has_spectra(table):
-        return table
-    spectrum = next(output for output in model.outputs if output.name in SPECTRA)
-    return converted(spectrum_layout(table), spectrum.axes[1].units, spectrum.units)
-
-
 def _say_review(review: "Review") -> None:
+    from emulib.report.outliers import ADVICE
+
     result = review.validation
-    say("\n".join([result.headline, review.independence, *result.remarks]))
+    say("\n".join([result.headline, result.independence, *result.remarks]))
     figures = result.figures
     keys = [key for key in (*_COLUMNS, *_SHARES) if all(key in own for own in figures.values())]
     rows = [[name, *(percent(own[key]) for key in keys)] for name, own in figures.items()]
@@ -132,6 +119,8 @@ def _say_review(review: "Review") -> None:
     say(f"The worst case of {name} is {figures[name]['worst_at']}")
     for finding in (*result.findings(), *review.outliers):
         say(str(finding))
+    if review.outliers:
+        say(ADVICE)
     if review.failures:
         say(str(review.failures))
 

@@ -19,7 +19,8 @@ from emulib.planning.coordinates import coordinates, owners
 from emulib.planning.failure_patterns import best_settings, chance, ranked_columns
 from emulib.storage.datasets import Data, as_table
 from emulib.training.held_out import usable
-from emulib.training.options import has_options
+from emulib.training.options import has_options, within_options
+from emulib.training.validating import used_space
 
 FEWEST_RUNS = 4
 """A region needs so many failed runs, and so many others."""
@@ -143,12 +144,14 @@ def _too_few(runs: Runs) -> bool:
     return min(runs.count(runs.failed), runs.count(~runs.failed)) < FEWEST_RUNS
 
 
-def _given_runs(model: Emulator, table: Table) -> Runs:
+def _given_runs(model: Emulator, table: Table) -> Runs | None:
+    if table.outputs and not table.failed().any():
+        return None
     table = table.take(has_options(table, model.space))
     # A model may assume values that the dataset does not state.
     prepared, _ = usable(model, table)
-    points = model.points_of(attrs.evolve(table, space=prepared.space))
-    return Runs.of(attrs.evolve(table, space=model.space, points=points))
+    table = within_options(attrs.evolve(table, space=prepared.space), used_space(model, prepared))
+    return Runs.of(attrs.evolve(table, space=model.space, points=model.points_of(table)))
 
 
 def _training_runs(model: Emulator) -> Runs | None:

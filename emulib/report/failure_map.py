@@ -1,6 +1,7 @@
 """The picture of where a simulator fails."""
 
 import itertools
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,7 +9,8 @@ import numpy as np
 from emulib.data.ranges import from_unit, is_discrete
 from emulib.numerics.arrays import Array
 from emulib.planning.failures import FailureRegion, sampled_space
-from emulib.plots import new_figure, scale_parameter
+from emulib.plots import scale_parameter
+from emulib.report.figures import legend_below, new_panel
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -17,28 +19,22 @@ _NODES = 100
 _PROBES = 48
 _MOST_PARAMETERS = 3
 _MANY_RUNS = 500
+_SHADE = "#ffb870"
 
 
-def failure_map(region: FailureRegion) -> "Figure":
+def failure_maps(region: FailureRegion) -> Iterator["Figure"]:
     """The runs and the region, over each pair of its most telling parameters."""
-    names = dict.fromkeys([*region.parameters, *region.space.names])
-    columns = [region.space.names.index(name) for name in names]
+    columns = dict.fromkeys(
+        map(region.space.names.index, [*region.parameters, *region.space.names])
+    )
     varied = [column for column in columns if np.ptp(region.runs.points[:, column])]
-    shown = min(max(len(region.parameters), 2), _MOST_PARAMETERS)
-    pairs = list(itertools.combinations(varied[:shown], 2))
-
-    figure, (panels,) = new_figure(1, max(len(pairs), 1), (9.0, 3.6))
-    if not pairs:
-        _draw_line(panels[0], region, varied[0])
-    for panel, pair in zip(panels, pairs, strict=False):
-        shading = _draw_plane(panel, region, *pair)
-    if len(region.parameters) > 2:
-        figure.colorbar(shading, ax=panels, label="share in the region [%]")
-    else:
-        panels[0].fill([], [], color="C1", alpha=0.35, linewidth=0, label="the region")
-    handles, labels = panels[0].get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside upper center", ncols=4, frameon=False)
-    return figure
+    shown = varied[: min(max(len(region.parameters), 2), _MOST_PARAMETERS)]
+    for pair in itertools.combinations(shown, min(len(shown), 2)):
+        panel = new_panel(3.6)
+        (_draw_plane if len(pair) == 2 else _draw_line)(panel, region, *pair)
+        panel.fill([], [], color=_SHADE, linewidth=0, label="the region")
+        legend_below(panel)
+        yield panel.figure
 
 
 def _cells(panel: Any, side: str, region: FailureRegion, column: int) -> tuple[Array, Array]:
@@ -63,14 +59,14 @@ def _draw_line(panel: Any, region: FailureRegion, column: int) -> None:
     runs = region.runs
     points = np.repeat(runs.points[:1], _NODES, axis=0)
     edges, points[:, column] = _cells(panel, "x", region, column)
-    panel.stairs(region.contains(points).astype(float), edges, fill=True, color="C1", alpha=0.35)
+    panel.stairs(region.contains(points).astype(float), edges, fill=True, color=_SHADE)
     _draw_runs(panel, runs.points[:, column], runs.failed.astype(float), runs.failed)
     panel.set(
         ylabel="outcome", ylim=(-0.1, 1.1), yticks=[0, 1], yticklabels=["succeeded", "failed"]
     )
 
 
-def _draw_plane(panel: Any, region: FailureRegion, across: int, up: int) -> Any:
+def _draw_plane(panel: Any, region: FailureRegion, across: int, up: int) -> None:
     from matplotlib.colors import LinearSegmentedColormap
 
     runs = region.runs
@@ -85,7 +81,8 @@ def _draw_plane(panel: Any, region: FailureRegion, across: int, up: int) -> Any:
         points[..., across] = x
         points[..., up] = y[:, None]
         share += region.contains(points.reshape(-1, len(probe))).reshape(share.shape) / len(probes)
-    shades = LinearSegmentedColormap.from_list("", ["white", "#ffa44f" if averaged else "#ffd2ab"])
+    shades = LinearSegmentedColormap.from_list("", ["white", _SHADE])
     shading = panel.pcolormesh(x_edges, y_edges, 100 * share, cmap=shades, vmin=0, vmax=100)
+    if averaged:
+        panel.figure.colorbar(shading, label="share in the region [%]")
     _draw_runs(panel, runs.points[:, across], runs.points[:, up], runs.failed)
-    return shading

@@ -1,7 +1,6 @@
-"""The report's pictures."""
+"""The report's pictures. Each fits a phone's screen, and a wider page sets them side by side."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,155 +12,137 @@ from emulib.numerics.arrays import Array
 from emulib.plots import (
     colours,
     new_figure,
-    plain_ticks,
     plot_error_along,
     scale_axis,
+    scale_errors,
     scale_parameter,
+    slices,
 )
-from emulib.text import assignments, one_line
+from emulib.studies.plots import draw_indices_along, indexed_axes
+from emulib.text import one_line
 from emulib.uncertainty.cover import domain_points
 from emulib.uncertainty.validation import Validation, node_sizes
-from emulib.uncertainty.verdicts import FEWEST_RUNS
+from emulib.uncertainty.verdicts import FEWEST_RUNS, LARGEST_PULL
 
 if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.figure import Figure
 
-_WIDTH = 9.0
-_MOST_CURVES = 8
+WIDTH = 4.0
+"""In inches. On a window of 390 pixels, small type is then 10 pixels high."""
+_MOST_CURVES = 5
 _PROBES = 256
 _FEW_NODES = 20
 _MANY_DOTS = 300
-_MOST_SIGMAS = 10
 
 
-def _panels(
-    count: int, most_columns: int, height: float, **options: Any
-) -> tuple["Figure", list[Any]]:
-    rows = math.ceil(count / most_columns)
-    columns = math.ceil(count / rows)
-    figure, grid = new_figure(rows, columns, (_WIDTH, 0.3 + height * rows), **options)
-    for spare in grid.flat[count:]:
-        spare.remove()
-    return figure, list(grid.flat[:count])
+def new_panel(height: float = 2.9) -> Any:
+    """The one panel of a new figure."""
+    return new_figure(size=(WIDTH, height))[1].item()
 
 
-def _log_scale(panel: Any, values: Array) -> None:
-    """A logarithmic y axis with plain numbers, where the values span enough to need one."""
-    if 0 < 10 * np.min(values) < np.max(values):
-        panel.set_yscale("log")
-        plain_ticks(panel.yaxis, np.max(values) / np.min(values))
-    else:
-        panel.set_ylim(0, 1.1 * np.max(values) or 1)
+def legend_below(panel: Any, columns: int = 3) -> None:
+    """Put a panel's legend under it, where it hides nothing."""
+    style = {"fontsize": "small", "frameon": False, "columnspacing": 1, "handlelength": 1.2}
+    panel.figure.legend(loc="outside lower center", ncols=columns, **style)
 
 
-def against_axes(validation: Validation, output: Output) -> "Figure":
+def against_axes(validation: Validation, output: Output) -> Iterator["Figure"]:
     """The size of the error along each of an output's axes."""
-    figure, panels = _panels(len(output.axes), 2, 3.0)
-    for panel, axis in zip(panels, reversed(output.axes), strict=True):
-        plot_error_along(panel, validation, axis, output.name)
-    return figure
+    for axis in reversed(output.axes):
+        plot_error_along(panel := new_panel(), validation, axis, output.name)
+        yield panel.figure
 
 
 def against_parameters(
     space: ParameterSpace, points: Array, sizes: Array, label: str, marked: Array
-) -> "Figure":
+) -> Iterator["Figure"]:
     """A relative size for each point, over each parameter's whole range. `marked` is a mask."""
-    figure, panels = _panels(len(space), 4, 2.2, sharey=True)
     alpha = 0.7 if len(sizes) < _MANY_DOTS else 0.35
-    for panel, (name, allowed), column in zip(panels, space.ranges.items(), points.T, strict=True):
-        panel.plot(column, 100 * sizes, "o", markersize=3.5, markeredgewidth=0, alpha=alpha)
-        panel.plot(column[marked], 100 * sizes[marked], "X", color="C3")
-        scale_parameter(panel, "x", name, allowed)
-    _log_scale(panels[0], 100 * sizes)
-    figure.supylabel(label, fontsize="medium")
-    return figure
+    for first in range(0, len(space), 2):
+        names = space.names[first : first + 2]
+        figure, (panels,) = new_figure(1, len(names), (WIDTH, 2.0), sharey=True)
+        for panel, name, column in zip(panels, names, points.T[first:], strict=False):
+            panel.plot(column, 100 * sizes, "o", markersize=3.5, markeredgewidth=0, alpha=alpha)
+            panel.plot(column[marked], 100 * sizes[marked], "X", color="C3")
+            scale_parameter(panel, "x", name, space.ranges[name])
+        scale_errors(panels[0], 100 * sizes)
+        panels[0].set_ylabel(label)
+        yield figure
 
 
-def residuals(validation: Validation, output: Output, rows: Sequence[int]) -> "Figure":
+def residuals(validation: Validation, output: Output, rows: Sequence[int]) -> Iterator["Figure"]:
     """The signed error of a few runs along the last axis, at some nodes of the other axes."""
-    figure, panels = _panels(len(rows), 3, 2.6)
-    errors = validation.errors(output.name)
-    *others, axis = output.axes
-    cells = list(np.ndindex(output.shape[:-1]))
-    spread_out = np.linspace(0, len(cells) - 1, _MOST_CURVES - 1).round().astype(int)
-    for panel, row in zip(panels, rows, strict=True):
-        curves = errors[row].reshape(len(cells), -1)
-        worst = np.nanargmax(np.abs(curves)) // len(axis)
-        shown = np.union1d(spread_out, worst)
-        for i, colour in zip(shown, colours(len(shown)), strict=True):
-            nodes = {a.name: a.values[j] for a, j in zip(others, cells[i], strict=True)}
+    axis = output.axes[-1]
+    for row, errors in zip(rows, validation.errors(output.name)[rows], strict=True):
+        panel, curves = new_panel(), errors.reshape(-1, len(axis))
+        shown = slices(output, _MOST_CURVES, np.nanargmax(np.abs(curves)) // len(axis))
+        for (i, label), colour in zip(shown.items(), colours(len(shown)), strict=True):
             dots = "." if len(axis) < _FEW_NODES or np.isnan(curves[i]).any() else ""
-            style = {"color": colour, "linewidth": 1, "marker": dots}
-            panel.plot(axis.values, 100 * curves[i], label=assignments(nodes, 3), **style)
+            panel.plot(axis.values, 100 * curves[i], label=label, color=colour, lw=1, marker=dots)
         scale_axis(panel, axis)
         title = one_line(f"run {validation.truth.ids[row]}")[:32]
         panel.set_title(title, fontsize="medium", parse_math=False)
-        if len(cells) > 1:
-            panel.legend(fontsize="xx-small", ncols=2, handlelength=1, framealpha=0.5)
-    panels[0].set_ylabel("error [%]")
-    return figure
+        panel.set_ylabel("error [%]")
+        if len(output.axes) > 1:
+            legend_below(panel, 3 if len(output.axes) == 2 else 1)
+        yield panel.figure
 
 
-def coverage(validation: Validation, output: Output) -> "Figure":
+def coverage(validation: Validation, output: Output) -> Iterator["Figure"]:
     """The share of values beyond so many error bars; and within one and two, on the last axis."""
-    figure, panels = _panels(2 if output.axes else 1, 2, 3.0)
+    from scipy.stats import ecdf, halfnorm
+
     pulls = np.abs(validation.pulls(output.name))
-    _draw_tails(panels[0], validation, pulls)
-    if output.axes:
-        axis = output.axes[-1]
-        pulls = pulls.reshape(-1, len(axis))
-        counts = np.sum(~np.isnan(pulls), axis=0)
-        known = counts > 0
-        for sigmas, colour in ((2, "C2"), (1, "C0")):
-            shares = 100 * np.sum(pulls <= sigmas, axis=0)[known] / counts[known]
-            panels[1].plot(axis.values[known], shares, colour, marker=".", label=f"within {sigmas}")
-            panels[1].axhline(100 * math.erf(sigmas / math.sqrt(2)), linestyle="--", color="grey")
-        scale_axis(panels[1], axis)
-        panels[1].set(ylabel="share of values [%]", ylim=(0, 103))
-        panels[1].legend(fontsize="small", loc="lower right")
-    return figure
-
-
-def _draw_tails(panel: Any, validation: Validation, pulls: Array) -> None:
-    steps = np.linspace(0, _MOST_SIGMAS, 201)
+    panel, steps, outer = new_panel(), np.linspace(0, LARGEST_PULL, 201), validation.cover.outer
     parts = {"all runs": pulls}
-    outer = validation.cover.outer
     if len(np.unique(validation.groups[outer])) >= FEWEST_RUNS:
         parts["outer tenth of the domain"] = pulls[outer]
     for label, part in parts.items():
-        ordered = np.sort(part[~np.isnan(part)])
-        beyond = 1 - np.searchsorted(ordered, steps, "left") / len(ordered)
-        panel.plot(steps, 100 * beyond, label=label)
-    normal = [100 * math.erfc(step / math.sqrt(2)) for step in steps]
-    panel.plot(steps, normal, "--", color="grey", label="normal distribution")
+        panel.plot(steps, 100 * ecdf(part[~np.isnan(part)]).sf.evaluate(steps), label=label)
+    panel.plot(steps, 100 * halfnorm.sf(steps), "--", color="grey", label="normal distribution")
     panel.set(xlabel="error bars", ylabel="share of values beyond [%]", yscale="log")
-    panel.set(xlim=(0, _MOST_SIGMAS), ylim=(0.01, 130))
+    panel.set(xlim=(0, LARGEST_PULL), ylim=(0.01, 130))
     panel.yaxis.set_major_formatter("{x:g}")
     panel.legend(fontsize="small", loc="upper right")
+    yield panel.figure
+
+    for axis in output.axes[-1:]:
+        panel, by_node = new_panel(), np.ma.masked_invalid(pulls.reshape(-1, len(axis)))
+        for n, colour in ((2, "C2"), (1, "C0")):
+            shares = 100 * (by_node <= n).mean(axis=0)
+            panel.plot(axis.values, shares, colour, marker=".", label=f"within {n} sigma")
+            panel.axhline(100 * halfnorm.cdf(n), linestyle="--", color="grey")
+        scale_axis(panel, axis)
+        panel.set(ylabel="share of values [%]", ylim=(0, 103))
+        panel.legend(fontsize="small", loc="lower right")
+        yield panel.figure
 
 
 def learning(curve: "xr.Dataset", own: tuple[int, float] | None) -> "Figure":
     """One output's learning curve. `own` is the model's runs and error, if it was itself tested."""
-    figure, (panel,) = _panels(1, 1, 3.0)
+    panel = new_panel()
     panel.plot(curve.runs, 100 * curve.held_out, "o-", label="held-out runs")
     panel.plot(curve.runs, 100 * curve.in_sample, "s--", label="training runs")
-    runs = list(curve.runs.values)
-    errors = [*curve.held_out.values, *curve.in_sample.values]
     if own:
-        label = "the model itself, on held-out runs"
-        panel.plot(own[0], 100 * own[1], "*", color="C2", markersize=12, label=label)
-        runs.append(own[0])
-        errors.append(own[1])
+        panel.plot(own[0], 100 * own[1], "*", color="C2", markersize=12, label="the model itself")
+    runs, errors = np.vstack([line.get_xydata() for line in panel.lines]).T
     panel.set(xscale="log", xlabel="training runs", ylabel="mean size of error [%]")
-    panel.set_xticks(runs, [str(count) for count in runs])
-    panel.set_xticks([], minor=True)
-    _log_scale(panel, 100 * np.array(errors))
+    panel.set_xticks(runs, [f"{count:.0f}" for count in runs])
+    scale_errors(panel, errors)
     panel.legend(fontsize="small")
-    return figure
+    return panel.figure
 
 
-def claimed_errors(model: Emulator, output: Output) -> "Figure":
+def indices_along(indices: "xr.Dataset") -> Iterator["Figure"]:
+    """One output's total Sobol indices along each of its axes."""
+    for dim in indexed_axes(indices):
+        draw_indices_along(panel := new_panel(3.3), indices, dim)
+        legend_below(panel)
+        yield panel.figure
+
+
+def claimed_errors(model: Emulator, output: Output) -> Iterator["Figure"]:
     """The rms of a model's relative error bars at points all over its domain."""
     points = np.vstack([domain_points(model.space, _PROBES), model.training_points])[:_PROBES]
     sigma = model.sigma(output, points, output.grid)

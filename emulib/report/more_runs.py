@@ -17,11 +17,11 @@ _ROUNDING = 1e-6
 def more_runs(curve: "xr.Dataset", model_runs: int) -> Verdict:
     """Would more runs help a model that has so many? `curve` is one output's learning curve."""
     before, last = curve.isel(runs=-2), curve.isel(runs=-1)
-    gain, doubt = float(last.gain), float(last.gain_error)
+    gain, error = float(last.gain), float(last.gain_error)
     step = (
         f"From {int(before.runs)} to {int(last.runs)} training runs, the mean held-out error went "
         f"from {percent(float(before.held_out))} to {percent(float(last.held_out))}, a "
-        f"{'fall' if gain >= 0 else 'rise'} of {abs(gain):.0%} ± {doubt:.0%}."
+        f"{'fall' if gain >= 0 else 'rise'} of {abs(gain):.0%} ± {error:.0%}."
     )
     if last.runs < _LEAST_REACH * model_runs:
         answer = "These runs can't tell."
@@ -31,9 +31,9 @@ def more_runs(curve: "xr.Dataset", model_runs: int) -> Verdict:
         )
     elif last.held_out < _ROUNDING:
         answer, advice = "No.", "That is close to rounding error."
-    elif gain - doubt > _WORTHWHILE_GAIN:
-        answer, advice = "Yes.", "The command emulib suggest says where to put them."
-    elif gain + doubt > _WORTHWHILE_GAIN:
+    elif gain - error > _WORTHWHILE_GAIN:
+        answer, advice = "Yes.", "The command at the foot of this page says where to put them."
+    elif gain + error > _WORTHWHILE_GAIN:
         answer, advice = "Perhaps.", "That is too uncertain to call."
     elif last.in_sample > 0.5 * last.held_out:
         answer = "Hardly."

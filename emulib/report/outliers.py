@@ -1,135 +1,122 @@
-"""Finds the held-out runs that a model misses by far more than the others."""
+"""Names the runs that lie far from their predictions.
 
-from collections.abc import Iterator
-from statistics import NormalDist
+A large residual can't show whether the run or the model is wrong, so no verdict says which.
+"""
+
+import warnings
 
 import attrs
 import numpy as np
 
+from emulib.data.table import Table
+from emulib.emulator import Emulator
+from emulib.errors import DatasetError
 from emulib.numerics.arrays import Array
-from emulib.report.evidence import own_evidence
+from emulib.parts.part import fresh
 from emulib.text import assignments, one_line
-from emulib.uncertainty.validation import Validation, percent
-from emulib.uncertainty.verdicts import describe_pull
+from emulib.training.validating import validate
+from emulib.uncertainty.validation import Validation
+from emulib.uncertainty.verdicts import LARGEST_PULL, describe_pull
 
 FEWEST_RUNS = 8
-_LEAST_RATIO = 6.0
-"""Runs of clean N-body suites reach about five times the typical number of error bars."""
-_LEAST_ERROR_RATIO = 4.0
-_LEAST_PULL = 3.0
-"""Where error bars are wide, a run can stand out and still lie within them."""
-_NEIGHBOURS = 3
+"""Among fewer, the median run is no yardstick."""
+ADVICE = (
+    "Either the run is wrong, as with a wrong unit, file or row of parameters, or the model fails "
+    "there: a test can't tell which. To leave a wrong run out, import with --exclude RUN."
+)
+_TIMES_THE_MEDIAN = 6.0
+"""Runs of clean N-body suites reach about five times the median run's number of error bars."""
+_TIMES_THE_MEDIAN_TO_RETEST = 2.0
+"""A fifth of the runs, all wrong by one factor, are under 4 times as far off as the rest."""
 _NEGLIGIBLE = 1e-4
-_FALSE_ALARMS = 0.005
+_SIGMA_OVER_MAD = 1.4826
 
 
 @attrs.frozen
 class Outlier:
-    """A run that is far from its prediction in `output`, as `miss` describes.
-
-    The miss is the model's, unless `evidence` says what is wrong with the run's own values.
-    """
+    """A `run` that is far from its prediction, and its largest `residual` in words."""
 
     run: str
-    output: str
-    miss: str
-    evidence: str
-
-    @property
-    def title(self) -> str:
-        if self.evidence:
-            return f"Run {one_line(self.run)} looks corrupt:"
-        return f"The model misses run {one_line(self.run)}:"
-
-    @property
-    def reason(self) -> str:
-        if self.evidence:
-            return f"{self.miss}. {self.evidence}."
-        return (
-            f"{self.miss}. Nothing in the run's own values shows it to be wrong, so this counts "
-            "as the model's error."
-        )
+    residual: str
 
     def __str__(self) -> str:
-        return f"{self.title} {self.reason}"
+        return f"Run {one_line(self.run)}: check this run. It {self.residual}"
 
 
-def find_outliers(validation: Validation, *, trained_on: bool = False) -> list[Outlier]:
-    """The runs that miss by far more error bars than the others, as a whole or in one value.
+def find_outliers(result: Validation) -> list[Outlier]:
+    """The runs with a value over 10 error bars from its prediction, the worst first.
 
-    A hard corner has wide error bars, and large errors in the runs nearby too, so an outlier must
-    also stand out from its neighbours. That is not asked if it was `trained_on`, since a corrupt
-    run then spoils its neighbours. Each run comes once, and the worst first.
+    Where the bars are wide, 6 times the median run's largest pull is enough, down to 5 bars.
     """
+    return _beyond(result, _TIMES_THE_MEDIAN, LARGEST_PULL / 2, LARGEST_PULL)
+
+
+def robust_outliers(result: Validation, times: float = _TIMES_THE_MEDIAN) -> list[Outlier]:
+    """The runs whose largest pull is so many `times` the median run's, without a model's bars.
+
+    Each node's sigma comes from its median absolute residual, which wrong runs can't inflate.
+    """
+    if result.runs < FEWEST_RUNS:
+        return []
+    sigmas = {}
+    for name in result.predicted:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", RuntimeWarning)  # a node that no run has gives NaN
+            spread = _SIGMA_OVER_MAD * np.nanmedian(np.abs(result.residuals(name)), axis=0)
+        sigmas[name] = np.where(spread > 0, spread, np.nan_to_num(spread).max() or 1e-300)
+    return _beyond(attrs.evolve(result, sigmas=sigmas), times, 0, np.inf)
+
+
+def retested_outliers(emulator: Emulator, table: Table, crossed: Validation) -> list[Outlier]:
+    """The outliers among a table's runs, given their cross-validation.
+
+    A wrong training run spoils its neighbours' predictions and widens all the error bars. So the
+    runs that stand out at all, up to a quarter, are set aside and judged by a model of the others.
+    """
+    candidates = robust_outliers(crossed, _TIMES_THE_MEDIAN_TO_RETEST)[: crossed.runs // 4]
+    if not candidates:
+        return []
+    aside = rows_of(table, candidates)
+    try:
+        model = fresh(emulator).fit(table.take(~aside), empty_corners=True)
+        result = validate(model, table.take(aside), in_sample=True)
+    except DatasetError:  # the others may lack an option, or some nodes
+        return robust_outliers(crossed)
+    return _beyond(result, 0, LARGEST_PULL, LARGEST_PULL)
+
+
+def rows_of(table: Table, outliers: list[Outlier]) -> Array:
+    """Whether each row of a table belongs to one of these runs, at the highest fidelity."""
+    named = np.isin(table.ids.astype(str), [outlier.run for outlier in outliers])
+    groups, best = table.groups(), table.highest_fidelity()
+    return best & np.isin(groups, groups[named & best])
+
+
+def _beyond(result: Validation, times: float, least: float, most: float) -> list[Outlier]:
+    """The runs whose largest pull is over `times` the median run's, within `least` and `most`."""
     found = []
-    for name, pull, error in _sizes(validation):
-        pulls = np.abs(validation.pulls(name)).reshape(len(pull), -1)
-        missed = np.nanmax(pulls, axis=1) > _LEAST_PULL
-        odd = missed & (error > _LEAST_ERROR_RATIO) & (pull > _limit(pull))
-        for row in np.flatnonzero(odd).tolist():
-            nearby = error[_neighbours(validation, row)].max(initial=0)
-            if trained_on or error[row] > _LEAST_ERROR_RATIO * nearby:
-                found.append((pull[row], row, name))
-
-    groups = validation.groups
-    ordinary = ~np.isin(groups, [groups[row] for _, row, _ in found])
-    by_run: dict[int, Outlier] = {}
-    for row, name in dict.fromkeys((row, name) for _, row, name in sorted(found, reverse=True)):
-        evidence = own_evidence(validation, name, row, ordinary)
-        known = by_run.get(groups[row])
-        if known is None or (evidence and not known.evidence):
-            run = str(validation.truth.ids[row])
-            by_run[groups[row]] = Outlier(run, name, _miss(validation, name, row), evidence)
-    return list(by_run.values())
+    for name in result.sigmas:
+        pulls = np.abs(result.pulls(name))
+        counted = np.where(np.abs(result.errors(name)) > _NEGLIGIBLE, pulls, 0)
+        usual = np.nanmedian(np.fmax.reduce(pulls.reshape(len(pulls), -1), axis=1))
+        largest = counted.reshape(len(pulls), -1).max(axis=1)
+        for row in np.flatnonzero(largest > np.clip(times * usual, least, most)):
+            cell = (row, *np.unravel_index(counted[row].argmax(), pulls.shape[1:]))
+            found.append((largest[row], result.groups[row], name, cell))
+    # Of a run's draws and outputs, the worst comes last, and replaces the others.
+    by_run = {group: (pull, name, cell) for pull, group, name, cell in sorted(found)}
+    return [_outlier(result, *each) for each in sorted(by_run.values(), reverse=True)]
 
 
-def oddness(validation: Validation) -> Array:
-    """For each row, how many times the typical run it misses by, in error and error bars alike."""
-    ratios = [np.minimum(pull, error) for _, pull, error in _sizes(validation)]
-    return np.max([np.zeros(len(validation.truth)), *ratios], axis=0)
-
-
-def _sizes(validation: Validation) -> Iterator[tuple[str, Array, Array]]:
-    """An output's name, and each row's pull and error over the median's: by rms, then largest."""
-    if validation.runs < FEWEST_RUNS:
-        return
-    for name in validation.sigmas:
-        both = np.abs([validation.pulls(name), validation.errors(name)])
-        both = both.reshape(2, len(validation.truth), -1)
-        for pull, error in (np.sqrt(np.nanmean(both**2, axis=2)), np.nanmax(both, axis=2)):
-            yield name, pull / (np.median(pull) or 1.0), error / max(np.median(error), _NEGLIGIBLE)
-
-
-def _limit(ratios: Array) -> float:
-    """What the largest of so many log-normal ratios seldom reaches.
-
-    Their width comes from a quartile, which is blind to a few corrupt runs.
-    """
-    normal = NormalDist()
-    reach = normal.inv_cdf(1 - _FALSE_ALARMS / len(ratios)) / normal.inv_cdf(0.75)
-    return max(_LEAST_RATIO, float(np.percentile(ratios, 75) ** reach))
-
-
-def _neighbours(validation: Validation, row: int) -> Array:
-    """The nearest rows of other runs."""
-    unit = validation.truth.space.to_unit(validation.truth.points)
-    order = np.argsort(np.linalg.norm(unit - unit[row], axis=1))
-    return order[validation.groups[order] != validation.groups[row]][:_NEIGHBOURS]
-
-
-def _miss(validation: Validation, name: str, row: int) -> str:
-    output = validation.output(name)
-    pulls = np.abs(validation.pulls(name)).reshape(len(validation.truth), -1)
-    largest = np.nanmax(pulls, axis=1)
-    cell = np.unravel_index(np.nanargmax(pulls[row]), output.shape)
-    nodes = {axis.name: axis.values[i] for axis, i in zip(output.axes, cell, strict=True)}
-    place = f" at {assignments(nodes)}" if nodes else ""
+def _outlier(result: Validation, pull: float, name: str, cell: tuple[int, ...]) -> Outlier:
+    output, row = result.output(name), cell[0]
+    true, predicted = result.truth.values[name], result.predicted[name]
+    nodes = {axis.name: axis.values[i] for axis, i in zip(output.axes, cell[1:], strict=True)}
     text = (
-        f"its {name} is off by {percent(abs(validation.errors(name)[row][cell]))}{place}, which is "
-        f"{describe_pull(largest[row])} error bars, where a typical run reaches "
-        f"{np.median(largest):.1f}"
+        f"has {name} = {true[cell]:.5g}{f' at {assignments(nodes)}' if nodes else ''}, which is "
+        f"{describe_pull(pull)} sigma from the prediction, {predicted[cell]:.5g}."
     )
-    if output.axes:
-        known = np.sum(~np.isnan(pulls[row]))
-        text += f"; {np.sum(pulls[row] > 5)} of its {known} values miss by more than 5"
-    return text
+    if output.axes and output.log:
+        low, high = np.nanpercentile(true[row] / predicted[row], [5, 95])
+        text += f" Nine in ten of its values are {low:.4g} to {high:.4g} times the prediction."
+    return Outlier(str(result.truth.ids[row]), text)

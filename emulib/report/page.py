@@ -2,34 +2,37 @@
 
 import base64
 import io
+import os
+import re
+import shlex
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import jinja2
 import numpy as np
+from markupsafe import Markup, escape
 
 from emulib.data.arguments import flag
 from emulib.data.outputs import Output
 from emulib.emulator import Emulator
 from emulib.errors import DatasetError, SettingError
-from emulib.numerics.arrays import Array
 from emulib.parts.settings import check_is_emulator
 from emulib.planning.failures import Failures
 from emulib.progress import track
 from emulib.report import figures
-from emulib.report.failure_map import failure_map
+from emulib.report.failure_map import failure_maps
 from emulib.report.more_runs import more_runs
-from emulib.report.outliers import FEWEST_RUNS
+from emulib.report.outliers import ADVICE, rows_of
 from emulib.report.review import Review
 from emulib.storage.atomic import PathLike, check_target, writing
 from emulib.storage.datasets import Data
-from emulib.studies.plots import plot_sensitivity
 from emulib.studies.sobol_indices import index_rows, sensitivity, work_of_a_sample
 from emulib.text import assignments, printable
 from emulib.training.card import check_headline, part_covered
 from emulib.training.held_out import count_runs
 from emulib.training.splitting import testable_groups
 from emulib.uncertainty import verdicts
-from emulib.uncertainty.validation import Validation, percent
+from emulib.uncertainty.validation import percent
 from emulib.version import __version__
 
 if TYPE_CHECKING:
@@ -37,7 +40,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _WORST_LISTED = 8
-_WORST_DRAWN = 3
+_WORST_DRAWN = 2
 _SENSITIVITY_SAMPLES, _MOST_ROWS_FOR_SENSITIVITY = (256, 2048), 200_000
 
 
@@ -84,30 +87,36 @@ def write_report(
     model.check_fitted()
     check_report(path, overwrite)
     review = None if data is None else Review.of(model, data, folds)
-    write_page(model, review, path, curve, overwrite)
+    # A loaded model's label is its name or its file's, in quotes.
+    name = model.label[1:-1] if model.label.startswith("'") else "MODEL.nc"
+    files = [str(data)] if isinstance(data, str | os.PathLike) else []
+    write_page(model, review, path, curve, overwrite, [name, *files])
 
 
 def write_page(
-    model: Emulator, review: Review | None, path: PathLike, curve: bool | None, overwrite: bool
+    model: Emulator,
+    review: Review | None,
+    path: PathLike,
+    curve: bool | None,
+    overwrite: bool,
+    arguments: Sequence[str],
 ) -> None:
-    """Write the page for a review, or without one for what the model recorded."""
-    if review is None:
-        template, content = "recorded.html", _recorded(model)
-        failures = Failures.of(model, None)
-        unpredicted = model.card.unpredicted()
-    else:
-        template, content = "measured.html", _measured(review, curve)
-        failures = review.failures
-        unpredicted = review.validation.unpredicted()
-    page = _templates().get_template(template)
+    """Write the page for a review, or without one for what the model recorded.
+
+    `arguments` name the model and the runs, as `emulib suggest` takes them.
+    """
+    failures = review.failures if review else Failures.of(model, None)
+    unpredicted = (review.validation if review else model.card).unpredicted()
+    page = _templates().get_template("measured.html" if review else "recorded.html")
     text = page.render(
         model=model,
         version=__version__,
         unpredicted=unpredicted,
         failures=failures,
-        failure_map=failure_map(failures.region) if failures and failures.region else None,
+        failure_maps=list(failure_maps(failures.region)) if failures and failures.region else [],
         sensitivity=_sensitivity(model, [*unpredicted, *model.card.unpredicted()]),
-        **content,
+        command=shlex.join(["emulib", "suggest", *arguments, "-n", "10", "-o", "next.csv"]),
+        **(_measured(review, curve) if review else _recorded(model)),
     )
     with writing(path, overwrite) as temporary:
         # The page may be shown in a terminal too. A picture's line has nothing to spell out.
@@ -124,7 +133,13 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.filters |= {"percent": percent, "inline": _inline, "pull": verdicts.describe_pull}
+    templates.filters["unbroken"] = _unbroken
     return templates
+
+
+def _unbroken(text: object) -> Markup:
+    """Escaped text in which a browser does not end a line inside a number such as 1e-05."""
+    return Markup(re.sub(r"\d[\d.]*e-\d+", r"<span class=number>\g<0></span>", escape(text)))
 
 
 def _inline(figure: "Figure") -> str:
@@ -147,10 +162,8 @@ def _sensitivity(model: Emulator, unpredicted: list[str]) -> dict[str, Any]:
         result = sensitivity(model, samples=samples)
     except SettingError as error:
         return {"method": "", "notes": [f"They were not computed: {error}"], "outputs": []}
-    outputs = [
-        (name, index_rows(result.sel(output=name)), plot_sensitivity(result, output=name))
-        for name in names
-    ]
+    indices = {name: result.sel(output=name) for name in names}
+    outputs = [(name, index_rows(own), figures.indices_along(own)) for name, own in indices.items()]
     notes = result.attrs["notes"].splitlines()
     return {"method": result.attrs["method"], "notes": notes, "outputs": outputs}
 
@@ -181,7 +194,7 @@ def _measured(review: Review, with_curve: bool | None) -> dict[str, Any]:
     return {
         "review": review,
         "result": result,
-        "searched": result.runs >= FEWEST_RUNS,
+        "advice": ADVICE,
         "two_fidelities": not review.table.highest_fidelity().all(),
         "curve": curve,
         "no_curve": no_curve,
@@ -196,20 +209,19 @@ def _section(review: Review, output: Output, curve: "xr.Dataset | None") -> dict
     result, name = review.validation, output.name
     errors = np.abs(result.errors(name)).reshape(len(result.truth), -1)
     rms = np.sqrt(np.nanmean(errors**2, axis=1))
-    rows = _worst_of_each_run(result, rms)
-    corrupt = np.isin(result.truth.ids.astype(str), [suspect.run for suspect in review.suspects])
-    corrupt = np.isin(result.groups, result.groups[corrupt])
+    worst_first = np.argsort(-rms)
+    rows = worst_first[np.sort(np.unique(result.groups[worst_first], return_index=True)[1])]
+    odd = rows_of(result.truth, review.outliers)
 
-    cover = result.cover
-    pictures = {
+    space, points = result.cover.space, result.cover.points[rows]
+    pictures: dict[str, Any] = {
         "parameters": figures.against_parameters(
-            cover.space, cover.points[rows], rms[rows], "rms error of a run [%]", corrupt[rows]
+            space, points, rms[rows], "rms error [%]", odd[rows]
         )
     }
     if output.axes:
-        drawn = sorted(rows, key=lambda row: not corrupt[row])[:_WORST_DRAWN]
         pictures["axes"] = figures.against_axes(result, output)
-        pictures["worst"] = figures.residuals(result, output, drawn)
+        pictures["worst"] = figures.residuals(result, output, list(rows[:_WORST_DRAWN]))
     pulls = None
     if name in result.sigmas:
         pictures["coverage"] = figures.coverage(result, output)
@@ -222,7 +234,7 @@ def _section(review: Review, output: Output, curve: "xr.Dataset | None") -> dict
     worst = [
         {
             "run": result.truth.ids[row],
-            "corrupt": corrupt[row],
+            "odd": odd[row],
             "rms": rms[row],
             "worst": np.nanmax(errors[row]),
             "pull": None if pulls is None else np.nanmax(pulls[row]),
@@ -231,14 +243,6 @@ def _section(review: Review, output: Output, curve: "xr.Dataset | None") -> dict
         for row in rows[:_WORST_LISTED]
     ]
     return {"output": output, "more_runs": more, "worst": worst, "pictures": pictures}
-
-
-def _worst_of_each_run(result: Validation, rms: Array) -> list[int]:
-    """The row with the largest error in each run, the worst first."""
-    worst: dict[int, int] = {}
-    for row in np.argsort(-rms).tolist():
-        worst.setdefault(result.groups[row], row)
-    return list(worst.values())
 
 
 def _learning(review: Review, curve: "xr.Dataset", name: str) -> tuple[verdicts.Verdict, "Figure"]:

@@ -119,7 +119,7 @@ def _labelled(
         coords[along] = test.ids
     elif along is not None:
         axis = shared_axes(outputs)[along]
-        about = {"units": axis.units, "log": int(axis.log and not axis.shift)}
+        about = {"units": axis.units, "log": int(axis.log), "shift": axis.shift}
         coords[along] = (along, axis.values, about)
     sizes = " to ".join(map(str, sorted({min(test.sizes), max(test.sizes)})))
     rows = len(test.points)

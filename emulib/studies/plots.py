@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from emulib.data.outputs import Axis
 from emulib.errors import SettingError
 from emulib.numerics.arrays import Array
-from emulib.plots import new_figure, plain_text, plain_ticks
+from emulib.plots import new_figure, plain_text, plain_ticks, scale_axis, scale_errors
 from emulib.studies.scoring import STATISTICS
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ def plot_curves(
     panel.plot([], [], "o-", color=grey, markersize=4, label="held out")
     panel.plot([], [], "o--", color=grey, label="in sample", **hollow)
     _horizontal(panel, curve[dim], np.concatenate(places))
-    _vertical(panel, 100 * np.concatenate(errors))
+    scale_errors(panel, 100 * np.concatenate(errors))
     panel.set_ylabel(f"{STATISTICS.get(statistic or '', 'error')} [%]")
     panel.legend(fontsize="small")
     return panel.figure
@@ -171,7 +172,7 @@ def plot_bias_variance(
             y = result[name].broadcast_like(result.bias_squared)
             panel.plot(x, y.where(y > 0), style, color=colour, label=label, markersize=size)
         _horizontal(panel, result[dim], x)
-    _vertical(panel, np.concatenate([result[name].values.ravel() for name in parts]), decades=12)
+    scale_errors(panel, np.concatenate([result[name].values.ravel() for name in parts]), decades=12)
     units = str(result.error_units.values.flat[0]).replace("^2", "²")
     panel.set_ylabel(f"mean square error [{plain_text(units)}]")
     panel.legend(fontsize="small")
@@ -191,23 +192,25 @@ def plot_sensitivity(result: "xr.Dataset", *, output: str | None = None) -> "Fig
     _one_output(result, output, "total", 1)
     names = [output] if output else np.atleast_1d(result.output.values).tolist()
     rows = [_one_output(result, name, "total", 1) for name in names]
-    axes = [
-        [dim for dim in row.dims if dim != "parameter" and row[f"total_along_{dim}"].count() > 0]
-        for row in rows
-    ]
+    columns = 1 + max(len(indexed_axes(row)) for row in rows)
     height = max(2.8, 0.9 + 0.22 * result.sizes["parameter"])
-    figure, grid = new_figure(len(rows), 1 + max(map(len, axes)), (9.0, height * len(rows)))
-    for panels, name, row, dims in zip(grid, names, rows, axes, strict=True):
-        # Sorted, so that the lines are those of the most telling parameters.
-        row = row.isel(parameter=np.argsort(-row.total.values, kind="stable"))
-        _draw_indices(panels[0], row, name)
-        for panel, dim in zip(panels[1:], dims, strict=False):
-            _draw_indices_along(panel, row.isel(parameter=slice(_MOST_LINES)), dim)
+    figure, grid = new_figure(len(rows), columns, (9.0, height * len(rows)))
+    for (bars, *panels), name, row in zip(grid, names, rows, strict=True):
+        _draw_indices(bars, row.sortby("total", ascending=False), name)
+        dims = indexed_axes(row)
+        for panel, dim in zip(panels, dims, strict=False):
+            draw_indices_along(panel, row, dim)
         if dims:
-            panels[len(dims)].legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
-        for spare in panels[1 + len(dims) :]:
+            panel.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
+        for spare in panels[len(dims) :]:
             spare.remove()
     return figure
+
+
+def indexed_axes(indices: "xr.Dataset") -> list[Any]:
+    """The axes along which one output's result of `sensitivity` has indices."""
+    dims = [dim for dim in indices.dims if dim != "parameter"]
+    return [dim for dim in dims if indices[f"total_along_{dim}"].count()]
 
 
 def _draw_indices(panel: Any, result: "xr.Dataset", name: str) -> None:
@@ -216,19 +219,19 @@ def _draw_indices(panel: Any, result: "xr.Dataset", name: str) -> None:
         values, errors = np.nan_to_num([result[key], result[f"{key}_error"]])
         panel.barh(y + shift, values, 0.4, xerr=errors, color=colour, label=key.replace("_", " "))
     panel.set_yticks(y, result.parameter.values)
-    panel.invert_yaxis()
-    panel.set_xlim(left=0)
-    panel.set_xlabel(f"share of the variance of {name}")
+    panel.set(xlabel=f"share of the variance of {name}", xlim=(0, None), ylim=(len(y) - 0.5, -0.5))
     panel.legend(fontsize="small", loc="lower right")
 
 
-def _draw_indices_along(panel: Any, result: "xr.Dataset", dim: Any) -> None:
-    x = result[dim].values
-    totals, errors = result[f"total_along_{dim}"].values, result[f"total_along_{dim}_error"].values
-    for name, total, error in zip(result.parameter.values, totals, errors, strict=True):
+def draw_indices_along(panel: Any, indices: "xr.Dataset", dim: Any) -> None:
+    """Draw along the axis `dim` the total indices of an output's 8 most telling parameters."""
+    x = indices[dim].values
+    for name in indices.sortby("total", ascending=False).parameter.values[:_MOST_LINES]:
+        own = indices.sel(parameter=name)
+        total, error = own[f"total_along_{dim}"], own[f"total_along_{dim}_error"]
         (line,) = panel.plot(x, total, ".-", markersize=3, label=name)
         panel.fill_between(x, total - error, total + error, color=line.get_color(), alpha=0.2, lw=0)
-    _horizontal(panel, result[dim], x, most_ticks=0)
+    _horizontal(panel, indices[dim], x, most_ticks=0)
     panel.set(ylabel="total index", ylim=(0, 1.05))
 
 
@@ -272,25 +275,14 @@ def _places(result: "xr.Dataset", dim: Any) -> tuple[Any, "xr.Dataset"]:
 def _horizontal(
     panel: Any, coordinate: "xr.DataArray", values: Any, most_ticks: int = _MOST_TICKS
 ) -> None:
-    name = coordinate.attrs.get("long_name", coordinate.name)
-    units = coordinate.attrs.get("units", "")
+    about = coordinate.attrs
+    if _is_numeric(coordinate):
+        values = np.unique(values)
+        wide = values[0] > 0 and values[-1] >= 8 * values[0]
+        log = about.get("log", wide and np.ptp(np.diff(values)) > 1e-6 * values[-1])
+        scale_axis(panel, Axis("x", values, "", bool(log), about.get("shift", 0.0)))
+        if len(values) <= most_ticks:
+            panel.set_xticks(values, [f"{value:.4g}" for value in values])
+            panel.set_xticks([], minor=True)
+    name, units = about.get("long_name", coordinate.name), about.get("units")
     panel.set_xlabel(plain_text(f"{name} [{units}]" if units else name))
-    if not _is_numeric(coordinate):
-        return
-    values = np.unique(values)
-    wide = values[0] > 0 and values[-1] >= 8 * values[0]
-    uneven = wide and np.ptp(np.diff(values)) > 1e-6 * values[-1]
-    panel.set_xscale("log" if coordinate.attrs.get("log", uneven) else "linear")
-    if len(values) <= most_ticks:
-        panel.set_xticks(values, [f"{value:.4g}" for value in values])
-        panel.set_xticks([], minor=True)
-
-
-def _vertical(panel: Any, values: Any, decades: int = 5) -> None:
-    """A log scale that does not reach down to rounding errors, which run off its foot."""
-    shown = values[np.isfinite(values) & (values > 0)]
-    if shown.size:
-        shown = shown[shown > shown.max() / 10**decades]
-        low, high = shown.min() / 1.5, shown.max() * 1.5
-        panel.set(yscale="log", ylim=(low, high))
-        plain_ticks(panel.yaxis, high / low)

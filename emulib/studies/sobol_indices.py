@@ -30,6 +30,10 @@ _NODES_OF_A_LAST_AXIS, _NODES_OF_ANOTHER = 32, 5
 _ROUNDING = 1e-9
 _PROBES = 4096
 _DECADES = 1000.0
+_WEIGHTING = (
+    "an index of an output with axes is a mean over its nodes, each weighted by its variance over "
+    "its mean square: the nodes that change by the largest fraction count most"
+)
 
 
 def sensitivity(
@@ -103,6 +107,7 @@ def sensitivity(
     result = xr.merge(results, compat="no_conflicts", join="outer")
     result = result.sel(output=[own.name for own in outputs])
     result = result.assign_coords(parameter=list(box.names))
+    notes += [_WEIGHTING] if any(own.axes for own in outputs) else []
     notes += model.card.unpredicted().values()
     method = f"from {samples} samples; ± is the standard error of the sampling"
     return result.assign_attrs(method=method, notes="\n".join(notes))
@@ -183,7 +188,7 @@ def _labelled(
         if kept is not None:
             dim = f"{kept.name}_" if kept.name in (*INDICES, "output", "parameter") else kept.name
             dims, suffix = ["parameter", dim], f"_along_{dim}"
-            about = {"units": kept.units, "log": int(kept.log and not kept.shift)}
+            about = {"units": kept.units, "log": int(kept.log), "shift": kept.shift}
             result.coords[dim] = (dim, grid[kept.name], about)
         for i, name in enumerate(INDICES):
             error = means[:, i].std(axis=0, ddof=1) / np.sqrt(_REPEATS)

@@ -9,14 +9,18 @@ import attrs
 import numpy as np
 
 from emulib.data.outputs import Output, shared_axes
-from emulib.data.ranges import Choice
+from emulib.data.ranges import Choice, as_stated
 from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
 from emulib.numerics.arrays import Array
+from emulib.text import one_line
 
 _PROBES = 4096
 _MOST_DRAWS = 64
 _NEARLY_ALL = 0.9
+_WORTH_NAMING = 0.03
+_CORNER = 0.25
+"""A point is in a corner if each parameter is this share of its range from the middle."""
 _CHANCE = 0.03
 """How often runs that fill the domain evenly are thought to fall short along some parameter."""
 _FEWEST_RUNS_FOR_CHANCE = 8
@@ -75,31 +79,18 @@ class Cover:
         of two, or in distance from the boundary; in a hole between them; or at an option that none
         has. Only gaps too large for chance count, so an even design nearly always covers all.
         """
-        columns = self._columns
-        runs = len(np.unique(self.truth.groups()))
-        tested = self.space.to_unit(self.points)[:, columns]
-        probes = self.space.to_unit(self._probes)[:, columns]
-        covered = ~_in_a_hole(probes, tested, runs)
+        return float(np.all([*self._ranges.values(), *self._shapes.values()], axis=0).mean())
 
-        ranges = list(self.space.ranges.values())
-        ordered = []
-        for i, column in enumerate(columns):
-            if isinstance(ranges[column], Choice):
-                covered &= np.isin(probes[:, i], tested[:, i])
-            else:
-                ordered.append(np.eye(len(columns))[i])
-        for direction in ordered:
-            chance = _CHANCE / len(ordered) if runs >= _FEWEST_RUNS_FOR_CHANCE else 1.0
-            covered &= _spanned(probes @ direction, tested @ direction, runs, chance)
-        pairs = itertools.combinations(ordered, 2)
-        diagonals = [a + sign * b for a, b in pairs for sign in (1, -1)]
-        for direction in diagonals:
-            chance = _CHANCE / 2 / len(diagonals)
-            covered &= _spanned(probes @ direction, tested @ direction, runs, chance)
-        if ordered:
-            depths = self._depth(self._probes), self._depth(self.points)
-            covered &= _spanned(*depths, runs, _CHANCE / 10)
-        return float(covered.mean())
+    @property
+    def limits(self) -> list[str]:
+        """In words, the part of the domain that the runs cover."""
+        limits = [text for text, covered in self._ranges.items() if not covered.all()]
+        left = np.all([np.ones(len(self._probes)), *self._ranges.values()], axis=0)
+        for text, covered in self._shapes.items():
+            if np.mean(left & ~covered) > _WORTH_NAMING:
+                limits.append(text)
+                left &= covered
+        return limits
 
     @property
     def short_axes(self) -> list[str]:
@@ -131,8 +122,56 @@ class Cover:
         return [f"{zlib.crc32(text.encode()):08x}" for text in texts]
 
     def __str__(self) -> str:
+        limits = "; ".join(self.limits) if self.share < _NEARLY_ALL else ""
         axes = "".join(f", and only {axis}" for axis in self.short_axes)
-        return f"{describe_share(self.share)} of the domain{axes}"
+        return f"{describe_share(self.share)} of the domain{limits and f' ({limits})'}{axes}"
+
+    @cached_property
+    def _ranges(self) -> dict[str, Array]:
+        """By the runs' span of each parameter in words, whether each probe lies in that span."""
+        spans = {}
+        chance = _CHANCE / max(len(self._ordered), 1)
+        for column in self._columns:
+            name, allowed = list(self.space.ranges.items())[column]
+            probes, tested = self._probes[:, column], self.points[:, column]
+            if isinstance(allowed, Choice):
+                words = " or ".join(map(one_line, np.unique(as_stated(allowed, tested))))
+                spans[f"{name} {words}"] = np.isin(probes, tested)
+            else:
+                ends = " to ".join(f"{end:.4g}" for end in sorted({tested.min(), tested.max()}))
+                least = chance if self._runs >= _FEWEST_RUNS_FOR_CHANCE else 1.0
+                spans[f"{name} {ends}"] = _spanned(probes, tested, self._runs, least)
+        return spans
+
+    @cached_property
+    def _shapes(self) -> dict[str, Array]:
+        """Like `_ranges`, for the runs' depth in the domain, their diagonals, and holes."""
+        tested, probes = self.space.to_unit(self.points), self.space.to_unit(self._probes)
+        shapes = {}
+        if self._ordered:
+            depths = self._depth(self._probes), self._depth(self.points)
+            place = "near" if np.median(depths[1]) < np.median(depths[0]) else "away from"
+            shapes[f"only {place} its boundary"] = _spanned(*depths, self._runs, _CHANCE / 10)
+        diagonals = list(itertools.product(itertools.combinations(self._ordered, 2), (1, -1)))
+        for (a, b), sign in diagonals:
+            along = probes[:, a] + sign * probes[:, b], tested[:, a] + sign * tested[:, b]
+            text = f"only a {'falling' if sign > 0 else 'rising'} band in "
+            text += f"{self.space.names[a]} and {self.space.names[b]}"
+            shapes[text] = _spanned(*along, self._runs, _CHANCE / 2 / len(diagonals))
+        holes = _in_a_hole(probes[:, self._columns], tested[:, self._columns], self._runs)
+        shapes["with gaps between the runs"] = ~holes
+        if diagonals and (np.abs(tested[:, self._ordered] - 0.5) > _CORNER).all():
+            return {"only its corners": np.all(list(shapes.values()), axis=0)}
+        return shapes
+
+    @cached_property
+    def _runs(self) -> int:
+        return len(np.unique(self.truth.groups()))
+
+    @property
+    def _ordered(self) -> list[int]:
+        """Those `_columns` that are not a `Choice`."""
+        return [i for i in self._columns if not self.space.options(self.space.names[i])]
 
     @cached_property
     def _probes(self) -> Array:
@@ -153,11 +192,7 @@ class Cover:
     def _depth(self, points: Array) -> Array:
         """How far each point is from the nearest face or constraint, as a share of the range."""
         unit = self.space.to_unit(points)
-        ranges = list(self.space.ranges.values())
-        depths = [np.full(len(points), np.inf)]
-        for column in self._columns:
-            if not isinstance(ranges[column], Choice):
-                depths += [unit[:, column], 1 - unit[:, column]]
+        depths = [np.full(len(points), np.inf), *unit.T[self._ordered], *1 - unit.T[self._ordered]]
         for constraint in self.space.constraints:
             low, high = constraint.bounds
             value = constraint.value(self.space.columns(points))

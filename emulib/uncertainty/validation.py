@@ -95,6 +95,8 @@ class Validation:
     cover : Cover
         Where the runs lie in the model's domain; `cover.share` is the share of it that they cover.
         By default, the domain is the space of `truth`.
+    independence : str
+        What the runs share with those that trained the model or calibrated its error bars.
 
     Examples
     --------
@@ -108,6 +110,7 @@ class Validation:
     method: str
     notes: tuple[str, ...] = ()
     cover: Cover = attrs.field()
+    independence: str = ""
 
     @cover.default
     def _cover_of_its_own_space(self) -> Cover:
@@ -132,6 +135,11 @@ class Validation:
         true = self.truth.values[name]
         return (true - self.predicted[name]) / (node_sizes(true) if reaches_zero(true) else true)
 
+    def residuals(self, output: str | None = None) -> Array:
+        """true - predicted, as (samples, *axes); of their logarithms for an output with `log`."""
+        out = self.output(output)
+        return out.target(self.truth.values[out.name]) - out.target(self.predicted[out.name])
+
     def pulls(self, output: str | None = None) -> Array:
         """The errors in units of the model's own error bars, as (samples, *axes).
 
@@ -140,9 +148,9 @@ class Validation:
         out = self.output(output)
         if out.name not in self.sigmas:
             raise UnsupportedError(f"the model has no error bars for {out.name}")
-        residuals = out.target(self.truth.values[out.name]) - out.target(self.predicted[out.name])
         noise = target_noise(self.truth, out)
-        return residuals / np.hypot(self.sigmas[out.name], 0.0 if noise is None else noise)
+        sigma = np.hypot(self.sigmas[out.name], 0.0 if noise is None else noise)
+        return self.residuals(output) / sigma
 
     def summary(self, output: str | None = None) -> dict[str, float]:
         """Statistics of all the relative errors, as fractions.
@@ -273,7 +281,7 @@ class Validation:
         }
 
     def __repr__(self) -> str:
-        lines = [self.headline, *self.remarks]
+        lines = [self.headline, *self.independence.splitlines(), *self.remarks]
         for name in self.predicted:
             figures = [f"{key} {percent(value)}" for key, value in self.summary(name).items()]
             lines.append(f"{name}: {', '.join(figures)}{describe_worst_part(self.figures[name])}")

@@ -15,7 +15,7 @@ FEWEST_RUNS = 5
 _LEAST_SHARES = {"within_1_sigma": 0.58, "within_2_sigma": 0.9}
 _WIDE_SHARE = 0.85
 _MOST_BEYOND_4_SIGMA = 0.01
-_LARGEST_PULL = 10.0
+LARGEST_PULL = 10.0
 _LEAST_EXPLAINED = 0.1
 _LUCK = 4.0
 """Among n runs of pure noise, a model seldom explains more than this over n of the variance."""
@@ -32,12 +32,10 @@ class Verdict:
 
     def within(self, part: str | None) -> Self:
         """This verdict, for a test that covers only `part` of the domain; None is all of it."""
-        if part is None:
+        if part is None or self.warning:
             return self
-        if self.warning:
-            return attrs.evolve(self, reason=f"{self.reason} The test covers {part}.")
         there = self.answer[0].lower() + self.answer[1:]
-        reason = f"The test covers {part}; there, {there} {self.reason}"
+        reason = f"In the part tested, {there} {self.reason}"
         return type(self)("Not known for the whole domain.", reason)
 
     def __str__(self) -> str:
@@ -53,7 +51,7 @@ def error_bars(figures: Figures) -> Verdict:
     outer = figures.get("outer", {"runs": 0})
     reason = _describe_bars(figures, outer)
     heavy_tails = (
-        figures.get("worst_pull", 0) > _LARGEST_PULL
+        figures.get("worst_pull", 0) > LARGEST_PULL
         or figures.get("beyond_4_sigma", 0) > _MOST_BEYOND_4_SIGMA
     )
     if runs >= FEWEST_RUNS and _too_narrow(figures, runs):
@@ -87,7 +85,7 @@ def _describe_bars(figures: Figures, outer: Figures) -> str:
     if "worst_pull" not in figures:
         return text
     text += (
-        f" {figures['beyond_4_sigma']:.1%} lie beyond 4 sigma, and the largest miss is "
+        f" {figures['beyond_4_sigma']:.1%} lie beyond 4 sigma, and the largest residual is "
         f"{describe_pull(figures['worst_pull'])} sigma."
     )
     if outer["runs"] < FEWEST_RUNS:
@@ -99,10 +97,10 @@ def _describe_bars(figures: Figures, outer: Figures) -> str:
 
 
 def describe_pull(pull: float) -> str:
-    """A miss, in error bars."""
+    """A residual in units of its error bar, as text."""
     if pull > 1e6:
         return "over a million"
-    return f"{pull:.1f}" if pull < _LARGEST_PULL else f"{pull:,.0f}"
+    return f"{pull:.1f}" if pull < LARGEST_PULL else f"{pull:,.0f}"
 
 
 def predicts_nothing(figures: Figures) -> bool:

@@ -18,7 +18,7 @@ def test_training_runs_are_cross_validated_and_reported(cli, tmp_path):
     status, out, _ = cli("validate", "model.nc", "train.nc", "--report", "r.html", "--along", "t")
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert status == 0
-    assert "corrupt" not in out
+    assert "check this run" not in out
     assert out.startswith("Relative error by 10-fold cross-validation over 20 runs")
     for heading in (
         "Error against t",
@@ -35,7 +35,7 @@ def test_other_runs_test_the_model_itself_and_a_corrupt_one_is_named(cli):
     status, out, _ = cli("validate", "model.nc", "test.nc")
     assert status == 0
     assert "on 15 held-out runs" in out
-    assert "Run 6 looks corrupt" in out
+    assert "Run 6: check this run" in out
 
 
 def test_the_curve_can_be_left_out(cli, tmp_path):

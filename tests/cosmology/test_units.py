@@ -77,11 +77,11 @@ def test_the_command_converts_a_test_set_and_says_so_in_the_report_too(cli, runs
     assert "interpolated in k" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 
-def test_python_names_the_function_that_converts(runs):
-    with pytest.raises(
-        emulib.DatasetError, match=r"k is in h/Mpc, .* emulib\.cosmology\.convert_units"
-    ):
-        emulib.validate(emulib.load("coyote"), runs)
+def test_python_converts_as_the_command_does(runs):
+    model = emulib.load("coyote")
+    assert (
+        emulib.validate(model, runs).figures == emulib.validate(model, convert_units(runs)).figures
+    )
 
 
 def test_a_parameter_that_the_test_set_lacks_is_told_with_the_way_out(runs):

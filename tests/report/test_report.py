@@ -1,5 +1,6 @@
 import html
 import re
+import shlex
 import shutil
 
 import attrs
@@ -12,12 +13,25 @@ from emulib.report import figures
 from emulib.report.more_runs import more_runs
 from emulib.report.outliers import find_outliers
 from emulib.report.review import Review
+from emulib.storage.datasets import as_table
 from emulib.uncertainty import verdicts
 from emulib_backends.learners import GaussianProcess, Polynomial
 from failing_suites import region, suite
-from toy_suites import SPACE, X, design, gp, polynomial, runs, two_fidelities
+from toy_suites import X, design, gp, polynomial, runs, two_fidelities
 
 MARKUP = "<script>alert(1)</script><b id=mine>$\\frac{$ & {{ 7 }}"
+BROKEN_NUMBERS = r"""() => {
+  const broken = [], walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+  while (walker.nextNode()) {
+    for (const found of walker.currentNode.data.matchAll(/\d[\d.]*(e-?\d+)?/g)) {
+      const range = new Range();
+      range.setStart(walker.currentNode, found.index);
+      range.setEnd(walker.currentNode, found.index + found[0].length);
+      if (range.getClientRects().length > 1) broken.push(found[0]);
+    }
+  }
+  return broken;
+}"""
 
 
 @pytest.fixture
@@ -32,20 +46,21 @@ def text_of(tmp_path):
     return write
 
 
-def suspects(model, table):
-    return sorted(suspect.run for suspect in Review.of(model, table).suspects)
+def named(model, table):
+    return sorted(int(outlier.run) for outlier in Review.of(model, table).outliers)
 
 
 @pytest.mark.parametrize(
     ("spoil", "expected"),
     [
-        (lambda x: np.multiply.at(x, 7, 1.1), ["7"]),
-        (lambda x: x.__setitem__(7, x[20]), ["7"]),
-        (lambda x: np.multiply.at(x, (7, 5), 1.2), ["7"]),
-        (lambda x: x.__setitem__([7, 8], x[[8, 7]]), ["7", "8"]),
+        (lambda x: np.multiply.at(x, 7, 1.1), [7]),
+        (lambda x: x.__setitem__(7, x[20]), [7]),
+        (lambda x: np.multiply.at(x, (7, 5), 1.2), [7]),
+        (lambda x: x.__setitem__([7, 8], x[[8, 7]]), [7, 8]),
+        (lambda x: np.multiply.at(x, range(8), 1000), list(range(8))),
         (lambda x: None, []),
     ],
-    ids=["scaled", "copied", "one value", "swapped", "clean"],
+    ids=["scaled", "copied", "one value", "swapped", "a fifth", "clean"],
 )
 @pytest.mark.parametrize("trained_on", [True, False])
 def test_corrupt_runs_are_named_and_no_others(spoil, expected, trained_on):
@@ -54,34 +69,35 @@ def test_corrupt_runs_are_named_and_no_others(spoil, expected, trained_on):
     model = gp().fit(
         table if trained_on else runs(design(39, 1), noise=0.002), folds=0 if trained_on else 3
     )
-    assert suspects(model, table) == expected
+    assert named(model, table) == expected
+
+
+@pytest.mark.parametrize(
+    ("count", "factor"), [(0, 1), (1, 1.3), (1, 0.7**3), (10, 1000), (60, 1000), (100, 0.7**3)]
+)
+def test_spectra_in_a_wrong_unit_are_named_however_many(root, count, factor):
+    table = as_table(root / "datasets/r100.nc")
+    table.values["power"][:count] *= factor
+    outliers = Review.of(emulib.load("coyote"), table).outliers
+    assert sorted(int(outlier.run) for outlier in outliers) == list(range(count))
+    for outlier in outliers:
+        assert "check this run" in str(outlier)
+        low = re.search(r"values are (\S+) to", str(outlier))[1]
+        assert float(low) == pytest.approx(factor, rel=0.01)
 
 
 def test_a_model_without_error_bars_still_finds_a_corrupt_test_run():
     table = runs(design(30, 1), noise=0.002)
     table.values["x"][4] *= 1.2
-    assert suspects(gp().fit(runs(design(31), noise=0.002), folds=0), table) == ["4"]
+    assert named(gp().fit(runs(design(31), noise=0.002), folds=0), table) == [4]
 
 
-def test_a_hard_corner_is_not_called_corrupt():
-    table = runs(design(60), noise=0.001)
-    table.values["x"] *= np.exp(np.prod(SPACE.to_unit(table.points), axis=1) ** 6)[:, None]
-    review = Review.of(gp().fit(table, folds=0), table)
-    errors = review.validation.along("sample").rms
-    assert errors.max() > 20 * errors.median()
-    assert review.suspects == []
-
-
-@pytest.mark.parametrize(
-    "miss", [np.linspace(0, 0.3, 16), np.full(16, 0.5)], ids=["tilt", "factor"]
-)
-def test_a_sound_run_in_a_corner_that_the_model_misses_is_not_blamed(text_of, miss):
+def test_a_sound_run_that_the_model_fails_at_is_named_and_neither_is_blamed(text_of):
     table = runs(np.vstack([design(30, 1), [2, 0.5]]), noise=0.002)
-    table.values["x"][30] *= np.exp(miss)
+    table.values["x"][30] *= np.exp(np.linspace(0, 0.3, 16))
     text = text_of(gp().fit(runs(design(40), noise=0.002), folds=3), table)
-    assert "The model misses run 30" in text
-    assert "looks corrupt" not in text
-    assert "--exclude" not in text
+    assert "Run 30: check this run." in text
+    assert "or the model fails there: a test can't tell which" in text
 
 
 def test_a_run_that_stands_out_but_lies_within_its_error_bars_is_not_named():
@@ -93,21 +109,14 @@ def test_a_run_that_stands_out_but_lies_within_its_error_bars_is_not_named():
         assert [outlier.run for outlier in find_outliers(result)] == named
 
 
-def test_no_run_on_the_edges_of_hmcode_is_blamed_for_the_models_error(root):
-    review = Review.of(emulib.load("hmcode@1"), root / "datasets/hmcode-checks/edges.nc")
-    assert review.outliers
-    assert review.suspects == []
-    assert review.validation.bars_verdict("power").warning
-
-
 def test_the_draws_of_one_simulation_are_one_run_and_one_dot(text_of, monkeypatch):
     dots = []
     draw = figures.against_parameters
 
     def spy(*arguments):
-        figure = draw(*arguments)
+        (figure,) = draw(*arguments)
         dots.append((len(figure.axes[0].lines[0].get_xdata()), figure.axes[0].get_xlim()))
-        return figure
+        return [figure]
 
     monkeypatch.setattr(figures, "against_parameters", spy)
     points = design(36, 1)
@@ -123,6 +132,35 @@ def test_a_test_on_other_runs_trains_nothing_unless_the_curve_is_asked_for(text_
     text = text_of(model, runs(design(20, 1)))
     assert "more runs" not in text
     assert "Sensitivity of x" in text
+
+
+def test_the_page_explains_its_weighting_and_gives_the_command_for_the_next_runs(
+    cli, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    polynomial().fit(runs(design(20))).save("my model; 2.nc")
+    emulib.save_dataset(runs(design(12, 1)).to_dataset(), "test.nc")
+    cli("validate", "my model; 2.nc", "test.nc", "--report", "r.html")
+    page = html.unescape((tmp_path / "r.html").read_text(encoding="utf-8"))
+    assert "each weighted by its variance over its mean square" in page
+    assert cli(*shlex.split(re.search("<pre>emulib (.*)</pre>", page)[1]))[0] == 0
+    assert len((tmp_path / "next.csv").read_text().splitlines()) == 11
+
+
+def test_redshift_is_drawn_in_the_logarithm_of_one_plus_z():
+    z = emulib.Axis("z", np.geomspace(1, 1101, 16) - 1, log=True, shift=1)
+    table = attrs.evolve(runs(design(20)), outputs=(attrs.evolve(X, axes=[z]),))
+    model = polynomial().fit(table)
+    indices = emulib.sensitivity(model, samples=64).sel(output="x")
+    result = emulib.cross_validate(model, table)
+    for figure in (
+        *figures.against_axes(result, table.outputs[0]),
+        *figures.indices_along(indices),
+    ):
+        figure.draw_without_rendering()
+        places = figure.axes[0].transData.transform([(x, 1) for x in (0, 9, 99, 999)])[:, 0]
+        assert np.diff(places) == pytest.approx([places[1] - places[0]] * 3)
+        assert {"0", "10", "1000"} <= {text.get_text() for text in figure.axes[0].get_xticklabels()}
 
 
 def test_outputs_with_no_axis_or_three_each_get_a_section(text_of):
@@ -166,7 +204,7 @@ def test_runs_that_each_lack_some_cells_get_a_report(text_of):
     table.values["x"][np.random.default_rng(0).random((20, 16)) < 0.5] = np.nan
     table.values["x"][:, -1] = np.nan
     table.values["x"][3] = 3
-    assert "Run 3 looks corrupt" in text_of(
+    assert "Run 3: check this run" in text_of(
         emulib.Pointwise(GaussianProcess()).fit(table, folds=0), table, curve=False
     )
 
@@ -234,20 +272,22 @@ def test_a_browser_shows_every_picture_and_users_text_as_text_without_fetching_a
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page, requests, complaints = (
-            browser.new_page(viewport={"width": 400, "height": 800}),
+            browser.new_page(viewport={"width": 390, "height": 800}),
             [],
             [],
         )
         page.on("request", lambda request: requests.append(request.url))
         page.on("console", lambda message: complaints.append(message.text))
         page.goto(path.as_uri())
-        assert (
-            page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 7
-        )
+        # Each is shown at over 60% of its size, or its legend could not be read.
+        scales = page.evaluate("[...document.images].map(each => each.width / each.naturalWidth)")
+        assert len(scales) == 9
+        assert min(scales) > 0.6
+        assert page.evaluate(BROKEN_NUMBERS) == []
         assert page.locator("script, #mine").count() == 0
-        assert f"Run {MARKUP} looks corrupt" in page.locator("body").inner_text()
-        assert MARKUP in page.locator("pre").inner_text()
-        assert page.evaluate("document.documentElement.scrollWidth") <= 400
+        assert f"Run {MARKUP}: check this run" in page.locator("body").inner_text()
+        assert MARKUP in page.locator("pre").last.inner_text()
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
         for media, width in (("screen", 1280), ("print", 688)):  # A4, less its margins
             page.emulate_media(media=media)
             page.set_viewport_size({"width": width, "height": 800})

@@ -49,6 +49,20 @@ def test_the_share_covered_is_that_of_the_volume_where_the_runs_are(points, low,
     assert low <= cover(points).share <= high
 
 
+@pytest.mark.parametrize(
+    ("points", "part"),
+    [
+        (np.round(EVEN), "only its corners"),
+        (0.1 * EVEN + 0.9 * np.round(EVEN[::-1]), "only its corners"),
+        (np.where(np.eye(4)[np.arange(200) % 4], np.round(EVEN), EVEN), "only near its boundary"),
+        (EVEN[:, [0, 0, 2, 3]], "only a rising band in a and b"),
+        (np.round(EVEN * [0.5, 0, 1, 1], 2), "a 0 to 0.5; b 0"),
+    ],
+)
+def test_a_partial_test_says_which_part_it_covers(points, part):
+    assert f"of the domain ({part}" in str(cover(points))
+
+
 def test_a_hole_among_the_runs_is_not_covered():
     square = ParameterSpace({"a": (0, 1), "b": (0, 1)})
     points = domain_points(square, 500, seed=1)
@@ -81,7 +95,9 @@ def test_a_narrow_test_vouches_for_nothing_else_wherever_it_is_shown(cli, tmp_pa
     for text in (out, page, repr(result), str(model)):
         assert "30 held-out runs (narrow.nc); the runs tested cover under 1% of the domain" in text
     assert "Yes" not in out + repr(result) + page.split("<h2>")[0]
-    assert "trained on none of the 30 runs given. The test is independent." in out
+    for text in (out, page, repr(result)):
+        assert "none of the 30 runs given. Of the 30 runs tested, 30 calibrated its error" in text
+        assert "is independent" not in text
     assert "Not measured" not in page
 
 
@@ -100,9 +116,10 @@ def test_a_cross_validation_on_a_smaller_space_is_measured_against_the_models_do
 def test_runs_shared_with_the_training_or_with_the_calibration_are_counted():
     model = polynomial().fit(runs(design(30)), test=runs(design(20, 1)))
     mixed = runs(np.vstack([design(30)[:4], design(20, 1)[:7], design(10, 2)]))
-    said = Review.of(model, mixed).independence
+    said = emulib.validate(model, mixed).independence
     assert "trained on 4 of the 21 runs given" in said
-    assert "7 of them calibrated its error bars" in said
+    assert "Of the 17 runs tested, 7 calibrated its error bars" in said
+    assert emulib.validate(model, runs(design(10, 2))).independence.endswith("is independent.")
 
 
 @pytest.mark.parametrize(

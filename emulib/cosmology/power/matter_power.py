@@ -281,6 +281,11 @@ class MatterPower(Wrapper):
     def prepare(self, table: Table) -> Table:
         return self.emulator.prepare(spectrum_layout(table))
 
+    def _for_test(self, table: Table) -> Table:
+        from emulib.cosmology.power.matching import matched
+
+        return matched(self, table)
+
     def learn(self, table: Table) -> None:
         self.emulator = self.emulator.fitted_copy(table)
         self.outputs = self.emulator.outputs

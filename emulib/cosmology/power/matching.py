@@ -1,0 +1,51 @@
+"""Brings a test set of spectra to what a fitted model predicts: its recipe and its units."""
+
+import re
+
+import attrs
+
+from emulib.cosmology.power.layout import SPECTRA, has_spectra, spectrum_layout
+from emulib.cosmology.power.units import converted
+from emulib.data.table import Table
+from emulib.emulator import Emulator
+from emulib.errors import DatasetError
+
+_RECIPES = {"HMcode-2020": "hmcode", "Halofit": "halofit", "HMcode-2016": "hmcode2016"}
+
+
+def matched(model: Emulator, table: Table) -> Table:
+    """A table with a model's outputs, whose `power` has the model's non-linear recipe and units."""
+    if not has_spectra(table):
+        return table
+    table = _with_recipe_of(model, spectrum_layout(table))
+    own = {output.name: output for output in model.outputs}
+    table = table.with_outputs([output for output in table.outputs if output.name in own])
+    spectrum = next((own[name] for name in SPECTRA if name in table.values), None)
+    return table if spectrum is None else converted(table, spectrum.axes[1].units, spectrum.units)
+
+
+def _recipe(source: str) -> str | None:
+    found = re.match(rf"CAMB \S+, ({'|'.join(_RECIPES)})", source)
+    return _RECIPES[found[1]] if found else None
+
+
+def _with_recipe_of(model: Emulator, table: Table) -> Table:
+    wanted = _recipe(model.card.source) if model.card else None
+    given = _recipe(str(table.notes.get("source", "")))
+    if wanted is None or given in (None, wanted) or "power" not in table.values:
+        return table
+    name = f"power_{wanted}"
+    if name not in table.values:
+        raise DatasetError(
+            f"the dataset's power is from the non-linear recipe {given}, and that of {model.label} "
+            f"from {wanted}, so their difference is not the model's error; test on runs of "
+            f"{wanted}, or drop power to test the other outputs"
+        )
+    outputs = {output.name: output for output in table.outputs}
+    outputs["power"] = attrs.evolve(outputs.pop(name), name="power")
+    values = table.values | {"power": table.values[name]}
+    noise = {key: each for key, each in table.noise.items() if key != "power"}
+    noise |= {"power": noise[name]} if name in noise else {}
+    notes = {"source": model.card.source, "conversion": f"power is tested on the dataset's {name}"}
+    table = table.with_outputs(list(outputs.values()), values, noise)
+    return attrs.evolve(table, notes=table.notes | notes)
