@@ -61,7 +61,8 @@ def scale_errors(panel: Any, values: Any, decades: int = 5) -> None:
     low = shown[shown > high / 10**decades].min(initial=high)
     if high > 10 * low:
         panel.set(yscale="log", ylim=(low / 1.5, high * 1.5))
-        plain_ticks(panel.yaxis, 2 * high / low)
+        panel.yaxis.set_major_formatter("{x:g}")
+        plain_ticks(panel.yaxis, 10 * high / low)
     else:
         panel.set_ylim(0, 1.1 * high or 1)
 

@@ -20,7 +20,6 @@ from emulib.plots import (
 )
 from emulib.studies.plots import draw_indices_along, indexed_axes
 from emulib.text import one_line
-from emulib.uncertainty.cover import domain_points
 from emulib.uncertainty.validation import Validation, node_sizes
 from emulib.uncertainty.verdicts import FEWEST_RUNS, LARGEST_PULL
 
@@ -144,7 +143,7 @@ def indices_along(indices: "xr.Dataset") -> Iterator["Figure"]:
 
 def claimed_errors(model: Emulator, output: Output) -> Iterator["Figure"]:
     """The rms of a model's relative error bars at points all over its domain."""
-    points = np.vstack([domain_points(model.space, _PROBES), model.training_points])[:_PROBES]
+    points = np.vstack([model.space.sample(_PROBES), model.training_points])[:_PROBES]
     sigma = model.sigma(output, points, output.grid)
     if not output.log:
         sigma = sigma / node_sizes(model.function(output, output.grid)(points))

@@ -117,6 +117,6 @@ def _outlier(result: Validation, pull: float, name: str, cell: tuple[int, ...]) 
         f"{describe_pull(pull)} sigma from the prediction, {predicted[cell]:.5g}."
     )
     if output.axes and output.log:
-        low, high = np.nanpercentile(true[row] / predicted[row], [5, 95])
-        text += f" Nine in ten of its values are {low:.4g} to {high:.4g} times the prediction."
+        ratio = np.nanmedian(true[row] / predicted[row])
+        text += f" Over all its values, the median ratio to the prediction is {ratio:.4g}."
     return Outlier(str(result.truth.ids[row]), text)

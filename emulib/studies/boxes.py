@@ -8,7 +8,6 @@ from emulib.data.ranges import Choice, Integer, Log, Range
 from emulib.data.space import ParameterSpace
 from emulib.errors import SettingError
 from emulib.numerics.arrays import Array, slack
-from emulib.uncertainty.cover import domain_points
 
 _PROBES = 1024
 _THINNEST = 1e-6
@@ -26,7 +25,7 @@ def inner_box(space: ParameterSpace) -> ParameterSpace:
     ]
     if _obeys_constraints(space):
         return space
-    probes = domain_points(space, _PROBES)
+    probes = space.sample(_PROBES)
     if names and len(probes) > 1:
         ranges = _search(space, names, probes)
         if all(low < high for low, high in ranges.values()):

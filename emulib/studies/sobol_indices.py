@@ -18,7 +18,7 @@ from emulib.numerics.arrays import Array
 from emulib.parts.settings import check_is_emulator, check_whole_number
 from emulib.progress import track
 from emulib.studies.boxes import inner_box
-from emulib.uncertainty.cover import describe_share, domain_points
+from emulib.uncertainty.cover import describe_share
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -202,7 +202,7 @@ def _describe_box(box: ParameterSpace, space: ParameterSpace) -> list[str]:
     if not cut:
         return []
     ranges = ", ".join(f"{name} {describe_range(box.ranges[name])}" for name in cut)
-    stated = space.stated(domain_points(space, _PROBES))
+    stated = space.stated(space.sample(_PROBES))
     inside = np.all([_holds(box.ranges[name], stated[name]) for name in cut], axis=0)
     reason = ""
     if space.constraints:

@@ -16,7 +16,6 @@ from emulib.numerics.arrays import Array
 from emulib.text import one_line
 
 _PROBES = 4096
-_MOST_DRAWS = 64
 _NEARLY_ALL = 0.9
 _WORTH_NAMING = 0.03
 _CORNER = 0.25
@@ -32,14 +31,7 @@ _HOLE = 1.25
 
 def domain_points(space: ParameterSpace, count: int, seed: int = 0) -> Array:
     """Random points that fill a space evenly; fewer than `count` if its constraints are tight."""
-    rng = np.random.default_rng(seed)
-    found = np.empty((0, len(space)))
-    for _ in range(_MOST_DRAWS):
-        points = space.from_unit(rng.random((count, len(space))))
-        found = np.vstack([found, points[space.contains(points)]])
-        if len(found) >= count:
-            break
-    return found[:count]
+    return space.sample(count, seed)
 
 
 def describe_share(share: float) -> str:
@@ -175,7 +167,7 @@ class Cover:
 
     @cached_property
     def _probes(self) -> Array:
-        probes = domain_points(self.space, _PROBES)
+        probes = self.space.sample(_PROBES)
         # Constraints may leave a sliver that random points miss, and that only the runs show.
         return probes if len(probes) else self.points
 

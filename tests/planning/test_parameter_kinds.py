@@ -6,7 +6,6 @@ import pytest
 
 import emulib
 from emulib import Axis, Choice, Integer, Log, Output, ParameterSpace, Table
-from emulib.uncertainty.cover import domain_points
 from toy_suites import polynomial
 
 WINDS = Choice(["off", "weak, slow", "strong"])
@@ -17,7 +16,7 @@ Y = Output("y", [Axis("t", [0.0, 1.0, 2.0])])
 
 
 def suite(n, seed=0, space=SPACE):
-    points = domain_points(space, n, seed)
+    points = space.sample(n, seed)
     level = 20 + np.log10(points[:, 0]) + points[:, 1] + 3 * (points[:, -1] == 1)
     return Table(space, points, (Y,), {"y": np.outer(level, [1, 2, 4])})
 

@@ -82,8 +82,8 @@ def test_spectra_in_a_wrong_unit_are_named_however_many(root, count, factor):
     assert sorted(int(outlier.run) for outlier in outliers) == list(range(count))
     for outlier in outliers:
         assert "check this run" in str(outlier)
-        low = re.search(r"values are (\S+) to", str(outlier))[1]
-        assert float(low) == pytest.approx(factor, rel=0.01)
+        ratio = re.search(r"ratio to the prediction is (\S+)\.$", str(outlier))[1]
+        assert float(ratio) == pytest.approx(factor, rel=0.01)
 
 
 def test_a_model_without_error_bars_still_finds_a_corrupt_test_run():

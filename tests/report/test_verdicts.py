@@ -7,7 +7,7 @@ import pytest
 import emulib
 from emulib import Axis, Choice, Constraint, Integer, Log, Output, ParameterSpace, Table, Validation
 from emulib.report.review import Review
-from emulib.uncertainty.cover import Cover, domain_points
+from emulib.uncertainty.cover import Cover
 from toy_suites import SPACE, X, design, polynomial, runs
 
 CUBE = ParameterSpace(dict.fromkeys("abcd", (0, 1)))
@@ -65,7 +65,7 @@ def test_a_partial_test_says_which_part_it_covers(points, part):
 
 def test_a_hole_among_the_runs_is_not_covered():
     square = ParameterSpace({"a": (0, 1), "b": (0, 1)})
-    points = domain_points(square, 500, seed=1)
+    points = square.sample(500, seed=1)
     assert 0.8 < cover(points[np.hypot(*(points - 0.33).T) > 0.25], square).share < 0.93
 
 
@@ -78,7 +78,7 @@ def test_a_test_along_a_diagonal_does_not_set_the_error_bars():
 def test_the_share_is_of_the_constrained_domain_and_knows_each_kind_of_parameter():
     ranges = {"m": Log(1, 1e4), "n": Integer(1, 3), "a": (0, 1), "w": Choice(["x", "y", "z"])}
     space = ParameterSpace(ranges, [Constraint({"a": 1, "n": 0.3}, high=1.2)])
-    points = domain_points(space, 150, seed=3)
+    points = space.sample(150, seed=3)
     assert cover(points, space).share > 0.95
     assert cover(points[points[:, 3] != 1], space).share == pytest.approx(2 / 3, abs=0.06)
     assert cover(points[points[:, 0] < 100], space).share == pytest.approx(1 / 2, abs=0.06)

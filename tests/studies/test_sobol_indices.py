@@ -5,7 +5,6 @@ import pytest
 import emulib
 from emulib import Axis, Choice, Constraint, Integer, Log, Output, ParameterSpace, Table
 from emulib.studies.boxes import inner_box
-from emulib.uncertainty.cover import domain_points
 from toy_suites import design, polynomial, runs
 
 SQUARE = {"a": (0, 1), "b": (0, 1)}
@@ -28,7 +27,7 @@ class Exact(emulib.Emulator):
 
 def exact(formula, space, axes=(), log=False):
     output = Output("y", axes, log=log)
-    points = domain_points(space, 30)
+    points = space.sample(30)
     table = Table(space, points, (output,), {"y": formula(*points.T, *output.grid.values())})
     return Exact(formula).fit(table, folds=0, empty_corners=True)
 
