@@ -84,8 +84,8 @@ def scale_parameter(panel: Any, side: str, name: str, allowed: Range) -> None:
     if isinstance(allowed, Log):
         factor = (high / low) ** _MARGIN
         panel.set(**{f"{side}scale": "log", f"{side}lim": (low / factor, high * factor)})
-        if high > 5 * low:
-            axis.set_tick_params(which="minor", label1On=False)
+        if high < 100 * low:  # a small panel has no room for more such ticks
+            plain_ticks(axis, high / low)
     else:
         margin = max(_MARGIN * (high - low), 0.5 if is_discrete(allowed) else 0)
         panel.set(**{f"{side}lim": (low - margin, high + margin)})
@@ -169,7 +169,7 @@ def slices(output: Output, most: int, *also: Any) -> dict[int, str]:
     *others, _ = output.dims
     cells = list(itertools.product(*(output.grid[name] for name in others)))
     rows = np.unique([*np.linspace(0, len(cells) - 1, most).round(), *also]).astype(int)
-    return {row: assignments(dict(zip(others, cells[row], strict=True)), 3) for row in rows}
+    return {row: assignments(dict(zip(others, cells[row], strict=True))) for row in rows}
 
 
 def plot_prediction(prediction: "xr.Dataset", outputs: list[Output], title: str = "") -> "Figure":

@@ -1,6 +1,7 @@
 """The report: one HTML page that needs no other file and no network."""
 
 import base64
+import html
 import io
 import os
 import re
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 import numpy as np
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from emulib.data.arguments import flag
 from emulib.data.outputs import Output
@@ -139,7 +140,8 @@ def _templates() -> jinja2.Environment:
 
 def _unbroken(text: object) -> Markup:
     """Escaped text in which a browser does not end a line inside a number such as 1e-05."""
-    return Markup(re.sub(r"\d[\d.]*e-\d+", r"<span class=number>\g<0></span>", escape(text)))
+    escaped = html.escape(str(text))
+    return Markup(re.sub(r"\d[\d.]*e-\d+", r'<span class="number">\g<0></span>', escaped))
 
 
 def _inline(figure: "Figure") -> str:

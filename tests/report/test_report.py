@@ -263,7 +263,7 @@ def test_a_browser_shows_every_picture_and_users_text_as_text_without_fetching_a
         sample=[MARKUP, *map(str, range(1, 40))],
         failure=[""] * 30 + [MARKUP] * 10,
     )
-    table.values["x"][0] *= 2
+    table.values["x"][0] *= 2e-5
     table.values["x"][30:] = np.nan
     output = attrs.evolve(X, units=MARKUP, axes=[attrs.evolve(X.axes[0], units=MARKUP)])
     table = attrs.evolve(table, outputs=(output,), notes={"source": MARKUP})
@@ -286,6 +286,7 @@ def test_a_browser_shows_every_picture_and_users_text_as_text_without_fetching_a
         assert page.evaluate(BROKEN_NUMBERS) == []
         assert page.locator("script, #mine").count() == 0
         assert f"Run {MARKUP}: check this run" in page.locator("body").inner_text()
+        assert re.search(r"It has x = [\d.]+e-05 at", page.locator("body").inner_text())
         assert MARKUP in page.locator("pre").last.inner_text()
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
         for media, width in (("screen", 1280), ("print", 688)):  # A4, less its margins
