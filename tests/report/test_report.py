@@ -263,7 +263,8 @@ def test_a_browser_shows_every_picture_and_users_text_as_text_without_fetching_a
         sample=[MARKUP, *map(str, range(1, 40))],
         failure=[""] * 30 + [MARKUP] * 10,
     )
-    table.values["x"][0] *= 2e-5
+    table.values["x"] *= 1e-5
+    table.values["x"][0] *= 2
     table.values["x"][30:] = np.nan
     output = attrs.evolve(X, units=MARKUP, axes=[attrs.evolve(X.axes[0], units=MARKUP)])
     table = attrs.evolve(table, outputs=(output,), notes={"source": MARKUP})
