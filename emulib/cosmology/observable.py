@@ -2,7 +2,7 @@
 
 import os
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -25,14 +25,16 @@ from emulib.data.ranges import Choice
 from emulib.data.space import ParameterSpace
 from emulib.errors import DomainError, ParameterError, SettingError, UnsupportedError
 from emulib.numerics.arrays import Array, numbers, show
+from emulib.numerics.memo import Memo
 from emulib.parts.settings import setting_names
 from emulib.simulator import Simulator
-from emulib.storage.registry import load
+from emulib.storage.registry import is_shipped, list_models, load, load_card
 
 FIELDS = {"nonlinear": "power", "linear": "power_linear", "cold": "power_linear_cold"}
 """The output of a model for each choice of `field`."""
 SAME = attrs.cmp_using(np.array_equal)
 _T_CMB = 2.7255
+_BUILT = Memo()
 
 
 def frozen(values: Array) -> Array:
@@ -92,6 +94,39 @@ def _source(model: Any) -> Any:
         if "omk" not in model.space:  # curvature under another name would not reach the distances
             check_flat(model.space, model.label)
     return model
+
+
+def by_settings(value: Any, token: Hashable) -> tuple[Any, ...]:
+    """What `__reduce__` gives for a frozen object that is slow to build and to warm up.
+
+    A pool pickles a likelihood for every task. So a shipped model goes by its name, and a process
+    that has seen the `token` before takes the copy that it built then.
+    """
+    settings = {name: getattr(value, name) for name in setting_names(type(value))}
+    if "model" in settings:
+        settings["model"] = (
+            _BUILT.get((token, "model"))
+            or _BUILT.keep((token, "model"), _shipped_name(value.model))
+            or value.model
+        )
+        token = token if isinstance(value.model, MatterPower) else None  # others may change
+    return _rebuilt, (type(value), settings, token)
+
+
+def _rebuilt(cls: type, settings: dict[str, Any], token: Hashable) -> Any:
+    key = (token, *(id(value) for value in settings.values() if isinstance(value, FromSpectra)))
+    if token is None:
+        return cls(**settings)
+    return _BUILT.get(key) or _BUILT.keep(key, cls(**settings))
+
+
+def _shipped_name(model: Any) -> str | None:
+    """`name@version`, if this is a shipped model as it was loaded."""
+    label = model.label.strip("'") if isinstance(model, MatterPower) else ""
+    named = [each for each in list_models() if label in (each, each.split("@")[0])]
+    if named and is_shipped(label.split("@")[0]) and load_card(named[-1]) == model.card:
+        return named[-1]
+    return None
 
 
 @attrs.frozen

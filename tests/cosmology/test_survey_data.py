@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 import sacc
@@ -138,3 +140,117 @@ def test_another_kind_of_file_is_refused(hmcode, tmp_path):
     (tmp_path / "notes.fits").write_text("no table")
     with pytest.raises(emulib.DatasetError, match="not a sound SACC or two-point FITS file"):
         SurveyData.read(tmp_path / "notes.fits", hmcode)
+
+
+@pytest.mark.parametrize("kind", ["cl_0e", "cl_e0", "galaxy_shearDensity_cl_e"])
+@pytest.mark.parametrize("tracers", [("far", "lens_9"), ("lens_9", "far")])
+def test_the_tracers_quantities_say_which_is_the_lens(hmcode, tmp_path, kind, tracers):
+    file = sacc_tracers()
+    file.add_ell_cl(kind, *tracers, [100], [1e-7])
+    file.save_fits(str(tmp_path / "cl.fits"))
+    measured = SurveyData.read(tmp_path / "cl.fits", hmcode)
+    assert (measured.sources, measured.lenses) == (("far",), ("lens_9",))
+
+
+@pytest.mark.parametrize("quantity", ["galaxy_convergence", "galaxy_shear", "cluster_density"])
+def test_only_a_density_of_galaxies_is_read_as_clustering(hmcode, tmp_path, quantity):
+    file = sacc.Sacc()
+    file.add_tracer("NZ", "map", Z, SOURCES[3], quantity=quantity)
+    file.add_ell_cl("cl_00", "map", "map", [100], [1e-8])
+    file.save_fits(str(tmp_path / "cl.fits"))
+    with pytest.raises(emulib.DatasetError, match=rf"can't predict cl_00 of map \({quantity}"):
+        SurveyData.read(tmp_path / "cl.fits", hmcode)
+
+
+THETA = np.linspace(10, 20, 201)
+
+
+@pytest.mark.parametrize(
+    "window", [sacc.TopHatWindow(10, 20), sacc.LogTopHatWindow(10, 20), sacc.Window(THETA, THETA)]
+)
+def test_saccs_windows_in_angle_are_used(survey, tmp_path, window):
+    file = sacc_tracers()
+    file.add_data_point("xi_plus_re", ("far", "far"), 1e-5, theta=14.0, window=window)
+    file.save_fits(str(tmp_path / "xi.fits"))
+    found = SurveyData.read(tmp_path / "xi.fits", survey.model).survey.vector(**COSMOLOGY)
+    np.testing.assert_allclose(found, survey(**COSMOLOGY, bias=1)["xi_plus"][2, 2, 0], rtol=1e-3)
+
+
+def test_covmat_is_used_unless_another_is_named(survey, tmp_path):
+    tables = fits_tables(survey)
+    tables[-1].name = "COVMAT"
+    tables.insert(1, fits.ImageHDU(4 * tables[-1].data, tables[-1].header, name="COVMAT_JK"))
+    tables["xip"].header["WINDOWS"] = "LOG_MID"
+    tables.writeto(tmp_path / "2pt.fits")
+    for name, factor in ((None, 1), ("covmat_jk", 4)):
+        measured = SurveyData.read(tmp_path / "2pt.fits", survey.model, covariance=name)
+        np.testing.assert_array_equal(np.diag(measured.covariance), factor * measured.data**2)
+    with pytest.raises(emulib.DatasetError, match="one of: COVMAT_JK, COVMAT"):
+        SurveyData.read(tmp_path / "2pt.fits", survey.model, covariance="COV")
+
+
+def test_a_covariance_and_its_transpose_are_one_likelihood(survey):
+    data = 1.1 * survey.vector(**POINT)
+    lower = np.outer(data, data) * np.eye(len(data), k=-1)
+    matrix = np.diag(data**2) + 0.02 * lower
+    one, other = (SurveyData(survey, data, m).log_likelihood(**POINT) for m in (matrix, matrix.T))
+    assert one == other
+    with pytest.raises(emulib.ParameterError, match="not symmetric"):
+        SurveyData(survey, data, matrix + 0.3 * lower)
+
+
+def test_a_pickle_is_small_and_is_built_once_in_a_process(survey):
+    data = survey.vector(**POINT)
+    measured = SurveyData(survey, 1.1 * data, np.diag(data**2))
+    pickled = pickle.dumps(measured)
+    assert len(pickled) < measured.covariance.nbytes + 30_000
+    assert pickle.loads(pickled) is pickle.loads(pickle.dumps(measured))
+    assert pickle.loads(pickled).log_likelihood(**POINT) == measured.log_likelihood(**POINT)
+    assert len(pickle.loads(pickle.dumps(measured.cut(w=None))).data) < len(data)
+
+
+KIDS_EDGES = np.geomspace(0.5, 300, 10)
+
+
+@pytest.fixture(scope="module")
+def files(reference_data):
+    return reference_data / "surveys"
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("kids-1000/xipm.fits", {}, "0.31 dex apart and have no edges.*give theta_edges"),
+        ("kids-1000/xipm.fits", {"theta_edges": KIDS_EDGES[::3]}, "no bin of its own"),
+        ("kids-1000/xipm.fits", {"theta_edges": KIDS_EDGES[1:]}, "no bin of its own"),
+        ("kids-1000/xipm.fits", {"ell_edges": [2, 300]}, "can be given as theta_edges"),
+        ("kids-1000/bp.fits", {}, r"band powers of ell\^2 C_ell"),
+        ("kids-1000/bp.fits", {"skip": "PeeE"}, r"band powers of ell\^2 C_ell"),
+        ("hsc-y3/hsc_y3_real.fits", {}, "no n.z. for nz_sample_1; give z and sources"),
+        ("hsc-y3/hsc_y3_real.fits", {"z": Z, "sources": SOURCES[1:]}, "4 bins of sources, and 3"),
+    ],
+)
+def test_what_a_real_file_does_not_state_is_asked_for(hmcode, files, name, options, message):
+    with pytest.raises(emulib.DatasetError, match=message):
+        SurveyData.read(files / name, hmcode, **options)
+
+
+def test_kids_angles_are_bins_or_points_as_the_user_says(hmcode, files):
+    binned, points = (
+        SurveyData.read(files / "kids-1000/xipm.fits", hmcode, **how).survey.vector(**COSMOLOGY)
+        for how in ({"theta_edges": KIDS_EDGES}, {"points": True})
+    )
+    assert np.median(points / binned) == pytest.approx(1.05, abs=0.02)
+
+
+def test_hsc_takes_the_users_redshifts(hmcode, files):
+    measured = SurveyData.read(files / "hsc-y3/hsc_y3_real.fits", hmcode, z=Z, sources=SOURCES)
+    np.testing.assert_allclose(measured.survey.sources, SOURCES)
+    assert measured.covariance.shape == (230, 230)
+
+
+def test_des_y3_finds_its_redshifts_and_its_covariance(hmcode, files):
+    (path,) = (files / "des-y3").glob("*.fits")
+    measured = SurveyData.read(path, hmcode, skip="En")
+    assert measured.sources == tuple(f"nz_source_des_{i}" for i in (1, 2, 3, 4))
+    np.testing.assert_allclose(measured.covariance, fits.getdata(path, "COVMAT")[:400, :400])

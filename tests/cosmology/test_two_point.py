@@ -310,3 +310,29 @@ def test_clustering_that_leans_on_the_tails_is_refused(engine):
         TwoPoint(*arguments, ell=[100, 10_000])(**point)
     error = TwoPoint(*arguments, ell=[100, 10_000]).tail_error(**point)["galaxy"][0, 0]
     assert error[0] < 1e-6 < 0.005 < error[1]
+
+
+def test_a_thin_lens_has_its_lensing_but_no_clustering(hmcode):
+    def survey(width):
+        lenses = np.maximum(0, 1 - abs(z - 0.5) / width)
+        return TwoPoint(hmcode, z, np.interp(z, Z, SOURCES[3]), lenses, ell=ELL)
+
+    z = np.linspace(0, 2.5, 5001)
+    thin, point = survey(0.0005), COSMOLOGY | {"bias": 1.5}
+    expected = survey(0.01)(**point)["galaxy_shear"]
+    np.testing.assert_allclose(thin(**point)["galaxy_shear"], expected, rtol=3e-4)
+    assert "galaxy" not in thin(**point)
+    assert len(thin.cut(galaxy=None).vector(**point)) == 2 * len(ELL)
+    with pytest.raises(emulib.SettingError, match="bin 0 of lenses is too narrow"):
+        thin.vector(**point)
+
+
+def test_a_noisy_histogram_is_near_the_curve_that_it_samples(hmcode):
+    z = np.linspace(0, 2.5, 2501)
+    curves = np.array([np.interp(z, Z, nz) for nz in (SOURCES[2], LENSES[2])]).clip(0)
+    noisy = np.random.default_rng(0).poisson(20_000 * curves / curves.sum(axis=1, keepdims=True))
+    found, expected = (
+        TwoPoint(hmcode, z, *nz, ell=ELL).vector(bias=1.5, A_IA=0.5, **COSMOLOGY)
+        for nz in (noisy, curves)
+    )
+    np.testing.assert_allclose(found, expected, rtol=0.02)

@@ -130,8 +130,8 @@ class GalaxyMultipoles(GalaxySpectrum):
         (plain,) = super().outputs
         return [
             attrs.evolve(plain, name="monopole"),
-            attrs.evolve(plain, name="quadrupole", log=False),
-            attrs.evolve(plain, name="hexadecapole", log=False),
+            attrs.evolve(plain, name="quadrupole", log=None),
+            attrs.evolve(plain, name="hexadecapole", log=None),
         ]
 
     def _growth_rate(self, cosmology: dict[str, Any]) -> Array:

@@ -16,6 +16,8 @@ from emulib.numerics.arrays import Array
 
 SCALES = ("ell", "theta", "ell_edges", "theta_edges")
 ENTRY = np.dtype([("statistic", "U12"), ("i", int), ("j", int), ("index", int), ("scale", float)])
+_MOST_ASYMMETRY = 0.05
+"""In correlation. The numerical integrals in KiDS-1000's covariance leave 0.017."""
 Shapes = Mapping[str, tuple[int, int, int]]
 
 
@@ -45,6 +47,12 @@ def edges(name: str, low: float, high: float, units: str) -> Callable[[Any], Arr
     return convert
 
 
+EDGES: dict[str, Any] = {
+    "ell_edges": edges("ell_edges", 2, 1e5, "1"),
+    "theta_edges": edges("theta_edges", 0.1, 600, "arcmin"),
+}
+
+
 def chosen_scales(options: Mapping[str, Any], windows: Array | None) -> scales.Scales:
     """The scales for the one of `SCALES` that was given."""
     given = [name for name in SCALES if options[name] is not None]
@@ -52,11 +60,13 @@ def chosen_scales(options: Mapping[str, Any], windows: Array | None) -> scales.S
         raise SettingError(f"give one of {', '.join(SCALES)}, not {' and '.join(given) or 'none'}")
     name, values = given[0], options[given[0]]
     if windows is not None:
-        if name != "ell" or windows.ndim != 2 or windows.shape[1:] != values.shape:
-            raise SettingError(f"windows has the shape {windows.shape}; it needs (bands, len(ell))")
+        if name in EDGES or windows.ndim != 2 or windows.shape[1:] != values.shape:
+            raise SettingError(
+                f"windows has the shape {windows.shape}; it needs (bands, len(ell)), or len(theta)"
+            )
         if not (np.isfinite(windows).all() and windows.sum(axis=1).all()):
             raise SettingError("each row of windows must be finite, with a sum that is not zero")
-        return scales.bands(values, windows)
+        return (scales.bands if name == "ell" else scales.angles)(values, windows)
     if name == "ell":
         return scales.multipoles(finite_array("ell", values, 2, 1e6, "1").ravel())
     if name == "ell_edges":
@@ -137,9 +147,23 @@ def _limit(name: str, limit: Any, units: str, shape: tuple[int, ...]) -> Array:
     return np.broadcast_to(found[:, None] if found.ndim == 1 else found, shape[:2])
 
 
+def symmetric(covariance: Any) -> Array:
+    """The mean of a covariance and its transpose, unless the two differ by much."""
+    matrix = in_units("the covariance", covariance, "1")
+    if matrix.shape != matrix.shape[:1] * 2:
+        return matrix  # the caller knows which shape it needs
+    sigma = np.sqrt(np.abs(np.diag(matrix)))
+    if (np.abs(matrix - matrix.T) > _MOST_ASYMMETRY * np.outer(sigma, sigma)).any():
+        raise ParameterError(
+            f"the covariance is not symmetric: a correlation differs from its transpose's by over "
+            f"{_MOST_ASYMMETRY}; check that both triangles are filled, in one order"
+        )
+    return (matrix + matrix.T) / 2
+
+
 def whitened(covariance: Any, columns: Array) -> Array:
     """Columns (entries, m), in the directions in which a covariance of the entries is 1."""
-    matrix = in_units("the covariance", covariance, "1")
+    matrix = symmetric(covariance)
     if matrix.shape != (len(columns),) * 2:
         raise ParameterError(
             f"the covariance has the shape {matrix.shape}, and the vector has {len(columns)} "

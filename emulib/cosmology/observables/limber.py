@@ -29,6 +29,8 @@ _ROOM, _ROOM_FOR_SHIFTS = 1.03, 1.2
 """The grid reaches this multiple of the farthest galaxies' 1 + z."""
 _MOST_BLUR = {"lenses": 3e-4, "sources": 2e-3}
 """The error allowed in the integral of n(z)^2. For sources, only alignments have that."""
+_THINNEST = 0.01
+"""In z."""
 _STEP_IN_Z = 0.125
 """In ln(1 + z), between the redshifts at which a smooth model is asked."""
 _STEPS_IN_K = {1e-3: 0.3, 0.01: 0.13, 0.07: 0.035, 0.4: 0.035, 2: 0.15, 100: 0.25}
@@ -75,7 +77,6 @@ class Limber:
             self.blur = {kind: self.sight.blur(each) for kind, each in bins.items()}
             if not nuisance or all(self.blur[kind].max() < _MOST_BLUR[kind] for kind in bins):
                 break
-        self.check_resolved("lenses")
 
         wanted = np.log1p(self.sight.nodes)
         held = np.minimum(wanted, np.log1p(last_z))
@@ -88,13 +89,19 @@ class Limber:
         # The few galaxies past the spectrum's end get the growth of a universe of matter alone.
         self._fall = 2 * (held - wanted)[:, None]
 
+    def too_narrow(self, kind: str) -> bool:
+        """Whether the cells miss n(z)^2 of a thin bin. The noise in a wide one they smooth out."""
+        if kind not in self.bins:
+            return False
+        thin = self.bins[kind].squares() > 1 / _THINNEST
+        return bool((thin & (self.blur[kind] > 3 * _MOST_BLUR[kind])).any())
+
     def check_resolved(self, kind: str) -> None:
-        """Refuse bins whose n(z)^2 the cells don't resolve, with a margin for sharp edges."""
-        blur = self.blur.get(kind, np.zeros(1))
-        if blur.max() > 3 * _MOST_BLUR[kind]:
+        """Refuse bins that are `too_narrow`."""
+        if self.too_narrow(kind):
             raise SettingError(
-                f"n(z) in bin {blur.argmax()} of {kind} is too narrow or too jagged for Limber's "
-                f"integral, which would be {blur.max():.2%} off; widen the bin, or smooth it"
+                f"n(z) in bin {self.blur[kind].argmax()} of {kind} is too narrow for its "
+                "correlation with itself; widen the bin, or cut the clustering out"
             )
 
     def integrand(

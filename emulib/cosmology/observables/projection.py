@@ -1,6 +1,7 @@
 """From a source of spectra to all of a survey's statistics, side by side in one flat array."""
 
 import math
+import uuid
 from collections.abc import Mapping
 from typing import Any
 
@@ -59,6 +60,16 @@ class Projection:
         last_z = self._last_z(bins) if self.is_ours else np.inf
         smooth = self.is_ours and all(learner.smooth for learner in self.model.learners())
         self.limber = Limber(bins, scales.ell, last_z, smooth, nuisance)
+        self.token = uuid.uuid4()
+        clustering = [name for name in self.shapes if STATISTICS[name].second == "lenses"]
+        self.unresolved = clustering if self.limber.too_narrow("lenses") else []
+        if "sources" not in bins:
+            self.limber.check_resolved("lenses")
+
+    def check_entries(self, entries: Array) -> None:
+        """Refuse the clustering of bins that are too narrow."""
+        if self.unresolved and np.isin(self.unresolved, entries["statistic"]).any():
+            self.limber.check_resolved("lenses")
 
     def _last_z(self, bins: Mapping[str, Bins]) -> float:
         """Where the model ends, if it suits these bins."""

@@ -111,10 +111,11 @@ def flat_angles(theta: Array) -> Scales:
     return Scales("theta", theta, at, {n: w[:, : len(theta)] for n, w in near.items()}, near)
 
 
-def angles(theta: Array) -> Scales:
+def angles(theta: Array, windows: Array | None = None) -> Scales:
     """Sums over the sphere at angles in arcminutes, or their means over annuli, (bins, 2)."""
     if theta.ndim == 1:
-        centres, samples, means = theta, theta, np.eye(len(theta))
+        samples, means = theta, np.eye(len(theta)) if windows is None else windows
+        centres = means @ theta / means.sum(axis=1)
     else:
         low, high = theta.T
         centres = 2 / 3 * (high**3 - low**3) / (high**2 - low**2)

@@ -30,14 +30,19 @@ _DATA_TYPES = {
     "gamma_t": ("galaxy_shearDensity_xi_t", "xi_0e", "xi_e0"),
     "w": ("galaxy_density_xi", "xi_00"),
 }
-_STATISTIC_OF = {theirs: ours for ours, names in _DATA_TYPES.items() for theirs in names}
-_KIND_OF = {"galaxy_shear": "sources", "galaxy_density": "lenses"}
+_KINDS = {
+    "galaxy_shear": {"sources"},
+    "galaxy_density": {"lenses"},
+    "generic": {"sources", "lenses"},
+}
+"""What a SACC tracer may be, by its quantity."""
 
 
 class Point(NamedTuple):
-    """One measurement of two tracers, lens first.
+    """One measurement of two tracers, in the order of its statistic.
 
-    `window` is None, the two edges of a bin, or the bytes of multipoles and then of their weights.
+    `window` is None, the two edges of a bin, or the bytes of scales and then of their weights.
+    `label` is the table and the bins, as in `xip_1_2`, where the file has those.
     """
 
     statistic: str
@@ -46,6 +51,7 @@ class Point(NamedTuple):
     scale: float
     window: Hashable
     value: float
+    label: str = ""
 
 
 class Contents(NamedTuple):
@@ -56,7 +62,7 @@ class Contents(NamedTuple):
     tracers: dict[str, tuple[Array, Array]]
 
 
-def read(path: Path, skip: Collection[str]) -> Contents:
+def read(path: Path, skip: Collection[str], covariance: str | None) -> Contents:
     """What a file of either format holds, less the tables, data types or tracers in `skip`."""
     from astropy.io import fits
 
@@ -65,55 +71,78 @@ def read(path: Path, skip: Collection[str]) -> Contents:
     if not is_hdf5:
         with fits.open(path, memmap=False) as tables:
             if any(table.header.get("2PTDATA") for table in tables):
-                return _from_fits(tables, skip)
+                return _from_fits(tables, skip, covariance)
+    if covariance is not None:
+        raise DatasetError(f"a SACC file has no covariance called {covariance!r}; leave that out")
     return _from_sacc(path, is_hdf5, skip)
 
 
-def _unknown(name: str) -> DatasetError:
-    return DatasetError(f"TwoPoint can't predict {name}; leave it out with skip=[{name!r}]")
+def natural_order(name: str) -> str:
+    """A key that sorts lens_10 after lens_9."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(9), name)
+
+
+def _unknown(name: str, cause: str = "") -> DatasetError:
+    return DatasetError(f"TwoPoint can't predict {name}{cause}; leave it out with skip=[{name!r}]")
 
 
 def _check_skipped(skip: Collection[str], known: Collection[str]) -> None:
-    for name in skip:
-        if name not in known:
-            raise DatasetError(f"it has no {name!r} to skip; it has {', '.join(known)}")
+    for name in set(skip).difference(known):
+        raise DatasetError(f"it has no {name!r} to skip; it has {', '.join(known)}")
 
 
-def _from_fits(tables: Any, skip: Collection[str]) -> Contents:
-    tracers = {}
-    for table in (table for table in tables if table.header.get("NZDATA")):
-        for column in (name for name in table.columns.names if name.upper().startswith("BIN")):
-            pair = (np.array(table.data[name], float) for name in ("Z_MID", column))
-            tracers[f"{table.name.lower()}_{column[3:]}"] = (next(pair), next(pair))
-
+def _from_fits(tables: Any, skip: Collection[str], covariance: str | None) -> Contents:
+    distributions = {table.name.lower(): table for table in tables if table.header.get("NZDATA")}
+    tracers = {
+        f"{name}_{column[3:]}": (table.data["Z_MID"].astype(float), table.data[column])
+        for name, table in distributions.items()
+        for column in table.columns.names
+        if column.upper().startswith("BIN")
+    }
     measured = {t.header["EXTNAME"]: t for t in tables if t.header.get("2PTDATA")}
     _check_skipped(skip, measured)
-    kept = {name: table for name, table in measured.items() if name not in skip}
-    points = [point for name, table in kept.items() for point in _rows(name, table)]
-    image = next((table for table in tables if table.header.get("COVDATA")), None)
-    if image is None:
-        return Contents(points, None, tracers)
 
-    header, numbers = image.header, [key[5:] for key in image.header if key.startswith("NAME_")]
-    starts = {header[f"NAME_{number}"].lower(): header[f"STRT_{number}"] for number in numbers}
+    # Where files were joined, a table of n(z) may have gained a suffix that its users lack.
+    kernels = {t.header[f"KERNEL_{side}"].lower() for t in measured.values() for side in (1, 2)}
+    renamed = {}
+    for kernel in kernels - distributions.keys():
+        unclaimed = [name for name in distributions.keys() - kernels if name.startswith(kernel)]
+        renamed[kernel] = unclaimed[0] if len(unclaimed) == 1 else kernel
+
+    kept = {name: table for name, table in measured.items() if name not in skip}
+    points = [point for name, table in kept.items() for point in _rows(name, table, renamed)]
+    return Contents(points, _covariance(tables, kept, covariance), tracers)
+
+
+def _covariance(tables: Any, kept: dict[str, Any], wanted: str | None) -> Array | None:
+    """The `wanted` matrix, or else COVMAT or the only one, in the order of the `kept` tables."""
+    images = {t.name.upper(): t for t in tables if "NAME_0" in t.header or "COV" in t.name.upper()}
+    if not images and wanted is None:
+        return None
+    chosen = wanted or (next(iter(images)) if len(images) == 1 else "COVMAT")
+    if chosen.upper() not in images:
+        raise DatasetError(f"it has no {chosen}; give covariance= one of: {', '.join(images)}")
+
+    header, matrix = images[chosen.upper()].header, images[chosen.upper()].data
+    starts = {header[key].lower(): header[f"STRT_{key[5:]}"] for key in header["NAME_*"]}
     rows: list[int] = []
     for name, table in kept.items():
-        start = starts.get(name.lower(), len(image.data))
-        end = min((other for other in starts.values() if other > start), default=len(image.data))
+        start = starts.get(name.lower(), len(matrix))
+        end = min((other for other in starts.values() if other > start), default=len(matrix))
         if end - start != len(table.data):
             raise DatasetError(
                 f"{name} has {len(table.data)} rows, and the covariance has {end - start} for it"
             )
         rows += range(start, end)
-    return Contents(points, np.array(image.data, float)[np.ix_(rows, rows)], tracers)
+    return matrix[np.ix_(rows, rows)].astype(float)
 
 
-def _rows(name: str, table: Any) -> list[Point]:
+def _rows(name: str, table: Any, renamed: dict[str, str]) -> list[Point]:
     header, data = table.header, table.data
     quantities = header["QUANT1"], header["QUANT2"]
-    sides = (1, 2) if quantities in _QUANTITIES else (2, 1)
     statistic = _QUANTITIES.get(quantities) or _QUANTITIES.get(quantities[::-1])
-    if statistic is None or header.get("WINDOWS", "SAMPLE") != "SAMPLE":
+    # LOG_MID says only which angle of a bin is in ANG.
+    if statistic is None or header.get("WINDOWS", "SAMPLE") not in ("SAMPLE", "LOG_MID"):
         raise _unknown(name)
 
     def scales(column: str) -> list[float]:
@@ -121,16 +150,22 @@ def _rows(name: str, table: Any) -> list[Point]:
         scale = factor(unit or "1", "arcmin") if statistic in REAL else 1.0
         if scale is None or (statistic in REAL and not unit):
             raise DatasetError(f"{column} of {name} has the unit {unit!r}, and needs one of angle")
-        return (scale * np.array(data[column], float)).tolist()
+        return (scale * data[column].astype(float)).tolist()
+
+    def tracers(side: int) -> list[str]:
+        kernel = header[f"KERNEL_{side}"].lower()
+        return [f"{renamed.get(kernel, kernel)}_{index:g}" for index in data[f"BIN{side}"]]
 
     windows: list[Any] = [None] * len(data)
-    if "ANGLEMIN" in table.columns.names:
+    if "ANGLEMIN" in map(str.upper, table.columns.names):
         windows = list(zip(scales("ANGLEMIN"), scales("ANGLEMAX"), strict=True))
-    first, second = (
-        [f"{header[f'KERNEL_{side}'].lower()}_{index}" for index in data[f"BIN{side}"]]
-        for side in sides
+    first, second = map(
+        tracers, (2, 1) if quantities[::-1] in _QUANTITIES.keys() - {quantities} else (1, 2)
     )
-    rows = zip(first, second, scales("ANG"), windows, data["VALUE"].tolist(), strict=True)
+    labels = [
+        f"{name.lower()}_{i:g}_{j:g}" for i, j in zip(data["BIN1"], data["BIN2"], strict=True)
+    ]
+    rows = zip(first, second, scales("ANG"), windows, data["VALUE"].tolist(), labels, strict=True)
     return [Point(statistic, *row) for row in rows]
 
 
@@ -144,51 +179,63 @@ def _from_sacc(path: Path, is_hdf5: bool, skip: Collection[str]) -> Contents:
     file = (sacc.Sacc.load_hdf5 if is_hdf5 else sacc.Sacc.load_fits)(str(path))
     _check_skipped(skip, [*file.get_data_types(), *file.tracers])
     rows = [i for i, d in enumerate(file.data) if not {d.data_type, *d.tracers} & set(skip)]
-    data = [file.data[row] for row in rows]
-    # HDF5 does not keep the order of tracers, so they go by name, with lens_10 after lens_9.
-    names = sorted(file.tracers, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(9), name))
-    ordered = {name: file.tracers[name] for name in names}
-    tracers = {name: (own.z, own.nz) for name, own in ordered.items() if hasattr(own, "nz")}
-    kinds = {name: _KIND_OF.get(file.tracers[name].quantity) for name in tracers}
-    for datum in data:
-        for name in (datum.data_type, *datum.tracers):
-            if name not in _STATISTIC_OF and name not in tracers:
-                raise _unknown(name)
-        statistic = STATISTICS[_STATISTIC_OF[datum.data_type]]
-        if statistic.first == statistic.second:
-            kinds |= dict.fromkeys(datum.tracers, statistic.first)
+    kinds = {name: _KINDS.get(tracer.quantity, set()) for name, tracer in file.tracers.items()}
+
+    # A tracer of no stated quantity is what its correlations with its own kind make it.
+    shown: dict[str, set[str]] = {name: set() for name in kinds}
+    for datum in file.data:
+        for statistic, *pair in _readings(datum, kinds):
+            for name in pair if len(set(STATISTICS[statistic][:2])) == 1 else ():
+                shown[name].add(STATISTICS[statistic].first)
+    kinds = {name: shown[name] or kinds[name] for name in kinds}
 
     def point(datum: Any) -> Point:
-        statistic = _STATISTIC_OF[datum.data_type]
+        statistic, first, second = _reading(datum, kinds, file.tracers)
         scale = datum.get_tag("theta" if statistic in REAL else "ell")
-        window = datum.get_tag("window")
-        if type(window) is sacc.TopHatWindow:
-            window = (float(window.min), float(window.max))
-        elif isinstance(window, sacc.BandpowerWindow) and statistic not in REAL:
-            weights = window.weight[:, datum.get_tag("window_ind")]
-            window = np.array([window.values, weights], float).tobytes()
-        elif window is not None:
-            raise DatasetError(
-                f"{datum.data_type} has a {type(window).__name__}; TwoPoint takes a TopHatWindow, "
-                "or a BandpowerWindow in ell"
-            )
-        first, second = _lens_first(statistic, datum, kinds)
-        return Point(statistic, first, second, float(scale), window, float(datum.value))
+        return Point(statistic, first, second, float(scale), _window(datum), float(datum.value))
 
+    # HDF5 does not keep the order of tracers, so they go by name.
+    ordered = {name: file.tracers[name] for name in sorted(file.tracers, key=natural_order)}
+    tracers = {name: (own.z, own.nz) for name, own in ordered.items() if hasattr(own, "nz")}
     covariance = file.covariance.dense[np.ix_(rows, rows)] if file.has_covariance() else None
-    return Contents(list(map(point, data)), covariance, tracers)
+    return Contents([point(file.data[row]) for row in rows], covariance, tracers)
 
 
-def _lens_first(statistic: str, datum: Any, kinds: dict[str, Any]) -> tuple[str, str]:
-    """Pipelines write a lens and a source in either order."""
-    first, second = datum.tracers
-    if STATISTICS[statistic].first == STATISTICS[statistic].second or "_0e" in datum.data_type:
-        return first, second
-    as_written = kinds[first] == "lenses" or kinds[second] == "sources"
-    turned = kinds[first] == "sources" or kinds[second] == "lenses"
-    if "_e0" not in datum.data_type and as_written == turned:
+def _readings(datum: Any, kinds: dict[str, set[str]]) -> list[tuple[str, str, str]]:
+    """Each statistic and order of tracers that a datum may be, the data type's own order first."""
+    written = datum.tracers[::-1] if "_e0" in datum.data_type else datum.tracers
+    return [
+        (name, *pair)
+        for name, types in _DATA_TYPES.items()
+        if datum.data_type in types
+        for pair in (written, written[::-1])
+        if all(kind in kinds[own] for kind, own in zip(STATISTICS[name][:2], pair, strict=True))
+    ]
+
+
+def _reading(datum: Any, kinds: dict[str, set[str]], tracers: Any) -> tuple[str, str, str]:
+    """Pipelines write a lens and a source in either order, so the tracers' quantities decide."""
+    readings = _readings(datum, kinds)
+    if not readings:
+        quantities = " and ".join(f"{name} ({tracers[name].quantity})" for name in datum.tracers)
+        raise _unknown(datum.data_type, f" of {quantities}")
+    if "shearDensity" in datum.data_type and len(set(readings)) > 1:
         raise DatasetError(
-            f"it does not say which of {first} and {second} is the lens; set the quantity of one "
-            "to 'galaxy_density', and of the other to 'galaxy_shear'"
+            f"it does not say which of {' and '.join(datum.tracers)} is the lens; set the quantity "
+            "of one to 'galaxy_density', and of the other to 'galaxy_shear'"
         )
-    return (second, first) if turned or "_e0" in datum.data_type else (first, second)
+    return readings[0]
+
+
+def _window(datum: Any) -> Hashable:
+    """Pairs of galaxies fill a bin evenly in area, so a top hat in the logarithm is one too."""
+    window = datum.get_tag("window")
+    if not hasattr(window, "weight"):
+        return None if window is None else (float(window.min), float(window.max))
+    weights = window.weight
+    if weights.ndim == 2:
+        weights = weights[:, datum.get_tag("window_ind")]
+    elif not np.isclose(weights.sum(), 1):  # a function of the scale, and not yet weights
+        weights = weights * np.gradient(window.values)
+        weights = weights / weights.sum()
+    return np.array([window.values, weights], float).tobytes()

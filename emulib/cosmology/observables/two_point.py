@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from emulib.cosmology.observable import SAME, FromSpectra, frozen
+from emulib.cosmology.observable import SAME, FromSpectra, by_settings, frozen
 from emulib.cosmology.observables import covariance, layout, scales
 from emulib.cosmology.observables.projection import Projection
 from emulib.cosmology.observables.sources import Bins, distributions
@@ -76,13 +76,14 @@ class TwoPoint(FromSpectra):
     lenses: Any = _table()
     ell: Any = _table(kw_only=True, converter=layout.scale_array("ell", 0, 1e6, "1"))
     theta: Any = _table(kw_only=True, converter=layout.scale_array("theta", 0.1, 600, "arcmin"))
-    ell_edges: Any = _table(kw_only=True, converter=layout.edges("ell_edges", 2, 1e5, "1"))
-    theta_edges: Any = _table(
-        kw_only=True, converter=layout.edges("theta_edges", 0.1, 600, "arcmin")
-    )
+    ell_edges: Any = _table(kw_only=True, converter=layout.EDGES["ell_edges"])
+    theta_edges: Any = _table(kw_only=True, converter=layout.EDGES["theta_edges"])
     windows: Any = _table(kw_only=True, repr=False)
     entries: Any = _table(kw_only=True, repr=False)
     space: ParameterSpace = attrs.field(default=None, kw_only=True)
+    _projection: Projection = attrs.field(init=False, repr=False, eq=False)
+    _places: Array = attrs.field(init=False, repr=False, eq=False)
+    _parts: dict[str, Any] = attrs.field(init=False, repr=False, eq=False)
 
     def __attrs_post_init__(self) -> None:
         keep = functools.partial(object.__setattr__, self)
@@ -96,25 +97,21 @@ class TwoPoint(FromSpectra):
             keep(kind, frozen(np.atleast_2d(nz)))
         if self.windows is not None:
             keep("windows", frozen(in_units("windows", self.windows, "1")))
-        projection = self._projection
+        bins = {kind: Bins(kind, self.z, getattr(self, kind)) for kind in given}
+        options = {name: getattr(self, name) for name in layout.SCALES}
+        projection = Projection(self, bins, layout.chosen_scales(options, self.windows))
+        keep("_projection", projection)
         keep("entries", frozen(layout.entries(projection.shapes, self.scales, self.entries)))
+        keep("_places", layout.places(projection.shapes, self.entries))
+        keep("_parts", self._layout())
         if self.space is None:
             space, biases = self.default_space(), projection.nuisance.groups.get("bias", ())
             keep("space", attrs.evolve(space, ranges=space.ranges | dict.fromkeys(biases, _BIAS)))
 
-    @functools.cached_property
-    def _projection(self) -> Projection:
-        tables = {kind: getattr(self, kind) for kind in _KINDS}
-        bins = {kind: Bins(kind, self.z, nz) for kind, nz in tables.items() if nz is not None}
-        options = {name: getattr(self, name) for name in layout.SCALES}
-        return Projection(self, bins, layout.chosen_scales(options, self.windows))
+    def __reduce__(self) -> tuple[Any, ...]:
+        return by_settings(self, self._projection.token)
 
-    @functools.cached_property
-    def _places(self) -> Array:
-        return layout.places(self._projection.shapes, self.entries)
-
-    @functools.cached_property
-    def _parts(self) -> dict[str, tuple[slice, tuple[int, ...]]]:
+    def _layout(self) -> dict[str, tuple[slice, tuple[int, ...]]]:
         """Where each statistic lies in the flat array, and its shape."""
         points = self.theta if self.ell is None else self.ell
         along = self.scales.shape if points is None or self.windows is not None else points.shape
@@ -122,6 +119,7 @@ class TwoPoint(FromSpectra):
         return {
             name: (slice(starts[name], starts[name] + i * j * count), (i, j, *along))
             for name, (i, j, count) in shapes.items()
+            if name not in self._projection.unresolved
         }
 
     @property
@@ -162,6 +160,7 @@ class TwoPoint(FromSpectra):
 
     def vector(self, **parameters: Any) -> Array:
         """The values of the `entries`, after the parameters' shape. The arguments are a call's."""
+        self._projection.check_entries(self.entries)
         return self._projection.answer("values", parameters)[..., self._places]
 
     def gradient(self, **parameters: Any) -> dict[str, Array]:
@@ -172,6 +171,7 @@ class TwoPoint(FromSpectra):
         dict
             By the name of each parameter given, or of each bin's, as `bias_0`.
         """
+        self._projection.check_entries(self.entries)
         slopes = self._projection.slopes(parameters)
         return {name: slope[..., self._places] for name, slope in slopes.items()}
 
