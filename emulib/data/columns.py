@@ -1,28 +1,46 @@
 """What kind of parameter a column of numbers or of text is, in a dataset or an imported table."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from emulib.data.ranges import Range, as_range
+from emulib.data.ranges import Choice, Range, as_range
+from emulib.data.space import Constraint, ParameterSpace
 from emulib.errors import DatasetError, listed
-from emulib.numerics.arrays import Array
+from emulib.numerics.arrays import Array, slack
 
-Kind: TypeAlias = Literal["plain", "log", "integer", "choice"]
+Kind: TypeAlias = Literal["log", "integer", "choice"]
+Extent: TypeAlias = Range | float | str
+"""A parameter's range, or the one value at which it is fixed."""
 
 _FEW_WORDS = 4
 
 
-def range_of(name: str, ends: Any, kind: Kind) -> Range:
-    """A checked range of one kind, from its two ends."""
-    low, high = as_range(name, ends)
-    if kind == "log" and low <= 0:
-        raise DatasetError(f"{name} reaches {low:.6g}, but a log parameter must be positive")
-    return (low, high) if kind == "plain" else as_range(name, {kind: (low, high)})
+def extent_of(name: str, column: Array, kind: Kind | None = None, stated: Any = None) -> Extent:
+    """The one value of a column; or, if it varies, its `stated` range or else its span."""
+    if column.dtype.kind == "U":
+        words = np.unique(column).tolist()
+        return words[0] if len(words) == 1 else stated or Choice(words)
+    low, high = float(column.min()), float(column.max())
+    if high <= slack(low, low)[1]:
+        return low
+    ends = as_range(name, (low, high) if stated is None else stated)
+    if kind == "log" and ends[0] <= 0:
+        raise DatasetError(f"{name} reaches {ends[0]:.6g}, but a log parameter must be positive")
+    return as_range(name, {kind: tuple(ends)}) if kind else ends
+
+
+def space_of(
+    extents: Mapping[str, Extent], constraints: Iterable[Constraint] = ()
+) -> ParameterSpace:
+    """The space in which parameters have these ranges and fixed values."""
+    fixed = {name: value for name, value in extents.items() if isinstance(value, str | float)}
+    return ParameterSpace({n: e for n, e in extents.items() if n not in fixed}, constraints, fixed)
 
 
 def text_names_runs(name: str, words: Array, cases: Array) -> bool:
-    """Whether a column of text that varies only names the runs. If not, it is a choice.
+    """Whether a column of text only names the runs. If not, it is a choice, or one fixed word.
 
     Parameters
     ----------
@@ -40,6 +58,8 @@ def text_names_runs(name: str, words: Array, cases: Array) -> bool:
     """
     import pandas as pd
 
+    if len(np.unique(words)) == 1:
+        return False
     numbers = np.asarray(pd.to_numeric(words, errors="coerce"), float)
     if 2 * np.isfinite(numbers).sum() > len(words) and np.nanmax(numbers % 1) > 0:
         raise DatasetError(f"{name} holds numbers as text; convert it with astype(float)")

@@ -1,6 +1,8 @@
 """Brings a table to other units, where a factor does that, and its axes to another order."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
+from operator import methodcaller
 
 import attrs
 import numpy as np
@@ -55,15 +57,11 @@ def in_form_of(table: Table, models: Iterable[Output]) -> Table:
                 f"{output.name} runs along {output.dims}, where {model.dims} is needed"
             )
         new = attrs.evolve(output, axes=[axes[dim] for dim in model.dims], units=model.units)
-        table = _remade(table, output, new)
+        order = [0, *(1 + output.dims.index(dim) for dim in model.dims)]
+        table = table.remade(new, methodcaller("transpose", order))
+        if (scale := conversion(output.name, output.units, model.units)) != 1:
+            table = table.remade(new, partial(np.multiply, scale, dtype=float))
     return table
-
-
-def _remade(table: Table, old: Output, new: Output) -> Table:
-    order = [0, *(1 + old.dims.index(dim) for dim in new.dims)]
-    table = table.remade(new, lambda rows: rows.transpose(order))
-    scale = conversion(old.name, old.units, new.units)
-    return table if scale == 1 else table.remade(new, lambda rows: scale * rows.astype(float))
 
 
 def with_parameter_units(table: Table, wanted: Mapping[str, str]) -> Table:

@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from emulib.data.columns import Kind, range_of, text_names_runs
+from emulib.data.columns import Kind, extent_of, space_of, text_names_runs
 from emulib.data.outputs import Axis, Output
-from emulib.data.ranges import Choice, Range
+from emulib.data.ranges import Choice
 from emulib.data.space import Constraint, ParameterSpace
 from emulib.data.table import Table, check_values
 from emulib.data.units import is_same
 from emulib.errors import DatasetError, DomainError
-from emulib.numerics.arrays import Array, slack
+from emulib.numerics.arrays import Array
+from emulib.text import shown
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -57,8 +58,7 @@ def table_of(dataset: "xr.Dataset") -> Table:
     assumptions += tuple(
         f"{tag} only tags the runs; as a coordinate it would count" for tag in tags
     )
-    units = {name: _units(columns[name]) for name in columns if name in space}
-    units = {name: text for name, text in units.items() if text}
+    units = {name: _units(v) for name, v in columns.items() if name in space and _units(v)}
     notes = {key: value for key, value in dataset.attrs.items() if key != "constraints"}
     table = Table(space, points, outputs, values, labels, notes, assumptions, noise, units)
     check_values(table)
@@ -97,39 +97,26 @@ def _parameters(
     labels: dict[str, Array],
 ) -> tuple[ParameterSpace, Array, tuple[str, ...]]:
     """The space, the runs' points in it, and what the model card should say of them."""
-    numeric = [_numbers(name, v, ids) for name, v in columns.items() if v.ndim and _is_numeric(v)]
+    values = {name: _column(name, variable, ids) for name, variable in columns.items()}
+    numeric = [column for column in values.values() if column.ndim and column.dtype.kind == "f"]
     cases = labels.get("group", np.column_stack([np.zeros(len(ids)), *numeric]))
-    ranges: dict[str, Range] = {}
-    fixed: dict[str, Any] = {}
-    points, assumptions = [], []
-    for name, variable in columns.items():
-        if _is_numeric(variable):
-            column = _numbers(name, variable, ids)
-            low, high = column.min(), column.max()
-            if high > slack(low, low)[1]:
-                ends = variable.attrs.get("range", (low, high))
-                ranges[name] = range_of(name, ends, _kind(name, variable))
-                points.append(column)
-                continue
-            fixed[name] = low
-            held = f"{low:.6g}"
-        else:
-            words = np.char.strip(np.ravel(variable.values).astype(str))
-            if len(set(words)) > 1:
-                if "choices" not in variable.attrs and text_names_runs(name, words, cases):
-                    assumptions.append(f"{name} only names the runs, so it is not a parameter")
-                    continue
-                ranges[name] = choice = _choice(name, variable, words)
-                points.append(choice.positions(name, words))
-                continue
-            if not words[0] or not name.isidentifier():
-                continue
-            fixed[name] = held = str(words[0])
-        if variable.ndim:
-            assumptions.append(f"{name} never varies in the dataset, so it is held fixed at {held}")
+    extents, assumptions = {}, []
+    for name, column in values.items():
+        about, is_text = columns[name].attrs, column.dtype.kind == "U"
+        if is_text and "choices" not in about and text_names_runs(name, column, cases):
+            assumptions.append(f"{name} only names the runs, so it is not a parameter")
+            continue
+        extent = extent_of(name, column, *_stated_range(name, columns[name]))
+        if isinstance(extent, str) and not (extent and name.isidentifier()):
+            continue
+        extents[name] = extent
+        if column.ndim and isinstance(extent, str | float):
+            assumptions.append(
+                f"{name} never varies in the dataset, so it is held fixed at {shown(extent, 6)}"
+            )
 
-    space = ParameterSpace(ranges, constraints, fixed)
-    rows = np.column_stack(points) if points else np.empty((len(ids), 0))
+    space = space_of(extents, constraints)
+    rows = space.points_of(values, len(ids))
     try:
         space.check(rows, "the range that the dataset declares")
     except DomainError as error:
@@ -137,7 +124,10 @@ def _parameters(
     return space, rows, tuple(assumptions)
 
 
-def _numbers(name: str, variable: "xr.Variable", ids: Array) -> Array:
+def _column(name: str, variable: "xr.Variable", ids: Array) -> Array:
+    """A parameter's values, as words or finite floats."""
+    if not _is_numeric(variable):
+        return np.char.strip(variable.values.astype(str))
     column = variable.values.astype(float)
     wrong = ~np.isfinite(column)
     if wrong.any():
@@ -148,19 +138,15 @@ def _numbers(name: str, variable: "xr.Variable", ids: Array) -> Array:
     return column
 
 
-def _kind(name: str, variable: "xr.Variable") -> Kind:
-    if _is_log(name, variable.attrs):
-        return "log"
-    whole_ends = not np.any(np.mod(variable.attrs.get("range", 0), 1))
-    return "integer" if variable.dtype.kind != "f" and whole_ends else "plain"
-
-
-def _choice(name: str, variable: "xr.Variable", words: Array) -> Choice:
-    if "choices" not in variable.attrs:
-        return Choice(sorted(set(words)))
-    stated = variable.attrs["choices"]
+def _stated_range(name: str, variable: "xr.Variable") -> tuple[Kind | None, Any]:
+    """The kind of a parameter, and its range if its attributes give one."""
+    ends, choices = variable.attrs.get("range"), variable.attrs.get("choices")
+    if _is_numeric(variable):
+        is_whole = variable.dtype.kind != "f" and (ends is None or not np.any(np.mod(ends, 1)))
+        return "log" if _is_log(name, variable.attrs) else "integer" if is_whole else None, ends
     try:
-        return Choice(json.loads(stated) if isinstance(stated, str) else stated)
+        options: Any = json.loads(choices) if isinstance(choices, str) else choices
+        return "choice", None if choices is None else Choice(options)
     except (RecursionError, TypeError, ValueError) as error:
         raise DatasetError(
             f"the attribute `choices` of {name} is not a JSON list of words: {error}"

@@ -6,9 +6,10 @@ from typing import Any
 import attrs
 import numpy as np
 
+from emulib.data.columns import Extent, extent_of, space_of
 from emulib.data.converting import in_form_of, with_parameter_units
 from emulib.data.outputs import Axis, Output, shared_axes
-from emulib.data.ranges import Choice, Integer, Log, Range, describe_range
+from emulib.data.ranges import Choice, Integer, Log, describe_range
 from emulib.data.space import Constraint, ParameterSpace
 from emulib.data.table import Table
 from emulib.errors import DatasetError
@@ -31,7 +32,9 @@ def join_tables(tables: Sequence[Table], *, as_fidelities: bool = False) -> Tabl
     if as_fidelities:
         _check_same_physics(tables)
     space = _joined_space(tables)
-    points = np.concatenate([_points_in(space, table) for table in tables])
+    points = np.concatenate(
+        [space.points_of(t.space.stated(t.points) | t.space.fixed, len(t)) for t in tables]
+    )
 
     axes = {name: _joined_axis(tables, name, as_fidelities) for name in shared_axes(first.outputs)}
     outputs, values, noise = [], {}, {}
@@ -99,42 +102,27 @@ def _described(space: ParameterSpace, name: str) -> str:
 
 
 def _joined_space(tables: Sequence[Table]) -> ParameterSpace:
-    ranges, fixed = {}, {}
-    for name in (*tables[0].space.ranges, *tables[0].space.fixed):
-        joined = _joined_range(name, [(t.space.ranges | t.space.fixed)[name] for t in tables])
-        if isinstance(joined, str | float):
-            fixed[name] = joined
-        else:
-            ranges[name] = joined
-    if not ranges:
-        raise DatasetError("no parameter varies among the runs")
+    own = [table.space.ranges | table.space.fixed for table in tables]
+    extents = {name: _joined_extent(name, [each[name] for each in own]) for name in own[0]}
     stated = dict.fromkeys(c for table in tables for c in table.space.constraints)
-    constraints = [c for c in stated if all(_holds(c, table) for table in tables)]
-    return ParameterSpace(ranges, constraints, fixed)
+    space = space_of(extents, [c for c in stated if all(_holds(c, table) for table in tables)])
+    if not space.ranges:
+        raise DatasetError("no parameter varies among the runs")
+    return space
 
 
-def _joined_range(name: str, parts: Sequence[Any]) -> Range | float | str:
+def _joined_extent(name: str, parts: Sequence[Any]) -> Extent:
     """The range that holds these ranges and fixed values; or the one value that they all are."""
-    worded = [isinstance(part, Choice | str) for part in parts]
-    if all(worded):
-        options = [[part] if isinstance(part, str) else part.options for part in parts]
-        words = list(dict.fromkeys(word for some in options for word in some))
-        return Choice(words) if len(words) > 1 else words[0]
-    if any(worded):
+    ends = [(p,) if isinstance(p, str | float) else getattr(p, "options", p) for p in parts]
+    values: list[Any] = list(dict.fromkeys(value for some in ends for value in some))
+    if all(isinstance(value, str) for value in values):
+        return Choice(values) if len(values) > 1 else values[0]
+    if any(isinstance(value, str) for value in values):
         raise DatasetError(f"{name} is text in one dataset, and a number in another; mend one")
-
-    values = [part for part in parts if isinstance(part, float)]
-    ranges = [part for part in parts if not isinstance(part, float)]
-    ends = [*values, *(end for part in ranges for end in part)]
-    low, high = min(ends), max(ends)
-    if high <= slack(low, low)[1]:
-        return low
-    if low > 0 and any(isinstance(part, Log) for part in ranges):
-        return Log(low, high)
-    whole = all(value.is_integer() for value in values)
-    if ranges and whole and all(isinstance(part, Integer) for part in ranges):
-        return Integer(low, high)
-    return low, high
+    kinds = {type(part) for part in parts} - {float}
+    is_log = Log in kinds and min(values) > 0
+    is_whole = kinds == {Integer} and not np.any(np.mod(values, 1))
+    return extent_of(name, np.array(values), "log" if is_log else "integer" if is_whole else None)
 
 
 def _holds(constraint: Constraint, table: Table) -> bool:
@@ -142,18 +130,6 @@ def _holds(constraint: Constraint, table: Table) -> bool:
         value = constraint.value(table.space.columns(table.points))
     low, high = slack(*constraint.bounds)
     return bool(np.all((value >= low) & (value <= high)))
-
-
-def _points_in(space: ParameterSpace, table: Table) -> Array:
-    """A table's points in a wider space, where its options may have other positions."""
-    stated = table.space.stated(table.points) | table.space.fixed
-    points = np.empty((len(table), len(space)))
-    for column, (name, allowed) in enumerate(space.ranges.items()):
-        if isinstance(allowed, Choice):
-            points[:, column] = allowed.positions(name, np.atleast_1d(stated[name]))
-        else:
-            points[:, column] = stated[name]
-    return points
 
 
 def _joined_axis(tables: Sequence[Table], name: str, may_differ: bool) -> Axis:

@@ -33,39 +33,37 @@ RESERVED = ("sample", "group", "fidelity", "failure", "error")
 _MOST_DRAWS = 64
 
 
-def check_name(name: Any) -> None:
-    """Refuse a name that can't be both a keyword argument and a netCDF variable."""
+def check_name(name: Any) -> str:
+    """The name, if it can be both a keyword argument and a netCDF variable."""
     if not isinstance(name, str) or not name.isidentifier():
         raise SettingError(f"{name!r} can't be a name: use letters, digits and underscores")
     if name in RESERVED:
         raise SettingError(f"{name!r} can't be a name: emulib reserves {', '.join(RESERVED)}")
+    return name
+
+
+def _number(name: str, value: Any) -> float:
+    array = numbers(name, value)
+    if array.ndim or not np.isfinite(array):
+        raise SettingError(f"{name} must be one finite number, not {value!r}")
+    return float(array)
 
 
 def _values(values: Mapping[str, Any]) -> dict[str, float]:
-    result = {}
-    for name, value in dict(values).items():
-        check_name(name)
-        array = numbers(name, value)
-        if array.ndim or not np.isfinite(array):
-            raise SettingError(f"{name} must be one finite number, not {value!r}")
-        result[name] = float(array)
-    return result
+    return {check_name(name): _number(name, value) for name, value in dict(values).items()}
 
 
 def _held(values: Mapping[str, Any]) -> dict[str, Any]:
     """Fixed values: numbers, or the word of a choice."""
-    held: dict[str, Any] = {}
-    for name, value in dict(values).items():
-        check_name(name)
-        held |= {name: str(value)} if isinstance(value, str) else _values({name: value})
-    return held
+    return {
+        check_name(name): str(value) if isinstance(value, str) else _number(name, value)
+        for name, value in dict(values).items()
+    }
 
 
 def as_ranges(given: Mapping[str, Any]) -> dict[str, Range]:
     """Checked ranges by name."""
-    for name in dict(given):
-        check_name(name)
-    return {name: as_range(name, allowed) for name, allowed in dict(given).items()}
+    return {check_name(name): as_range(name, allowed) for name, allowed in dict(given).items()}
 
 
 @attrs.frozen
@@ -246,6 +244,14 @@ class ParameterSpace(Part):
         """The columns of `points` by name, with words for a choice and integers for an integer."""
         pairs = zip(self.ranges.items(), points.T, strict=True)
         return {name: as_stated(allowed, column) for (name, allowed), column in pairs}
+
+    def points_of(self, stated: Mapping[str, Any], count: int) -> Array:
+        """The inverse of `stated`, unchecked: `count` points from columns or single values."""
+        points = np.empty((count, len(self)))
+        for column, (name, allowed) in enumerate(self.ranges.items()):
+            own = stated[name]
+            points[:, column] = allowed.positions(name, own) if isinstance(allowed, Choice) else own
+        return points
 
     def scales(self, points: Array) -> Array:
         """How far each parameter moves at these points for a unit step in the unit cube."""

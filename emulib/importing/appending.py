@@ -10,11 +10,11 @@ from emulib.data.joining import join_tables
 from emulib.data.outputs import shared_axes
 from emulib.data.table import Table, check_values
 from emulib.errors import DatasetError, listed
-from emulib.importing.design import shown
 from emulib.importing.identifiers import identifier
 from emulib.numerics.arrays import Array
 from emulib.storage.dataset_file import open_dataset
 from emulib.storage.datasets import Data, as_table
+from emulib.text import assignments
 
 
 def whole_table(data: Data) -> Table:
@@ -50,8 +50,7 @@ def append(old: Table, new: Table, notes: list[str]) -> Table:
         )
     unstated = {name: value for name, value in old.space.fixed.items() if name not in new.space}
     if unstated:
-        held = ", ".join(f"{name}={shown(value)}" for name, value in unstated.items())
-        notes.append(f"the new runs are taken to have the dataset's {held}")
+        notes.append(f"the new runs are taken to have the dataset's {assignments(unstated, 6)}")
         new = attrs.evolve(new, space=attrs.evolve(new.space, fixed=new.space.fixed | unstated))
 
     joined = join_tables([old, new])

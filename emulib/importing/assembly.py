@@ -10,12 +10,12 @@ import numpy as np
 from emulib.data.converting import conversion, in_form_of
 from emulib.data.outputs import Axis, Output, shared_axes
 from emulib.data.table import Table
-from emulib.data.units import match
+from emulib.data.units import is_same, match
 from emulib.errors import DatasetError, SettingError, listed
 from emulib.importing import appending, gridding
-from emulib.importing.completeness import complete_runs, drop_redshifts, redshifts_of
-from emulib.importing.corrections import correct, merge_realisations
-from emulib.importing.curves import Run, stated_redshifts
+from emulib.importing.completeness import Redshifts, complete_runs, settle_redshifts
+from emulib.importing.corrections import corrected, merge_realisations
+from emulib.importing.curves import Curve
 from emulib.importing.design import Design, read_design
 from emulib.importing.identifiers import identifier
 from emulib.importing.matrices import read_matrices
@@ -129,66 +129,41 @@ def _read_curves(
         raise SettingError("a spectrum is always learned in its logarithm; give another --name")
     design = attrs.evolve(design, values=dict(design.values))  # z may become an axis
     read = read_run_files if "{sample}" in str(source) else read_matrices
-    runs, units = read(source, design, known, options, notes)
-    runs, redshifts = _at_redshifts(runs, design, old, options, notes)
-    runs = complete_runs(runs, redshifts, str(source), design, options, notes)
-    position = {name: row for row, name in enumerate(design.ids)}
-    rows = np.array([position[run.name] for run in runs])
-    correct(runs, rows, design, options, notes)
+    curves = list(read(source, design, known, options, notes))
+    curves, redshifts = settle_redshifts(curves, design, old, options, notes)
+    curves = complete_runs(curves, redshifts, str(source), design, options, notes)
+    curves = corrected(curves, design, options, notes)
 
     old_axis = None if old is None else shared_axes(old.outputs).get(options.axis)
-    output, values = _gridded(runs, redshifts, units, old_axis, options, notes)
-    table = design.table(rows, [options.prefix + run.label for run in runs]).with_outputs(
+    output, values = _gridded(curves, redshifts, old_axis, options, notes)
+    runs, position = curves[:: len(redshifts)], {run: i for i, run in enumerate(design.ids)}
+    rows = np.array([position[curve.run] for curve in runs])
+    table = design.table(rows, [options.prefix + curve.label for curve in runs]).with_outputs(
         [output], {output.name: values[0]}, {output.name: values[1]} if len(values) > 1 else {}
     )
     options.conventions.check(table)
     table = _in_known_units(table, options, notes)
-    return merge_realisations(table, [options.prefix + run.name for run in runs], options, notes)
-
-
-def _at_redshifts(
-    runs: list[Run],
-    design: Design,
-    old: Table | None,
-    options: Options,
-    notes: list[str],
-) -> tuple[list[Run], list[float | None]]:
-    """The runs, and the nodes of their z axis: [None] if there is none, or z is a parameter."""
-    old_axis = None if old is None else shared_axes(old.outputs).get("z")
-    wanted = []
-    if old_axis is not None:
-        wanted = old_axis.values.tolist()
-        notes.append(f"only the dataset's redshifts were taken: {listed(f'{z:g}' for z in wanted)}")
-    elif runs and not (isinstance(options.z, str) and options.k is not None):
-        wanted = stated_redshifts(options)
-
-    if "z" in design.values:
-        drop_redshifts(runs, design)
-        z = design.values["z"]
-        if np.ptp(z) or (old is not None and old_axis is None):
-            return runs, redshifts_of(runs, [], needed=False)
-        # One redshift for all is an axis with one node, which a spectrum's emulator looks for.
-        del design.values["z"]
-        runs = [attrs.evolve(run, curves={float(z[0]): run.curves[None]}) for run in runs]
-        wanted = [] if old_axis is None else wanted
-    return runs, redshifts_of(runs, wanted, options.conventions.needs_z)
+    return merge_realisations(table, [options.prefix + curve.run for curve in runs], options, notes)
 
 
 def _gridded(
-    runs: list[Run],
-    redshifts: list[float | None],
-    units: tuple[str, str],
+    curves: list[Curve],
+    redshifts: Redshifts,
     old_axis: Axis | None,
     options: Options,
     notes: list[str],
 ) -> tuple[Output, Array]:
     """The output in the files' units; and its values and any errors, (1 or 2, runs, *shape)."""
-    limits = options.limits
+    units, limits = curves[0].units, options.limits
+    for curve in (curve for curve in curves if not all(map(is_same, curve.units, units))):
+        raise DatasetError(
+            f"the files differ in their units: {curves[0].origin} is in {', '.join(units)} and "
+            f"{curve.origin} is in {', '.join(curve.units)}; convert one"
+        )
     if old_axis is not None:
         # The dataset's grid stands for --kmin and --kmax: reaching its ends can take nodes past.
         limits = (np.finfo(float).tiny if options.log_axis else -np.inf, np.inf)
-    labels = [run.label for run in runs for _ in redshifts]
-    curves = [gridding.cut(run.curves[z], limits, options) for run in runs for z in redshifts]
+    curves = [gridding.cut(curve, limits, options) for curve in curves]
     if old_axis is None:
         grid = gridding.common_grid(curves, options, notes)
     else:
@@ -207,9 +182,8 @@ def _gridded(
     axes = [] if redshifts == [None] else [Axis("z", redshifts, log=True, shift=1)]
     axes.append(Axis(options.axis, grid, units[0], log=options.log_axis))
     output = Output(options.name, axes, units[1], options.positive or options.log_of(options.name))
-    pairs = zip(curves, labels, strict=True)
-    values = np.stack([gridding.on_grid(c, grid, label, options) for c, label in pairs], axis=1)
-    short = dict.fromkeys(np.array(labels)[np.isnan(values[0]).any(axis=1)])
+    values = np.stack([gridding.on_grid(curve, grid, options) for curve in curves], axis=1)
+    short = dict.fromkeys(curves[i].label for i in np.flatnonzero(np.isnan(values[0]).any(axis=1)))
     if short:
         notes.append(
             f"these {len(short)} runs lack some nodes of {options.axis}, and have NaN there: "

@@ -1,74 +1,101 @@
-"""Settles the dataset's redshifts, and makes sure that every run has each."""
+"""Settles the dataset's redshifts, and makes sure that every run has a curve at each."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-
+import attrs
 import numpy as np
 
+from emulib.data.outputs import shared_axes
+from emulib.data.table import Table
 from emulib.errors import DatasetError, listed
-from emulib.importing.curves import ROUNDED_Z, Curve, Run, at, check_redshift_count
+from emulib.importing.curves import ROUNDED_Z, Curve, check_redshift_count, stated_redshifts
 from emulib.importing.design import Design
 from emulib.importing.identifiers import identifier
 from emulib.importing.options import Options
 
-
-def drop_redshifts(runs: list[Run], design: Design) -> None:
-    """Where z is a parameter, a run has one curve, and its file's redshift must be the table's."""
-    table = dict(zip(design.ids, design.values["z"], strict=True))
-    for run in runs:
-        for z, curve in run.curves.items():
-            if z is not None and (len(run.curves) > 1 or abs(z - table[run.name]) > ROUNDED_Z):
-                raise DatasetError(
-                    f"{curve.origin} is at z={z:g}, but {design.place(run.name)} has "
-                    f"z={table[run.name]:g}; z is either a parameter or an axis, so mend one, or "
-                    "use --drop z"
-                )
-        run.curves = {None: next(iter(run.curves.values()))}
+Redshifts = list[float | None]
+"""The nodes of the z axis, or [None] if there is none."""
 
 
-def redshifts_of(runs: list[Run], wanted: Sequence[float], needed: bool) -> list[float | None]:
-    """The nodes of the z axis: those wanted, or all that any run has; or [None] for no axis."""
-    found = {z for run in runs for z in run.curves}
+def settle_redshifts(
+    curves: list[Curve], design: Design, old: Table | None, options: Options, notes: list[str]
+) -> tuple[list[Curve], Redshifts]:
+    """The curves, and the redshifts that are wanted or else all that any run has.
+
+    A column z of the `design` stays a parameter if it varies, and else becomes the axis.
+    """
+    old_axis = None if old is None else shared_axes(old.outputs).get("z")
+    wanted = []
+    if old_axis is not None:
+        wanted = old_axis.values.tolist()
+        notes.append(f"only the dataset's redshifts were taken: {listed(f'{z:g}' for z in wanted)}")
+    elif "z" not in design.values and not (isinstance(options.z, str) and options.states("k")):
+        wanted = stated_redshifts(options)
+
+    if "z" in design.values:
+        table = dict(zip(design.ids, design.values["z"].tolist(), strict=True))
+        for curve in (c for c in curves if c.z is not None and abs(c.z - table[c.run]) > ROUNDED_Z):
+            raise DatasetError(
+                f"{curve.origin} is at z={curve.z:g}, but {design.place(curve.run)} has "
+                f"z={table[curve.run]:g}; z is either a parameter or an axis, so mend one, or "
+                "use --drop z"
+            )
+        if np.ptp(design.values["z"]) or (old is not None and old_axis is None):
+            return [attrs.evolve(curve, z=None) for curve in curves], [None]
+        # One redshift for all is an axis with one node, which a spectrum's emulator looks for.
+        del design.values["z"]
+        curves = [attrs.evolve(curve, z=table[curve.run]) for curve in curves]
+
+    found = {curve.z for curve in curves}
     check_redshift_count(len(wanted or found), "the import")
-    if None in found and (len(found) > 1 or wanted or needed):
-        origin = next(run.curves[None].origin for run in runs if None in run.curves)
+    if None in found and (len(found) > 1 or wanted or options.conventions.needs_z):
+        origin = next(curve.origin for curve in curves if curve.z is None)
         raise DatasetError(
             f"nothing states the redshift of {origin}; give --z, or put {{z}} in the pattern"
         )
-    return [*sorted(wanted or (z for z in found if z is not None))] or [None]
+    return curves, [*sorted(wanted or (z for z in found if z is not None))] or [None]
 
 
 def complete_runs(
-    runs: list[Run],
-    redshifts: list[float | None],
+    curves: list[Curve],
+    redshifts: Redshifts,
     pattern: str,
     design: Design,
     options: Options,
     notes: list[str],
-) -> list[Run]:
-    """The runs with curves at just the `redshifts`. One that lacks any is refused, or left out."""
-    realisations = defaultdict(list)
-    for run in runs:
-        realisations[run.name].append(run)
+) -> list[Curve]:
+    """Each run's curve at each redshift, in order. A run that lacks one is refused or left out."""
+    nodes = {z: _node(z, redshifts) for z in {curve.z for curve in curves}}
+    runs: dict[str, dict[str, dict[float | None, Curve]]] = {run: {} for run in design.ids}
+    for curve in sorted(curves, key=lambda curve: (len(curve.label), curve.label)):
+        other = runs[curve.run].setdefault(curve.label, {}).setdefault(nodes[curve.z], curve)
+        if other is not curve:
+            raise DatasetError(
+                f"{other.origin} and {curve.origin} both hold run {curve.label}{_at(curve.z)}; "
+                "remove one, or make the pattern match only one"
+            )
     excluded = set(map(identifier, options.exclude))
-    unknown = excluded - {run.label for run in runs} - design.rows.keys()
+    unknown = excluded - {curve.label for curve in curves} - design.rows.keys()
     if unknown:
         notes.append(f"--exclude names what is not in the table: {listed(sorted(unknown))}")
     complete, lacking = [], {}
-    for name in design.ids:
-        for run in realisations[name] or [Run(name)]:
-            if run.label in excluded:
+    for run, realisations in runs.items():
+        for label, own in (realisations or {run: {}}).items():
+            gaps = [z for z in redshifts if z not in own or np.isnan(own[z].values).all()]
+            if label in excluded:
                 continue
-            curves = _usable_curves(run, redshifts)
-            gaps = [z for z in redshifts if z not in curves]
             if gaps:
-                lacking[run.label] = _gap(run, gaps[0], pattern, design, options)
+                why = _why_missing(run, own, gaps[0], pattern, options)
+                lacking[label] = (
+                    f"run {label} ({design.place(run)}) is missing{_at(gaps[0])}: {why}"
+                )
             else:
-                complete.append(Run(name, run.realisation, curves))
+                complete += [own[z] for z in redshifts]
     if lacking and not (options.skip_missing and complete):
         label, gap = next(iter(lacking.items()))
-        count = len(lacking)
-        more = f" ({count} runs are incomplete: {listed(lacking)})" if count > 1 else ""
+        more = (
+            f" ({len(lacking)} runs are incomplete: {listed(lacking)})"
+            if lacking.keys() - {label}
+            else ""
+        )
         choose = ", or choose redshifts with --z" if len(redshifts) > 1 else ""
         raise DatasetError(
             f"{gap}{more}; supply it, or use --exclude {label} or --skip-missing{choose}"
@@ -82,33 +109,26 @@ def complete_runs(
     return complete
 
 
-def _usable_curves(run: Run, redshifts: list[float | None]) -> dict[float | None, Curve]:
-    curves = {z: run.curves.get(z) or run.curves.get(_nearly(z, run)) for z in redshifts}
-    return {z: c for z, c in curves.items() if c is not None and not np.isnan(c.values).all()}
+def _node(z: float | None, redshifts: Redshifts) -> float | None:
+    """The node that a redshift is, to single precision; or else the redshift itself."""
+    if z is None or z in redshifts:
+        return z
+    return next((n for n in redshifts if n is not None and abs(n - z) <= 1e-6 * (1 + n)), z)
 
 
-def _nearly(z: float | None, run: Run) -> float | None:
-    near = (
-        own
-        for own in run.curves
-        if z is not None and own is not None and abs(own - z) <= 1e-6 * (1 + z)
-    )
-    return next(near, z)
+def _at(z: float | None) -> str:
+    return "" if z is None else f" at z={z:g}"
 
 
-def _gap(run: Run, z: float | None, pattern: str, design: Design, options: Options) -> str:
-    start = f"run {run.label} ({design.place(run.name)}) is missing{at(z)}"
-    if z in run.curves:
-        return f"{start}: {run.curves[z].origin} holds only NaN"
-    if "{sample}" not in pattern or (run.curves and "{z}" not in pattern):
-        return f"{start}: {next((c.origin for c in run.curves.values()), pattern)} does not have it"
+def _why_missing(
+    run: str, own: dict[float | None, Curve], z: float | None, pattern: str, options: Options
+) -> str:
+    other = next(iter(own.values()), None)
+    if z in own:
+        return f"{own[z].origin} holds only NaN"
+    if "{sample}" not in pattern or (other and "{z}" not in pattern):
+        return f"{other.origin if other else pattern} does not have it"
     meanings = options.z if isinstance(options.z, dict) else {}
-    labels = {value: label for label, value in meanings.items()}
-    fields = {
-        "sample": run.name,
-        "realisation": run.realisation or "*",
-        "z": labels.get(z, f"{z or 0:g}"),
-    }
-    for field, text in fields.items():
-        pattern = pattern.replace(f"{{{field}}}", str(text))
-    return f"{start}: there is no file {pattern}"
+    label = next((str(label) for label in meanings if meanings[label] == z), f"{z or 0:g}")
+    pattern = pattern.replace("{realisation}", other.realisation if other else "*")
+    return f"there is no file {pattern.replace('{sample}', run).replace('{z}', label)}"

@@ -1,13 +1,15 @@
 """A factor and a shot noise for each run, and the mean of repeated realisations."""
 
+import functools
 import re
+from collections.abc import Iterator
 
 import attrs
 import numpy as np
 
 from emulib.data.table import Table
 from emulib.errors import DatasetError
-from emulib.importing.curves import Run
+from emulib.importing.curves import Curve
 from emulib.importing.design import Design
 from emulib.importing.options import Options
 from emulib.importing.patterns import find_files
@@ -16,66 +18,63 @@ from emulib.importing.text import NUMBER
 from emulib.numerics.arrays import Array
 
 
-def correct(
-    runs: list[Run], rows: Array, design: Design, options: Options, notes: list[str]
-) -> None:
-    """Replace each value by `factor * value - shot_noise`. `rows` place the runs in the design."""
-    if options.factor is None and options.shot_noise is None:
-        return
-    factors, noises = np.ones(len(runs)), np.zeros(len(runs))
+def corrected(
+    curves: list[Curve], design: Design, options: Options, notes: list[str]
+) -> list[Curve]:
+    """The curves with each value replaced by `factor * value - shot_noise`."""
+    factors, noises = np.ones(len(curves)), np.zeros(len(curves))
     if options.factor is not None:
-        factors = _for_each_run("--factor", options.factor, runs, rows, design)
+        factors = _for_each("--factor", options.factor, curves, design)
         notes.append(f"multiplied by {_span(factors)}")
     if options.shot_noise is not None:
-        noises = _for_each_run("--shot-noise", options.shot_noise, runs, rows, design)
+        noises = _for_each("--shot-noise", options.shot_noise, curves, design)
         notes.append(f"subtracted a shot noise of {_span(noises)}")
-    for run, factor, noise in zip(runs, factors, noises, strict=True):
-        for z, curve in run.curves.items():
-            errors = None if curve.errors is None else factor * curve.errors
-            run.curves[z] = attrs.evolve(curve, values=factor * curve.values - noise, errors=errors)
+    return [
+        c
+        if (f, n) == (1, 0)
+        else attrs.evolve(
+            c, values=f * c.values - n, errors=None if c.errors is None else f * c.errors
+        )
+        for c, f, n in zip(curves, factors, noises, strict=True)
+    ]
 
 
 def _span(values: Array) -> str:
     return " to ".join(dict.fromkeys(f"{end:.6g}" for end in (values.min(), values.max())))
 
 
-def _for_each_run(
-    flag: str, given: float | str, runs: list[Run], rows: Array, design: Design
-) -> Array:
+def _for_each(flag: str, given: float | str, curves: list[Curve], design: Design) -> Array:
     """A number; or a column of the table; or a pattern of files that hold one number each."""
     if given in design.extras:
-        values = design.extras[str(given)][rows]
+        column = dict(zip(design.ids, design.extras[str(given)], strict=True))
+        values = [column[curve.run] for curve in curves]
     elif re.fullmatch(NUMBER, str(given)):
-        values = np.full(len(runs), float(given))
+        values = [float(given)] * len(curves)
     elif "{sample}" in str(given):
-        values = _from_files(flag, str(given), runs)
+        values = list(_from_files(flag, str(given), curves))
     else:
         raise DatasetError(
             f"{flag} {given} is not a number, a column of {design.source}, or a pattern of files"
         )
-    wrong = ~(values >= 0)
-    if wrong.any():
+    for row in np.flatnonzero(~(np.array(values) >= 0)):
         raise DatasetError(
-            f"{flag} is {values[wrong][0]:g} for run {runs[wrong.argmax()].label}, and must be >= 0"
+            f"{flag} is {values[row]:g} for run {curves[row].label}, and must be >= 0"
         )
-    return values
+    return np.array(values)
 
 
-def _from_files(flag: str, pattern: str, runs: list[Run]) -> Array:
+def _from_files(flag: str, pattern: str, curves: list[Curve]) -> Iterator[float]:
     source = Source.parse(pattern)
     files = find_files(source.path, Options(), [])
     paths = {(found.sample, found.realisation): found.path for found in files}
-    values = []
-    for run in runs:
-        path = paths.get((run.name, run.realisation), paths.get((run.name, "")))
-        is_unique = len(paths) == len(files)
-        held = source._replace(path=path).numbers() if path and is_unique else np.empty(0)
-        if held.size != 1:
+    read = functools.cache(lambda path: source._replace(path=path).numbers())
+    for curve in curves:
+        path = paths.get((curve.run, curve.realisation), paths.get((curve.run, "")))
+        if not path or len(paths) < len(files) or read(path).size != 1:
             raise DatasetError(
-                f"{flag} {pattern} must fit one file with one number for run {run.label}"
+                f"{flag} {pattern} must fit one file with one number for run {curve.label}"
             )
-        values.append(held.item())
-    return np.array(values)
+        yield read(path).item()
 
 
 def merge_realisations(table: Table, names: list[str], options: Options, notes: list[str]) -> Table:

@@ -1,13 +1,14 @@
 """The runs that a parameter table describes, once its columns are renamed, dropped and fixed."""
 
+import itertools
 import re
 from collections.abc import Collection, Iterable, Mapping
 
 import attrs
 import numpy as np
 
-from emulib.data.columns import Kind, range_of, text_names_runs
-from emulib.data.ranges import Choice, Integer, Range, as_range
+from emulib.data.columns import Kind, extent_of, space_of, text_names_runs
+from emulib.data.ranges import Choice, Integer, Range
 from emulib.data.space import ParameterSpace, as_ranges, check_name
 from emulib.data.table import Table
 from emulib.errors import DatasetError, SettingError, listed
@@ -18,9 +19,11 @@ from emulib.importing.sources import Source
 from emulib.importing.table_header import split_units
 from emulib.importing.text import holds_words, is_numeric
 from emulib.numerics.arrays import Array, slack
+from emulib.text import shown
 
 _RANDOM = r"(random|rand|rng|ics?|i|init|initial|phases?|noise|sim|run)"
 _NOT_PARAMETERS = re.compile(rf"{_RANDOM}?_?seed_?({_RANDOM}|\d+)?|reali[sz]ation", re.IGNORECASE)
+_SUMMARY = re.compile(r"totals?|sum|mean|average", re.IGNORECASE)
 _A_MASS = re.compile(r"^(log\w*|m)_?seed|mass|bh|halo|seed_?m$", re.IGNORECASE)
 
 
@@ -64,40 +67,28 @@ class Design:
 
     def table(self, runs: Array, labels: list[str]) -> Table:
         """Some of the runs (positions in `ids`), in the space that they span, without outputs."""
-        ranges: dict[str, Range] = {}
-        fixed, columns = {}, []
-        for name, column in self.values.items():
-            values = column[runs]
-            if values.dtype.kind == "U":
-                if len(set(values)) > 1:
-                    ranges[name] = choice = Choice(sorted(set(values)))
-                    columns.append(choice.positions(name, values))
-            else:
-                ends = self.ranges.get(name, (values.min(), values.max()))
-                self._check_within(name, runs, ends)
-                if values.max() > slack(values.min(), values.min())[1]:
-                    kind = self.kinds.get(name)
-                    ranges[name] = range_of(name, ends, kind) if kind else as_range(name, ends)
-                    columns.append(values)
-            if name not in ranges:
-                fixed[name] = values[0].item()
-        points = np.reshape(columns, (len(ranges), len(runs))).T
-        space = ParameterSpace(ranges, fixed=fixed)
+        values = {name: column[runs] for name, column in self.values.items()}
+        for name in (name for name in values if values[name].dtype.kind != "U"):
+            self._check_within(name, runs)
+        space = space_of(
+            {n: extent_of(n, c, self.kinds.get(n), self.ranges.get(n)) for n, c in values.items()}
+        )
+        points = space.points_of(values, len(runs))
         units = {name: text for name, text in self.units.items() if name in space}
         return Table(space, points, labels={"sample": np.array(labels)}, units=units)
 
-    def _check_within(self, name: str, runs: Array, ends: Range) -> None:
-        low, high = ends
-        lowest, highest = slack(low, high)
+    def _check_within(self, name: str, runs: Array) -> None:
+        ends, values = self.ranges.get(name, (-np.inf, np.inf)), self.values[name][runs]
+        lowest, highest = slack(*ends)
+        outside = (values < lowest) | (values > highest)
         whole = self.kinds.get(name) == "integer" or isinstance(ends, Integer)
-        for position in runs:
-            run, value = self.ids[position], self.values[name][position]
-            if not lowest <= value <= highest:
-                problem = f"is outside its stated range, {low:.8g} to {high:.8g}; widen the range"
-            elif whole and value % 1:
-                problem = "is not a whole number; mend it"
-            else:
-                continue
+        for row in np.flatnonzero(outside | (whole & (values % 1 != 0))):
+            run, value = self.ids[runs[row]], values[row]
+            problem = (
+                f"is outside its stated range, {ends[0]:.8g} to {ends[1]:.8g}; widen the range"
+                if outside[row]
+                else "is not a whole number; mend it"
+            )
             raise DatasetError(
                 f"{self.place(run)}: {name}={value:.8g} {problem}, or leave the run out with "
                 f"--exclude {run}"
@@ -140,7 +131,8 @@ def read_design(
     }
     kept = _kept_runs(cells, rows, old_names, worded, options, notes)
     values = _values(cells, kept.values(), old_names, worded)
-    for name in _naming_columns(values, worded - choices - options.fix.keys()):
+    in_doubt = worded - choices - options.fix.keys()
+    for name in [name for name in values if name in in_doubt and _only_names_runs(name, values)]:
         notes.append(
             f"the column {name} only names the runs, and was left out; --choice {name} keeps it"
         )
@@ -220,12 +212,10 @@ def _identified(
     cells: Cells, new_names: dict[str, str], pairs: bool, options: Options, notes: list[str]
 ) -> tuple[dict[str, int], Numbering]:
     """The row of each run, by its name, and where those names come from."""
-    column = options.id
+    column, is_stated = options.id, options.states("id") or options.states("first_row")
     if column is not None and options.first_row is not None:
         raise SettingError("--id and --first-row both say what the runs are called; give one")
-    is_stated = column is not None or options.first_row is not None
-    if column is not None:
-        check_known(cells.source, "--id", [column], cells.columns)
+    check_known(cells.source, "--id", [] if column is None else [column], cells.columns)
     if not is_stated:
         parameters = _stated_parameters(options)
         candidates = {new: old for old, new in new_names.items() if new not in parameters}
@@ -285,9 +275,13 @@ def _kept_runs(
             same = np.isclose(column, value, rtol=1e-6, atol=0)
         others = [run for run, matches in zip(kept, same, strict=True) if not matches]
         if others:
-            notes.append(f"left out, because {name} is not {shown(value)}: {listed(others)}")
-        for run in others:
-            del kept[run]
+            notes.append(f"left out, because {name} is not {shown(value, 6)}: {listed(others)}")
+        kept = dict(itertools.compress(kept.items(), same))
+    if _SUMMARY.fullmatch(last := next(reversed(kept), "")):
+        raise DatasetError(
+            f"{cells.places[kept[last]]} is called {last}, and may sum up the runs; leave it out "
+            f"with --exclude {last}, or give it another name"
+        )
     if not kept:
         raise DatasetError(
             "--fix and --exclude leave no run; --fix keeps the rows that have its value"
@@ -295,37 +289,25 @@ def _kept_runs(
     return kept
 
 
-def shown(value: float | str) -> str:
-    """A parameter's value, for a message."""
-    return value if isinstance(value, str) else f"{value:.6g}"
-
-
 def _values(
     cells: Cells, rows: Collection[int], old_names: dict[str, str], worded: set[str]
 ) -> dict[str, Array]:
-    values = {}
-    for new, old in old_names.items():
-        if new in worded:
-            values[new] = np.array([cells.columns[old][row] for row in rows])
-        else:
-            way_out = f"mend it, or use --drop '{old}', --exclude RUN, or for words --choice {new}"
-            values[new] = cells.numbers(old, rows, way_out)
-    return values
+    way_out = "mend it, or use --drop '{}', --exclude RUN, or for words --choice {}"
+    return {
+        new: np.array([cells.columns[old][row] for row in rows])
+        if new in worded
+        else cells.numbers(old, rows, way_out.format(old, new))
+        for new, old in old_names.items()
+    }
 
 
-def _naming_columns(values: Mapping[str, Array], candidates: set[str]) -> list[str]:
-    """Those of the columns of words that only name the runs."""
+def _only_names_runs(name: str, values: Mapping[str, Array]) -> bool:
     numeric = [column for column in values.values() if column.dtype.kind != "U"]
-    names = []
-    for name in (name for name in values if name in candidates):
-        words = values[name]
-        cases = np.column_stack([np.zeros(len(words)), *numeric])
-        try:
-            if len(set(words)) > 1 and text_names_runs(name, words, cases):
-                names.append(name)
-        except DatasetError as error:
-            raise DatasetError(f"{error} with --drop {name}, or keep it with --choice") from None
-    return names
+    cases = np.column_stack([np.zeros(len(values[name])), *numeric])
+    try:
+        return text_names_runs(name, values[name], cases)
+    except DatasetError as error:
+        raise DatasetError(f"{error} with --drop {name}, or keep it with --choice") from None
 
 
 def _stated_ranges(

@@ -33,10 +33,9 @@ def _places(nodes: Array, grid: Array) -> Array | None:
 def cut(curve: Curve, limits: tuple[float, float], options: Options) -> Curve:
     """The part of a curve within `limits`, with ascending nodes, and without NaN at its ends."""
     axis = options.axis
-    wrong = ~np.isfinite(curve.k)
-    if wrong.any():
+    for node in np.flatnonzero(~np.isfinite(curve.k)):
         raise DatasetError(
-            f"{curve.place(int(wrong.argmax()))}: {axis} is not finite; mend it, or check --k-scale"
+            f"{curve.place(node)}: {axis} is not finite; mend it, or check --k-scale"
         )
     if (curve.k[1:] < curve.k[:-1]).any():
         curve = curve.take(np.argsort(curve.k, kind="stable"))
@@ -52,9 +51,7 @@ def cut(curve: Curve, limits: tuple[float, float], options: Options) -> Curve:
         logarithm = "if that is a logarithm, give --k-scale log10 or ln"
         way_out = "cut it with --kmin" if curve.k[0] == 0 else logarithm
         raise DatasetError(f"{curve.place(0)}: k={curve.k[0]:.6g} is not positive; {way_out}")
-    repeated = kept.k[1:] == kept.k[:-1]
-    if repeated.any():
-        node = int(repeated.argmax()) + 1
+    for node in 1 + np.flatnonzero(kept.k[1:] == kept.k[:-1]):
         raise DatasetError(
             f"{kept.place(node)}: {axis}={kept.k[node]:.6g} is repeated; remove one, or if the "
             "file holds several redshifts, name their column with --columns"
@@ -102,7 +99,7 @@ def _one_grid(grids: Sequence[Array]) -> Array | None:
     return whole
 
 
-def on_grid(curve: Curve, grid: Array, run: str, options: Options) -> Array:
+def on_grid(curve: Curve, grid: Array, options: Options) -> Array:
     """The values at `grid`, and below them any errors: shape (1 or 2, nodes).
 
     They are the curve's own, with NaN where it has none; or a cubic spline through its values.
@@ -115,7 +112,7 @@ def on_grid(curve: Curve, grid: Array, run: str, options: Options) -> Array:
     starts_on_it = places is not None and (first < 0 or places[0] == 0)
     ends_on_it = places is not None and (last == len(curve.k) or places[-1] == len(grid) - 1)
     if starts_on_it and ends_on_it:
-        _check(inside.take(~np.isnan(inside.values)), run, options)
+        _check(inside.take(~np.isnan(inside.values)), options)
         own = [inside.values] if inside.errors is None else [inside.values, inside.errors]
         rows = np.full((len(own), len(grid)), np.nan)
         rows[:, places] = own
@@ -127,7 +124,7 @@ def on_grid(curve: Curve, grid: Array, run: str, options: Options) -> Array:
             "which keeps their common range"
         )
     curve = curve.take(slice(first, last + 1))
-    _check(curve, run, options)
+    _check(curve, options)
     return _interpolated(curve, grid, options)
 
 
@@ -144,12 +141,12 @@ def _interpolated(curve: Curve, grid: Array, options: Options) -> Array:
     return np.array(rows)
 
 
-def _check(curve: Curve, run: str, options: Options) -> None:
+def _check(curve: Curve, options: Options) -> None:
     wrong = ~np.isfinite(curve.values)
     if options.positive:
         wrong |= curve.values <= 0
     if wrong.any():
-        raise _refusal(curve, wrong, run, options)
+        raise _refusal(curve, wrong, options)
     if curve.errors is not None:
         wrong = ~(np.isfinite(curve.errors) & (curve.errors >= 0))
         if wrong.any():
@@ -160,7 +157,7 @@ def _check(curve: Curve, run: str, options: Options) -> None:
             )
 
 
-def _refusal(curve: Curve, wrong: Array, run: str, options: Options) -> DatasetError:
+def _refusal(curve: Curve, wrong: Array, options: Options) -> DatasetError:
     """The error for the first of the `wrong` values, with the ways out."""
     node = int(wrong.argmax())
     value = curve.values[node]
@@ -173,7 +170,7 @@ def _refusal(curve: Curve, wrong: Array, run: str, options: Options) -> DatasetE
         cutting = f"cut that end with --kmin {curve.k[last : last + 2].mean():.6g}"
     else:
         cutting = "cut that range with --kmin or --kmax"
-    ways = [cutting, f"leave the run out with --exclude {run}"]
+    ways = [cutting, f"leave the run out with --exclude {curve.label}"]
     if options.scale in (None, "linear") and np.isfinite(value) and not after:
         ways.append("give --scale if the values are logarithms")
     return DatasetError(

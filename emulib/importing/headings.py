@@ -26,12 +26,14 @@ class Heading(NamedTuple):
     labels: dict[str, Label]
 
 
-def titled(origin: object, lines: Sequence[str], options: Options) -> Heading:
-    """The heading of a file whose columns have no labels."""
+def titled(
+    origin: object, lines: Sequence[str], options: Options, labels: dict[str, Label]
+) -> Heading:
+    """The heading of a file that has no line of labels, with those that it states otherwise."""
     half = _MOST_LINES // 2
     lines = lines if len(lines) <= _MOST_LINES else [*lines[:half], *lines[-half:]]
     titles = [_plain(line[:_LONGEST_LINE], options.conventions.rewrites) for line in lines]
-    return Heading(str(origin), titles, {}, {})
+    return Heading(str(origin), titles, {}, labels)
 
 
 @functools.lru_cache(maxsize=1024)  # the files of a suite mostly share their headers
@@ -44,7 +46,7 @@ def _plain(line: str, rewrites: tuple[tuple[str, str], ...]) -> str:
 
 def heading_of(file: TextFile, options: Options) -> Heading:
     """A run's heading, with its columns by the user's word, the header, or the usual order."""
-    lines = titled(file.path, [line.text for line in file.above], options).titles
+    lines = titled(file.path, [line.text for line in file.above], options, {}).titles
     labels, titles = _split_labels(lines, file, options)
     roles = _roles(file, labels, options)
     columns = {role: column for column, role in enumerate(roles) if role}
@@ -256,16 +258,13 @@ def _units_in(
     titles: list[str], known: Sequence[str], options: Options
 ) -> tuple[list[str], list[str]]:
     """The units of one kind in running text: those that stand alone, and those after a number."""
-    plain, of_numbers = [], []
-    for title in map(_spaced, titles):
-        for found in re.finditer(options.conventions.unit_in_text, title):
-            if not match(found[0], known):
-                continue
-            if not _ENDS_IN_A_NUMBER.search(title[: found.start()]):
-                plain.append(found[0])
-            else:
-                of_numbers.append(found[0])
-    return plain, of_numbers
+    found = [
+        (unit[0], _ENDS_IN_A_NUMBER.search(title[: unit.start()]))
+        for title in map(_spaced, titles)
+        for unit in re.finditer(options.conventions.unit_in_text, title)
+        if match(unit[0], known)
+    ]
+    return [u for u, number in found if not number], [u for u, number in found if number]
 
 
 def redshift_of(heading: Heading, given: float | None, options: Options) -> float | None:

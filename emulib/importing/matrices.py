@@ -1,103 +1,58 @@
 """Reads results that hold only values: a matrix with a row for each run, or one such row."""
 
-from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from emulib.data.units import is_same
 from emulib.errors import DatasetError, SettingError
 from emulib.importing import headings
-from emulib.importing.curves import Curve, Run, stated_redshifts
+from emulib.importing.curves import Curve, stated_redshifts
 from emulib.importing.design import Design
 from emulib.importing.identifiers import identifier
 from emulib.importing.labels import Label
 from emulib.importing.options import Options, unscaled
 from emulib.importing.pairing import paired_rows
-from emulib.importing.patterns import find_files
-from emulib.importing.sources import Source
+from emulib.importing.patterns import Found, find_files
+from emulib.importing.sources import Quantity, Source
 from emulib.importing.text import is_numeric
 from emulib.numerics.arrays import Array, numbers
 
-
-class _Quantity(NamedTuple):
-    values: Array
-    units: str
-    titles: list[str]
-
-
-class _Matrix(NamedTuple):
-    nodes: _Quantity
-    results: _Quantity
-    places: list[str]
-    ids: list[str] | None
+_Matrix = tuple[Quantity, Quantity, list[str], list[str] | None]
+"""The nodes; the values, a row for each run; where each row stands; and any identifiers."""
 
 
 def read_matrices(
     pattern: Source, design: Design, known: Collection[str], options: Options, notes: list[str]
-) -> tuple[list[Run], tuple[str, str]]:
-    """The runs of `design`, from one matrix or one for each `{z}`; and the units, axis first."""
-    _check_options(options)
-    runs = {name: Run(name) for name in design.ids}
-    units = {}
+) -> Iterator[Curve]:
+    """The curves of the runs of `design`, from one matrix or one for each `{z}`."""
     for found in find_files(pattern.path, options, notes):
         source = pattern._replace(path=found.path)
-        matrix = (_read_text if source.is_text else _read)(source, design, options)
-        if matrix.ids is None and matrix.results.values.shape == (len(matrix.places),) * 2:
+        ids = Source.parse(str(options.row_ids), source).words() if options.row_ids else None
+        read = _read_text if source.is_text else _read_array
+        nodes, results, places, own_ids = read(source, len(ids or design.rows), design, options)
+        if not (ids or own_ids) and results.values.shape == (len(places),) * 2:
             notes.append(f"{source} is square, and was read with a row for each run")
-        curves, own_units = _curves(source, matrix, found.z, options)
-        units[own_units] = source
-        rows = paired_rows(source, matrix.ids, matrix.places, design, known, options, notes)
-        for name in (name for name in runs if name in rows):
-            for z, curve in curves[rows[name]].items():
-                runs[name].add(z, curve)
-    return [run for run in runs.values() if run.curves], one_pair(units)
+        rows = paired_rows(source, ids or own_ids, places, design, known, options, notes)
+        runs = [(rows[run], places[rows[run]], run) for run in design.ids if run in rows]
+        yield from _curves(source, nodes, results, runs, found, options)
 
 
-def read_row(
-    source: Source, z: float | None, options: Options
-) -> tuple[dict[float | None, Curve], tuple[str, str]]:
-    """One run's curves by redshift, from a file that holds only its values; and the units."""
-    _check_options(options)
-    results = _Quantity(*source.quantity(options.skip_lines))
-    row = results._replace(values=np.atleast_1d(results.values.squeeze())[None])
-    matrix = _Matrix(_nodes(source, options), row, [str(source)], None)
-    [curves], units = _curves(source, matrix, z, options)
-    return curves, units
+def read_row(source: Source, found: Found, options: Options) -> Iterator[Curve]:
+    """One run's curves, from a file that holds only its values."""
+    results = source.quantity(options.skip_lines)
+    results = results._replace(values=np.atleast_1d(results.values.squeeze())[None])
+    runs = [(0, str(source), found.sample)]
+    return _curves(source, _nodes(source, options), results, runs, found, options)
 
 
-def one_pair(units: Mapping[tuple[str, str], Source]) -> tuple[str, str]:
-    """The units of the axis and of the values that all the files share."""
-    first = next(iter(units), ("", ""))
-    for pair, source in units.items():
-        if not all(map(is_same, pair, first)):
-            raise DatasetError(
-                f"the files differ in their units: {units[first]} is in {', '.join(first)} and "
-                f"{source} is in {', '.join(pair)}; convert one"
-            )
-    return first
-
-
-def _check_options(options: Options) -> None:
-    if options.scale is None and options.log_axis:
-        raise SettingError(
-            "values alone don't say whether they are logarithms; give --scale linear, log10 or ln"
-        )
-    if options.columns is not None:
-        raise SettingError(
-            f"--columns describes files with a column of {options.axis}, and --k files without; "
-            "give one"
-        )
-
-
-def _nodes(matrix: Source, options: Options) -> _Quantity:
+def _nodes(matrix: Source, options: Options) -> Quantity:
     if isinstance(options.k, str):
-        nodes = _Quantity(*Source.parse(options.k, matrix).quantity())
+        nodes = Source.parse(options.k, matrix).quantity()
     else:
         units = getattr(options.k, "attrs", {}).get("units", "")
-        nodes = _Quantity(numbers("k", options.k), str(units), [])
+        nodes = Quantity(numbers("k", options.k), str(units), [])
     shape = nodes.values.shape
-    if nodes.values.size != max(shape, default=1):
+    if not 0 < nodes.values.size == max(shape, default=1):
         raise DatasetError(
             f"--k must be one row or one column of numbers, not of shape {shape}; FILE:1 is the "
             "first column of a text file"
@@ -105,30 +60,18 @@ def _nodes(matrix: Source, options: Options) -> _Quantity:
     return nodes._replace(values=nodes.values.ravel())
 
 
-def _stated_ids(matrix: Source, options: Options) -> list[str] | None:
-    return None if options.row_ids is None else Source.parse(str(options.row_ids), matrix).words()
-
-
-def _read(source: Source, design: Design, options: Options) -> _Matrix:
-    values, units, titles = source.quantity()
-    values, nodes, ids = (
-        np.atleast_2d(values),
-        _nodes(source, options),
-        _stated_ids(source, options),
-    )
-    if len(values) != len(ids or design.rows) and values.shape == (
-        len(nodes.values),
-        len(ids or design.rows),
-    ):
-        values = values.T
+def _read_array(source: Source, runs: int, design: Design, options: Options) -> _Matrix:
+    results, nodes = source.quantity(), _nodes(source, options)
+    values = np.atleast_2d(results.values)
+    values = values.T if values.shape == (len(nodes.values), runs) != (runs, runs) else values
     places = [f"{source}, row {row}" for row in range(len(values))]
-    return _Matrix(nodes, _Quantity(values, units, titles), places, ids)
+    return nodes, results._replace(values=values), places, None
 
 
-def _read_text(source: Source, design: Design, options: Options) -> _Matrix:
-    """A first column that has no node holds the rows' identifiers."""
-    file, ids = source.text(options.skip_lines), _stated_ids(source, options)
-    runs, above = len(design.rows), file.split(file.above[-1]) if file.above else []
+def _read_text(source: Source, runs: int, design: Design, options: Options) -> _Matrix:
+    """A first column that has no node holds the runs' identifiers, as may a header of columns."""
+    file = source.text(options.skip_lines)
+    above = file.split(file.above[-1]) if file.above else []
     in_header = isinstance(options.k, str) and options.k == "header"
     if in_header:
         if sum(map(is_numeric, above)) >= file.width - 1:
@@ -141,52 +84,55 @@ def _read_text(source: Source, design: Design, options: Options) -> _Matrix:
         labelled = file.width == len(nodes.values) + 1 and not by_column
     values = file.numbers(list(range(labelled, file.width)))
     places = [file.place(line) for line in file.body]
-    first = [identifier(cells[0]) for _, cells in file.rows(file.width)]
+    ids = [identifier(cells[0]) for _, cells in file.rows(file.width)]
     if by_column:
         values, places = values.T, [f"{source}, column {i + 1}" for i in range(file.width)]
-        first = list(map(identifier, above))
-        labelled = len(first) == file.width and not design.rows.keys().isdisjoint(first)
+        ids = list(map(identifier, above)) if len(above) == file.width else []
+        labelled = not design.rows.keys().isdisjoint(ids)
+    if in_header and by_column and labelled and ids[0] in design.rows:
+        raise DatasetError(f"the first column of {source} must be {options.axis}, not run {ids[0]}")
     if in_header:
-        nodes, values, places, first = (
-            _Quantity(values[0], "", []),
-            values[1:],
-            places[1:],
-            first[1:],
-        )
-
-    if labelled and ids is None:
-        ids = first
-    elif not labelled and len(set(first) & design.rows.keys()) == len(first) > 1:
+        nodes, values, places, ids = Quantity(values[0], "", []), values[1:], places[1:], ids[1:]
+    if not labelled and len(set(ids) & design.rows.keys()) == len(ids) > 1:
         raise DatasetError(
             f"the first column of {source} holds the runs' identifiers, which leaves "
             f"{file.width - 1} values a row, but --k has {file.width}; mend one"
         )
-    return _Matrix(nodes, _Quantity(values, "", [line.text for line in file.above]), places, ids)
+    results = Quantity(values, "", [line.text for line in file.above])
+    return nodes, results, places, ids if labelled else None
 
 
 def _curves(
-    source: Source, matrix: _Matrix, z: float | None, options: Options
-) -> tuple[list[dict[float | None, Curve]], tuple[str, str]]:
-    """Each row's curves by redshift, and the units."""
-    stated = {"k": matrix.nodes.units, "value": matrix.results.units}
+    source: Source,
+    nodes: Quantity,
+    results: Quantity,
+    runs: list[tuple[int, str, str]],
+    found: Found,
+    options: Options,
+) -> Iterator[Curve]:
+    """The curves of some `runs`, each given by its row, where that stands, and its name."""
+    if options.scale is None and options.log_axis:
+        raise SettingError(
+            "values alone don't say whether they are logarithms; give --scale linear, log10 or ln"
+        )
+    stated = {"k": nodes.units, "value": results.units}
     labels = {role: Label(units=(text,)) for role, text in stated.items() if text}
-    heading = headings.titled(source, matrix.results.titles, options)._replace(labels=labels)
-    of_nodes = headings.titled(source, matrix.nodes.titles + matrix.results.titles, options)
-    of_nodes = of_nodes._replace(labels=labels)
+    heading = headings.titled(source, results.titles, options, labels)
+    of_nodes = headings.titled(source, nodes.titles + results.titles, options, labels)
     headings.check_quantity(heading, 1, options)
     units = headings.units_of(of_nodes, "k", options), headings.units_of(heading, "value", options)
 
-    redshifts: list[float | None] = [*stated_redshifts(options, source)] if z is None else [z]
+    redshifts: list[float | None] = (
+        [*stated_redshifts(options, source)] if found.z is None else [found.z]
+    )
     if len(redshifts) < 2:
         redshifts = [headings.redshift_of(heading, next(iter(redshifts), None), options)]
-    k = unscaled(matrix.nodes.values, headings.scale_of(of_nodes, "k", options))
-    scale = headings.scale_of(heading, "value", options)
-    values = _shaped(source, matrix.results.values, len(redshifts), len(k), options)
-    curves = [
-        {z: Curve(k, row, place) for z, row in zip(redshifts, rows, strict=True)}
-        for rows, place in zip(unscaled(values, scale), matrix.places, strict=True)
-    ]
-    return curves, units
+    k = unscaled(nodes.values, headings.scale_of(of_nodes, "k", options))
+    values = _shaped(source, results.values, len(redshifts), len(k), options)
+    values = unscaled(values, headings.scale_of(heading, "value", options))
+    for row, place, run in runs:
+        for z, own in zip(redshifts, values[row], strict=True):
+            yield Curve(k, own, units, place, run, found.realisation if found.sample else "", z)
 
 
 def _shaped(source: Source, matrix: Array, redshifts: int, nodes: int, options: Options) -> Array:

@@ -148,6 +148,11 @@ class Options:
         for name in ("signed", "average", "skip_missing"):
             if getattr(self, name) not in (False, True):
                 raise SettingError(f"{name} is True or False, not {getattr(self, name)!r}")
+        if self.columns is not None and self.k is not None:
+            raise SettingError(
+                f"--columns describes files with a column of {self.axis}, and --k files without; "
+                "give one"
+            )
         low, high = self.limits
         if not low < high:
             raise SettingError(f"--kmin ({low:g}) must be below --kmax ({high:g})")

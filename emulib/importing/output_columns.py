@@ -69,7 +69,7 @@ def read_output_columns(
 
 def _table_of_results(table: Tabular, text: str, runs: int, options: Options) -> Cells:
     """A table of results. One without a header may have a column for each run."""
-    cells, labels, columns = read_columns(table, options.skip_lines)
+    cells, labels, columns = read_columns(table, options.skip_lines, runs=runs)
     if labels and options.states("name"):
         raise SettingError(
             f"{cells.source} names its own columns, so --name can't; use --rename, or for a curve "

@@ -87,14 +87,20 @@ def read_cells(table: Tabular, names: Sequence[str] | None = None) -> Cells:
 
 
 def read_columns(
-    table: Tabular, skip_lines: int | None = None, has_header: bool = True
+    table: Tabular, skip_lines: int | None = None, has_header: bool = True, runs: int = 0
 ) -> tuple[Cells, list[str], list[list[str]]]:
-    """A table that has no names yet, the labels of its columns if it has any, and the columns."""
+    """A table that has no names yet, the labels of its columns if it has any, and the columns.
+
+    Empty rows count only where that makes a row for each of so many `runs`.
+    """
     if not isinstance(table, Source):
         return _from_frame(table)
     if table.is_text:
         file = table.cells(skip_lines)
         labels = take_header(file) if has_header else []
+        empty = [row for row in file.empty_rows if file.above and row > file.above[-1]]
+        if len(file.body) + len(empty) == runs:
+            file.body = sorted(file.body + empty)
         if not file.body:
             raise DatasetError(f"{table} has no rows below its header")
         _check_size(table, len(file.body), len(labels) or file.width)
@@ -177,8 +183,9 @@ def named(
         name, unit = ("", "") if label == "Unnamed: 0" else split_units(label)
         if not name and (not any(column) or (label and list(by_name) == [""])):
             continue
-        if name in by_name or (not name and by_name):
+        if name in by_name or (not name and by_name) or "] [" in unit:
             problem = f"repeats the name {name}" if name else "has no name"
+            problem = f"has two units, [{unit}]" if "] [" in unit else problem
             raise DatasetError(
                 f"{cells.source}: column {number} {problem}; mend the header, or give {flag}"
             )

@@ -1,17 +1,17 @@
 """Reads results that stand in a file for each run, or for each run and redshift."""
 
-from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
+import attrs
 import numpy as np
 
 from emulib.data.units import is_same
 from emulib.errors import DatasetError, SettingError
 from emulib.importing import headings
 from emulib.importing.archives import as_words
-from emulib.importing.curves import ROUNDED_Z, Curve, Run, check_redshift_count, stated_redshifts
+from emulib.importing.curves import ROUNDED_Z, Curve, check_redshift_count, stated_redshifts
 from emulib.importing.design import Design
-from emulib.importing.matrices import one_pair, read_row
+from emulib.importing.matrices import read_row
 from emulib.importing.options import Options, unscaled
 from emulib.importing.pairing import check_pairing
 from emulib.importing.parameter_table import columns_in
@@ -21,13 +21,11 @@ from emulib.importing.text import TextFile, from_rows
 from emulib.numerics.arrays import Array
 from emulib.progress import track
 
-_Curves = dict[float | None, Curve]
-
 
 def read_run_files(
     pattern: Source, design: Design, known: Collection[str], options: Options, notes: list[str]
-) -> tuple[list[Run], tuple[str, str]]:
-    """The runs of `design` that have files, and the units of the axis and of the values.
+) -> Iterator[Curve]:
+    """The curves of those runs of `design` that have files.
 
     `known` are the runs of the dataset that these will join, whose files need no row.
     """
@@ -37,30 +35,20 @@ def read_run_files(
     wanted = (
         [] if options.k is not None and isinstance(options.z, str) else stated_redshifts(options)
     )
-    files: dict[str, list[Found]] = defaultdict(list)
-    for found in find_files(pattern.path, options, notes, [*design.rows, *known]):
-        if found.z is None or not wanted or np.isclose(found.z, wanted, rtol=1e-6, atol=1e-9).any():
-            files[found.sample].append(found)
-    places = {name: str(own[0].path) for name, own in files.items()}
-    check_pairing(places, design, known, options, notes)
+    files = [
+        found
+        for found in find_files(pattern.path, options, notes, [*design.rows, *known])
+        if found.z is None or not wanted or np.isclose(found.z, wanted, rtol=1e-6, atol=1e-9).any()
+    ]
+    check_pairing({f.sample: str(f.path) for f in files}, design, known, options, notes)
 
-    in_table = dict(zip(design.ids, design.values.get("z", ()), strict=False))
-    runs: dict[tuple[str, str], Run] = {}
-    units: dict[tuple[str, str], Source] = {}
-    for found in track([found for name in design.ids for found in files.get(name, ())], "reading"):
+    in_table = dict(zip(design.ids, design.values.get("z", [None] * len(design.ids)), strict=True))
+    for found in track([found for found in files if found.sample in in_table], "reading"):
         source = pattern._replace(path=found.path)
         if options.k is None:
-            curves, own_units = _read_columns(
-                source, found.z, wanted, in_table.get(found.sample), options
-            )
+            yield from _read_columns(source, found, wanted, in_table[found.sample], options)
         else:
-            curves, own_units = read_row(source, found.z, options)
-        units.setdefault(own_units, source)
-        key = found.sample, found.realisation
-        for z, curve in curves.items():
-            runs.setdefault(key, Run(*key)).add(z, curve)
-    order = sorted(runs, key=lambda key: (design.rows[key[0]], len(key[1]), key[1]))
-    return [runs[key] for key in order], one_pair(units)
+            yield from read_row(source, found, options)
 
 
 def _rows(source: Source, options: Options) -> TextFile:
@@ -80,11 +68,11 @@ def _rows(source: Source, options: Options) -> TextFile:
 
 
 def _read_columns(
-    source: Source, z: float | None, wanted: list[float], in_table: float | None, options: Options
-) -> tuple[_Curves, tuple[str, str]]:
-    """A file's curves by redshift, and its units.
+    source: Source, found: Found, wanted: list[float], in_table: float | None, options: Options
+) -> list[Curve]:
+    """A file's curves, one for each redshift.
 
-    The redshift is in its name (`z`), the options, the table, its title, or a column of it.
+    The redshift is in its name, the options, the table, its title, or a column of it.
     """
     file = _rows(source, options)
     heading = headings.heading_of(file, options)
@@ -99,18 +87,21 @@ def _read_columns(
     curve = Curve(
         unscaled(data["k"], headings.scale_of(heading, "k", options)),
         unscaled(data["value"], scale),
+        units,
         str(file.path),
-        np.array([line.number for line in file.body], np.int32),
-        data.get("error"),
+        found.sample,
+        found.realisation,
+        lines=np.array([line.number for line in file.body], np.int32),
+        errors=data.get("error"),
     )
     if "z" in data:
-        return _split_by_redshift(curve, data["z"], z), units
-    if z is None and len(wanted) > 1:
+        return _split_by_redshift(curve, data["z"], found.z)
+    if found.z is None and len(wanted) > 1:
         raise SettingError(
             "--z gives several redshifts, but the pattern has no {z} and the files no column z"
         )
-    given = next((value for value in (z, *wanted, in_table) if value is not None), None)
-    return {headings.redshift_of(heading, given, options): curve}, units
+    given = next((value for value in (found.z, *wanted, in_table) if value is not None), None)
+    return [attrs.evolve(curve, z=headings.redshift_of(heading, given, options))]
 
 
 def _check_first_row(file: TextFile, nodes: Array) -> None:
@@ -147,17 +138,13 @@ def _check_error_column(heading: headings.Heading, scale: str | None, units: str
         )
 
 
-def _split_by_redshift(curve: Curve, column: Array, z: float | None) -> _Curves:
-    wrong = ~np.isfinite(column)
-    if wrong.any():
-        raise DatasetError(
-            f"{curve.place(int(wrong.argmax()))}: z is not finite; mend the line, or remove it"
-        )
-    redshifts = np.unique(column)
+def _split_by_redshift(curve: Curve, column: Array, z: float | None) -> list[Curve]:
+    for row in np.flatnonzero(~np.isfinite(column)):
+        raise DatasetError(f"{curve.place(row)}: z is not finite; mend the line, or remove it")
+    redshifts = np.unique(column).tolist()
     if z is None:
         check_redshift_count(len(redshifts), curve.origin)
-        return {float(value): curve.take(column == value) for value in redshifts}
-    for value in redshifts:
-        if abs(value - z) > ROUNDED_Z:
-            raise headings.contrary_redshift(curve.origin, value, z)
-    return {z: curve}
+        return [curve.take(column == value, z=value) for value in redshifts]
+    for value in (value for value in redshifts if abs(value - z) > ROUNDED_Z):
+        raise headings.contrary_redshift(curve.origin, value, z)
+    return [attrs.evolve(curve, z=z)]

@@ -21,6 +21,14 @@ _WORKBOOK = ".xlsx"
 _ARCHIVES = (*(ending for ending in _READERS if ending != ".npy"), _WORKBOOK)
 
 
+class Quantity(NamedTuple):
+    """An array of real numbers, the units that its file states, and the lines above it."""
+
+    values: Array
+    units: str
+    titles: list[str]
+
+
 class Source(NamedTuple):
     """A file, and the name of an array, group or sheet; in text, a column from 1."""
 
@@ -79,7 +87,7 @@ class Source(NamedTuple):
             return arrays._replace(named={name: lone[name] for name in lone.dtype.names})
         return arrays
 
-    def quantity(self, skip_lines: int | None = None) -> tuple[Array, str, list[str]]:
+    def quantity(self, skip_lines: int | None = None) -> Quantity:
         """The source's one array of real numbers, the units that it states, and its titles."""
         arrays = self.read(skip_lines)
         name = self._only(arrays)
@@ -88,11 +96,11 @@ class Source(NamedTuple):
                 f"{self} holds values of type {arrays.named[name].dtype}, not real numbers"
             )
         values = arrays.named[name].astype(float, copy=False)
-        return values, arrays.units.get(name, ""), arrays.titles
+        return Quantity(values, arrays.units.get(name, ""), arrays.titles)
 
     def numbers(self) -> Array:
         """The source's one array of real numbers."""
-        return self.quantity()[0]
+        return self.quantity().values
 
     def words(self) -> list[str]:
         """The source's one array, as text."""

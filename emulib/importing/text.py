@@ -4,11 +4,12 @@ import bz2
 import csv
 import gzip
 import io
+import itertools
 import lzma
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,6 +50,11 @@ class Line(NamedTuple):
 def is_numeric(cell: str) -> bool:
     """Whether a cell is a number, in any of the ways in which people write one."""
     return bool(_NUMERIC.fullmatch(cell))
+
+
+def is_missing(cells: list[str]) -> bool:
+    """Whether a row has no value, but for a first cell that may name its run."""
+    return bool(cells) and all(cell and cell in MISSING for cell in cells[len(cells) > 1 :])
 
 
 def holds_words(column: list[str]) -> bool:
@@ -95,10 +101,10 @@ def read_text(path: Path, skip_lines: int = 0) -> "TextFile":
     try:
         if b"\0" in content[:1000]:
             raise UnicodeError
-        lines = _lines(path, enumerate(io.TextIOWrapper(io.BytesIO(content), "utf-8-sig"), 1))
+        texts = enumerate(io.TextIOWrapper(io.BytesIO(content), "utf-8-sig"), 1)
+        return TextFile(path, itertools.islice(texts, skip_lines, None))
     except UnicodeError:
         raise DatasetError(f"{path} is not UTF-8 text; save it as text or CSV, in UTF-8") from None
-    return TextFile(path, [line for line in lines if line.number > skip_lines])
 
 
 def read_sheet(path: Path, name: str, skip_lines: int = 0) -> "TextFile":
@@ -123,61 +129,54 @@ def from_rows(
     path: Path, rows: Sequence[Sequence[str]], above: Sequence[Sequence[str]] = ()
 ) -> "TextFile":
     """A file whose cells are already apart. Its `rows` are numbered from 1, below those `above`."""
-    texts = []
-    for row in (*above, *rows):
-        cells = [" ".join(cell.split()) for cell in row]
-        texts.append(",".join(_quoted(cell) for cell in cells))
-    return TextFile(path, _lines(path, enumerate(texts, 1 - len(above))), ",")
-
-
-def _quoted(cell: str) -> str:
-    return '"' + cell.replace('"', '""') + '"' if re.search('[,"]| #', cell) else cell
-
-
-def _lines(path: Path, texts: Iterator[tuple[int, str]]) -> list[Line]:
-    """The lines that hold something."""
-    lines = []
-    for number, text in texts:
-        if len(text) > _LONGEST_LINE:
-            raise DatasetError(
-                f"{path}, line {number} is longer than the limit, {_LONGEST_LINE:,} characters"
-            )
-        if text.strip(' \t\n,;|"\xa0') and not text.isspace():
-            lines.append(Line(number, text.rstrip("\n"), bool(_COMMENT.match(text))))
-    return lines
+    buffer = io.StringIO()
+    csv.writer(buffer).writerows([" ".join(c.split()) for c in row] for row in (*above, *rows))
+    return TextFile(path, enumerate(buffer.getvalue().splitlines(), 1 - len(above)), ",")
 
 
 class TextFile:
-    """Titles, comments and a header `above` a `body` of rows, most of which have `width` cells."""
+    """Titles, comments and a header `above` a `body` of rows, most of which have `width` cells.
 
-    def __init__(self, path: Path, lines: list[Line], delimiter: str | None = None) -> None:
-        self.path = path
+    The `empty_rows`, which have only delimiters, are in neither.
+    """
+
+    def __init__(
+        self, path: Path, texts: Iterable[tuple[int, str]], delimiter: str | None = None
+    ) -> None:
+        self.path, self._has_remarks = path, delimiter is None
         self._decimal_comma: bool | None = None
+        lines, self.empty_rows = list[Line](), list[Line]()
+        for number, text in texts:
+            if len(text) > _LONGEST_LINE:
+                raise DatasetError(
+                    f"{path}, line {number} is longer than the limit, {_LONGEST_LINE:,} characters"
+                )
+            if text.strip(" \n"):
+                is_empty = text.isspace() or not text.strip(' \t\n,;|"\xa0')
+                line = Line(number, text.rstrip("\n"), bool(_COMMENT.match(text)))
+                (self.empty_rows if is_empty else lines).append(line)
         content = [line for line in lines if not line.commented]
         if not content:
             raise DatasetError(f"{path} has no rows of numbers")
         sample = content[:: 1 + len(content) // 20]
         self.delimiter = delimiter or _delimiter(sample)
         rows = [trimmed(self.split(line)) for line in sample]
-        self._has_numbers = any(is_numeric(cell) for cells in rows for cell in cells)
-        rows = [cells for cells in rows if any(map(is_numeric, cells))] or rows
-        self._last = content[-1]
-        widths = Counter(map(len, rows))
+        numeric = max(sum(map(is_numeric, row)) for row in rows)
+        self._words = None if numeric else content[-1]
+        widths = Counter(len(row) for row in rows if not numeric or any(map(is_numeric, row)))
         self.width = max(widths, key=lambda width: (widths[width], width))
         with reading(path, DatasetError):
             check_limit(len(content) * self.width, _MOST_CELLS, "cells")
-        start = self._start(lines, max(sum(map(is_numeric, row)) for row in rows))
-        while start < len(lines) and lines[start].commented:
-            start += 1
-        self.above = lines[:start]
+        start = self._start(lines, numeric)
         self.body = [line for line in lines[start:] if not line.commented]
+        self.above = lines[: lines.index(self.body[0])] if self.body else lines
 
     def of_numbers(self) -> "TextFile":
         """This file, unless it holds only words."""
-        if not self._has_numbers:
+        if self._words:
             raise DatasetError(
-                f"{self.path} has no rows of numbers (line {self._last.number} is "
-                f"{self._last.text[:60]!r})"
+                f"{self.path} has no rows of numbers (line {self._words.number} is "
+                f"{self._words.text[:60]!r})"
             )
         return self
 
@@ -187,7 +186,10 @@ class TextFile:
         for index, line in enumerate(lines):
             cells = [cell for cell in self.split(line) if cell]
             count = sum(map(is_numeric, cells))
-            if count and not line.commented and (is_numeric(cells[0]) or 2 * count > numeric):
+            has_numbers = count and (is_numeric(cells[0]) or 2 * count > numeric)
+            if not line.commented and (
+                has_numbers or (is_missing(cells) and len(cells) >= self.width)
+            ):
                 return index if after_header is None else after_header
             if not count and len(cells) >= max(self.width - 1, min(self.width, 2)):
                 after_header = index + 1
@@ -196,7 +198,7 @@ class TextFile:
     def split(self, line: Line) -> list[str]:
         """The cells of a line, without a remark at its end."""
         text = line.text.lstrip().lstrip("#%") if line.commented else line.text
-        if "#" in text and '"' not in text:
+        if self._has_remarks and "#" in text and '"' not in text:
             text = re.sub(r"\s#(\s.*)?$", "", text)
         if self.delimiter is None or (self.delimiter not in text and line.commented):
             if '"' not in text:

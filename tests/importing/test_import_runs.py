@@ -103,7 +103,7 @@ def test_a_table_that_does_not_fit_the_files_is_refused(table, message):
         ({"rename": {"c": "d"}}, "--rename names 'c'"),
         ({"kmin": 20}, "none between --kmin and --kmax"),
         ({"pattern": "runs/{sample}/z0.txt"}, "nothing states the redshift"),
-        ({"pattern": "runs/{sample}/z*.txt", "z": 0}, "both hold run 10"),
+        ({"pattern": "runs/{sample}/z*.txt", "z": 0}, "both hold run 1 at z=0"),
         ({"pattern": "runs/{run}/z{z}.txt", "k": K, "scale": "ln"}, "has the field {run}"),
         ({"pattern": "other/{sample}.txt"}, "no file fits"),
     ],

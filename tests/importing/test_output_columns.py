@@ -120,6 +120,9 @@ def test_a_second_tables_columns_are_the_outputs(results, options):
         ([RUNS], {"outputs": "albedo", "scale": "ln"}, "--scale doesn't apply"),
         (["a,y\n0.1,1\n0.2\n0.3,3\n"], {"outputs": "y"}, "line 3: the row is too short"),
         (["i,a,y\n1,0.1,1\n2,0.2,2\n"], {"outputs": "y"}, "--id i"),
+        (["a,y\n1 kg,1\n2 kg,2\n"], {"outputs": "y"}, "'1 kg' is not a number"),
+        (["a [g],y\nkg,-\n0.1,1\n0.2,2\n"], {"outputs": "y"}, "column 1 has two units"),
+        (["id,a,y\np,1,1\nq,2,2\nTotal,3,3\n"], {"outputs": "y"}, "--exclude Total"),
         ([PARAMETERS, "y\n1\n2\n"], {}, "has 2 rows, but 0.csv has 3"),
         ([PARAMETERS, "sample,y\n1,1\n2,2\n"], {}, "no row for the runs 3"),
         ([PARAMETERS, "a,y\n0.3,3\n0.2,2\n0.1,1\n"], {}, "line 2 has a=0.3, but 0.csv, line 2"),
@@ -130,6 +133,19 @@ def test_a_second_tables_columns_are_the_outputs(results, options):
 def test_what_is_wrong_or_in_doubt_is_refused_with_its_cause(texts, options, message):
     with pytest.raises(EmulibError, match=message):
         imported(*texts, **options)
+
+
+@pytest.mark.parametrize(
+    "results", ["x,y\n,\n2,2\n3,3\n", "x,y\nNA,NA\n2,2\n3,3\n", 'y\n""\n2\n3\n', "y\nNA\n2\n3\n"]
+)
+def test_a_first_run_that_failed_keeps_its_row(results):
+    assert_array_equal(imported(PARAMETERS, results).y, [np.nan, 2, 3])
+
+
+@pytest.mark.parametrize("header", ["a [kg] y (m/s)", "a y\n[kg] [m/s]", "a[kg] y\nkg m/s"])
+def test_units_are_read_from_a_header_with_spaces(header):
+    data = imported(f"{header}\n0.1 1.5\n0.2 2.5\n", outputs="y")
+    assert (data.a.units, data.y.units) == ("kg", "m/s")
 
 
 def test_columns_are_averaged_and_appended_together():
