@@ -54,7 +54,8 @@ def import_runs(
         A second table, whose columns are the outputs; with `k`, a matrix of curves; or a pattern
         of files with `{sample}` in it. With `{output}` in it, each text that fits is read.
     append_to : xarray.Dataset or path, optional
-        A dataset whose runs, grid and units the result also has. Its file is not changed.
+        A dataset whose runs, grid and units the result also has. Its file is not changed, and
+        attributes of its variables that emulib doesn't use are dropped.
     check_names : callable, optional
         May refuse the parameters' names, before any curve is read. It gets a mapping of each to
         the name of its column.

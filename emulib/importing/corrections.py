@@ -93,9 +93,10 @@ def merge_realisations(table: Table, names: list[str], options: Options, notes: 
 
     def mean(rows: Array, values: Array, power: int = 1) -> Array:
         """The mean over the runs that have `values`; with a power of 2, the noise of that mean."""
-        sums = np.zeros((2, len(first), *values.shape[1:]))
-        np.add.at(sums, (slice(None), group), np.where(np.isnan(values), 0, [rows**0, rows**power]))
-        return sums[1] ** (1 / power) / np.where(sums[0], sums[0], np.nan)
+        sums = np.zeros((len(first), *values.shape[1:], 2))
+        terms = np.stack([rows**power, np.ones(rows.shape)], axis=-1)
+        np.add.at(sums, group, np.where(np.isnan(values)[..., None], 0, terms))
+        return sums[..., 0] ** (1 / power) / np.where(sums[..., 1], sums[..., 1], np.nan)
 
     return attrs.evolve(
         table.take(first),

@@ -1,7 +1,6 @@
 """One run's result at one redshift, with what is needed to say where a value came from."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import attrs
 import numpy as np
@@ -39,15 +38,15 @@ class Curve:
         """What the dataset calls the run."""
         return f"{self.run}/{self.realisation}" if self.realisation else self.run
 
-    def place(self, node: int) -> str:
+    def place(self, node: int | np.integer) -> str:
         """Where a node's value stands."""
         return self.origin if self.lines is None else f"{self.origin}, line {self.lines[node]}"
 
-    def take(self, nodes: Array | slice, **changes: Any) -> "Curve":
+    def take(self, nodes: Array | slice) -> "Curve":
         """The curve at some of its nodes."""
-        arrays = {name: getattr(self, name) for name in ("k", "values", "lines", "errors")}
-        kept = {name: array[nodes] for name, array in arrays.items() if array is not None}
-        return attrs.evolve(self, **kept, **changes)
+        lines, errors = (None if own is None else own[nodes] for own in (self.lines, self.errors))
+        about = self.units, self.origin, self.run, self.realisation, self.z
+        return Curve(self.k[nodes], self.values[nodes], *about, lines, errors)
 
 
 def check_redshift_count(count: int, origin: object) -> None:

@@ -130,6 +130,11 @@ def read_design(
         new for new, old in old_names.items() if new in choices or holds_words(cells.columns[old])
     }
     kept = _kept_runs(cells, rows, old_names, worded, options, notes)
+    if of_results and _SUMMARY.fullmatch(last := next(reversed(kept))):
+        raise DatasetError(
+            f"{cells.places[kept[last]]} is called {last}, and may sum up the runs; leave it out "
+            f"with --exclude {last}, or give it another name"
+        )
     values = _values(cells, kept.values(), old_names, worded)
     in_doubt = worded - choices - options.fix.keys()
     for name in [name for name in values if name in in_doubt and _only_names_runs(name, values)]:
@@ -158,7 +163,7 @@ def read_design(
         values,
         extras={name: cells.numbers(name, kept.values()) for name in corrections},
         ranges=ranges | as_ranges(options.range),
-        kinds=dict.fromkeys(whole, "integer") | kinds,
+        kinds={**dict.fromkeys(whole, "integer"), **kinds},
         units={new: cells.units[old] for new, old in old_names.items() if old in cells.units},
     )
 
@@ -277,11 +282,6 @@ def _kept_runs(
         if others:
             notes.append(f"left out, because {name} is not {shown(value, 6)}: {listed(others)}")
         kept = dict(itertools.compress(kept.items(), same))
-    if _SUMMARY.fullmatch(last := next(reversed(kept), "")):
-        raise DatasetError(
-            f"{cells.places[kept[last]]} is called {last}, and may sum up the runs; leave it out "
-            f"with --exclude {last}, or give it another name"
-        )
     if not kept:
         raise DatasetError(
             "--fix and --exclude leave no run; --fix keeps the rows that have its value"

@@ -40,7 +40,7 @@ class Options:
     """The keywords of `import_runs`, which are the options of `emulib import`.
 
     A source is a file, `FILE:ARRAY` inside an archive, or `:ARRAY` inside the file that the option
-    is about.
+    is about. `FILE:1` is the first column of a text file.
 
     Parameters
     ----------
@@ -76,7 +76,8 @@ class Options:
     name, axis : str
         What to call the output and its axis. Only an axis `k` is logarithmic.
     units, k_units : str
-        The files' units of the output and of the axis, unless they state them.
+        The files' units of the output and of the axis, unless they state them. Along an axis `k`,
+        one of the two must.
     scale, k_scale : {"linear", "log10", "ln"}
         What the files hold of each.
     signed : bool
@@ -86,11 +87,12 @@ class Options:
     skip_lines : int
         How many lines at the top of each text file of results to pass over.
     k : list of float, a source, or "header"
-        The nodes, for files that hold only values.
+        The nodes, for files that hold only values. "header" is a matrix's first row, or the first
+        column of one that has a column for each run.
     z : list of float, dict of str to float, or a source
         The redshifts to take, those that the labels in `{z}` stand for, or those of a matrix.
     row_ids : source
-        The names of a matrix's rows.
+        The names of a matrix's runs. In text, an extra first column holds them.
     kmin, kmax : float
         Where to cut the axis, in the files' units.
     factor, shot_noise : float or str

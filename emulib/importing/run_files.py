@@ -144,7 +144,7 @@ def _split_by_redshift(curve: Curve, column: Array, z: float | None) -> list[Cur
     redshifts = np.unique(column).tolist()
     if z is None:
         check_redshift_count(len(redshifts), curve.origin)
-        return [curve.take(column == value, z=value) for value in redshifts]
+        return [attrs.evolve(curve.take(column == value), z=value) for value in redshifts]
     for value in (value for value in redshifts if abs(value - z) > ROUNDED_Z):
         raise headings.contrary_redshift(curve.origin, value, z)
     return [attrs.evolve(curve, z=z)]
