@@ -85,7 +85,7 @@ def read_runs(paths: Sequence[Path], high: Sequence[Path] | None = None) -> Tabl
             # One cosmology at several redshifts is one run.
             others = np.delete(table.points, table.space.names.index("z"), axis=1)
             table = attrs.evolve(table, labels=table.labels | {"group": group_rows(others, None)})
-        if table.values.keys() & SPECTRA:
+        if any(output.name in SPECTRA and output.axes for output in table.outputs):
             note = (
                 "it is a general emulator, with predict but not power, as its spectra don't run "
                 "over axes z and k"

@@ -102,7 +102,8 @@ def import_runs(
             check_names({name: columns.get(name, name) for name in design.values})
         for text, file in files.items():
             new = _read_curves(file, design, data, known, options.for_output(text), notes)
-            data = new if data is None else appending.append(data, new, notes)
+            said = [] if joins is None else notes  # joining its own outputs is no news
+            data = new if data is None else appending.append(data, new, said)
     assert data is not None
     summary = "\n".join(dict.fromkeys(notes))
     return attrs.evolve(data, notes=data.notes | {"import_summary": summary}).to_dataset()

@@ -10,6 +10,7 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,7 +31,8 @@ _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open
 # Fortran leaves out the E of an exponent with three digits.
 _BARE_EXPONENT = re.compile(r"(?<=\.)(\d+)([-+]\d{3})$")
 _NUMERIC = re.compile(
-    r"[-+\u2212]?(?:[.,]?\d[\d.,]*(?:[ed][-+\u2212]?\d+)?|\d*\.\d+[-+]\d{3}|nan|inf)", re.IGNORECASE
+    r"[-+\u2212]?(?:[.,]?\d[\d.,]*(?:[ed][-+\u2212]?\d+)?|\d*\.\d+[-+]\d{3}|nan|inf(?:inity)?)",
+    re.IGNORECASE,
 )
 # A spreadsheet's #N/A or #REF! in the first column must not hide its row.
 _COMMENT = re.compile(r"\s*(?:%|#(?!N/A|[A-Z/0]+[!?]))")
@@ -257,18 +259,25 @@ class TextFile:
     def numbers(self, columns: list[int] | None = None) -> Array:
         """Some or all of the columns, as (rows, columns)."""
         chosen = list(range(self.width)) if columns is None else columns
+        with suppress(ValueError):  # NumPy is quick, but reads only plain numbers in whole rows
+            result = np.loadtxt(
+                [line.text for line in self.body],
+                comments=None,
+                delimiter=self.delimiter,
+                converters=dict.fromkeys(set(range(self.width)).difference(chosen), len),
+                ndmin=2,
+                quotechar='"',
+            )
+            if result.shape == (len(self.body), self.width):
+                return result[:, chosen]
         result = np.empty((len(self.body), len(chosen)))
         for values, (line, cells) in zip(result, self.rows(self.width), strict=True):
-            try:
-                values[:] = [float(cells[column]) for column in chosen]
-            except ValueError:
-                for i, column in enumerate(chosen):
-                    try:
-                        cell = cells[column]
-                        values[i] = np.nan if cell in MISSING else self.number(cell)
-                    except ValueError as error:
-                        place = f"{self.place(line)}, column {column + 1}"
-                        raise DatasetError(
-                            f"{place}: {error}; mend the line, or remove it"
-                        ) from None
+            for i, column in enumerate(chosen):
+                try:
+                    values[i] = np.nan if cells[column] in MISSING else self.number(cells[column])
+                except ValueError as error:
+                    raise DatasetError(
+                        f"{self.place(line)}, column {column + 1}: {error}; mend the line, or "
+                        "remove it"
+                    ) from None
         return result
