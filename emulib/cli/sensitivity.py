@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated
 
+import numpy as np
 import typer
 
 import emulib
@@ -87,15 +88,7 @@ def _say_along(result: "xr.Dataset", axis: str) -> None:
 
     for index in INDICES:
         name = f"{index}_along_{axis}"
-        columns = zip(
-            result[axis].values,
-            result[name].T.values,
-            result[f"{name}_error"].T.values,
-            strict=True,
-        )
-        rows = [
-            [f"{node:.5g}", *map(describe_index, values, errors)]
-            for node, values, errors in columns
-        ]
+        cells = np.vectorize(describe_index)(result[name].T, result[f"{name}_error"].T)
+        rows = [[f"{node:.5g}", *row] for node, row in zip(result[axis].values, cells, strict=True)]
         say(f"\n{result.output.item()}, {index.replace('_', ' ')}")
         say_table([axis, *result.parameter.values], rows)

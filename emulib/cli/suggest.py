@@ -1,7 +1,5 @@
 """`emulib suggest`."""
 
-import csv
-import re
 from pathlib import Path
 from typing import Annotated
 
@@ -17,14 +15,12 @@ from emulib.cli.shell import (
     read_runs,
     say,
     say_table,
+    write_csv,
 )
 from emulib.errors import SettingError
-from emulib.storage.atomic import check_target, writing
+from emulib.storage.atomic import check_target
 from emulib.storage.registry import locate
 from emulib.text import shown
-
-_FORMULA = re.compile(r"(^|[,;|\t\r\n])\s*[=+@-]")
-"""What a spreadsheet would run as a formula, whatever its separator."""
 
 
 def suggest(
@@ -55,21 +51,14 @@ def suggest(
     check_apart([output], [locate(model), *(data or []), *(plugin or [])])
     load_plugins(plugin)
     emulator = emulib.load(model)
-    if output is not None:
-        _check_options_are_text(emulator.space)
     known = read_runs(data) if data else None
     design = emulib.suggest(emulator, runs, seed=seed, data=known, avoid_failures=avoid_failures)
     header = ["sample", *emulator.space.names]
-    columns = [design[name].values for name in header]
-    rows = [[str(cell) for cell in row] for row in zip(*columns, strict=True)]
+    rows = list(zip(*(design[name].values.tolist() for name in header), strict=True))
     if output is None:
-        say_table(header, rows)
+        say_table(header, [list(map(str, row)) for row in rows])
     else:
-        with (
-            writing(output, overwrite) as temporary,
-            temporary.open("w", newline="", encoding="utf-8") as file,
-        ):
-            csv.writer(file, lineterminator="\n").writerows([header, *rows])
+        write_csv(output, header, rows, overwrite)
         say(f"wrote {runs} runs to {output}")
     # On stderr, so that stdout is a table that a script can read.
     if "failures" in design.attrs:
@@ -77,13 +66,3 @@ def suggest(
     fixed = [f"{name} = {shown(value, 6)}" for name, value in emulator.space.fixed.items()]
     if fixed:
         say(f"hold fixed, as in the training runs: {', '.join(fixed)}", err=True)
-
-
-def _check_options_are_text(space: "emulib.ParameterSpace") -> None:
-    for name in space.names:
-        for option in space.options(name):
-            if _FORMULA.search(option):
-                raise SettingError(
-                    f"a spreadsheet would run the option {option!r} of {name} as a formula; "
-                    "leave out -o to print the table, or rename the option"
-                )

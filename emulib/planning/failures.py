@@ -1,6 +1,7 @@
 """Learns from a dataset's failed runs where a simulator fails."""
 
 import math
+from functools import cached_property
 from typing import Any, Self
 
 import attrs
@@ -111,37 +112,33 @@ class Failures:
 
     runs: Runs
     source: str
-    region: FailureRegion | None
+
+    @cached_property
+    def region(self) -> FailureRegion | None:
+        """Where they fail, unless that could be chance."""
+        return _learn_region(self.runs)
 
     @classmethod
     def of(cls, model: Emulator, data: Data | None) -> Self | None:
         """Those of `data`, or else of the model's training: whichever first make a region."""
-        sources = {
-            "runs given": None if data is None else _given_runs(model, as_table(data)),
-            "training runs": _training_runs(model),
-        }
-        first = None
-        for source, runs in sources.items():
-            if runs is not None and runs.failed.any():
-                failures = cls(runs, source, _learn_region(runs))
-                if failures.region is not None:
-                    return failures
-                first = first or failures
-        return first
+        given = None if data is None else _given_runs(model, as_table(data))
+        sources = {"runs given": given, "training runs": _training_runs(model)}
+        found = [
+            cls(runs, source)
+            for source, runs in sources.items()
+            if runs is not None and runs.failed.any()
+        ]
+        return next((each for each in found if each.region), found[0] if found else None)
 
     def __str__(self) -> str:
+        failed = self.runs.count(self.runs.failed)
         if self.region is not None:
             pattern = f"they mark {self.region}"
-        elif _too_few(self.runs):
+        elif min(failed, self.runs.count(~self.runs.failed)) < FEWEST_RUNS:
             pattern = f"a region needs at least {FEWEST_RUNS} failed runs and {FEWEST_RUNS} others"
         else:
             pattern = "they are too scattered to make a region"
-        failed = self.runs.count(self.runs.failed)
         return f"{failed} of the {self.runs.count()} {self.source} failed; {pattern}"
-
-
-def _too_few(runs: Runs) -> bool:
-    return min(runs.count(runs.failed), runs.count(~runs.failed)) < FEWEST_RUNS
 
 
 def _given_runs(model: Emulator, table: Table) -> Runs | None:
@@ -170,21 +167,19 @@ def _learn_region(runs: Runs) -> FailureRegion | None:
         raise DatasetError(
             "every run of the dataset has failed, so nothing shows where the failures end"
         )
-    if not len(runs.space) or _too_few(runs):
-        return None
     rng = np.random.default_rng(0)
-    x = _coordinates(runs, runs.points)
     rows = _one_row_a_run(runs, rng)
     y = runs.failed[rows]
-    if min(y.sum(), (~y).sum()) < FEWEST_RUNS or chance(x[rows], y, rng) > _FALSE_ALARMS:
+    if not len(runs.space) or min(y.sum(), (~y).sum()) < FEWEST_RUNS:
+        return None
+    x = _coordinates(runs, runs.points)
+    if chance(x[rows], y, rng) > _FALSE_ALARMS:
         return None
 
     count, settings, scores = best_settings(x[rows], y)
     weights = 1 / np.bincount(runs.groups)[runs.groups]
     # Where the runs were thinned, each stands for several of its class.
-    per_failure = weights[runs.failed].sum() / y.sum()
-    per_success = weights[~runs.failed].sum() / (~y).sum()
-    stands_for = np.where(y, per_failure, per_success)
+    stands_for = (np.bincount(runs.failed, weights) / np.bincount(y))[y.astype(int)]
     safest = np.argsort(scores)[: math.ceil((~y).sum() / 2)]
     background = np.average(y[safest], weights=stands_for[safest])
     risk = background + _RISK * (1 - background)

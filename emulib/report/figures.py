@@ -18,7 +18,7 @@ from emulib.plots import (
     scale_parameter,
     slices,
 )
-from emulib.studies.plots import draw_indices_along, indexed_axes
+from emulib.studies.plots import draw_indices_along, indexed_axes, plot_curves
 from emulib.text import one_line
 from emulib.uncertainty.validation import Validation, node_sizes
 from emulib.uncertainty.verdicts import FEWEST_RUNS, LARGEST_PULL
@@ -120,16 +120,11 @@ def coverage(validation: Validation, output: Output) -> Iterator["Figure"]:
 
 def learning(curve: "xr.Dataset", own: tuple[int, float] | None) -> "Figure":
     """One output's learning curve. `own` is the model's runs and error, if it was itself tested."""
-    panel = new_panel()
-    panel.plot(curve.runs, 100 * curve.held_out, "o-", label="held-out runs")
-    panel.plot(curve.runs, 100 * curve.in_sample, "s--", label="training runs")
+    plot_curves(curve, panel := new_panel())
     if own:
         panel.plot(own[0], 100 * own[1], "*", color="C2", markersize=12, label="the model itself")
-    runs, errors = np.vstack([line.get_xydata() for line in panel.lines]).T
-    panel.set(xscale="log", xlabel="training runs", ylabel="mean size of error [%]")
-    panel.set_xticks(runs, [f"{count:.0f}" for count in runs])
-    scale_errors(panel, errors)
-    panel.legend(fontsize="small")
+        scale_errors(panel, 100 * np.hstack([curve.held_out, curve.in_sample, own[1]]))
+        panel.legend(fontsize="small")
     return panel.figure
 
 

@@ -22,6 +22,7 @@ from emulib.report.outliers import (
 from emulib.storage.atomic import PathLike
 from emulib.storage.datasets import Data, as_table
 from emulib.studies.learning_curves import learning_curve
+from emulib.studies.scoring import holds
 from emulib.training.held_out import cross_validate, named, seen_runs, usable
 from emulib.training.options import within_options
 from emulib.training.splitting import testable_groups
@@ -61,7 +62,7 @@ class Review:
         prepared = usable(model, table)[0]
         used = within_options(prepared, used_space(model, prepared))
         crossed = folds is not None or bool(seen_runs(model, used).all())
-        if crossed and table.highest_fidelity().all() and _has_two_fidelities(model):
+        if crossed and table.highest_fidelity().all() and holds(model, MultiFidelity):
             raise DatasetError(
                 f"{model.label} has two fidelities, and cross-validating it needs the runs of "
                 "both: give LOW.nc --high HIGH.nc, as for train (in Python, "
@@ -123,10 +124,3 @@ class Review:
     @property
     def _slow(self) -> bool:
         return any(learner.slow for learner in self.model.learners())
-
-
-def _has_two_fidelities(model: object) -> bool:
-    """Whether a model is a `MultiFidelity`, or wraps one."""
-    if isinstance(model, MultiFidelity):
-        return True
-    return hasattr(model, "emulator") and _has_two_fidelities(model.emulator)

@@ -1,10 +1,12 @@
 """The largest box inside a constrained space: a part of it where parameters are independent."""
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from emulib.data.ranges import Choice, Integer, Log, Range
+from emulib.data.ranges import Integer, Log, from_unit
 from emulib.data.space import ParameterSpace
 from emulib.errors import SettingError
 from emulib.numerics.arrays import Array, slack
@@ -17,82 +19,61 @@ _MARGIN = 1e-7
 
 def inner_box(space: ParameterSpace) -> ParameterSpace:
     """The space itself if its constraints cut nothing off; else the largest box that they allow."""
-    names = [
-        name
-        for name, allowed in space.ranges.items()
-        if not isinstance(allowed, Choice)
-        and any(name in constraint.terms for constraint in space.constraints)
-    ]
-    if _obeys_constraints(space):
+    if (_room(space, {}) >= 0).all():
         return space
     probes = space.sample(_PROBES)
-    if names and len(probes) > 1:
-        ranges = _search(space, names, probes)
-        if all(low < high for low, high in ranges.values()):
-            box = space.narrowed(ranges)
-            if _obeys_constraints(box):
-                return box
+    ranges = _search(space, probes) if len(probes) > 1 else {}
+    if all(low < high for low, high in ranges.values()) and (_room(space, ranges) >= 0).all():
+        return space.narrowed(ranges)
     raise SettingError(
         f"no box was found inside the domain, {space}; choose ranges that obey the constraints "
         "with `within` (--within NAME=LOW:HIGH)"
     )
 
 
-def _extremes(space: ParameterSpace, ranges: dict[str, Range]) -> list[tuple[float, float]]:
-    """The least and greatest value of each constraint in a box. Each term is monotonic."""
-    extremes = []
+def _room(space: ParameterSpace, narrower: Mapping[str, Any], exact: bool = False) -> Array:
+    """How far a box stays from each constraint's low and high bound, as (2, constraints).
+
+    Each term is monotonic, so a constraint is least and greatest at two opposite corners. Unless
+    `exact`, the bounds allow for rounding, as the space does.
+    """
+    ranges, room = space.ranges | dict(narrower), []
     for constraint in space.constraints:
-        least, greatest = dict(space.fixed), dict(space.fixed)
-        for name in constraint.terms.keys() & ranges.keys():
-            low, high = ranges[name]
-            rising = constraint.terms[name] > 0
-            least[name], greatest[name] = (low, high) if rising else (high, low)
-        extremes.append((constraint.value(least), constraint.value(greatest)))
-    return extremes
+        varied = constraint.terms.keys() & ranges.keys()
+        corners = {
+            n: np.array([*ranges[n]], float)[:: 1 if constraint.terms[n] > 0 else -1]
+            for n in varied
+        }
+        bounds = constraint.bounds if exact else slack(*constraint.bounds)
+        room.append((constraint.value(space.fixed | corners) - np.array(bounds)) * [1, -1])
+    return np.transpose(room)
 
 
-def _obeys_constraints(space: ParameterSpace) -> bool:
-    pairs = zip(space.constraints, _extremes(space, space.ranges), strict=True)
-    for constraint, (least, greatest) in pairs:
-        low, high = slack(*constraint.bounds)
-        if least < low or greatest > high:
-            return False
-    return True
-
-
-def _search(space: ParameterSpace, names: list[str], probes: Array) -> dict[str, Range]:
-    """The ranges of `names` with the largest volume. The unknowns are their ends, from 0 to 1."""
+def _search(space: ParameterSpace, probes: Array) -> dict[str, Any]:
+    """The constrained parameters' ranges with the largest volume, given points of the space."""
     from scipy.optimize import minimize
 
-    spreads = [np.ptp(rule.value(space.columns(probes))) or 1.0 for rule in space.constraints]
+    names = [name for name in space.names if any(name in each.terms for each in space.constraints)]
+    # Whole numbers vary smoothly until the end.
+    whole = [r if isinstance(r := space.ranges[name], Log) else (r[0], r[1]) for name in names]
+    spreads = [np.ptp(each.value(space.columns(probes))) or 1.0 for each in space.constraints]
 
-    def ranges_at(ends: Array) -> dict[str, Range]:
-        return {
-            name: (_between(space.ranges[name], low), _between(space.ranges[name], high))
-            for name, (low, high) in zip(names, ends.reshape(-1, 2), strict=True)
-        }
+    def ranges_at(ends: Array) -> dict[str, Any]:
+        """The unknowns are the ranges' ends, from 0 to 1."""
+        return dict(zip(names, map(tuple, map(from_unit, whole, ends.reshape(-1, 2))), strict=True))
 
-    def room(ends: Array) -> Array:
-        extremes = _extremes(space, space.ranges | ranges_at(ends))
-        gaps = []
-        for rule, (least, greatest), spread in zip(
-            space.constraints, extremes, spreads, strict=True
-        ):
-            gaps += [(least - rule.bounds[0]) / spread, (rule.bounds[1] - greatest) / spread]
-        return np.array([gap - _MARGIN for gap in gaps if math.isfinite(gap)])
-
-    def cost(ends: Array) -> float:
-        widths = ends[1::2] - ends[::2]
-        return -float(np.sum(np.log(np.maximum(widths, _THINNEST))))
-
+    bounded = np.isfinite(_room(space, {}))
     unit = space.to_unit(probes)[:, [space.names.index(name) for name in names]]
     start = np.quantile(unit, [0.45, 0.55], axis=0).T + np.array([-1e-3, 1e-3])
     found = minimize(
-        cost,
+        lambda ends: -np.log(np.maximum(ends[1::2] - ends[::2], _THINNEST)).sum(),
         start.ravel().clip(0, 1),
         method="SLSQP",
         bounds=[(0, 1)] * start.size,
-        constraints={"type": "ineq", "fun": room},
+        constraints={
+            "type": "ineq",
+            "fun": lambda ends: (_room(space, ranges_at(ends), True) / spreads)[bounded] - _MARGIN,
+        },
         tol=1e-10,
     )
     ranges = ranges_at(found.x.round(9))
@@ -100,10 +81,3 @@ def _search(space: ParameterSpace, names: list[str], probes: Array) -> dict[str,
         if isinstance(space.ranges[name], Integer):
             ranges[name] = (math.ceil(low - _THINNEST), math.floor(high + _THINNEST))
     return ranges
-
-
-def _between(allowed: Range, share: float) -> float:
-    low, high = allowed
-    if share == 1:
-        return high
-    return low * (high / low) ** share if isinstance(allowed, Log) else low + share * (high - low)

@@ -14,7 +14,8 @@ from emulib.emulator import Emulator
 from emulib.errors import SettingError
 from emulib.learner import Learner
 from emulib.numerics.arrays import Array
-from emulib.studies.refits import Targets, of_emulator, of_learner
+from emulib.studies.refits import Refits, of_emulator, of_learner
+from emulib.studies.scoring import coordinate
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -68,79 +69,65 @@ def bias_variance(
     >>> emulator = ReducedBasis(Polynomial())
     >>> emulib.bias_variance(emulator, "datasets/sobol512.nc", "datasets/r100.nc", sets=8)
     """
-    if isinstance(model, Learner):
-        tested, fits = of_learner(model, training, test, truth, sets, most_tested, seed)
-    elif isinstance(model, Emulator):
-        tested, fits = of_emulator(model, training, test, truth, sets, most_tested, seed)
-    else:
-        raise SettingError(f"bias_variance needs an emulator or a learner, not {model!r:.60}")
-    if along not in (None, "sample", *(dim for output in tested.outputs for dim in output.dims)):
-        raise SettingError(f"along={along!r} must be 'sample' or an axis of the outputs")
-
-    # Welford's running mean and sum of squares, so that memory does not grow with the sets.
-    means = [np.zeros(values.shape) for values in tested.values]
-    squares = [np.zeros(values.shape) for values in tested.values]
-    in_sample = []
-    for count, fit in enumerate(fits, 1):
-        in_sample.append(fit.in_sample)
-        for mean, square, predicted in zip(means, squares, fit.predicted, strict=True):
-            step = predicted - mean
-            mean += step / count
-            square += step * (predicted - mean)
-    return _labelled(tested, means, squares, np.array(in_sample), along)
-
-
-def _labelled(
-    test: Targets, means: list[Array], squares: list[Array], in_sample: Array, along: str | None
-) -> "xr.Dataset":
     import xarray as xr
 
-    count = len(in_sample)
-    kept = [i for i, out in enumerate(test.outputs) if along in (None, "sample", *out.dims)]
-    outputs = [test.outputs[i] for i in kept]
-    columns: dict[str, list[Array]] = {}
+    if not isinstance(model, Learner | Emulator):
+        raise SettingError(f"bias_variance needs an emulator or a learner, not {model!r:.60}")
+    refit: Any = of_learner if isinstance(model, Learner) else of_emulator
+    refits: Refits = refit(model, training, test, truth, sets, most_tested, seed)
+    test, count = refits.test, len(refits.sizes)
+    axes = shared_axes(test.outputs)
+    if along not in (None, "sample", *axes):
+        raise SettingError(f"along={along!r} must be 'sample' or an axis of the outputs")
+
+    # The residuals' first two moments, so that memory does not grow with the sets.
+    targets = [output.target(test.values[output.name]) for output in test.outputs]
+    moments, in_sample = [np.zeros((2, *y.shape)) for y in targets], np.zeros(len(targets))
+    for predicted, squares in refits.fits:
+        in_sample += np.divide(squares, count)
+        for moment, y, values in zip(moments, targets, predicted, strict=True):
+            moment += np.array([y - values, (y - values) ** 2]) / count
+
+    kept = [i for i, output in enumerate(test.outputs) if along in (None, "sample", *output.dims)]
+    outputs, rows = [test.outputs[i] for i in kept], []
     for i, output in zip(kept, outputs, strict=True):
-        parts, noise_from = _parts(test, i, means[i], squares[i], count)
+        parts, noise_from = _parts(refits, output, targets[i], moments[i])
         # A value that is absent is left out; a prediction that is NaN makes the result NaN.
-        known = ~np.isnan(test.values[i])
+        known = ~np.isnan(targets[i])
         others = tuple(j for j, dim in enumerate(("sample", *output.dims)) if dim != along)
         counts = np.where(known.any(others), known.sum(others), np.nan)
-        for name, part in parts.items():
-            columns.setdefault(name, []).append(np.sum(part, others, where=known) / counts)
+        rows.append(
+            {name: np.sum(part, others, where=known) / counts for name, part in parts.items()}
+        )
 
     dims = ("output", along) if along else ("output",)
-    variables: dict[str, Any] = {"in_sample": ("output", in_sample.mean(axis=0)[kept])}
-    variables |= {name: (dims, np.array(column)) for name, column in columns.items()}
+    variables = {name: (dims, [row[name] for row in rows]) for name in parts}
     coords: dict[str, Any] = {
         "output": [output.name for output in outputs],
         "error_units": ("output", [_squared_units(output) for output in outputs]),
     }
-    if along == "sample":
-        coords[along] = test.ids
-    elif along is not None:
-        axis = shared_axes(outputs)[along]
-        about = {"units": axis.units, "log": int(axis.log), "shift": axis.shift}
-        coords[along] = (along, axis.values, about)
-    sizes = " to ".join(map(str, sorted({min(test.sizes), max(test.sizes)})))
-    rows = len(test.points)
-    method = f"over {count} training sets of {sizes}, on {rows} held-out rows; {noise_from}"
-    return xr.Dataset(variables, coords, {"method": method, "notes": "\n".join(test.notes)})
+    if along:
+        coords[along] = test.ids if along == "sample" else coordinate(along, axes[along])
+    sizes = " to ".join(map(str, sorted({min(refits.sizes), max(refits.sizes)})))
+    method = f"over {count} training sets of {sizes}, on {len(test)} held-out rows; {noise_from}"
+    about = {"method": method, "notes": "\n".join(refits.notes)}
+    return xr.Dataset({"in_sample": ("output", in_sample[kept]), **variables}, coords, about)
 
 
 def _parts(
-    test: Targets, i: int, mean: Array, squares: Array, count: int
+    refits: Refits, output: Output, y: Array, moments: Array
 ) -> tuple[dict[str, Array], str]:
-    """The error of each value of output `i` and its parts; and where the noise comes from."""
-    y = test.values[i]
-    variance = squares / (count - 1)
-    held_out = (y - mean) ** 2 + squares / count
-    if test.truth is None:
-        noise, noise_from = _noise_of_repeats(test.points, y)
+    """The mean square error of each value `y` and its parts; and where the noise comes from."""
+    count, (mean, held_out) = len(refits.sizes), moments
+    variance = np.maximum(held_out - mean**2, 0) * count / (count - 1)
+    if refits.truth is None:
+        noise, noise_from = _noise_of_repeats(refits.test.points, y)
         bias = held_out - variance - noise
     else:
-        noise, noise_from = (y - test.truth[i]) ** 2, "the noise is measured against the truth"
+        scatter = y - output.target(refits.truth.values[output.name])
+        noise, noise_from = scatter**2, "the noise is measured against the truth"
         # The mean of a few predictions still varies, which would otherwise pass for bias.
-        bias = (test.truth[i] - mean) ** 2 - variance / count
+        bias = (mean - scatter) ** 2 - variance / count
     parts = {"held_out": held_out, "bias_squared": bias, "variance": variance, "noise": noise}
     return parts, noise_from
 
@@ -154,20 +141,13 @@ def _squared_units(output: Output) -> str:
 
 def _noise_of_repeats(points: Array, values: Array) -> tuple[Array, str]:
     """For each value, the variance among the rows at its point; for a lone one, the mean of all."""
-    _, place = np.unique(points, axis=0, return_inverse=True)
-    place = place.ravel()
-    known = ~np.isnan(values)
+    import pandas as pd
 
-    def at_each_point(rows: Array) -> Array:
-        sums = np.zeros(values.shape)
-        np.add.at(sums, place, np.where(known, rows, 0))
-        return sums[place]
-
-    counts = at_each_point(np.ones(values.shape))
-    repeated = known & (counts > 1)
+    place = np.unique(points, axis=0, return_inverse=True)[1].ravel()
+    by_point = pd.DataFrame(values.reshape(len(values), -1)).groupby(place)
+    noise = by_point.transform("var").to_numpy().reshape(values.shape)
+    repeated = ~np.isnan(values + noise)
     if not repeated.any():
         return np.zeros(values.shape), "no test point is repeated, so any noise counts as bias"
-    means = at_each_point(values) / np.maximum(counts, 1)
-    noise = at_each_point((values - means) ** 2) / np.maximum(counts - 1, 1)
     noise = np.where(repeated, noise, noise[repeated].mean())
     return noise, "the noise is measured among repeated points"

@@ -1,7 +1,7 @@
 """How an emulator's error falls as it is given more runs."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -15,8 +15,8 @@ from emulib.numerics.arrays import Array
 from emulib.parts.part import Part
 from emulib.progress import track
 from emulib.storage.datasets import Data
-from emulib.studies.scoring import Scorer, learned
-from emulib.training.held_out import comparable, count_runs, usable
+from emulib.studies.scoring import Scorer, learned, settings
+from emulib.training.held_out import comparable, usable
 from emulib.training.splitting import testable_groups
 
 if TYPE_CHECKING:
@@ -81,8 +81,8 @@ def learning_curve(
     import xarray as xr
 
     table, failures = usable(emulator, data)
-    others = None if test is None else usable(emulator, test)[0]
-    scorer = Scorer.of(statistic, [table] if others is None else [table, others])
+    tested = table if test is None else usable(emulator, test)[0]
+    scorer = Scorer.of(statistic, [table] if test is None else [table, tested])
     groups, testable = testable_groups(table)
     if len(testable) < _FEWEST_RUNS:
         raise DatasetError(
@@ -91,64 +91,57 @@ def learning_curve(
     if most is not None and not most >= _SMALLEST_SIZE:
         raise SettingError(f"most={most!r} must be at least {_SMALLEST_SIZE}")
     rng = np.random.default_rng(seed)
-    parts = np.array_split(rng.permutation(testable) if others is None else testable[:0], _PARTS)
+    parts = np.array_split(rng.permutation(testable) if test is None else testable[:0], _PARTS)
     slow = len(table) > _MANY_ROWS or any(learner.slow for learner in emulator.learners())
-    largest = int(min(len(testable) - len(parts[0]), most or math.inf))
-    sizes = _sizes(sizes, largest, 3 if slow else 4)
-    if folds is None and (slow or others is not None):
-        folds = 1
-    elif folds is None:
-        folds = min(_PARTS, math.ceil(_ENOUGH_HELD_OUT / len(parts[0])))
+    sizes = _sizes(
+        sizes, int(min(len(testable) - len(parts[0]), most or math.inf)), 3 if slow else 4
+    )
+    if folds is None:
+        folds = (
+            1
+            if slow or test is not None
+            else min(_PARTS, math.ceil(_ENOUGH_HELD_OUT / len(parts[0])))
+        )
     if folds not in range(1, _PARTS + 1):
         raise SettingError(f"folds={folds!r} must be a whole number from 1 to {_PARTS}")
 
-    best = table.highest_fidelity()
-    inside, outside, notes = [], [], list(failures)
-    for held in track(parts[: int(folds)], "learning curve"):
-        order = rng.permutation(np.setdiff1d(testable, held))
-        models = _models(emulator, table, groups, held, order, sizes)
-        own, new = [], []
-        for size, model in zip(sizes, models, strict=True):
-            trained = table.take(best & np.isin(groups, order[: min(size, _MOST_IN_SAMPLE)]))
-            trained, _ = comparable(model, trained, in_sample=True)
-            own.append(scorer.sums(model, trained).sum(axis=-1))
-            if others is None:
-                held_runs = table.take(best & np.isin(groups, held))
-                truth, _ = comparable(model, held_runs, in_sample=True)
-            else:
-                # Any run of `data` counts as seen, so that every size is tested on the same runs.
-                model.training_points, model.training_groups = table.points, groups
-                truth, left_out = comparable(model, others)
-                notes += left_out
-            new.append(_by_group(scorer.sums(model, truth), truth.groups()))
-        inside.append(np.stack(own, axis=-1))
-        outside.append(np.stack(new, axis=-2))
+    tested = attrs.evolve(tested, labels=tested.labels | {"group": tested.groups()})
+    best, notes = table.highest_fidelity(), list(failures)
+    inside = np.zeros((4, len(scorer.outputs), len(sizes)))
+    by_run = np.zeros((*inside.shape, len(tested)))
+    for part in track(parts[: int(folds)], "learning curve"):
+        order, held = rng.permutation(np.setdiff1d(testable, part)), np.isin(groups, part)
+        held_runs, seen = tested.take(held) if test is None else tested, table.take(~held)
+        copy = emulator
+        for i, size in enumerate(track(sizes, "training on more and more runs")):
+            model = learned(
+                copy, table.take((~best & ~held) | np.isin(groups, order[:size])), [seen]
+            )
+            copy = _with_cheap_fit(model)
+            trained = table.take(np.isin(groups, order[: min(size, _MOST_IN_SAMPLE)]))
+            inside[..., i] += scorer.in_sample(model, trained)
+            truth, left_out = comparable(model, held_runs)
+            np.add.at(by_run[:, :, i], (..., truth.labels["group"]), scorer.sums(model, truth))
+            notes += left_out
 
-    if others is None:
-        by_run = np.concatenate(outside, axis=-1)
-        tested = f"{by_run.shape[-1]} of {len(testable)} runs"
-        method = f"on {tested}, each held out from the fits that it tests"
-    else:
-        by_run = np.sum(outside, axis=0)
-        method = f"on {count_runs(truth)} held-out runs"
-    variables = {"in_sample": scorer.value(np.sum(inside, axis=0)), **_held_out(scorer, by_run)}
+    by_run = by_run[..., by_run[0].any(axis=(0, 1))]
+    runs, pooled = by_run.shape[-1], by_run.sum(axis=-1)
+    method = f"on {runs} held-out runs"
+    if test is None:
+        method = f"on {runs} of {len(testable)} runs, each held out from the fits that it tests"
+    # The same runs are tested at every size, so a jackknife over them gives the error of a ratio.
+    without_each = _gains(scorer.value(pooled[..., None] - by_run))
+    variables = {
+        "in_sample": scorer.value(inside),
+        "held_out": scorer.value(pooled),
+        "gain": _gains(scorer.value(pooled)),
+        "gain_error": without_each.std(axis=-1) * math.sqrt(runs - 1),
+    }
     return xr.Dataset(
         {name: (("output", "runs"), values) for name, values in variables.items()},
         {"output": scorer.outputs, "runs": ("runs", sizes, {"long_name": "training runs"})},
         scorer.about(method, notes),
     )
-
-
-def _held_out(scorer: Scorer, by_run: Array) -> dict[str, Array]:
-    """The held-out errors and their gains, from sums (4, outputs, sizes, runs)."""
-    pooled = by_run.sum(axis=-1)
-    held_out = scorer.value(pooled)
-    gain, gain_error = np.full((2, *held_out.shape), np.nan)
-    gain[:, 1:] = _gains(held_out)
-    # The same runs are tested at every size, so a jackknife over them gives the error of a ratio.
-    without_each = _gains(scorer.value(pooled[..., None] - by_run))
-    gain_error[:, 1:] = without_each.std(axis=-1) * math.sqrt(by_run.shape[-1] - 1)
-    return {"held_out": held_out, "gain": gain, "gain_error": gain_error}
 
 
 def _sizes(given: Sequence[int] | None, most: int, count: int) -> list[int]:
@@ -161,24 +154,9 @@ def _sizes(given: Sequence[int] | None, most: int, count: int) -> list[int]:
     return sorted({int(size) for size in given})
 
 
-def _models(
-    emulator: Emulator, table: Table, groups: Array, held: Array, order: Array, sizes: list[int]
-) -> Iterator[Emulator]:
-    """For each size, a fit to the first groups of `order` and the cheap runs not `held`."""
-    best = table.highest_fidelity()
-    cheap = ~best & ~np.isin(groups, held)
-    for size in track(sizes, "training on more and more runs"):
-        model = learned(emulator, table.take(cheap | (best & np.isin(groups, order[:size]))))
-        emulator = _with_cheap_fit(model)
-        yield model
-
-
-def _by_group(sums: Array, groups: Array) -> Array:
-    return np.apply_along_axis(lambda rows: np.bincount(groups, rows), -1, sums)
-
-
 def _gains(errors: Array) -> Array:
-    return 1 - errors[:, 1:] / np.maximum(errors[:, :-1], 1e-300)
+    """The share of the errors (outputs, sizes, ...) that went since the size before."""
+    return np.insert(1 - errors[:, 1:] / np.maximum(errors[:, :-1], 1e-300), 0, np.nan, axis=1)
 
 
 @attrs.frozen
@@ -195,9 +173,8 @@ class _Fitted(Part):
 def _with_cheap_fit(model: Emulator) -> Emulator:
     """A model's settings, with its fit to the cheap runs, which is slow and never changes."""
     parts: dict[str, Any] = {}
-    for field in attrs.fields(type(model)):
-        part = getattr(model, field.name) if field.init else None
-        if isinstance(part, Emulator):
+    for path, part in settings(model):
+        if len(path) == 1 and isinstance(part, Emulator):
             cheap = isinstance(model, MultiFidelity) and part is model.low
-            parts[field.alias] = _Fitted(part) if cheap else _with_cheap_fit(part)
+            parts[path[0]] = _Fitted(part) if cheap else _with_cheap_fit(part)
     return attrs.evolve(model, **parts)

@@ -65,8 +65,7 @@ def cross_matrix(
     runs, shared = np.zeros((2, len(training), len(tested)), int)
     for i, (name, table) in enumerate(track(training.items(), "training on each dataset")):
         model = learned(emulator, table)
-        own = comparable(model, at_most(table, most_tested, seed), in_sample=True)[0]
-        in_sample[:, i] = scorer.overall(model, own)
+        in_sample[:, i] = scorer.value(scorer.in_sample(model, at_most(table, most_tested, seed)))
         for j, (other, test) in enumerate(tested.items()):
             if not model.space.contains(model.points_of(test)).any():
                 notes.append(f"{name} on {other}: every run is outside the model's domain")
@@ -81,9 +80,11 @@ def cross_matrix(
             notes += [f"{name} on {other}: {note}" for note in left_out]
 
     dims = ("output", "train", "test")
-    method = "on each test set"
-    if most_tested is not None:
-        method = f"on at most {most_tested} runs of each test set"
+    method = (
+        "on each test set"
+        if most_tested is None
+        else f"on at most {most_tested} runs of each test set"
+    )
     return xr.Dataset(
         {
             "error": (dims, error),

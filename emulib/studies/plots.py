@@ -7,7 +7,6 @@ import numpy as np
 
 from emulib.data.outputs import Axis
 from emulib.errors import SettingError
-from emulib.numerics.arrays import Array
 from emulib.plots import new_figure, plain_text, plain_ticks, scale_axis, scale_errors
 from emulib.studies.scoring import STATISTICS
 
@@ -55,21 +54,19 @@ def plot_curves(
             f"the results must share one dimension and one statistic, and have {kinds or 'none'}"
         )
     (dim,), statistic = kinds.pop()
-    panel = panel or _new_panel()
+    panel = panel or new_figure()[1].item()
     hollow = {"markersize": 4, "markerfacecolor": "none"}
-    places, errors = [], []
     for name, curve in curves.items():
         x, curve = _places(curve, dim)
-        label = plain_text(name) or None
-        (line,) = panel.plot(x, 100 * curve.held_out, "o-", markersize=4, label=label)
+        (line,) = panel.plot(x, 100 * curve.held_out, "o-", ms=4, label=plain_text(name) or None)
         panel.plot(x, 100 * curve.in_sample, "o--", color=line.get_color(), **hollow)
-        places.append(curve[dim].values)
-        errors += [curve.held_out.values, curve.in_sample.values]
     grey = "0.4" if len(curves) > 1 else line.get_color()
     panel.plot([], [], "o-", color=grey, markersize=4, label="held out")
     panel.plot([], [], "o--", color=grey, label="in sample", **hollow)
-    _horizontal(panel, curve[dim], np.concatenate(places))
-    scale_errors(panel, 100 * np.concatenate(errors))
+    _horizontal(panel, curve[dim], np.hstack([each[dim] for each in curves.values()]))
+    scale_errors(
+        panel, 100 * np.hstack([[each.held_out, each.in_sample] for each in curves.values()])
+    )
     panel.set_ylabel(f"{STATISTICS.get(statistic or '', 'error')} [%]")
     panel.legend(fontsize="small")
     return panel.figure
@@ -96,20 +93,22 @@ def plot_matrix(
     result = _one_output(result, output, variable, 2).transpose("train", "test")
     values = 100 * result[variable].values
     rows, columns = values.shape
-    panel = panel or _new_panel(size=(3.2 + 0.36 * max(columns, 6), 2 + 0.32 * rows))
-    low, high = _colour_range(values, result.shared.values < result.runs.values)
+    panel = panel or new_figure(size=(3.2 + 0.36 * max(columns, 6), 2 + 0.32 * rows))[1].item()
+    # An interpolator's error on its own runs is rounding, and would take up most of the colours.
+    unseen = values[(result.shared < result.runs).values & (values > 0)]
+    coloured = next(cells for cells in (unseen, values[values > 0], np.ones(1)) if cells.size)
+    low, high = coloured.min(), max(coloured.max(), 1.2 * coloured.min())
     norm = LogNorm(low, high, clip=True)
     image = panel.imshow(np.maximum(values, low), norm=norm, cmap="viridis_r", aspect="auto")
     framed = (result.shared.values > 0) & (variable == "error")
-    for (i, j), value in np.ndenumerate(values):
-        if np.isnan(value):
-            continue
-        colour = "w" if value > 0 and norm(value) > 0.5 else "k"
-        text = _cell_text(value, low)
+    for (i, j), value in np.ma.ndenumerate(np.ma.masked_invalid(values)):
+        text = (
+            "~0" if value < min(0.01, low / 2) else f"{value:.2g}" if value < 10 else f"{value:.0f}"
+        )
+        colour = "w" if norm(max(value, low)) > 0.5 else "k"
         panel.text(j, i, text, ha="center", va="center", color=colour, fontsize="x-small")
-        if framed[i, j]:
-            corner = (j - 0.46, i - 0.46)
-            panel.add_patch(Rectangle(corner, 0.92, 0.92, fill=False, ec="C3", linewidth=1.1))
+    for i, j in np.argwhere(framed):
+        panel.add_patch(Rectangle((j - 0.46, i - 0.46), 0.92, 0.92, fill=False, ec="C3", lw=1.1))
     slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     panel.set_xticks(range(columns), map(plain_text, result.test.values), **slanted)
     panel.set_yticks(range(rows), map(plain_text, result.train.values))
@@ -120,23 +119,6 @@ def plot_matrix(
     bar = panel.figure.colorbar(image, ax=panel, label=label, pad=0.02)
     plain_ticks(bar.ax.yaxis, high / low)
     return panel.figure
-
-
-def _colour_range(values: Array, unseen: Array) -> tuple[float, float]:
-    # An interpolator's error on its own runs is rounding, and would take up most of the colours.
-    for cells in (unseen & (values > 0), values > 0):
-        if cells.any():
-            low = values[cells].min()
-            return low, max(values[cells].max(), 1.2 * low)
-    return 1.0, 1.2
-
-
-def _cell_text(value: float, low: float) -> str:
-    if value < min(0.01, low / 2):
-        return "~0"
-    if value < 0.995:
-        return f"{value:.2g}"
-    return f"{value:.1f}" if value < 9.95 else f"{value:.0f}"
 
 
 def plot_bias_variance(
@@ -154,7 +136,7 @@ def plot_bias_variance(
         By default, the first.
     """
     result = _one_output(result, output, "bias_squared", 0, 1)
-    panel = panel or _new_panel()
+    panel = panel or new_figure()[1].item()
     parts = {name: style for name, style in _PARTS.items() if name != "noise" or result.noise.any()}
     dim = result.bias_squared.dims[0] if result.bias_squared.ndim else None
     if dim is None or not _is_numeric(result[dim]):
@@ -189,7 +171,7 @@ def plot_sensitivity(result: "xr.Dataset", *, output: str | None = None) -> "Fig
     output : str, optional
         By default, each has a row.
     """
-    _one_output(result, output, "total", 1)
+    _one_output(result, output, "total", 1)  # refuses another kind of result
     names = [output] if output else np.atleast_1d(result.output.values).tolist()
     rows = [_one_output(result, name, "total", 1) for name in names]
     columns = 1 + max(len(indexed_axes(row)) for row in rows)
@@ -233,11 +215,6 @@ def draw_indices_along(panel: Any, indices: "xr.Dataset", dim: Any) -> None:
         panel.fill_between(x, total - error, total + error, color=line.get_color(), alpha=0.2, lw=0)
     _horizontal(panel, indices[dim], x, most_ticks=0)
     panel.set(ylabel="total index", ylim=(0, 1.05))
-
-
-def _new_panel(**options: Any) -> Any:
-    _, panels = new_figure(**options)
-    return panels[0, 0]
 
 
 def _is_numeric(coordinate: "xr.DataArray") -> bool:

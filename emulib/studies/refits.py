@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from emulib.data.outputs import Output
+from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.errors import DatasetError, SettingError
@@ -18,36 +19,27 @@ from emulib.studies.scoring import at_most, learned, predictions
 from emulib.training.held_out import comparable, count_runs, usable
 from emulib.training.splitting import testable_groups
 
-_SETS = 10
+Fit = tuple[list[Array], list[float]]
+"""For each output: one copy's predictions of the test set, and its own mean square error."""
 
 
 @attrs.frozen
-class Fit:
-    """For each output: one copy's predictions of the test set, and its own mean square error."""
-
-    predicted: list[Array]
-    in_sample: list[float]
-
-
-@attrs.frozen
-class Targets:
-    """For each output, `values` (rows, *axes) at `points`, and their `truth` without noise.
+class Refits:
+    """A `test` set, its `truth` without noise, and the `fits`, which are made on demand.
 
     `sizes` counts the runs of each training set.
     """
 
-    points: Array
-    ids: Array
-    outputs: Sequence[Output]
-    values: list[Array]
-    truth: list[Array] | None
+    test: Table
+    truth: Table | None
+    fits: Iterator[Fit]
     sizes: list[int]
     notes: Sequence[str] = ()
 
 
 def _dealt(units: Array, sets: int | None, seed: int) -> list[Array]:
     """Equal parts that share nothing, so that they are independent; a remainder is left out."""
-    sets = _SETS if sets is None else sets
+    sets = 10 if sets is None else sets
     if not isinstance(sets, int | np.integer) or not 2 <= sets <= len(units) // 2:
         raise SettingError(
             f"sets={sets!r} must be a whole number from 2 to half of the {len(units)} training runs"
@@ -57,13 +49,11 @@ def _dealt(units: Array, sets: int | None, seed: int) -> list[Array]:
 
 
 def _several(training: Any, sets: int | None) -> bool:
-    if not isinstance(training, list):
-        return False
-    if len(training) < 2 or sets not in (None, len(training)):
+    if isinstance(training, list) and (len(training) < 2 or sets not in (None, len(training))):
         raise SettingError(
             f"the list has {len(training)} training sets; give at least 2, and leave `sets` out"
         )
-    return True
+    return isinstance(training, list)
 
 
 def _pair(pair: Any, what: str, like: tuple[Array, Array] | None = None) -> tuple[Array, Array]:
@@ -95,10 +85,9 @@ def of_learner(
     sets: int | None,
     most: int | None,
     seed: int,
-) -> tuple[Targets, Iterator[Fit]]:
-    """The test set of `bias_variance` for a learner, and its fits, which are made on demand."""
-    test = _pair(test, "the test set")
-    x, y = test
+) -> Refits:
+    """The test set of `bias_variance` for a learner, and its fits."""
+    x, y = test = _pair(test, "the test set")
     if _several(training, sets):
         pairs = [_pair(pair, "a training set", test) for pair in training]
     else:
@@ -114,13 +103,19 @@ def of_learner(
         for inputs, outputs in track(pairs, "training on each set"):
             fitted = learner.fitted_copy(inputs, outputs)
             in_sample = np.mean((outputs - fitted.predict(inputs)) ** 2, axis=0)
-            yield Fit(list(fitted.predict(x).T), list(in_sample))
+            yield list(fitted.predict(x).T), list(in_sample)
 
-    exact = None if truth is None else list(_pair((x, truth), "the truth", test)[1].T)
-    names = ["y"] if y.shape[1] == 1 else [f"y{i}" for i in range(y.shape[1])]
-    sizes = [len(inputs) for inputs, _ in pairs]
-    targets = Targets(x, np.arange(len(x)), list(map(Output, names)), list(y.T), exact, sizes)
-    return targets, fits()
+    def as_table(values: Array) -> Table:
+        names = ["y"] if y.shape[1] == 1 else [f"y{i}" for i in range(y.shape[1])]
+        return Table(
+            ParameterSpace({}),
+            x,
+            tuple(map(Output, names)),
+            dict(zip(names, values.T, strict=True)),
+        )
+
+    exact = None if truth is None else as_table(_pair((x, truth), "the truth", test)[1])
+    return Refits(as_table(y), exact, fits(), [len(inputs) for inputs, _ in pairs])
 
 
 def of_emulator(
@@ -131,8 +126,8 @@ def of_emulator(
     sets: int | None,
     most: int | None,
     seed: int,
-) -> tuple[Targets, Iterator[Fit]]:
-    """The test set of `bias_variance` for an emulator, and its fits, which are made on demand."""
+) -> Refits:
+    """The test set of `bias_variance` for an emulator, and its fits."""
     if _several(training, sets):
         tables = [usable(emulator, data)[0] for data in training]
     else:
@@ -141,23 +136,18 @@ def of_emulator(
         cheap = ~np.isin(groups, testable)
         tables = [pool.take(cheap | np.isin(groups, part)) for part in _dealt(testable, sets, seed)]
     held, failures = usable(emulator, test)
-    exact = None if truth is None else usable(emulator, truth)[0]
     probes = [at_most(table, most, seed) for table in tables]
 
     # The first fit says what can be tested. A run of any training set is left out for all.
-    first = learned(emulator, tables[0])
-    first.training_points = np.vstack([first.points_of(table) for table in tables])
-    offsets = np.cumsum([0, *map(len, tables)])
-    first.training_groups = np.concatenate(
-        [t.groups() + start for t, start in zip(tables, offsets, strict=False)]
-    )
+    first = learned(emulator, tables[0], seen=tables)
     held, notes = comparable(first, held)
-    if exact is not None:
-        exact = comparable(first, exact)[0]
-        if not (_alike(exact, held) and np.array_equal(exact.points, held.points)):
-            raise DatasetError(
-                "the truth must have the test set's runs, outputs and cells, in the same order"
-            )
+    exact = None if truth is None else comparable(first, usable(emulator, truth)[0])[0]
+    if exact is not None and not (
+        _alike(exact, held) and np.array_equal(exact.points, held.points)
+    ):
+        raise DatasetError(
+            "the truth must have the test set's runs, outputs and cells, in the same order"
+        )
 
     def fits() -> Iterator[Fit]:
         for i, table in enumerate(track(tables, "training on each set")):
@@ -169,30 +159,18 @@ def of_emulator(
                     f"first does ({'; '.join(left_out) or 'it lacks an output'}); give all the "
                     "sets one space and one grid"
                 )
-            predicted = [_targets(model, held, output) for output in held.outputs]
-            yield Fit(predicted, _mean_squares(model, probes[i], list(held.values)))
+            own = comparable(model, probes[i], in_sample=True)[0]
+            squares = {
+                o.name: np.nanmean(
+                    (o.target(own.values[o.name]) - o.target(predictions(model, own, o))) ** 2
+                )
+                for o in own.outputs
+            }
+            predicted = [output.target(predictions(model, held, output)) for output in held.outputs]
+            yield predicted, [squares[output.name] for output in held.outputs]
 
-    def targets_of(table: Table) -> list[Array]:
-        return [output.target(table.values[output.name]) for output in held.outputs]
-
-    noiseless = None if exact is None else targets_of(exact)
     sizes = [len(testable_groups(table)[1]) for table in tables]
-    notes = [*failures, *notes]
-    targets = Targets(
-        held.points, held.ids, held.outputs, targets_of(held), noiseless, sizes, notes
-    )
-    return targets, fits()
-
-
-def _mean_squares(model: Emulator, table: Table, names: list[str]) -> list[float]:
-    """A model's mean square error on some of its training runs, for each of the outputs `names`."""
-    outputs = [output for output in table.outputs if output.name in names]
-    own, _ = comparable(model, table.with_outputs(outputs), in_sample=True)
-    squares = {}
-    for output in own.outputs:
-        residuals = output.target(own.values[output.name]) - _targets(model, own, output)
-        squares[output.name] = float(np.nanmean(residuals**2))
-    return [squares[name] for name in names]
+    return Refits(held, exact, fits(), sizes, [*failures, *notes])
 
 
 def _alike(a: Table, b: Table) -> bool:
@@ -201,10 +179,3 @@ def _alike(a: Table, b: Table) -> bool:
         np.array_equal(np.isnan(values), np.isnan(b.values[name]))
         for name, values in a.values.items()
     )
-
-
-def _targets(model: Emulator, table: Table, output: Output) -> Array:
-    """Predictions as emulators learn them, shaped like the table's values; 0 where it has none."""
-    targets = np.zeros(table.values[output.name].shape)
-    targets[~np.isnan(table.values[output.name])] = output.target(predictions(model, table, output))
-    return targets

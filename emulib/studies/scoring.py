@@ -1,18 +1,20 @@
 """What the studies share: fits without a card, and errors as sums that can be pooled over runs."""
 
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Self
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 import attrs
 import numpy as np
 
-from emulib.data.outputs import Output
+from emulib.data.outputs import Axis, Output
 from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.emulators.pointwise import Pointwise
 from emulib.errors import SettingError
 from emulib.numerics.arrays import Array
+from emulib.parts.part import Part
 from emulib.parts.settings import check_whole_number
+from emulib.training.held_out import comparable
 from emulib.uncertainty.validation import node_sizes, reaches_zero, zero_note
 
 if TYPE_CHECKING:
@@ -22,11 +24,17 @@ STATISTICS = {"mean_abs": "mean size of error", "rms": "rms error", "sigma": "σ
 """Each has the meaning that it has in `Validation.summary`. The values label plots."""
 
 
-def learned(emulator: Emulator, table: Table) -> Emulator:
-    """A copy that has learned a prepared table, over its whole space, and knows its runs."""
-    model = emulator.fitted_copy(table)
-    model.training_points = table.points
-    model.training_groups = table.groups()
+def learned(emulator: Emulator, table: Table, seen: Sequence[Table] = ()) -> Emulator:
+    """A copy that has learned a prepared table, over its whole space.
+
+    Tests leave out the table's runs; or those of the tables `seen`, so that several copies are
+    tested on the same runs.
+    """
+    model, seen = emulator.fitted_copy(table), seen or [table]
+    model.training_points = np.vstack([model.points_of(each) for each in seen])
+    model.training_groups = np.hstack(
+        [len(seen) * each.groups() + i for i, each in enumerate(seen)]
+    )
     return model
 
 
@@ -34,37 +42,47 @@ def at_most(table: Table, most: int | None, seed: int) -> Table:
     """The runs of the highest fidelity; or `most` of them at random, the same for the same seed."""
     if most is not None:
         check_whole_number("most_tested", most, 1)
-    groups = table.groups()
-    best = table.highest_fidelity()
-    chosen = np.random.default_rng(seed).permutation(np.unique(groups[best]))[:most]
-    kept = best & np.isin(groups, chosen)
+    groups, best = table.groups(), table.highest_fidelity()
+    kept = best & np.isin(
+        groups, np.random.default_rng(seed).permutation(np.unique(groups[best]))[:most]
+    )
     return table if kept.all() else table.take(kept)
 
 
-def _pays_by_the_cell(part: object) -> bool:
-    """Whether a part is a `Pointwise` or holds one, so that each cell asked for takes time."""
-    if not isinstance(part, Emulator):
-        return False
-    settings = [getattr(part, field.name) for field in attrs.fields(type(part)) if field.init]
-    return isinstance(part, Pointwise) or any(map(_pays_by_the_cell, settings))
+def settings(part: Any) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """The path and the value of a part itself, and of each of its settings at any depth."""
+    yield (), part
+    # A plain part, such as a base model, is not fitted again.
+    if isinstance(part, Part) and part.kind != "part" and attrs.has(type(part)):
+        for field in (field for field in attrs.fields(type(part)) if field.init):
+            yield from (
+                ((field.alias, *path), value) for path, value in settings(getattr(part, field.name))
+            )
+
+
+def holds(emulator: Emulator, kind: type) -> bool:
+    """Whether an emulator is of this kind, or has such a part."""
+    return any(isinstance(part, kind) for _, part in settings(emulator))
+
+
+def coordinate(dim: str, axis: Axis) -> tuple[str, Array, dict[str, Any]]:
+    """An axis as the coordinate of a result, with what a plot needs to draw its scale."""
+    return dim, axis.values, {"units": axis.units, "log": int(axis.log), "shift": axis.shift}
 
 
 def predictions(model: Emulator, truth: Table, output: Output) -> Array:
-    """The model's values where a comparable table has values, in the order of `values[~isnan]`."""
-    own = model.output(output.name)
-    points = model.points_of(truth)
+    """A model's values for a comparable table. Where the table has NaN, they may be NaN too."""
+    own, points = model.output(output.name), model.points_of(truth)
     known = ~np.isnan(truth.values[output.name])
-    if known.mean() > 0.5 or not _pays_by_the_cell(model):
-        return model.function(own, output.grid)(points)[known]
-    found = [np.empty(0)]
-    for point, cells in zip(points, known, strict=True):
-        if not cells.any():
-            continue
-        nodes = [np.unique(indices) for indices in np.nonzero(cells)]
+    if known.mean() > 0.5 or not holds(model, Pointwise):
+        return model.function(own, output.grid)(points)
+    # A `Pointwise` takes time for each cell, so it is asked only for those that a run has.
+    predicted = np.full(known.shape, np.nan)
+    for row in np.unique(np.nonzero(known)[0]):
+        nodes = [np.unique(indices) for indices in np.nonzero(known[row])]
         axes = {axis.name: axis.values[used] for axis, used in zip(output.axes, nodes, strict=True)}
-        values = model.function(own, axes)(point[None])[0]
-        found.append(values[cells[np.ix_(*nodes)]])
-    return np.concatenate(found)
+        predicted[row][np.ix_(*nodes)] = model.function(own, axes)(points[[row]])[0]
+    return predicted
 
 
 @attrs.frozen
@@ -86,49 +104,53 @@ class Scorer:
 
         if statistic not in STATISTICS:
             raise SettingError(f"statistic={statistic!r} must be one of {', '.join(STATISTICS)}")
-        known: dict[str, list[xr.DataArray]] = {}
-        for table in tables:
-            for output in table.outputs:
-                values = table.values[output.name][table.highest_fidelity()]
-                labelled = xr.DataArray(values, output.grid, ("sample", *output.dims))
-                known.setdefault(output.name, []).append(labelled)
-        sizes = {}
-        for name, parts in known.items():
+        datasets = [
+            at_most(table, None, 0).to_dataset().reset_coords(drop=True) for table in tables
+        ]
+        names, sizes = list(dict.fromkeys(name for table in tables for name in table.values)), {}
+        for name in names:
+            parts = [
+                data[name].drop_vars("sample", errors="ignore") for data in datasets if name in data
+            ]
             if reaches_zero(np.concatenate([part.values.ravel() for part in parts])):
                 pooled = xr.concat(parts, "sample", join="outer")
                 sizes[name] = pooled[0].copy(data=node_sizes(pooled.values))
-        return cls(statistic, list(known), sizes)
+        return cls(statistic, names, sizes)
 
     def sums(self, model: Emulator, truth: Table) -> Array:
         """(4, outputs, rows): the count of errors, and the sums of errors, sizes and squares."""
         sums = np.zeros((4, len(self.outputs), len(truth)))
         for output in truth.outputs:
-            values = truth.values[output.name]
-            known = ~np.isnan(values)
-            divisors = values
+            divisors = values = truth.values[output.name]
             if output.name in self.sizes:
-                sizes = self.sizes[output.name].sel(output.grid, method="nearest")
-                divisors = np.broadcast_to(sizes.transpose(*output.dims).values, values.shape)
-            errors = (values[known] - predictions(model, truth, output)) / divisors[known]
-            rows = np.nonzero(known)[0]
-            for i, weights in enumerate((None, errors, np.abs(errors), errors**2)):
-                sums[i, self.outputs.index(output.name)] = np.bincount(rows, weights, len(truth))
+                divisors = (
+                    self.sizes[output.name]
+                    .sel(output.grid, method="nearest")
+                    .transpose(*output.dims)
+                    .values
+                )
+            known = ~np.isnan(values)
+            errors, rows = (
+                ((values - predictions(model, truth, output)) / divisors)[known],
+                np.nonzero(known)[0],
+            )
+            sums[:, self.outputs.index(output.name)] = [
+                np.bincount(rows, weights, len(truth))
+                for weights in (None, errors, abs(errors), errors**2)
+            ]
         return sums
+
+    def in_sample(self, model: Emulator, table: Table) -> Array:
+        """The `sums` over all of some training runs, as (4, outputs)."""
+        return self.sums(model, comparable(model, table, in_sample=True)[0]).sum(axis=-1)
 
     def value(self, sums: Array) -> Array:
         """The statistic from pooled sums (4, ...); NaN where there were no values."""
         mean, size, square = sums[1:] / np.where(sums[0] > 0, sums[0], np.nan)
-        if self.statistic == "mean_abs":
-            return size
-        if self.statistic == "rms":
-            return np.sqrt(square)
-        return np.sqrt(np.maximum(square - mean**2, 0))
+        centre = mean if self.statistic == "sigma" else 0
+        return size if self.statistic == "mean_abs" else np.sqrt(np.maximum(square - centre**2, 0))
 
-    def overall(self, model: Emulator, truth: Table) -> Array:
-        """The statistic over all the runs of a comparable table, for each output."""
-        return self.value(self.sums(model, truth).sum(axis=-1))
-
-    def about(self, method: str, notes: Iterable[str]) -> dict[str, str]:
+    def about(self, method: str, notes: Sequence[str]) -> dict[str, str]:
         """The attributes of a result. `notes` has a line for each thing that was left out."""
         lines = dict.fromkeys([*notes, *map(zero_note, self.sizes)])
         return {"statistic": self.statistic, "method": method, "notes": "\n".join(lines)}

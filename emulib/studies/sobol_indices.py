@@ -7,18 +7,22 @@ import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+import attrs
 import numpy as np
 
-from emulib.data.outputs import Output, shared_axes
+from emulib.data.outputs import Axis, shared_axes
 from emulib.data.ranges import describe_range
 from emulib.data.space import ParameterSpace
 from emulib.emulator import Emulator
 from emulib.errors import SettingError
-from emulib.numerics.arrays import Array
+from emulib.numerics.arrays import Array, ArrayFunction
 from emulib.parts.settings import check_is_emulator, check_whole_number
 from emulib.progress import track
+from emulib.sampler import moved
 from emulib.studies.boxes import inner_box
+from emulib.studies.scoring import coordinate
 from emulib.uncertainty.cover import describe_share
+from emulib.uncertainty.validation import node_sizes
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -92,39 +96,30 @@ def sensitivity(
         raise SettingError(f"samples={samples} must be a power of 2, up to {_MOST_SAMPLES}")
     outputs = model.outputs if output is None else [model.output(output)]
     box = inner_box(model.space.narrowed(within or {}))
-    designs = [_design(box, model.space, samples // _REPEATS, [seed, i]) for i in range(_REPEATS)]
     grid = _thinned_grid(model)
 
     results, notes = [], _describe_box(box, model.space)
     for own in track(outputs, "sensitivity"):
-        function = model.function(own, {name: grid[name] for name in own.dims})
-        in_logs = own.log and _spans_decades(function(designs[0][0]))
+        axes = [grid[dim] for dim in own.dims]
+        function = model.function(own, {axis.name: axis.values for axis in axes})
+        indices, weights, in_logs = _node_indices(
+            lambda unit, f=function: f(moved(box.from_unit(unit), box, model.space)),  # type: ignore[misc]
+            len(box),
+            own.log,
+            samples,
+            seed,
+        )
         if in_logs:
             notes.append(f"{own.name} varies by decades, so its indices are those of its logarithm")
-        repeats = [_indices(list(map(function, design)), in_logs) for design in designs]
-        indices, weights = (np.array(part) for part in zip(*repeats, strict=True))
-        results.append(_labelled(own, grid, indices, weights).expand_dims(output=[own.name]))
+        results.append(_averaged(indices, weights, axes).expand_dims(output=[own.name]))
     result = xr.merge(results, compat="no_conflicts", join="outer")
-    result = result.sel(output=[own.name for own in outputs])
-    result = result.assign_coords(parameter=list(box.names))
+    result = result.sel(output=[own.name for own in outputs]).assign_coords(
+        parameter=list(box.names)
+    )
     notes += [_WEIGHTING] if any(own.axes for own in outputs) else []
     notes += model.card.unpredicted().values()
     method = f"from {samples} samples; ± is the standard error of the sampling"
     return result.assign_attrs(method=method, notes="\n".join(notes))
-
-
-def _design(box: ParameterSpace, space: ParameterSpace, count: int, seed: list[int]) -> list[Array]:
-    """Saltelli's sets of points of `space`: A, B, and for each parameter A with B's column."""
-    from scipy.stats import qmc
-
-    unit = qmc.Sobol(2 * len(box), rng=np.random.default_rng(seed)).random(count)
-    a, b = (_in_space(box, space, box.from_unit(half)) for half in np.hsplit(unit, 2))
-    return [a, b, *(np.where(column, b, a) for column in np.eye(len(box), dtype=bool))]
-
-
-def _in_space(box: ParameterSpace, space: ParameterSpace, points: Array) -> Array:
-    """A box with fewer options of a choice numbers them differently."""
-    return space.stack(box.stated(points), "the model", "its domain")[0]
 
 
 def work_of_a_sample(model: Emulator) -> int:
@@ -134,66 +129,65 @@ def work_of_a_sample(model: Emulator) -> int:
     return (len(model.space) + 2) * rows
 
 
-def _thinned_grid(model: Emulator) -> dict[str, Array]:
+def _thinned_grid(model: Emulator) -> dict[str, Axis]:
     last = {output.dims[-1] for output in model.outputs if output.axes}
-    grid = {}
-    for name, axis in shared_axes(model.outputs).items():
+    grid = shared_axes(model.outputs)
+    for name, axis in grid.items():
         most = _NODES_OF_A_LAST_AXIS if name in last else _NODES_OF_ANOTHER
         nodes = np.linspace(0, len(axis) - 1, min(most, len(axis))).round().astype(int)
-        grid[name] = axis.values[nodes]
+        grid[name] = attrs.evolve(axis, values=axis.values[nodes])
     return grid
 
 
-def _spans_decades(values: Array) -> bool:
-    """Whether a few of the points would hold all the variance, and the indices not converge."""
-    return bool(np.median(values.max(axis=0) / values.min(axis=0)) > _DECADES)
+def _node_indices(
+    function: ArrayFunction, inputs: int, log: bool, samples: int, seed: int
+) -> tuple[Array, Array, bool]:
+    """The Sobol indices of a function on the unit cube, as (repeats, 2, inputs, *nodes).
+
+    Also each node's weight, and whether the indices are those of the logarithm.
+    """
+    from scipy.stats import qmc, sobol_indices, uniform
+
+    pilot = function(qmc.Sobol(inputs, rng=seed).random(samples // 4)).astype(float)
+    # Over decades, a few of the points would hold all the variance, and the indices not converge.
+    in_logs = log and bool(np.median(pilot.max(axis=0) / pilot.min(axis=0)) > _DECADES)
+    weights = np.var(np.log(pilot) if in_logs else pilot / node_sizes(pilot), axis=0)
+
+    def rows(unit: Array) -> Array:
+        values = function(unit.T).reshape(unit.shape[1], -1).T.astype(float)
+        # SciPy fails on a single output of a single parameter, so one output is given twice.
+        return (np.log if in_logs else np.asarray)(np.vstack([values, values[:1]]))
+
+    repeats = (
+        sobol_indices(func=rows, n=samples // _REPEATS, dists=[uniform()] * inputs, rng=[seed, i])
+        for i in range(_REPEATS)
+    )
+    indices = np.array([(each.first_order[:-1].T, each.total_order[:-1].T) for each in repeats])
+    return (
+        indices.reshape(_REPEATS, 2, inputs, *weights.shape),
+        weights * (weights > _ROUNDING**2),
+        in_logs,
+    )
 
 
-def _indices(values: list[Array], in_logs: bool) -> tuple[Array, Array]:
-    """From the values at a design, the indices (2, parameters, *axes) and the nodes' weights."""
-    from scipy.stats import sobol_indices
-
-    shape = values[0].shape[1:]
-    stacked = np.array([part.reshape(len(part), -1).T for part in values], float)
-    if in_logs:
-        stacked = np.log(stacked)
-    mean_square = 1.0 if in_logs else np.mean(stacked[:2] ** 2, axis=(0, 2))
-    variance = np.var(stacked[:2], axis=(0, 2))
-    varies = variance > _ROUNDING**2 * mean_square
-    weights = np.divide(variance, mean_square, out=np.zeros_like(variance), where=varies)
-
-    indices = np.zeros((2, len(values) - 2, len(varies)))
-    if varies.any():
-        # SciPy fails on a single output of a single parameter, so each output is given twice.
-        a, b, *mixed = np.tile(stacked[:, varies], (1, 2, 1))
-        found = sobol_indices(func={"f_A": a, "f_B": b, "f_AB": np.array(mixed)}, n=a.shape[1])
-        both = np.reshape([found.first_order, found.total_order], (2, len(a), -1))
-        indices[..., varies] = both[:, : varies.sum()].transpose(0, 2, 1)
-    return indices.reshape(*indices.shape[:2], *shape), weights.reshape(shape)
-
-
-def _labelled(
-    output: Output, grid: dict[str, Array], indices: Array, weights: Array
-) -> "xr.Dataset":
-    """One output's result, from indices (repeats, 2, parameters, *axes) and their weights."""
+def _averaged(indices: Array, weights: Array, axes: list[Axis]) -> "xr.Dataset":
+    """One output's result: `_node_indices` averaged over all its axes, and over all but each."""
     import xarray as xr
 
-    result = xr.Dataset()
-    weights = weights[:, None, None]
-    for kept in (None, *output.axes):
-        others = tuple(3 + i for i, axis in enumerate(output.axes) if axis is not kept)
-        total_weight = weights.sum(others)
-        means = (indices * weights).sum(others) / np.where(total_weight > 0, total_weight, np.nan)
-        dims, suffix = ["parameter"], ""
-        if kept is not None:
-            dim = f"{kept.name}_" if kept.name in (*INDICES, "output", "parameter") else kept.name
-            dims, suffix = ["parameter", dim], f"_along_{dim}"
-            about = {"units": kept.units, "log": int(kept.log), "shift": kept.shift}
-            result.coords[dim] = (dim, grid[kept.name], about)
-        for i, name in enumerate(INDICES):
-            error = means[:, i].std(axis=0, ddof=1) / np.sqrt(_REPEATS)
-            result[name + suffix] = (dims, means[:, i].mean(axis=0))
-            result[f"{name}{suffix}_error"] = (dims, error)
+    dims = [f"{a.name}_" if a.name in (*INDICES, "output", "parameter") else a.name for a in axes]
+    coords = {dim: coordinate(dim, axis) for dim, axis in zip(dims, axes, strict=True)}
+    repeats = {
+        name: (("a repeat", "parameter", *dims), indices[:, i]) for i, name in enumerate(INDICES)
+    }
+    weighted = xr.Dataset(repeats).weighted(xr.DataArray(weights, dims=dims))
+    result = xr.Dataset(coords=coords)
+    for kept in (None, *dims):
+        for name, means in weighted.mean([dim for dim in dims if dim != kept]).items():
+            key = f"{name}_along_{kept}" if kept else name
+            result[key] = means.mean("a repeat", skipna=False)
+            result[f"{key}_error"] = means.std("a repeat", skipna=False, ddof=1) / math.sqrt(
+                _REPEATS
+            )
     return result
 
 
@@ -204,12 +198,10 @@ def _describe_box(box: ParameterSpace, space: ParameterSpace) -> list[str]:
     ranges = ", ".join(f"{name} {describe_range(box.ranges[name])}" for name in cut)
     stated = space.stated(space.sample(_PROBES))
     inside = np.all([_holds(box.ranges[name], stated[name]) for name in cut], axis=0)
-    reason = ""
-    if space.constraints:
-        reason = "; the indices need independent parameters, which the constraints would tie"
+    reason = "; the indices need independent parameters, which the constraints would tie"
     return [
         f"the parameters vary only in a box that is {describe_share(inside.mean())} of the "
-        f"domain, with {ranges}{reason}"
+        f"domain, with {ranges}{reason if space.constraints else ''}"
     ]
 
 
@@ -221,12 +213,11 @@ def _holds(allowed: Any, values: Array) -> Array:
 
 def index_rows(result: "xr.Dataset") -> list[list[str]]:
     """One output's parameters, the most telling first, each with its two indices as text."""
-    rows = []
-    for name in result.parameter.values[np.argsort(-result.total.values, kind="stable")]:
-        own = result.sel(parameter=name)
-        cells = [describe_index(float(own[key]), float(own[f"{key}_error"])) for key in INDICES]
-        rows.append([str(name), *cells])
-    return rows
+    table = result[[*INDICES, *(f"{key}_error" for key in INDICES)]].to_dataframe()
+    return [
+        [str(name), *(describe_index(row[key], row[f"{key}_error"]) for key in INDICES)]
+        for name, row in table.sort_values("total", ascending=False, kind="stable").iterrows()
+    ]
 
 
 def describe_index(value: float, error: float) -> str:

@@ -1,19 +1,18 @@
 """How an emulator's error changes with one of its settings."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import itertools
+from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
-import attrs
 import numpy as np
 
 from emulib.emulator import Emulator
 from emulib.errors import SettingError
-from emulib.parts.part import Part
-from emulib.parts.settings import build, setting_names
+from emulib.parts.settings import build, check_is_emulator
 from emulib.progress import track
 from emulib.storage.datasets import Data, as_table
-from emulib.studies.scoring import Scorer, at_most, learned
+from emulib.studies.scoring import Scorer, at_most, learned, settings
 from emulib.training.held_out import comparable, count_runs, usable
 from emulib.training.splitting import split_table
 
@@ -69,39 +68,32 @@ def sweep(
     path = _path(emulator, setting)
     choices = _labelled(values)
     candidates = [_changed(emulator, path, value) for value in choices.values()]
-    tables = [as_table(data)]
-    if not isinstance(test, Real):
-        if by != "run":
-            raise SettingError(
-                f"by={by!r} says how to split the data, so test must be a share, not a dataset"
-            )
-        tables.append(as_table(test))  # type: ignore[arg-type]
+    if not isinstance(test, Real) and by != "run":
+        raise SettingError(
+            f"by={by!r} says how to split the data, so test must be a share, not a dataset"
+        )
+    given: list[Any] = [data] if isinstance(test, Real) else [data, test]
+    tables = [as_table(each) for each in given]
     scorer = Scorer.of(statistic, [usable(candidates[0], table)[0] for table in tables])
 
-    in_sample, held_out = [], []
-    notes: list[str] = []
+    in_sample, held_out, notes = [], [], []
     for candidate in track(candidates, f"sweeping {setting}"):
-        prepared = []
-        for table in tables:
-            sound, failures = usable(candidate, table)
-            prepared.append(sound)
-            notes += failures
-        if isinstance(test, Real):
-            training, held = split_table(prepared[0], float(test), seed, by)
-        else:
-            training, held = prepared
-        own = at_most(training, most_tested, seed)
-        held = at_most(held, most_tested, seed)
+        sets, failures = zip(*(usable(candidate, table) for table in tables), strict=True)
+        training, held = (
+            split_table(sets[0], float(test), seed, by) if isinstance(test, Real) else sets
+        )
+        own, held = at_most(training, most_tested, seed), at_most(held, most_tested, seed)
         model = learned(candidate, training)
         truth, left_out = comparable(model, held, in_sample=by == "cell")
-        in_sample.append(scorer.overall(model, comparable(model, own, in_sample=True)[0]))
-        held_out.append(scorer.overall(model, truth))
-        notes += left_out
+        in_sample.append(scorer.value(scorer.in_sample(model, own)))
+        held_out.append(scorer.value(scorer.sums(model, truth).sum(axis=-1)))
+        notes += [*itertools.chain(*failures), *left_out]
 
-    runs = count_runs(truth)
-    method = f"on {runs} held-out runs"
+    method = f"on {count_runs(truth)} held-out runs"
     if by == "cell":
-        method = f"on held-out cells of {runs} runs, whose other cells were in training"
+        method = (
+            f"on held-out cells of {count_runs(truth)} runs, whose other cells were in training"
+        )
     dims = ("output", path[-1])
     return xr.Dataset(
         {"in_sample": (dims, np.transpose(in_sample)), "held_out": (dims, np.transpose(held_out))},
@@ -110,27 +102,14 @@ def sweep(
     )
 
 
-def _paths(part: Any) -> Iterator[tuple[str, ...]]:
-    """Every setting of a part, and of the parts among them."""
-    for field in attrs.fields(type(part)):
-        if field.init:
-            yield (field.alias,)
-            inner = getattr(part, field.name)
-            # A plain part, such as a base model, is not fitted again.
-            if isinstance(inner, Part) and inner.kind != "part" and attrs.has(type(inner)):
-                yield from ((field.alias, *path) for path in _paths(inner))
-
-
 def _path(emulator: Emulator, setting: str) -> tuple[str, ...]:
-    if not isinstance(emulator, Emulator):
-        raise SettingError(
-            f"a sweep needs an emulator, such as ReducedBasis(learner), not {emulator!r:.60}"
-        )
-    paths = list(_paths(emulator))
+    """The one path of a setting that is `setting`, or else that ends with it."""
+    check_is_emulator(emulator)
+    paths = [path for path, _ in settings(emulator) if path]
     wanted = tuple(str(setting).split("."))
-    if wanted in paths:
-        return wanted
-    found = [path for path in paths if path[-len(wanted) :] == wanted]
+    found = (
+        [wanted] if wanted in paths else [path for path in paths if path[-len(wanted) :] == wanted]
+    )
     if not found:
         known = ", ".join(dict.fromkeys(path[-1] for path in paths))
         raise SettingError(f"the emulator has no setting {setting!r}; it has: {known}")
@@ -141,22 +120,17 @@ def _path(emulator: Emulator, setting: str) -> tuple[str, ...]:
 
 
 def _changed(part: Any, path: tuple[str, ...], value: Any) -> Any:
-    fields = {field.alias: field.name for field in attrs.fields(type(part))}
-    settings = {alias: getattr(part, fields[alias]) for alias in setting_names(type(part))}
-    settings[path[0]] = _changed(settings[path[0]], path[1:], value) if path[1:] else value
-    return build(type(part), settings)
+    own = {key[0]: setting for key, setting in settings(part) if len(key) == 1}
+    value = _changed(own[path[0]], path[1:], value) if path[1:] else value
+    return build(type(part), own | {path[0]: value})
 
 
 def _labelled(values: Iterable[Any]) -> dict[Any, Any]:
     """Numbers label themselves, and anything else gets its text."""
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise SettingError(f"values must list the values of the setting, not {values!r:.60}")
-    if isinstance(values, Mapping):
-        labels, values = list(values), list(values.values())
-    else:
-        labels = values = [
-            value.item() if isinstance(value, np.generic) else value for value in values
-        ]
+    labels = [each.item() if isinstance(each, np.generic) else each for each in values]
+    values = values.values() if isinstance(values, Mapping) else labels
     if not all(isinstance(label, Real) and not isinstance(label, bool) for label in labels):
         labels = [str(label) for label in labels]
     if not labels or len(set(labels)) < len(labels):

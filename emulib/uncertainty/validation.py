@@ -171,8 +171,7 @@ class Validation:
         """The errors' `summary` at each node of the axis `dim`, or for each "sample"."""
         import xarray as xr
 
-        name = self.output(output).name
-        errors = self._labelled_errors[name]
+        errors = self._labelled_errors[self.output(output).name]
         if dim not in errors.dims:
             raise UnsupportedError(
                 f"{errors.name} has no axis {dim!r}; it has {', '.join(map(str, errors.dims))}"
@@ -304,9 +303,8 @@ class Validation:
         return {"worst_part": size, "worst_part_at": place}
 
     def _explained(self, name: str) -> dict[str, float]:
-        output = self.output(name)
-        true = output.target(self.truth.values[name]).reshape(len(self.truth), -1)
-        squares = (true - output.target(self.predicted[name]).reshape(true.shape)) ** 2
+        true = self.output(name).target(self.truth.values[name]).reshape(len(self.truth), -1)
+        squares = self.residuals(name).reshape(true.shape) ** 2
         # One corrupt run can hold nearly all the variance, so the others are also judged alone.
         order = np.argsort(_mean_of_known(squares, 1))
         better = order[: int(np.ceil(_SHARE_KEPT * len(order)))]

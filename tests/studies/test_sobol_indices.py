@@ -44,7 +44,7 @@ def test_the_indices_of_ishigamis_function_are_the_known_ones_within_their_state
         return np.sin(a) * (1 + 0.1 * c**4) + 7 * np.sin(b) ** 2
 
     model = exact(ishigami, ParameterSpace(dict.fromkeys("abc", (-np.pi, np.pi))))
-    found = emulib.sensitivity(model).sel(output="y")
+    found = emulib.sensitivity(model, samples=8192).sel(output="y")
     for name, known in (("first_order", [0.3139, 0.4424, 0]), ("total", [0.5576, 0.4424, 0.2437])):
         np.testing.assert_allclose(found[name], known, atol=0.02)
         assert (abs(found[name] - known) < 4 * found[f"{name}_error"]).all()
