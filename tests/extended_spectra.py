@@ -18,7 +18,7 @@ EXTENSIONS = {
 }
 
 
-def extended(*varied, source="", **fixed):
+def extended(*varied, notes=None, **fixed):
     """A model of `sigma8` and the `varied` extensions, each of which tilts the spectrum."""
     ranges = {"sigma8": (0.7, 0.9)} | {name: EXTENSIONS[name] for name in varied}
     space = emulib.ParameterSpace(ranges, fixed=HELD | fixed)
@@ -28,5 +28,5 @@ def extended(*varied, source="", **fixed):
     tilt = 0.1 * space.to_unit(points)[:, 1:].sum(axis=1)
     power = power * k ** tilt[:, None, None]
     output = emulib.Output("power", [emulib.Axis("z", z), emulib.Axis("k", k, "1/Mpc")], "Mpc^3")
-    table = emulib.Table(space, points, (output,), {"power": power}, notes={"source": source})
+    table = emulib.Table(space, points, (output,), {"power": power}, notes=notes or {})
     return MatterPower(emulib.ReducedBasis(Polynomial(1))).fit(table, folds=0)

@@ -120,7 +120,7 @@ class Consensus(FormulaEmulator):
             self.training_groups = np.arange(len(self.training_points))
         cards = [model.card for model in self.models if model.card is not None]
         self.card = Card(
-            emulator=" ".join(repr(self).split()),
+            emulator=self,
             space=self.space,
             outputs=self.outputs,
             runs=sum(card.runs for card in cards),
@@ -128,6 +128,11 @@ class Consensus(FormulaEmulator):
             citations=tuple(dict.fromkeys(line for card in cards for line in card.citations)),
             assumptions=tuple(dict.fromkeys(line for card in cards for line in card.assumptions)),
             version=__version__,
+            physics={
+                name: value if all(c.physics.get(name) == value for c in cards) else "none"
+                for card in cards
+                for name, value in card.physics.items()
+            },
         )
 
     def learners(self) -> Iterator[Learner]:

@@ -1,59 +1,53 @@
-"""What becomes of the points outside a model's domain, in every adapter.
+"""What answers at each point: the model inside its domain, and CAMB outside it.
 
-By default a prior is never cut: the model's source computes them. Where it can't, that is an error,
-and one at set-up if the prior shows it. Points are rejected only on request, or if CAMB fails too.
+By default a prior is never cut. Where CAMB can't take the model's place, that is an error, and one
+at set-up if the prior shows it. Points are rejected only on request, or where CAMB rejects them.
 """
 
-import math
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import attrs
+import numpy as np
 
 from emulib.cosmology import MatterPower
-from emulib.cosmology.parameters import spellings
-from emulib.errors import DomainError, SettingError
-from emulib.interfaces import thermal
-from emulib.interfaces.background import spelled_out
-from emulib.interfaces.physics import Rejected
-from emulib.interfaces.source import Source
+from emulib.errors import DomainError, ParameterError, SettingError, UnsupportedError
+from emulib.interfaces import background, source
+from emulib.interfaces.background import Background, CambBackground, Rejected
+from emulib.interfaces.grids import Needs
+from emulib.interfaces.physics import FLUID, PERTURBATIONS, matches
+from emulib.interfaces.points import Point
+from emulib.numerics.arrays import Array
 
 PRIOR_DRAWS = 400
 EDGE = 0.00135
 """The share of a prior that lies beyond three sigma on one side."""
-_NOT_BACKGROUND = (*spellings("As"), "ns", "nrun", "logT_AGN", "A_baryon", "eta_baryon")
-
-
-class Needs(NamedTuple):
-    """What a run takes from the model, beside the background, which has no domain."""
-
-    spectra: bool = True
-    """Whether it takes anything that needs perturbations, such as sigma8."""
-    weyl: bool = False
-    rdrag: bool = False
-    zmax: float = math.inf
 
 
 class Universe(NamedTuple):
-    """One cosmology, and the model that answers for it: the emulator, or a run of its source."""
+    """One cosmology, and what answers for it."""
 
     model: MatterPower
-    cosmology: dict[str, Any]
-    derived: dict[str, Any]
-    """Every spelling of the parameters, and `rdrag` if that is needed."""
+    """The emulator, or a run of CAMB."""
+    inputs: dict[str, Any]
+    """The keywords for its methods."""
+    background: CambBackground
+    """Its `cosmology` has the parameters in every spelling that the model can work out."""
 
 
-def _answered_by(model: MatterPower, cosmology: dict[str, Any]) -> Universe:
-    return Universe(model, cosmology, model.space.fixed | model.derived(**cosmology))
-
-
-def check_choice(outside: Any) -> str:
+def check_outside(outside: Any) -> str:
     """The option `outside`, which every adapter has."""
     if outside not in ("compute", "reject"):
         raise SettingError(f"outside must be 'compute' or 'reject', not {outside!r:.40}")
     return str(outside)
+
+
+def edges(draws: Array, ends: Array) -> list[Array]:
+    """The points with one parameter at one of its two `ends`, and the rest at the draws' median."""
+    middle = np.median(draws, axis=0)
+    return [np.where(one, end, middle) for one in np.eye(len(middle), dtype=bool) for end in ends]
 
 
 @attrs.define
@@ -64,39 +58,43 @@ class Coverage:
     """
 
     model: MatterPower
-    outside: str = attrs.field(converter=check_choice)
+    outside: str = attrs.field(converter=check_outside)
     to_reject: str | None = None
     points: int = attrs.field(default=0, init=False)
     computed: Counter[str] = attrs.field(factory=Counter, init=False)
     rejected: Counter[str] = attrs.field(factory=Counter, init=False)
 
-    def universe(self, cosmology: dict[str, Any], needs: Needs) -> Universe:
+    def universe(self, point: Point, needs: Needs) -> Universe:
         """The universe at a point.
 
         Raises
         ------
         Rejected
-            If it is outside the domain, and that was asked for or CAMB fails there.
+            If CAMB rejects the point; or if it is outside the domain, and that was asked for.
         DomainError
-            If it is outside the domain, and the source can't be run.
+            If it is outside the domain, and CAMB can't take the model's place.
+        UnsupportedError
+            If the model lacks its physics.
         """
         self.points += 1
         try:
-            universe = self._emulated(cosmology, needs)
-        except DomainError as error:
-            return self._computed(cosmology, needs, error)
-        return self._with_rdrag(universe, needs)
+            universe = self._emulated_or_computed(point, needs)
+            if point.needs_camb:  # so that it fails here, and not inside a likelihood
+                universe.background.camb_results()
+        except Rejected as error:
+            self.rejected[error.name or "which CAMB fails"] += 1
+            raise
+        return universe
 
-    def _computed(self, cosmology: dict[str, Any], needs: Needs, refusal: DomainError) -> Universe:
-        cause, source = refusal.name or "other limits", self._source()
-        if not all(isinstance(v, str) or math.isfinite(v) for v in cosmology.values()):
-            self.rejected[cause] += 1
-            raise Rejected(str(refusal), refusal.name) from None
-        if source is None:
-            self.rejected[cause] += 1
-            if self.outside == "reject":
-                raise Rejected(str(refusal), refusal.name) from None
-            raise DomainError(f"{refusal}\n{self._way_out()}", refusal.name) from None
+    def _emulated_or_computed(self, point: Point, needs: Needs) -> Universe:
+        try:
+            return self._emulated(point, needs)
+        except DomainError as error:
+            refusal, cause = error, error.name or "other limits"
+        if isinstance(refusal, Rejected) or self.outside == "reject":
+            raise Rejected(str(refusal), cause)
+        if self._obstacle():
+            raise DomainError(f"{refusal}\n{self._obstacle()}", refusal.name)
         if self.to_reject is None and not self.computed:  # there was no set-up to say so
             warnings.warn(
                 f"{refusal}\nCAMB computes such cosmologies, which takes seconds; "
@@ -104,86 +102,89 @@ class Coverage:
                 stacklevel=2,
             )
         try:
-            if needs.spectra:
-                universe = _answered_by(source.run(cosmology, needs.zmax, needs.weyl), cosmology)
-            else:
-                universe = Universe(self.model, cosmology, spelled_out(self.model, cosmology))
-            universe = self._with_rdrag(universe, needs)
+            model = source.run_camb(self.model, point.inputs, needs) if needs.spectra else None
         except DomainError as failure:
-            self.rejected["which CAMB fails"] += 1
-            raise Rejected(f"{refusal}; and {failure}", refusal.name) from None
+            raise Rejected(f"{refusal}; and {failure}") from None
         self.computed[cause] += 1
-        return universe
+        if model is None:  # only rdrag is needed, which the background finds by itself
+            return self._emulated(point, attrs.evolve(needs, rdrag=False))
+        return _answered_by(model, point)
 
-    def _emulated(self, cosmology: dict[str, Any], needs: Needs) -> Universe:
+    def _emulated(self, point: Point, needs: Needs) -> Universe:
         model = self.model
+        if needs.spectra and point.refusals:
+            raise UnsupportedError(next(iter(point.refusals.values())))
+        obstacles = [why for n, why in point.refusals.items() if not matches(n, PERTURBATIONS)]
+        emulates_rdrag = needs.rdrag and model.has("rdrag") and not obstacles
+        if point.needs_camb or (needs.rdrag and not emulates_rdrag):
+            cause = f"With {model.label}, {'rdrag' if needs.rdrag else 'the background'}"
+            background.check_camb(cause, f"note that {obstacles[0]}" if obstacles else "remove it")
+        _check_fluid(point)
         if needs.spectra:
-            return _answered_by(model, cosmology)
-        derived = spelled_out(model, cosmology)
-        if needs.rdrag and model.has("rdrag"):
-            derived["rdrag"] = model.derived(**self._typical(cosmology))["rdrag"]
-        return Universe(model, cosmology, derived)
+            try:
+                return _answered_by(model, point)
+            except DomainError:
+                background.possible(model, point.cosmology)
+                raise
 
-    def _typical(self, cosmology: Mapping[str, Any]) -> dict[str, Any]:
-        """The same background, with the rest at the middle of the domain."""
-        ranges = self.model.space.ranges
-        middle = {name: sum(ranges[name]) / 2 for name in _NOT_BACKGROUND if name in ranges}
-        return middle | {name: v for name, v in cosmology.items() if name not in _NOT_BACKGROUND}
+        spelled = background.possible(model, point.cosmology)
+        if not {"h", "ombh2", "omch2"} <= spelled.keys():
+            raise ParameterError("the background needs H0, and the densities of baryons and matter")
+        if emulates_rdrag:  # the primordial spectrum and the feedback may be anything
+            ranges = model.space.ranges
+            inputs = {n: sum(ranges[n]) / 2 for n in ranges if matches(n, PERTURBATIONS)}
+            inputs |= {n: v for n, v in point.inputs.items() if not matches(n, PERTURBATIONS)}
+            spelled["rdrag"] = model.derived(**inputs)["rdrag"]
+        kind = CambBackground if point.needs_camb else Background
+        return Universe(model, point.inputs, kind(spelled, point.settings))
 
-    def _with_rdrag(self, universe: Universe, needs: Needs) -> Universe:
-        if needs.rdrag and "rdrag" not in universe.derived:
-            history = thermal.ThermalHistory(spelled_out(self.model, universe.cosmology))
-            universe.derived["rdrag"] = history["rdrag"]
-        return universe
-
-    def _source(self) -> Source | None:
-        return Source.of(self.model) if self.outside == "compute" and thermal.has_camb() else None
-
-    def _way_out(self) -> str:
-        if Source.of(self.model) is None:
+    def _obstacle(self) -> str:
+        """Why CAMB can't compute the points outside the domain, or ""."""
+        if not source.is_camb(self.model):
             lack = f"The source of {self.model.label} is not a code that emulib can run there"
-        else:
+        elif not background.has_camb():
             lack = "CAMB would compute such points, and is not installed (`pip install camb`)"
-        if self.to_reject is None:
-            return lack
-        return f"{lack}. Narrow the prior, or set {self.to_reject} to cut it to the domain."
+        else:
+            return ""
+        way_out = f". Narrow the prior, or set {self.to_reject} to cut it to the domain."
+        return lack + way_out if self.to_reject else lack
 
     def check_prior(
-        self, draws: Iterable[dict[str, Any]], edges: Iterable[dict[str, Any]], needs: Needs
-    ) -> str:
-        """A warning of where a prior exceeds the domain, or "".
+        self, draws: Sequence[Any], ends: Iterable[Any], read: Callable[[Any], Point], needs: Needs
+    ) -> list[str]:
+        """Warnings of where a prior exceeds the domain, and of where CAMB rejects it.
 
-        Random `draws` of the cosmology measure the share. `edges`, each with one parameter at an
-        end of its prior, find a sliver that the draws would miss.
+        Random `draws` measure the shares, and the points at the prior's `ends` find a sliver that
+        the draws would miss. `read` makes a `Point` of each.
 
         Raises
         ------
         SettingError
-            If it does, and those points can be neither computed nor rejected.
+            If it exceeds the domain, and those points can be neither computed nor rejected.
         """
-        drawn = [self._refusal(cosmology, needs) for cosmology in draws]
-        refusals = [*drawn, *(self._refusal(cosmology, needs) for cosmology in edges)]
-        examples = {error.name: str(error) for error in refusals if error is not None}
-        if not examples:
-            return ""
-        share = sum(error is not None for error in drawn) / max(len(drawn), 1)
-        part = f"About {share:.0%}" if share >= 0.01 else "Under 1%"
-        headline = (
-            f"{part} of the prior lies outside the domain of {self.model.label}. For example:"
-        )
-        text = "\n  ".join([headline, *examples.values()])
-        if self.outside == "reject":
-            return f"{text}\nThose points will be rejected."
-        if self._source() is None:
-            raise SettingError(f"{text}\n{self._way_out()}")
-        return f"{text}\nCAMB will compute those points, at its own speed."
+        impossible: dict[int, DomainError] = {}
+        outside: dict[int, DomainError] = {}
+        for number, given in enumerate([*draws, *ends]):
+            try:
+                self._emulated(read(given), needs)
+            except DomainError as error:
+                (impossible if isinstance(error, Rejected) else outside)[number] = error
 
-    def _refusal(self, cosmology: dict[str, Any], needs: Needs) -> DomainError | None:
-        try:
-            self._emulated(cosmology, needs)
-        except DomainError as error:
-            return error
-        return None
+        def summary(errors: dict[int, DomainError], fate: str) -> str:
+            share = sum(number < len(draws) for number in errors) / max(len(draws), 1)
+            part = f"About {share:.0%}" if share >= 0.01 else "Under 1%"
+            examples = {error.name: str(error) for error in errors.values()}
+            return "\n  ".join([f"{part} of the prior {fate}. For example:", *examples.values()])
+
+        found = [summary(impossible, "is rejected, as CAMB rejects it")] if impossible else []
+        if not outside:
+            return found
+        text = summary(outside, f"lies outside the domain of {self.model.label}")
+        if self.outside == "reject":
+            return [*found, f"{text}\nThose points will be rejected."]
+        if self._obstacle():
+            raise SettingError(f"{text}\n{self._obstacle()}")
+        return [*found, f"{text}\nCAMB will compute those points, at its own speed."]
 
     def __str__(self) -> str:
         inside = self.points - self.computed.total() - self.rejected.total()
@@ -193,3 +194,20 @@ class Coverage:
                 counts = ", ".join(f"{count} for {cause}" for cause, count in causes.most_common())
                 parts.append(f"outside its domain and {fate}: {counts}")
         return "; ".join(parts)
+
+
+def _answered_by(model: MatterPower, point: Point) -> Universe:
+    derived = model.space.fixed | model.derived(**point.inputs)
+    return Universe(model, point.inputs, Background(derived, point.settings))
+
+
+def _check_fluid(point: Point) -> None:
+    """CAMB's default dark energy is a fluid, whose w may be below -1 only if it is constant."""
+    kind = point.settings.get("dark_energy_model")
+    w0, wa = point.cosmology.get("w0", -1.0), point.cosmology.get("wa", 0.0)
+    if getattr(kind, "__name__", kind) in FLUID and wa and min(w0, w0 + wa) < -1 - 1e-6:
+        raise Rejected(
+            f"w={w0:.6g} with wa={wa:.6g} reaches below -1, which CAMB's default fluid can't; to "
+            "allow that, choose PPF (dark_energy_model: ppf in Cobaya, use_ppf_w = T in CosmoSIS)",
+            "w below -1 in a fluid",
+        )

@@ -5,11 +5,13 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import attrs
 import numpy as np
 
 from emulib.cosmology import MatterPower
 from emulib.cosmology.parameters import check_flat
 from emulib.cosmology.power.layout import WEYL
+from emulib.cosmology.theory.linear_theory import has_linear_theory
 from emulib.data.arguments import in_units
 from emulib.data.outputs import Axis
 from emulib.errors import ParameterError, UnsupportedError
@@ -26,6 +28,8 @@ _LINEAR = {"delta_tot": "power_linear", "delta_nonu": "power_linear_cold", "Weyl
 _TAIL_STEP, _EARLY_STEP = 0.05, 0.1
 """In ln k, and in ln(1 + z)."""
 _LATE_REDSHIFTS = 48
+_CAMB_KMIN = 5e-5
+"""In 1/Mpc, where CAMB's tables start."""
 
 _shipped = functools.cache(load)
 
@@ -50,13 +54,28 @@ class Kind(NamedTuple):
         return (-1) ** self.fields.count("Weyl")
 
 
+@attrs.define
+class Needs:
+    """What a run takes from the model, beside the background."""
+
+    kinds: set[Kind] = attrs.field(factory=set)
+    spectra: bool = True
+    """Whether it takes anything that needs perturbations, such as sigma8."""
+    rdrag: bool = False
+    zmax: float = np.inf
+    kmax: float = np.inf
+    """In 1/Mpc, where the user's own CAMB would stop."""
+
+    @property
+    def nonlinear(self) -> bool:
+        """Whether it takes a non-linear spectrum."""
+        return any(kind.nonlinear for kind in self.kinds)
+
+
 def matter_power(model: MatterPower | PathLike) -> MatterPower:
     """The model itself, or the one that `emulib.load` finds. A shipped one is read only once."""
-    found: Any = model
-    if isinstance(model, str) and is_shipped(model.split("@")[0]):
-        found = _shipped(model)
-    elif isinstance(model, str | os.PathLike):
-        found = load(model)
+    read = _shipped if isinstance(model, str) and is_shipped(model.split("@")[0]) else load
+    found = read(model) if isinstance(model, str | os.PathLike) else model
     if not isinstance(found, MatterPower):
         raise UnsupportedError(
             f"{model!r:.60} is not a model of the matter power spectrum, such as 'hmcode'"
@@ -144,6 +163,12 @@ def k_limits(model: MatterPower, kind: Kind, h: float) -> Array:
     """The ends of the trained range, in 1/Mpc."""
     axis = axes(model, kind)[1]
     return axis.values[[0, -1]] * (h if axis.units == "h/Mpc" else 1.0)
+
+
+def lowest_k(model: MatterPower, kind: Kind, h: float) -> float:
+    """In 1/Mpc, where an interpolator starts unasked: as CAMB's does, if the model has the tail."""
+    start = k_limits(model, kind, h)[0]
+    return min(start, _CAMB_KMIN) if has_linear_theory(model.space) else start
 
 
 def table(

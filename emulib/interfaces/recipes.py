@@ -1,77 +1,65 @@
-"""The recipes for the non-linear spectrum: the model that has one, and the one that a model has."""
+"""The recipes for the non-linear spectrum, by their names in CAMB's `halofit_version`."""
 
-import re
+from collections.abc import Collection, Mapping
 
 from emulib.cosmology import MatterPower
 from emulib.errors import SettingError, UnsupportedError
 
 MODELS = {"mead2020": "hmcode", "mead2016": "hmcode2016", "takahashi": "halofit"}
-"""The shipped model for each of CAMB's recipes. The simulator `camb` has the same names."""
-
-_OTHER_NAMES = {"mead": "mead2016", "mead2020_feedback": "mead2020"}
-_N_BODY = "n.?body"
-_ON_A_CARD = {
-    "mead2020": r"hmcode.?2020|mead2020",
-    "mead2016": r"hmcode.?2016|mead2016",
-    "takahashi": r"takahashi",
-}
+"""The shipped model for each recipe. The simulator `camb` has the same names."""
+_SYNONYMS: dict[str | None, str] = {"mead": "mead2016", "mead2020_feedback": "mead2020"}
 
 
 def model_for(version: str | None) -> str:
-    """The shipped model for CAMB's `halofit_version`.
-
-    Where there is none it is `hmcode`, whose linear spectra still serve: see `check_recipe`.
-    """
-    return MODELS.get(_plain(version), "hmcode")
-
-
-def _plain(version: str | None) -> str:
-    return _OTHER_NAMES.get(str(version), str(version))
+    """The shipped model for a recipe. For any other, `hmcode`'s linear spectra still serve."""
+    return MODELS.get(_SYNONYMS.get(version, str(version)), "hmcode")
 
 
 def recipe(model: MatterPower) -> str | None:
-    """CAMB's name for the recipe of the model's non-linear spectrum; None for N-body runs."""
-    source = model.card.source if model.card else ""
-    # A source with several recipes names that of `power` first. Joined datasets have a line each.
-    found = {_first_recipe(line) for line in source.splitlines()} or {None}
-    if found != {None} or re.search(_N_BODY, source, re.IGNORECASE):
-        return found.pop() if len(found) == 1 else None
-    # These parameters exist only in HMcode.
-    if "logT_AGN" in model.space:
-        return "mead2020"
-    return "mead2016" if "A_baryon" in model.space else None
+    """The recipe of a model's non-linear spectrum; None for another source, such as N-body runs.
 
-
-def _first_recipe(text: str) -> str | None:
-    patterns = [f"(?P<{name}>{pattern})" for name, pattern in _ON_A_CARD.items()]
-    match = re.search("|".join([_N_BODY, *patterns]), text, re.IGNORECASE)
-    return match.lastgroup if match else None
-
-
-def check_recipe(model: MatterPower, version: str, feedback: bool, where: str, opt_in: str) -> None:
-    """Refuse CAMB's `halofit_version` unless the model's non-linear spectrum is that one.
-
-    `feedback` says whether logT_AGN is given. `where` names the setting, and `opt_in` is the way
-    to keep it for CAMB alone.
+    It is the `halofit_version` in the card's `physics`. Where that is not stated, a parameter that
+    only one version of HMcode has implies it.
     """
-    own, wanted = recipe(model), _plain(version)
-    if version == "mead2020_feedback" and "logT_AGN" not in model.space:
-        raise UnsupportedError(
-            f"{model.label} has no baryonic feedback; remove {where}, or use the model 'hmcode'"
-        )
-    if wanted != own:
-        has = f"is that of {own}" if own else "is none of CAMB's"
-        other = (
-            f"use the model {MODELS[wanted]!r}"
-            if wanted in MODELS
-            else f"choose from {', '.join(MODELS)}"
-        )
-        raise UnsupportedError(
-            f"{where} asks for {version}, and the non-linear spectrum of {model.label} {has}; "
-            f"remove it, {other}, or {opt_in}"
-        )
-    if version == "mead2020" and (feedback or "logT_AGN" in model.space.fixed):
-        raise SettingError(
-            f"{where} asks for mead2020, which has no feedback, and logT_AGN is given; set it to "
-            "mead2020_feedback, or remove one of them"
-        )
+    space = model.space
+    implied = "mead2020" if "logT_AGN" in space else "mead2016" if "A_baryon" in space else None
+    version = model.card.physics.get("halofit_version", implied) if model.card else implied
+    return next((name for name in (version, _SYNONYMS.get(version)) if name in MODELS), None)
+
+
+def check_recipes(
+    model: MatterPower, versions: Mapping[str, str], feedback: bool, opt_in: str
+) -> None:
+    """Refuse a recipe that is not that of the model's non-linear spectrum.
+
+    `versions` has each one that is asked for, by the name of the setting that asks. `feedback` says
+    whether logT_AGN is given, and `opt_in` is the way to keep a recipe for CAMB alone.
+    """
+    for where, version in versions.items():
+        own, wanted = recipe(model), _SYNONYMS.get(version, version)
+        if version == "mead2020_feedback" and "logT_AGN" not in model.space:
+            raise UnsupportedError(
+                f"{model.label} has no baryonic feedback; remove {where}, or use the model 'hmcode'"
+            )
+        if wanted != own:
+            has = f"is that of {own}" if own else "is none of CAMB's"
+            other = f"use the model {MODELS[wanted]!r}" if wanted in MODELS else ""
+            raise UnsupportedError(
+                f"{where} asks for {version}, and the non-linear spectrum of {model.label} {has}; "
+                f"remove it, {other or 'choose from ' + ', '.join(MODELS)}, or {opt_in}"
+            )
+        if version == "mead2020" and (feedback or "logT_AGN" in model.space.fixed):
+            raise SettingError(
+                f"{where} asks for mead2020, which has no feedback, and logT_AGN is given; set it "
+                "to mead2020_feedback, or remove one of them"
+            )
+
+
+def feedback_warnings(model: MatterPower, versions: Collection[str], feedback: bool) -> list[str]:
+    """What to tell a user who gives logT_AGN and names no recipe, which CAMB takes otherwise."""
+    warning = (
+        f"logT_AGN is given with no halofit_version. {model.label} applies that feedback, and CAMB "
+        "would ignore it, so their spectra differ by up to tens of per cent; set halofit_version "
+        "to mead2020_feedback to have it in both."
+    )
+    return [warning] if feedback and not versions and recipe(model) == "mead2020" else []

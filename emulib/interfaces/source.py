@@ -1,113 +1,108 @@
-"""Runs the code that a model was trained on, for a cosmology that the model does not cover."""
+"""Runs CAMB for a cosmology that a model of its runs does not cover.
 
-import re
+It does no more than the user's own CAMB would: it stops at the same kmax, computes only the spectra
+that are used, and keeps the transfer functions while only the primordial spectrum or the feedback
+changes.
+"""
+
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 import attrs
 import numpy as np
 
 from emulib.cosmology import MatterPower
 from emulib.cosmology.parameters import own_names, spellings, unmentioned
-from emulib.cosmology.power.layout import WEYL
 from emulib.data.outputs import Output, shared_axes
 from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
 from emulib.emulator import Axes
 from emulib.emulators.bin_smoothed import BinSmoothed
 from emulib.emulators.formula_emulator import FormulaEmulator
-from emulib.errors import DomainError
 from emulib.interfaces import recipes
-from emulib.interfaces.thermal import camb_may_fail
+from emulib.interfaces.background import Rejected, camb_may_fail
+from emulib.interfaces.grids import Needs
+from emulib.interfaces.physics import PERTURBATIONS, matches
 from emulib.numerics.arrays import Array
 from emulib.numerics.namespace import xp
 from emulib.numerics.splines import Spline
 from emulib.parts.lookup import lookup
 
-_OUR_SIMULATOR = re.compile(r"CAMB \S+, [^;\n]+; .*linear kmax (?P<kmax>[\d.e+]+)/Mpc.*")
-"""The `source` that the simulator `camb` writes."""
-_SPARE_REDSHIFTS = 2
-"""Nodes past the last redshift that is needed, so that it is not at the end of a spline."""
+_KMAX_RANGE = (1.0, 100.0)
+"""In 1/Mpc: from what sigma8 needs, to what gives HMcode to 0.1%."""
+_transfers: dict[tuple[Any, ...], Any] = {}
+"""Those of the last two points: a sampler that refuses a step goes back to the one before."""
 
 
 @attrs.define(eq=False)
 class _OneRun(FormulaEmulator):
     """Interpolates a table's only run along its axes, whatever the point."""
 
-    coefficients: dict[str, Array] = attrs.field(init=False, factory=dict, repr=False)
+    logs: dict[str, Array] = attrs.field(init=False, repr=False)
 
     def learn(self, table: Table) -> None:
-        for output in table.outputs:
-            values = output.target(table.values[output.name])
-            for dim, axis in enumerate(output.axes, 1):
-                values = Spline.on(axis).coefficients(values, dim)
-            self.coefficients[output.name] = values
+        self.logs = {o.name: o.target(table.values[o.name]) for o in table.outputs}
 
     def formula(self, output: Output, points: Array, axes: Axes) -> Array:
-        values = self.coefficients[output.name]
+        values = self.logs[output.name]
+        for dim, spline in enumerate(map(Spline.on, output.axes), 1):
+            values = spline.coefficients(values, dim)
         for dim, axis in enumerate(output.axes, 1):
             values = Spline.on(axis).evaluate(values, dim, axes[axis.name])
         return xp.broadcast_to(values, (len(points), *values.shape[1:]))
 
 
-@attrs.frozen
-class Source:
-    """CAMB, with the recipe, the accuracy and the nodes of the runs that trained `model`."""
+def is_camb(model: MatterPower) -> bool:
+    """Whether the simulator `camb` made the model's runs, and can make what the model predicts."""
+    return (
+        model.card is not None
+        and model.card.physics.get("simulator") == "camb"
+        and (recipes.recipe(model) is not None or not model.has("power"))
+        and not own_names(model.space)
+        and not isinstance(model.emulator, BinSmoothed)
+        and shared_axes(model.outputs)["k"].units == "1/Mpc"
+    )
 
-    model: MatterPower
-    nonlinear: str
-    kmax: float
 
-    @classmethod
-    def of(cls, model: MatterPower) -> Self | None:
-        """The source that the model's card names, if it is one that can be run again."""
-        lines = model.card.source.splitlines() if model.card else []
-        runs = [_OUR_SIMULATOR.fullmatch(line) for line in lines]
-        if not runs or not all(runs) or own_names(model.space):
-            return None
-        recipe = recipes.recipe(model)
-        if isinstance(model.emulator, BinSmoothed) or (recipe is None and model.has("power")):
-            return None
-        if shared_axes(model.outputs)["k"].units != "1/Mpc":
-            return None
-        kmax = max(float(run["kmax"]) for run in runs if run)
-        return cls(model, recipes.MODELS[recipe] if recipe else "none", kmax)
+def run_camb(model: MatterPower, cosmology: Mapping[str, Any], needs: Needs) -> MatterPower:
+    """A model that meets `needs`, for this cosmology alone. Where CAMB fails, it is `Rejected`."""
+    given = unmentioned(model.space.fixed, cosmology) | dict(cosmology)
+    axes, kmax = shared_axes(model.outputs), float(np.clip(needs.kmax, *_KMAX_RANGE))
+    z = np.sort(axes["z"].values)
+    simulator = lookup("simulator", "camb")(
+        ParameterSpace({}, fixed=given),
+        k=np.unique(np.minimum(axes["k"].values, kmax)),
+        z=z[: max(np.searchsorted(z, needs.zmax) + 2, 4)],  # a spare node keeps a spline accurate
+        nonlinear=recipes.MODELS.get(str(recipes.recipe(model)), "none"),
+        kmax=kmax,
+    )
+    # Each non-linear spectrum takes as long as all the rest, so only the one in use is computed.
+    nonlinear = "power_feedback" if "logT_AGN" in given else "power"
+    wanted = {name for kind in needs.kinds for name in kind.outputs}
+    wanted |= {"power_linear", "sigma8_z", "fsigma8", "rdrag", "As", "sigma8"}
+    names = {nonlinear if name == "power" else name for name in wanted}
 
-    def run(self, cosmology: Mapping[str, Any], zmax: float, weyl: bool) -> MatterPower:
-        """A model that answers, up to `zmax`, for this cosmology alone.
+    slow = {name: value for name, value in given.items() if not matches(name, PERTURBATIONS)}
+    key = (*slow.items(), *simulator.z, kmax, simulator.nonlinear)
+    with camb_may_fail(), np.errstate(invalid="ignore", divide="ignore"):
+        checked = simulator.cosmology({})
+        # They are taken out while in use, so that no two threads share them.
+        transfers = _transfers.pop(key, None) or simulator.transfer_functions(checked)
+        found = simulator.from_transfers(transfers, checked, names)
+    _transfers[key] = transfers
+    for old in list(_transfers)[:-2]:
+        _transfers.pop(old, None)
+    for name, values in found.items():
+        if not np.all((values > 0) & (values < np.inf)):
+            raise Rejected(f"CAMB failed: its {name} is not positive and finite")
 
-        Raises
-        ------
-        DomainError
-            If CAMB has no answer either.
-        """
-        given = unmentioned(self.model.space.fixed, cosmology) | dict(cosmology)
-        axes = shared_axes(self.model.outputs)
-        redshifts = np.sort(axes["z"].values)
-        simulator = lookup("simulator", "camb")(
-            ParameterSpace({}, fixed=given),
-            k=np.sort(axes["k"].values),
-            z=redshifts[: np.searchsorted(redshifts, zmax) + 1 + _SPARE_REDSHIFTS],
-            nonlinear="all" if weyl else self.nonlinear,
-            kmax=self.kmax,
-        )
-        with camb_may_fail(), np.errstate(invalid="ignore", divide="ignore"):
-            found = dict(simulator.run())
-        if f"power_{self.nonlinear}" in found:  # with every recipe, `power` is HMcode-2020's
-            found["power"] = found[f"power_{self.nonlinear}"]
-
-        outputs = [o for o in simulator.outputs if self.model.has(o.name) and o.axes]
-        outputs = [o for o in outputs if weyl or o.name != WEYL] + [Output("As", log=True)]
-        values = {output.name: np.array([found[output.name]]) for output in outputs}
-        for name, array in values.items():
-            if not ((array > 0) & (array < np.inf)).all():
-                raise DomainError(f"CAMB failed: its {name} is not positive and finite")
-
-        # A model needs a parameter that varies. It is only ever asked at the middle of this range.
-        sigma8 = float(found["sigma8"])
-        held = {name: v for name, v in simulator.space.fixed.items() if name not in spellings("As")}
-        space = ParameterSpace({"sigma8": (0.99 * sigma8, 1.01 * sigma8)}, fixed=held)
-        table = Table(space, np.array([[sigma8]]), tuple(outputs), values)
-        model = MatterPower(_OneRun()).fitted_copy(table)
-        model.label = self.model.label
-        return model
+    # A model needs a parameter that varies. It is only ever asked at the middle of this range.
+    sigma8 = float(found.pop("sigma8"))
+    held = {name: v for name, v in simulator.space.fixed.items() if name not in spellings("As")}
+    space = ParameterSpace({"sigma8": (0.99 * sigma8, 1.01 * sigma8)}, fixed=held)
+    found |= {"power": found[nonlinear]} if nonlinear in found else {}
+    outputs = tuple(attrs.evolve(simulator.output_named(name), ignores=()) for name in found)
+    table = Table(space, np.array([[sigma8]]), outputs, {n: np.array([found[n]]) for n in found})
+    computed = MatterPower(_OneRun()).fitted_copy(table)
+    computed.label = model.label
+    return computed

@@ -9,11 +9,14 @@ a child whose class is gone. A new field that has a default needs no migration.
 The files in tests/storage/format_* hold every class that a release could save.
 """
 
-from collections.abc import Callable
+import json
+import re
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 import attrs
 
+from emulib.errors import DatasetError
 from emulib.parts.lookup import names
 
 
@@ -71,3 +74,50 @@ def migrated(part: Stored, version: int) -> Stored:
 def _basis(part: Stored) -> Stored:
     """These fields said where single precision would do."""
     return part.without("near", "single")
+
+
+_TITLES = {
+    "HMcode-2020": "mead2020",
+    "Halofit (Takahashi)": "takahashi",
+    "HMcode-2016": "mead2016",
+}
+_TITLE = "|".join(map(re.escape, [*_TITLES, "linear theory"]))
+_SOURCE = re.compile(
+    rf"(?P<emulated>an emulator trained on \d+ runs of: )*(?:"
+    rf"(?P<code>CAMB|CLASS) \S+, (?P<title>{_TITLE})(?:, (?:{_TITLE}))*; "
+    r"(?:flat, )?PPF dark energy, (?:three degenerate neutrinos, )?pivot 0\.05/Mpc, "
+    r"linear kmax [\d.e+]+/Mpc(?:, default accuracy|, neutrinos as a fluid)?"
+    rf"|CCL \S+, (?P<in_ccl>{_TITLE})?[^;]*; flat, three degenerate neutrinos"
+    r"|(?:GokuNEmu|Dark Emulator 2) \S+, an emulator of N-body runs|N-body: .+, \d+ runs \(.*\))"
+)
+"""A line of the `source` that our simulators of spectra, and `nbody`, wrote in formats 1 and 2."""
+
+
+def physics_of(notes: Mapping[str, Any]) -> dict[str, Any]:
+    """The `physics` among a dataset's attributes: see `Card`.
+
+    Older datasets lack it. Theirs follows from a `source` that one of our own simulators wrote,
+    word for word, with a line for each dataset that was joined. No other text says anything.
+    """
+    if "physics" in notes:
+        try:
+            return dict(json.loads(notes["physics"]))
+        except (TypeError, ValueError):
+            raise DatasetError(
+                f"the attribute physics is {notes['physics']!r:.60}, and must be JSON such as "
+                '\'{"halofit_version": "takahashi"}\''
+            ) from None
+    lines = [_SOURCE.fullmatch(line) for line in str(notes.get("source", "")).splitlines()]
+    if not any(lines):
+        return {}
+    versions = {line and _TITLES.get(line["title"] or line["in_ccl"]) for line in lines}
+    physics = {"halofit_version": (len(versions) == 1 and versions.pop()) or "none"}
+    is_camb = all(line and line["code"] == "CAMB" and not line["emulated"] for line in lines)
+    return physics | ({"simulator": "camb"} if is_camb else {})
+
+
+@migration("part", "card", up_to=2)
+def _card(part: Stored) -> Stored:
+    """A card did not store the physics of its runs."""
+    part.fields["physics"] = physics_of({"source": part.fields.get("source", "")})
+    return part

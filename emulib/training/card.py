@@ -1,5 +1,6 @@
 """The model card: where a model comes from, where it holds, and how wrong it was measured to be."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -18,14 +19,28 @@ _METHODS = {"Pointwise(learner=GradientBoosting": "Mohammed and Verma 2015, arXi
 """The papers behind ways to build a model, by how a card's `emulator` writes them."""
 
 
+def _settings(value: Any) -> str:
+    """A model as the call that would make it: its settings, and nothing that it has learned."""
+    if isinstance(value, list | tuple) and any(isinstance(item, Part) for item in value):
+        return f"[{', '.join(map(_settings, value))}]"
+    if not isinstance(value, Part) or "by attrs" not in str(value.__repr__.__doc__):  # its own repr
+        return " ".join(repr(value).split())
+    settings = [
+        f"{field.name}={show(getattr(value, field.name))}"
+        for field in attrs.fields(type(value))
+        if field.init and (show := _settings if field.repr is True else field.repr)
+    ]
+    return f"{type(value).__name__}({', '.join(settings)})"
+
+
 @attrs.frozen
 class Card(Part):
-    """What a model records of itself. Printing a card shows all of it.
+    """What a model records of itself. Printing a card starts with how accurate the model is.
 
     Parameters
     ----------
-    emulator : str
-        The model's settings.
+    emulator : str or Emulator
+        The model's settings. Of an emulator, only those are kept, as text.
     space : ParameterSpace
         Its domain.
     outputs : tuple of Output
@@ -43,6 +58,10 @@ class Card(Part):
         The version of emulib that trained it.
     method : tuple of str
         How it was made, beyond its settings: what was chosen from the data, and any base model.
+    physics : dict
+        What programs must know of the runs, from the JSON in the dataset's attribute `physics`. For
+        spectra, `halofit_version` is CAMB's name for the non-linear recipe, or "none", and
+        `simulator` is "camb" if that one can make such runs again.
 
     Examples
     --------
@@ -50,7 +69,7 @@ class Card(Part):
     """
 
     name = "card"
-    emulator: str
+    emulator: str = attrs.field(converter=lambda x: x if isinstance(x, str) else _settings(x))
     space: ParameterSpace
     outputs: tuple[Output, ...]
     runs: int
@@ -61,6 +80,7 @@ class Card(Part):
     checks: tuple[dict[str, Any], ...] = attrs.field(default=(), hash=False)
     version: str = ""
     method: tuple[str, ...] = ()
+    physics: dict[str, Any] = attrs.field(factory=dict, hash=False)
 
     @property
     def errors(self) -> dict[str, dict[str, Any]]:
@@ -84,29 +104,34 @@ class Card(Part):
         """What a dataset made with this model records of its origin, after `prefix`."""
         origin = self.source or "an unstated source"
         source = f"{prefix}an emulator trained on {self.runs} runs of: {origin}"
-        return {"source": source, "citations": "\n".join(self.citations)}
+        # Its predictions have the physics of its runs, but no simulator made them.
+        physics = {
+            name: v for name, v in self.physics.items() if name != "simulator" and not prefix
+        }
+        papers = "\n".join(self.citations)
+        return {"source": source, "citations": papers, "physics": json.dumps(physics)}
 
     def __str__(self) -> str:
-        ranges = [
-            f"{name} {describe_range(allowed)}" for name, allowed in self.space.ranges.items()
-        ]
+        ranges = [f"{name} {describe_range(ends)}" for name, ends in self.space.ranges.items()]
         axes = dict.fromkeys(str(axis) for output in self.outputs for axis in output.axes)
-        fixed = [f"{name} = {shown(value, 6)}" for name, value in self.space.fixed.items()]
-        errors = [line for check in self.checks for line in _describe_check(check)]
+        fixed = ", ".join(f"{name} = {shown(v, 6)}" for name, v in self.space.fixed.items())
+        # The first check that vouches for the whole domain speaks for the model.
+        checks = sorted(self.checks, key=lambda check: bool(check.get("partial")))
         sections = {
-            "emulator": [self.emulator],
-            "method": self.method,
-            "warning": list(self.unpredicted().values()),
+            "accuracy": _accuracy(checks[0]) if checks else ["not measured"],
+            "warning": self.unpredicted().values(),
+            "outputs": [f"{o.name}({', '.join(o.dims)}) in {o.units or '1'}" for o in self.outputs],
+            "domain": [*ranges, *map(str, self.space.constraints), *axes],
+            "fixed": [fixed] if fixed else [],
             "source": [
                 *(self.source or "not stated").splitlines(),
                 f"{self.runs} runs; emulib {self.version}",
             ],
-            "outputs": [f"{o.name}({', '.join(o.dims)}) in {o.units or '1'}" for o in self.outputs],
-            "domain": [*ranges, *map(str, self.space.constraints), *axes],
-            "fixed": [", ".join(fixed)] if fixed else [],
+            "method": self.method,
             "assumes": self.assumptions,
             "left out": self.left_out,
-            "error": errors or ["not measured"],
+            "tests": [line for c in checks for line in _describe_check(c, c is checks[0])],
+            "emulator": [self.emulator],
             "cite": self.citations,
         }
         return "\n".join(
@@ -128,30 +153,38 @@ def check_headline(check: dict[str, Any]) -> str:
     return f"{check['method']}; the runs tested cover {check['cover']}"
 
 
-def _describe_check(check: dict[str, Any]) -> Iterator[str]:
+def _accuracy(check: dict[str, Any]) -> Iterator[str]:
+    """How good a model is, in a few sentences, by its first output."""
+    (name, first), *others = check["errors"].items()
+    yield (
+        f"The typical error of {name} is {percent(first['rms'])} (rms). 99% of its values are "
+        f"within {percent(first['p99'])}, and the worst is off by {percent(first['worst'])}."
+    )
+    if others:
+        name, figures = max(others, key=lambda item: item[1]["rms"])
+        yield f"Of the other outputs, {name} has the largest, {percent(figures['rms'])}."
+    part = f", which cover only {check['cover']}" if part_covered(check) else ""
+    yield f"That was measured {check['method']}{part}."
+    if "within_2_sigma" in first:
+        share = first["within_2_sigma"]
+        yield f"Its error bars, at 2 sigma, hold {share:.0%} of the true values; ideally, 95%."
+
+
+def _describe_check(check: dict[str, Any], in_full: bool) -> Iterator[str]:
+    """A check's figures: for each output if `in_full`, and else for the first."""
     yield f"{check_headline(check)}:"
-    for note in check["notes"]:
-        yield f"  ({note})"
+    yield from (f"  ({note})" for note in check["notes"])
     failures = defaultdict(list)
-    for name, figures in check["errors"].items():
-        yield (
-            f"  {name}: rms {percent(figures['rms'])}, 99% within {percent(figures['p99'])}, "
-            f"worst {percent(figures['worst'])}{describe_worst_part(figures)}"
-        )
-        verdict = verdicts.error_bars(figures)
-        if verdict.warning and "within_1_sigma" in figures:
-            failures[verdict.answer].append(_describe_failure(name, figures))
-    name, figures = max(check["errors"].items(), key=lambda item: item[1]["worst"])
-    yield f"  the worst case is {name} at {figures['worst_at']}"
-    for answer, outputs in failures.items():
-        yield f"  Do the error bars hold here? {answer}"
-        yield from outputs
-
-
-def _describe_failure(name: str, figures: verdicts.Figures) -> str:
-    text = f"    {name}: {figures['within_2_sigma']:.0%} within 2 sigma"
-    if figures.get("outer", {}).get("runs", 0) >= verdicts.FEWEST_RUNS:
-        text += f", and {figures['outer']['within_2_sigma']:.0%} in the domain's outer tenth"
-    if "worst_pull" in figures:
-        text += f"; the largest miss is {verdicts.describe_pull(figures['worst_pull'])} sigma"
-    return text
+    for place, (name, figures) in enumerate(check["errors"].items()):
+        if in_full or place == 0:
+            yield (
+                f"  {name}: rms {percent(figures['rms'])}, 99% within {percent(figures['p99'])}, "
+                f"worst {percent(figures['worst'])}{describe_worst_part(figures)}"
+            )
+        if "within_1_sigma" in figures and (verdict := verdicts.error_bars(figures)).warning:
+            failures[verdict.answer].append(name)
+    if in_full:
+        name, figures = max(check["errors"].items(), key=lambda item: item[1]["worst"])
+        yield f"  the worst case is {name} at {figures['worst_at']}"
+    for answer, names in failures.items():
+        yield f"  Do the error bars of {', '.join(names)} hold here? {answer}"

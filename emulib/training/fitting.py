@@ -15,6 +15,7 @@ from emulib.errors import DatasetError
 from emulib.numerics.arrays import Array
 from emulib.parts.settings import check_whole_number
 from emulib.storage.datasets import Data, as_table
+from emulib.storage.migrations import physics_of
 from emulib.training.card import Card
 from emulib.training.caveats import caveats, check_no_hole, partial_cover
 from emulib.training.clusters import clusters_of
@@ -89,7 +90,7 @@ def trained(emulator: E, data: Data, folds: int | None, test: Any, keep_corners:
         others = [trial for trial in trials if trial is not check.trial]
         validations.append(check.trial.validation(check.method, check.notes, others))
     model.card = Card(
-        emulator=" ".join(repr(model).split()),
+        emulator=model,
         space=model.space,
         outputs=model.outputs,
         runs=runs,
@@ -100,6 +101,7 @@ def trained(emulator: E, data: Data, folds: int | None, test: Any, keep_corners:
         checks=tuple(validation.for_card() for validation in validations),
         version=__version__,
         method=tuple(model.method()),
+        physics=physics_of(table.notes),
     ).credited()
     return model
 

@@ -137,3 +137,11 @@ def test_units_and_labels_are_used_or_refused(hmcode):
 def test_text_is_not_taken_for_a_setting(hmcode, option):
     with pytest.raises(emulib.ParameterError, match=option):
         PowerInterpolator(hmcode, **COSMOLOGY | {option: "False"})
+
+
+def test_it_starts_at_cambs_lowest_wavenumber(hmcode, results):
+    k = [5e-5 / 0.7, 1e-4]
+    expected = results.get_matter_power_interpolator().P(0.5, k)
+    np.testing.assert_allclose(
+        PowerInterpolator(hmcode, **COSMOLOGY).P(0.5, k), expected, rtol=0.01
+    )

@@ -235,3 +235,18 @@ def test_the_tables_of_a_calculator_are_not_ignored(hmcode):
 def test_text_is_not_taken_for_a_setting(hmcode, option):
     with pytest.raises(emulib.ParameterError, match=option):
         PowerSpectrum(hmcode, **{option: "False"})
+
+
+def test_none_in_extra_parameters_is_a_setting_left_out():
+    names = "halofit_version HMCode_A_baryon HMCode_eta_baryon HMCode_logT_AGN kmax lmax"
+    unset = for_camb(**dict.fromkeys([*names.split(), "dark_energy_model"]))
+    found, expected = (
+        cosmology(None, **each).nonlin_matter_power(1.0, 1.0) for each in (unset, {})
+    )
+    assert found == expected
+
+
+def test_feedback_for_camb_without_a_recipe_is_on_with_a_warning():
+    with pytest.warns(UserWarning, match="CAMB would ignore it"):
+        found = cosmology(None, **for_camb(HMCode_logT_AGN=8.0)).nonlin_matter_power(5.0, 1.0)
+    assert found == cosmology(None, 8.0).nonlin_matter_power(5.0, 1.0)

@@ -8,6 +8,7 @@ from cobaya import LoggedError, get_model
 from cobaya.theory import Theory
 
 import emulib
+from emulib_backends.simulators import CAMB
 
 NAME = "emulib.interfaces.cobaya.MatterPowerTheory"
 BACKGROUND = {"H0": 68.0, "ombh2": 0.0224, "omch2": 0.12}
@@ -50,6 +51,11 @@ def no_camb(monkeypatch):
         ({}, {"mnu": 0.3, "num_massive_neutrinos": 3, "w": -1.2}),
         ({"H0": None, "cosmomc_theta": 0.0104, "w": -0.9}, {"theta_H0_range": [40, 100]}),
         ({"H0": None, "thetastar": 0.0104, "omk": 0.01}, {}),
+        # The spectrum's physics is no obstacle, and CAMB computes what the formulae lack.
+        ({"yhe": 0.3, "nrun": 0.02}, {"pivot_scalar": 0.002, "HMCode_A_baryon": 2.5}),
+        ({"mnu": 0.12}, {"neutrino_hierarchy": "inverted"}),
+        ({"H0": None, "cosmomc_theta": 0.0104, "TCMB": 2.9}, {"num_massive_neutrinos": 2}),
+        ({"nnu": 3.4, "meffsterile": 0.3}, {"Recomb.RECFAST_fudge": 1.5}),
     ],
 )
 def test_the_background_and_its_parameters_are_cambs(params, extra):
@@ -59,7 +65,8 @@ def test_the_background_and_its_parameters_are_cambs(params, extra):
     needs = {name: {"z": z} for name in products} | {"Omega_nu_massive": {"z": z}}
     needs["angular_diameter_distance_2"] = {"z_pairs": pairs}
     derived = ["omegam", "omegab", "omegac", "omeganu", "omnuh2", "omegal", "age", "rdrag", "N_eff"]
-    derived += ["zstar", "zrei", "yheused", "YpBBN", "DH", "H0" if "H0" in params else "thetastar"]
+    derived += ["zstar", "zrei", "H0" if "H0" in params else "thetastar"]
+    derived += ["yheused", "YpBBN", "DH"] * ("yhe" not in params)
 
     def results(theory):
         model = build(
@@ -148,7 +155,8 @@ def test_every_spectrum_is_cambs_with_its_default_neutrinos():
 
     def results(theory):
         provider, k = evaluated(theory, needs, PRIMORDIAL | {"mnu": 0.3}), np.geomspace(2e-3, 3, 40)
-        found = [provider.get_fsigma8(Z), *(provider.get_sigma_R(pair)[2] for pair in pairs[:2])]
+        found = [provider.get_Pk_interpolator().P(0, [5e-5, 0.68e-4])]
+        found += [provider.get_fsigma8(Z), *(provider.get_sigma_R(pair)[2] for pair in pairs[:2])]
         for nonlinear in (False, True):
             found += [provider.get_Pk_interpolator(pair, nonlinear).P(Z, k) for pair in crossed]
         return found
@@ -248,7 +256,7 @@ def test_a_point_outside_the_domain_is_computed_as_camb_computes_it(caplog):
 def test_a_point_that_camb_has_no_answer_for_is_rejected_and_counted(caplog):
     with build(NAME, GRID, PRIMORDIAL | {"w": uniform(-2, 1)}) as model:
         assert model.loglike([0.5])[0] == -np.inf
-    assert "rejected: 1 for which CAMB fails" in caplog.text
+    assert "rejected: 1 for w0 + wa" in caplog.text
 
 
 def test_without_camb_a_prior_is_cut_only_on_request(no_camb):
@@ -272,3 +280,81 @@ def test_a_model_of_simulations_has_no_source_to_run():
     params = {"mnu": 0, "ns": uniform(0.8, 1.0), "S8": 0.8}
     with pytest.raises(LoggedError, match="not a code that emulib can run"):
         build(NAME, GRID, params, model="coyote")
+
+
+def is_accepted(model):
+    for component in model.components:
+        component.stop_at_error = False
+    return np.isfinite(model.loglike({}, return_derived=False))
+
+
+@pytest.mark.parametrize(
+    ("params", "extra", "accepted"),
+    [
+        ({"w": -0.6, "wa": 0.7}, PPF, False),
+        ({"w": -0.8, "wa": -0.5}, {}, False),
+        ({"w": -1.2, "wa": -0.1}, {"dark_energy_model": "fluid"}, False),
+        ({"w": -0.8, "wa": -0.5}, PPF, True),
+        ({"w": -1.2}, {}, True),
+        ({"omch2": 0.0, "ombh2": 0.009, "omk": -0.28}, {}, False),
+        ({"omch2": 0.08, "omk": -0.28}, {}, True),
+        ({"omch2": 0.6, "w": 1.5, "wa": -1.8}, PPF, False),
+        ({"omch2": -0.03}, {}, False),
+        ({"ombh2": 1e-4}, {}, False),
+        ({"nnu": -1}, {}, False),
+    ],
+)
+def test_with_distances_alone_it_rejects_where_camb_does(params, extra, accepted):
+    needs = {"angular_diameter_distance": {"z": [0.5, 2]}}
+    for theory in (NAME, "camb"):
+        assert is_accepted(build(theory, needs, params, extra_args=extra)) == accepted, theory
+
+
+def test_set_up_says_how_much_of_the_prior_cambs_fluid_rejects(caplog):
+    model = build(NAME, GRID, PRIMORDIAL | {"w": -0.9, "wa": uniform(-0.5, 0.3)})
+    assert int(caplog.text.split("About ")[1].split("%")[0]) == pytest.approx(50, abs=8)
+    assert "dark_energy_model: ppf" in caplog.text
+    assert [model.loglike([wa])[0] for wa in (-0.3, 0.1)] == [-np.inf, 0]
+
+
+def test_distances_take_what_the_model_holds_fixed_and_any_helium_without_camb(no_camb):
+    params = {"omk": 0.05, "mnu": 0.2, "yhe": uniform(0.1, 0.4)}
+    found = []
+    for model in ("coyote", "hmcode"):
+        cobaya = build(NAME, {"Hubble": {"z": [1]}}, params, model=model)
+        cobaya.loglike([0.35])
+        found.append(cobaya.provider.get_Hubble(1))
+    cosmology = BACKGROUND | {"omk": 0.05, "mnu": 0.2, "mass_split": "single"}
+    np.testing.assert_allclose(found, emulib.load("hmcode").hubble(1, **cosmology))
+    with pytest.raises(LoggedError, match="needs CAMB"):
+        build(NAME, {"rdrag": None}, params)
+
+
+@pytest.mark.parametrize("version", [None, "mead2020_feedback"])
+def test_feedback_is_on_without_a_recipe_and_set_up_says_that_camb_differs(version, caplog):
+    params = PRIMORDIAL | {"HMCode_logT_AGN": 8.0}
+    k, z, power = evaluated(
+        NAME, GRID, params, extra_args={"halofit_version": version}
+    ).get_Pk_grid()
+    cosmology = BACKGROUND | PRIMORDIAL | {"mnu": 0.06, "mass_split": "single", "logT_AGN": 8.0}
+    np.testing.assert_allclose(power, emulib.load("hmcode").power(k, z, **cosmology), rtol=1e-6)
+    assert ("CAMB would ignore it" in caplog.text) == (version is None)
+
+
+def test_outside_the_domain_camb_stops_at_the_users_kmax_and_keeps_its_transfers(monkeypatch):
+    runs, original = [], CAMB.transfer_functions
+    monkeypatch.setattr(
+        CAMB, "transfer_functions", lambda *a: runs.append(a[0].kmax) or original(*a)
+    )
+    needs = {"Pk_interpolator": {"z": np.linspace(0, 1, 8), "k_max": 2}}
+    params = {"H0": 51.0, "mnu": 0, "As": 2e-9, "ns": uniform(0.9, 1.1), "HMCode_logT_AGN": 7.9}
+    extra = {"halofit_version": "mead2020_feedback"}
+    ours, theirs = (build(theory, needs, params, extra_args=extra) for theory in (NAME, "camb"))
+    k = [5e-5, 0.01, 0.3, 2]
+    for ns in (0.92, 1.05):
+        ours.loglike([ns]), theirs.loglike([ns])
+        found, expected = (m.provider.get_Pk_interpolator().P([0, 0.5], k) for m in (ours, theirs))
+        np.testing.assert_allclose(found[:, 1:], expected[:, 1:], rtol=0.002)
+        np.testing.assert_allclose(found[:, 0], expected[:, 0], rtol=0.01)
+    assert runs == [2]
+    assert ours.provider.get_Pk_interpolator().kmax >= 50

@@ -179,6 +179,7 @@ def test_every_spelling_is_read_and_sigma_8_is_todays(hmcode, configuration, val
         (camb(file="isitgr/camb_interface.py"), "modified gravity"),
         (camb(file="owls/owls_interface.py"), "put it later"),
         ({"logT_AGN": 8.0}, "no option logt_agn"),
+        ({"mode": "power", "modle": "nbody"}, "no option modle"),
         ({"kmax": 500}, "extrapolate = T"),
         ({"zmax": 6}, "outside 0 to 5"),
         ({"nz": 1}, "do not make a grid"),
@@ -202,6 +203,7 @@ def test_what_the_model_cannot_follow_is_refused_at_start_up(configuration, chan
         (camb(mode="background", halofit_version="takahashi"), {}, "halofit", {}),
         ({"halofit_version": "mead"}, {"A": 2.5}, "hmcode2016", {"A_baryon": 2.5}),
         ({"halofit_version": "takahashi", "ignore": "A"}, {"A": 2.5}, "halofit", {}),
+        ({"halofit_version": "takahashi"}, {"A": 2.5, "logT_AGN": 8.0}, "halofit", {}),
     ],
 )
 def test_the_recipe_chooses_the_model(configuration, options, halos, model, own):
@@ -222,6 +224,8 @@ def test_with_a_mode_it_has_cambs_defaults_and_needs_no_camb(hmcode, configurati
         block["distances", "D_A"], hmcode.angular_diameter_distance(z, **ours)
     )
     assert block["distances", "rs_zdrag"] == pytest.approx(hmcode.derived(**ours)["rdrag"])
+    last_scattering = hmcode.comoving_distance(1089.9, **ours)
+    assert block["distances", "chistar"] == pytest.approx(last_scattering, rel=3e-4)
     with pytest.raises(emulib.BackendError, match="want_chistar = F"):
         run_once(configuration(mode="power", n_logz=100))
 
@@ -352,6 +356,46 @@ def test_sigma_12_is_sigma8_where_h_is_two_thirds(configuration):
     assert block[SECTION, "sigma_12"] == pytest.approx(block[SECTION, "sigma_8"], rel=2e-3)
 
 
+def test_in_cambs_place_it_passes_over_what_camb_does_and_says_so(hmcode, configuration, caplog):
+    options = dict(mode="power", halofit_version="mead2020", high_acc_default="T", nz=4, kmin=0.01)
+    halos, values = {"A": 2.5, "logT_AGN": 8.0}, {"massless_nu": 0.046, "massive_nu": 3}
+    assert_spectrum(run_once(configuration(values, halos, **options)), hmcode)
+    assert "would ignore massive_nu, massless_nu, a, logt_agn, high_acc_default" in caplog.text
+
+
+def test_feedback_is_on_without_a_recipe_and_set_up_says_so(hmcode, configuration, caplog):
+    block = run_once(configuration(halos={"logT_AGN": 8.0}, mode="power", nz=4, kmin=0.01))
+    assert_spectrum(block, hmcode, logT_AGN=8.0)
+    assert "CAMB would ignore it" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("values", "ppf", "accepted"),
+    [
+        ({"wa": -0.5}, "F", False),
+        ({"wa": -0.5}, "T", True),
+        ({"wa": 1.0}, "T", False),
+        ({"omega_m": 0.02, "omega_b": 0.015, "omega_k": -0.28, "w": -1.0}, "F", False),
+    ],
+)
+def test_it_rejects_where_camb_does(configuration, values, ppf, accepted):
+    block = run_once(configuration(values, mode="background", use_ppf_w=ppf))
+    assert (block is not None) == accepted
+
+
+@pytest.mark.parametrize("example", ["demos/demo1.ini", "examples/decam-13k.ini"])
+def test_the_librarys_examples_run_with_one_line_changed(library, tmp_path, monkeypatch, example):
+    monkeypatch.chdir(os.environ["COSMOSIS_STANDARD_LIBRARY"])
+    module = tmp_path / "emulib_power.py"
+    module.write_text("from emulib.interfaces.cosmosis import cleanup, execute, setup\n")
+    changes = {("camb", "file"): str(module), ("pipeline", "modules"): "consistency camb"}
+    changes |= {("runtime", "root"): ".", ("pipeline", "likelihoods"): ""}
+    pipeline = cosmosis.LikelihoodPipeline(cosmosis.Inifile(example, override=changes))
+    block = pipeline.run_parameters(pipeline.start_vector())
+    assert 0.7 < block[SECTION, "sigma_8"] < 0.9
+    assert 13_000 < block["distances", "chistar"] < 15_000
+
+
 @pytest.fixture
 def library():
     """The standard library's consistency and CAMB modules, given the options of the second."""
@@ -388,14 +432,16 @@ def test_the_librarys_background_can_go_first(hmcode, configuration, library, va
         (
             {"h0": None, "omega_m": None, "omega_b": None, "num_massive_neutrinos": None}
             | {"cosmomc_theta": 1.04, "ombh2": 0.0224, "omch2": 0.12},
-            {"mode": "thermal", "zmax_background": 2.0, "nz_background": 30},
+            {"mode": "thermal", "zmax_background": 2.0, "nz_background": 30, "n_logz": 10},
         ),
+        ({"mnu": 0.12, "YHe": 0.3}, {"mode": "background", "neutrino_hierarchy": "inverted"}),
+        ({"massive_nu": 3, "massless_nu": 0.046}, {"mode": "background", "accuracy_boost": 1.1}),
     ],
 )
 def test_in_the_place_of_the_librarys_camb_it_writes_all_the_same(
     configuration, library, values, options
 ):
-    options = options | {"kmax": 10.0, "n_logz": 10}
+    options = options | {"kmax": 10.0}
     modules = library(**options)
     first = "" if "cosmomc_theta" in values else "consistency"
     settings = configuration(values, before=modules, nz=8, **options)

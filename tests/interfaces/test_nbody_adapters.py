@@ -9,7 +9,7 @@ import emulib
 from emulib.interfaces import recipes
 from emulib.interfaces.ccl import PowerSpectrum
 from emulib.interfaces.explorer.curves import curve
-from emulib.interfaces.source import Source
+from emulib.interfaces.source import is_camb
 
 PARAMS = {"H0": 68.0, "ombh2": 0.0224, "omch2": 0.12, "ns": 0.965, "As": 2.1e-9, "mnu": 0.06}
 
@@ -35,7 +35,7 @@ def provider(params=None, **extra_args):
 
 def test_it_is_none_of_cambs_recipes(nbody):
     assert recipes.recipe(nbody) is None
-    assert Source.of(nbody) is None
+    assert not is_camb(nbody)
 
 
 @pytest.mark.parametrize("feedback", [None, 8.0])

@@ -12,8 +12,10 @@ from emulib.cosmology import GalaxySpectrum, MatterPower, ShearSpectrum
 from emulib.interfaces.camb import PowerInterpolator
 from emulib.interfaces.ccl import PowerSpectrum
 from emulib.interfaces.recipes import recipe
+from emulib.interfaces.source import is_camb
 from emulib_backends.learners import Polynomial
 from emulib_backends.samplers import Sobol
+from emulib_backends.simulators import CAMB
 from extended_spectra import HELD, extended
 
 FIXED = {"h": 0.6711, "Omega_b": 0.049, "ns": 0.9624, "mnu": 0.0}
@@ -71,7 +73,7 @@ def test_cobaya_says_to_remove_a_camb_that_has_nothing_to_do():
         )
 
 
-def test_past_its_last_redshift_ccl_warns_and_continues_towards_linear_theory(model):
+def test_past_its_last_redshift_ccl_warns_and_follows_hmcodes_evolution(model):
     cosmo = pyccl.Cosmology(
         **CCL,
         matter_power_spectrum=PowerSpectrum(model, A_SN1=1),
@@ -80,9 +82,35 @@ def test_past_its_last_redshift_ccl_warns_and_continues_towards_linear_theory(mo
     k, truth = np.geomspace(0.02, 5, 20), emulib.load("hmcode")
     with pytest.warns(UserWarning, match="ends at z=2"):
         cosmo.compute_nonlin_power()
-    for z, limit in ((1.95, 0.005), (4, 0.25)):
+    for z, limit in ((1.95, 0.005), (2.1, 0.005), (4, 0.005), (20, 0.005)):
         expected = truth.power(k, z, Omega_m=0.3, sigma8=0.8, **FIXED)
         np.testing.assert_allclose(cosmo.nonlin_matter_power(k, 1 / (1 + z)), expected, rtol=limit)
+
+
+def test_the_evolution_past_the_last_redshift_holds_outside_hmcodes_domain():
+    """The model is of CCL's Halofit, at a tilt that `hmcode` does not cover."""
+    k, z, amplitudes = np.geomspace(0.01, 5, 60), np.linspace(0, 2, 9), np.linspace(0.75, 0.85, 5)
+    given = CCL | {"n_s": 1.15, "transfer_function": "eisenstein_hu"}
+    power = [
+        pyccl.Cosmology(**given | {"sigma8": sigma8}).nonlin_matter_power(k, 1 / (1 + z))
+        for sigma8 in amplitudes
+    ]
+    space = emulib.ParameterSpace(
+        {"sigma8": (0.75, 0.85)}, fixed=FIXED | {"Omega_m": 0.3, "ns": 1.15}
+    )
+    output = emulib.Output("power", [emulib.Axis("z", z), emulib.Axis("k", k, "1/Mpc")], "Mpc^3")
+    notes = {"physics": '{"halofit_version": "takahashi"}'}
+    table = emulib.Table(
+        space, amplitudes[:, None], (output,), {"power": np.array(power)}, notes=notes
+    )
+    model = MatterPower(emulib.ReducedBasis(Polynomial(2))).fit(table, folds=0)
+    with pytest.warns(UserWarning, match="evolves as that of 'halofit'"):
+        found = pyccl.Cosmology(
+            **given, matter_power_spectrum=PowerSpectrum(model)
+        ).nonlin_matter_power(k, 0.2)
+    np.testing.assert_allclose(
+        found, pyccl.Cosmology(**given).nonlin_matter_power(k, 0.2), rtol=0.04
+    )
 
 
 def test_ccl_computes_the_lensing_of_the_cmb():
@@ -204,17 +232,43 @@ def test_a_held_value_is_compared_with_cambs_default(fixed, message):
         in_cobaya(extended(**fixed or {"mass_split": "normal"}), extra={"num_massive_neutrinos": 3})
 
 
+OF_CAMB = "CAMB 2.0.5, {}; PPF dark energy, pivot 0.05/Mpc, linear kmax 100/Mpc, default accuracy"
+HMCODE = OF_CAMB.format("HMcode-2020, Halofit (Takahashi), HMcode-2016")
+
+
 @pytest.mark.parametrize(
-    ("source", "expected"),
+    ("notes", "expected", "can_run"),
     [
-        ("CCL 3.3, Halofit (Takahashi) and CAMB", "takahashi"),
-        ("CAMB 2, HMcode-2020, Halofit (Takahashi), HMcode-2016", "mead2020"),
-        ("N-body runs, divided by HMcode-2020", None),
-        ("my suite\nCAMB 2, HMcode-2016", None),
+        ({"source": "my runs, checked against Takahashi 2012"}, None, False),
+        ({"source": f"{HMCODE}, times my boost"}, None, False),
+        ({"source": f"my suite\n{HMCODE}"}, None, False),
+        ({"source": HMCODE}, "mead2020", True),
+        ({"source": f"{HMCODE}\n{OF_CAMB.format('HMcode-2016')}"}, None, False),
+        ({"source": f"an emulator trained on 9 runs of: {HMCODE}"}, "mead2020", False),
+        (
+            {"source": "CCL 3.3, Halofit (Takahashi) and CAMB 2; flat, three degenerate neutrinos"},
+            "takahashi",
+            False,
+        ),
+        ({"source": HMCODE, "physics": '{"halofit_version": "mead"}'}, "mead2016", False),
+        (CAMB(nonlinear="halofit").provenance() | {"source": "mine"}, "takahashi", True),
     ],
 )
-def test_the_recipe_is_read_from_the_source(source, expected):
-    assert recipe(extended(source=source)) == expected
+def test_physics_comes_from_its_field_or_from_a_released_simulators_very_words(
+    notes, expected, can_run, tmp_path
+):
+    extended(notes=notes).save(tmp_path / "model.nc")
+    model = emulib.load(tmp_path / "model.nc")
+    assert (recipe(model), is_camb(model)) == (expected, can_run)
+
+
+def test_the_shipped_models_get_their_physics_by_migration():
+    expected = {"hmcode@1": "mead2020", "halofit@1": "takahashi", "hmcode2016@1": "mead2016"}
+    for name, version in expected.items():
+        assert emulib.load_card(name).physics == {"halofit_version": version, "simulator": "camb"}
+    assert emulib.load_card("coyote@1").physics == {}
+    with pytest.raises(emulib.DatasetError, match="must be JSON"):
+        extended(notes={"physics": "halofit"})
 
 
 def test_shear_follows_the_split_of_the_neutrinos(wide):

@@ -1,6 +1,6 @@
 """Spectra from CAMB (Lewis, Challinor and Lasenby 2000)."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -8,25 +8,22 @@ import attrs
 import numpy as np
 
 from emulib import ParameterError, SettingError
-from emulib.cosmology.power.simulator import SpectrumSimulator
+from emulib.cosmology.parameters import BARYONS_2016
+from emulib.cosmology.power.simulator import RECIPES, SpectrumSimulator
 from emulib.numerics.arrays import Array
 from emulib.parts.lookup import optional_import
 
-_MODELS = {
-    "hmcode": (
-        "mead2020",
-        "HMcode-2020",
-        "Mead, Brieden, Troester and Heymans 2021, MNRAS 502, 1401",
-    ),
-    "halofit": ("takahashi", "Halofit (Takahashi)", "Takahashi et al. 2012, ApJ 761, 152"),
-    "hmcode2016": ("mead2016", "HMcode-2016", "Mead et al. 2016, MNRAS 459, 1468"),
-}
 _NEUTRINOS: dict[str, dict[str, Any]] = {
     "equal": {"num_massive_neutrinos": 3},
     "single": {"num_massive_neutrinos": 1},
     "normal": {"num_massive_neutrinos": 3, "neutrino_hierarchy": "normal"},
 }
-_BARYONS_2016 = {"A_baryon": "HMCode_A_baryon", "eta_baryon": "HMCode_eta_baryon"}
+_FEEDBACK = "mead2020_feedback"
+_FIELDS = {
+    "power_linear": "delta_tot",
+    "power_linear_cold": "delta_nonu",
+    "power_linear_weyl": "Weyl",
+}
 _LAST_Z_OF_FEEDBACK = 100.0
 """HMcode's feedback grows as a power of 10^z, and can overflow past this, where no halos are."""
 _TRIAL_AS = 2e-9
@@ -78,7 +75,7 @@ class CAMB(SpectrumSimulator):
     kmax: float = attrs.field(default=100.0, converter=float)
 
     def __attrs_post_init__(self) -> None:
-        if self.nonlinear not in (*_MODELS, "all", "none"):
+        if self.nonlinear not in (*RECIPES, "all"):
             raise SettingError(
                 "nonlinear must be hmcode2016, all, hmcode, halofit or none, not "
                 f"{self.nonlinear!r}"
@@ -93,7 +90,7 @@ class CAMB(SpectrumSimulator):
 
     @property
     def _recipes(self) -> dict[str, str]:
-        """For each non-linear output, the key of `_MODELS` that computes it."""
+        """For each non-linear output, the key of `RECIPES` that computes it."""
         if self.nonlinear == "all":
             return {"power": "hmcode", "power_halofit": "halofit", "power_hmcode2016": "hmcode2016"}
         return {} if self.nonlinear == "none" else {"power": self.nonlinear}
@@ -106,32 +103,29 @@ class CAMB(SpectrumSimulator):
 
     def feedback(self, output: str) -> Sequence[str]:
         if self._recipes.get(output) == "hmcode2016":
-            return list(_BARYONS_2016)
+            return BARYONS_2016
         return super().feedback(output)
 
     @property
     def cheap(self) -> Sequence[str]:
-        names = ("sigma8", "S8", "As", "logA", "ns", "nrun", "logT_AGN", *_BARYONS_2016)
+        names = ("sigma8", "S8", "As", "logA", "ns", "nrun", "logT_AGN", *BARYONS_2016)
         return [name for name in self.space.names if name in names]
 
     def provenance(self) -> dict[str, str]:
-        models = [_MODELS[key] for key in self._recipes.values()]
-        names = ", ".join(name for _, name, _ in models) or "linear theory"
+        recipes = [RECIPES[key] for key in self._recipes.values() or ["none"]]
         flat = "" if "omk" in self.space else "flat, "
         neutrinos = "" if "mass_split" in self.space else "three degenerate neutrinos, "
-        citations = [
-            "Lewis, Challinor and Lasenby 2000, ApJ 538, 473",
-            *(paper for *_, paper in models),
-        ]
-        version = optional_import("camb", "camb").__version__
-        return {
-            "source": f"CAMB {version}, {names}; {flat}PPF dark energy, "
+        return self.origin(
+            f"CAMB {optional_import('camb', 'camb').__version__}, "
+            f"{', '.join(recipe.title for recipe in recipes)}; {flat}PPF dark energy, "
             f"{neutrinos}pivot 0.05/Mpc, linear kmax {self.kmax:g}/Mpc, default accuracy",
-            "citations": "\n".join(citations),
-        }
+            ["Lewis, Challinor and Lasenby 2000, ApJ 538, 473", *(r.citation for r in recipes)],
+            halofit_version=recipes[0].version,
+            simulator="camb",
+        )
 
     def solve(self, cosmology: Mapping[str, float]) -> Mapping[str, Any]:
-        return self._solve_together([cosmology])[0]
+        return self.from_transfers(self.transfer_functions(cosmology), cosmology)
 
     def run_draws(self, draws: Sequence[Mapping[str, float]]) -> Sequence[Mapping[str, Any]]:
         for name in set(self.space.names) - set(self.cheap):
@@ -139,19 +133,18 @@ class CAMB(SpectrumSimulator):
                 raise ParameterError(
                     f"the draws of one run differ in {name}, which needs a run of its own"
                 )
-        return self._solve_together([self.cosmology(draw) for draw in draws])
-
-    def _solve_together(self, cosmologies: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
-        with accuracy_target(_DEFAULT_ACCURACY):
-            results = self._transfer_functions(cosmologies[0])
-            return [self._spectra(results, cosmology) for cosmology in cosmologies]
+        cosmologies = [self.cosmology(draw) for draw in draws]
+        transfers = self.transfer_functions(cosmologies[0])
+        return [self.from_transfers(transfers, cosmology) for cosmology in cosmologies]
 
     @property
     def _redshifts(self) -> Array:
         """Ascending, and with z = 0, where sigma8 is defined."""
         return np.union1d(self.z, [0.0])
 
-    def _transfer_functions(self, c: Mapping[str, Any]) -> Any:
+    @accuracy_target(_DEFAULT_ACCURACY)
+    def transfer_functions(self, c: Mapping[str, Any]) -> Any:
+        """CAMB's slow half, for a result of `cosmology`. No `cheap` parameter changes it."""
         camb = optional_import("camb", "camb")
         settings = camb.CAMBparams(WantCls=False)
         settings.set_cosmology(
@@ -172,7 +165,11 @@ class CAMB(SpectrumSimulator):
         )
         return camb.get_transfer_functions(settings)
 
-    def _spectra(self, results: Any, c: Mapping[str, Any]) -> dict[str, Any]:
+    @accuracy_target(_DEFAULT_ACCURACY)
+    def from_transfers(
+        self, results: Any, c: Mapping[str, Any], names: Collection[str] = ()
+    ) -> dict[str, Any]:
+        """The outputs that `names` lists, or else all, from the `transfer_functions`."""
         from scipy.interpolate import CubicSpline
 
         rows = np.searchsorted(self._redshifts, self.z)
@@ -181,8 +178,7 @@ class CAMB(SpectrumSimulator):
             results.Params.InitPower.set_params(As=amplitude, ns=c["ns"], nrun=c["nrun"])
             results.calc_power_spectra()
 
-        def spectrum(field: str = "delta_tot", nonlinear: bool = False) -> Array:
-            results.calc_power_spectra()  # or CAMB would answer from the previous non-linear model
+        def spectrum(field: str, nonlinear: bool = False) -> Array:
             k, _, power = results.get_linear_matter_power_spectrum(
                 field, field, hubble_units=False, k_hunit=False, nonlinear=nonlinear
             )
@@ -193,31 +189,27 @@ class CAMB(SpectrumSimulator):
             inside = CubicSpline(np.log(k), np.where(whole, logs, 0), axis=1)(np.log(held))
             return np.where(whole, np.exp(inside), np.nan) * (self.k / held) ** c["ns"]
 
-        amplitude = c.get("As", _TRIAL_AS)
-        set_amplitude(amplitude)
+        def nonlinear(name: str) -> Array:
+            baryons = {f"HMCode_{p}": c[p] for p in self.feedback(name) if p in c}
+            version = RECIPES[self._recipes[name]].version if name in self._recipes else _FEEDBACK
+            results.Params.NonLinearModel.set_params(version, **baryons)
+            results.calc_power_spectra()  # or CAMB would answer from the previous recipe
+            power = spectrum("delta_tot", nonlinear=True)
+            overflowed = np.isnan(power) & (self.z[:, None] > _LAST_Z_OF_FEEDBACK)
+            if version == _FEEDBACK and overflowed.any():
+                return np.where(overflowed, nonlinear("power"), power)
+            return power
+
+        set_amplitude(c.get("As", _TRIAL_AS))
         if "sigma8" in c:
-            amplitude *= (c["sigma8"] / results.get_sigma8_0()) ** 2
-            set_amplitude(amplitude)
+            set_amplitude(results.Params.InitPower.As * (c["sigma8"] / results.get_sigma8_0()) ** 2)
         found = {
-            "As": amplitude,
+            "As": results.Params.InitPower.As,
             "sigma8": results.get_sigma8_0(),
             "sigma8_z": results.get_sigma8()[::-1][rows],
             "fsigma8": results.get_fsigma8()[::-1][rows],
-            "power_linear": spectrum(),
-            "power_linear_cold": spectrum("delta_nonu"),
+            "rdrag": results.get_derived_params()["rdrag"],
         }
-        if self.nonlinear == "all":
-            found["power_linear_weyl"] = spectrum("Weyl")
-            found["rdrag"] = results.get_derived_params()["rdrag"]
-        for name, key in self._recipes.items():
-            baryons = {_BARYONS_2016[p]: c[p] for p in self.feedback(name) if p in c}
-            results.Params.NonLinearModel.set_params(_MODELS[key][0], **baryons)
-            found[name] = spectrum(nonlinear=True)
-        if "power_feedback" in self.spectra():
-            results.Params.NonLinearModel.set_params(
-                "mead2020_feedback", HMCode_logT_AGN=c["logT_AGN"]
-            )
-            power = spectrum(nonlinear=True)
-            overflowed = np.isnan(power) & (self.z[:, None] > _LAST_Z_OF_FEEDBACK)
-            found["power_feedback"] = np.where(overflowed, found["power"], power)
-        return found
+        names = names or [*self.spectra(), "As", "sigma8"]
+        found |= {name: spectrum(_FIELDS[name]) for name in names if name in _FIELDS}
+        return {name: found[name] if name in found else nonlinear(name) for name in names}

@@ -12,7 +12,7 @@ import numpy as np
 
 from emulib import Constraint, DomainError, ParameterSpace, SettingError, SimulationError
 from emulib.cosmology.parameters import convert
-from emulib.cosmology.power.simulator import SpectrumSimulator
+from emulib.cosmology.power.simulator import RECIPES, SpectrumSimulator
 from emulib.parts.lookup import optional_import
 from emulib_backends.simulators.camb import accuracy_target
 
@@ -53,9 +53,7 @@ _EMULATORS = {
         2.02,
     ),
 }
-_NONLINEAR = {
-    "halofit": _Model("halofit", "Halofit (Takahashi)", "Takahashi et al. 2012, ApJ 761, 152")
-} | _EMULATORS
+_NONLINEAR = {"halofit": _Model("halofit", *RECIPES["halofit"][1:])} | _EMULATORS
 
 # The emulators bound (-w0 - wa)^(1/4) by 0.3 and 1.29, and Omega_nu h^2 by 0.01.
 _EARLY_W = Constraint({"w0": 1, "wa": 1}, -(1.29**4), -(0.3**4))
@@ -164,15 +162,11 @@ class CCL(SpectrumSimulator):
             package = _BOLTZMANN_PACKAGES[self.linear]
             optional_import(package, self.linear)
             titles[-1] += f" {version(package)}"
-        citations = [
-            "Chisari et al. 2019, ApJS 242, 2",
-            *(model.citation for model in self._models.values()),
-        ]
-        return {
-            "source": f"CCL {version('pyccl')}, {' and '.join(titles)}; "
-            "flat, three degenerate neutrinos",
-            "citations": "\n".join(citations),
-        }
+        return self.origin(
+            f"CCL {version('pyccl')}, {' and '.join(titles)}; flat, three degenerate neutrinos",
+            ["Chisari et al. 2019, ApJS 242, 2", *(m.citation for m in self._models.values())],
+            halofit_version=RECIPES.get(self.nonlinear, RECIPES["none"]).version,
+        )
 
     def solve(self, cosmology: Mapping[str, float]) -> Mapping[str, Any]:
         ccl = optional_import("pyccl", "ccl")

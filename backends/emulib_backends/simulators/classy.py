@@ -9,23 +9,15 @@ import numpy as np
 
 from emulib import SettingError, SimulationError
 from emulib.cosmology.parameters import STANDARD
-from emulib.cosmology.power.simulator import SpectrumSimulator
+from emulib.cosmology.power.simulator import RECIPES, SpectrumSimulator
 from emulib.data.arguments import flag
 from emulib.numerics.arrays import Array
 from emulib.parts.lookup import optional_import
 
 _MODELS = {
-    "hmcode": (
-        {"non_linear": "hmcode", "hmcode_version": "2020"},
-        "HMcode-2020",
-        "Mead, Brieden, Troester and Heymans 2021, MNRAS 502, 1401",
-    ),
-    "halofit": (
-        {"non_linear": "halofit"},
-        "Halofit (Takahashi)",
-        "Takahashi et al. 2012, ApJ 761, 152",
-    ),
-    "none": ({}, "linear theory", ""),
+    "hmcode": {"non_linear": "hmcode", "hmcode_version": "2020"},
+    "halofit": {"non_linear": "halofit"},
+    "none": {},
 }
 # Three neutrinos at this share of the photons' temperature make up the standard nnu, as in CAMB.
 _NEUTRINO_TEMPERATURE = (4 / 11) ** (1 / 3) * (STANDARD["nnu"] / 3) ** (1 / 4)
@@ -67,13 +59,14 @@ class CLASS(SpectrumSimulator):
 
     def provenance(self) -> dict[str, str]:
         optional_import("classy", "class")
-        _, model, citation = _MODELS[self.nonlinear]
+        recipe = RECIPES[self.nonlinear]
         fluid = ", neutrinos as a fluid" if self.fluid_neutrinos else ""
-        return {
-            "source": f"CLASS {version('classy')}, {model}; flat, PPF dark energy, "
+        return self.origin(
+            f"CLASS {version('classy')}, {recipe.title}; flat, PPF dark energy, "
             f"three degenerate neutrinos, pivot 0.05/Mpc, linear kmax {self.kmax:g}/Mpc{fluid}",
-            "citations": f"Blas, Lesgourgues and Tram 2011, JCAP 07, 034\n{citation}".strip(),
-        }
+            ["Blas, Lesgourgues and Tram 2011, JCAP 07, 034", recipe.citation],
+            halofit_version=recipe.version,
+        )
 
     def solve(self, cosmology: Mapping[str, float]) -> Mapping[str, Any]:
         classy = optional_import("classy", "class")
@@ -112,7 +105,7 @@ class CLASS(SpectrumSimulator):
                 settings |= _FULL_NEUTRINO_HIERARCHY
         if (c["w0"], c["wa"]) != (-1, 0):
             settings |= {"Omega_Lambda": 0, "w0_fld": c["w0"], "wa_fld": c["wa"], "use_ppf": "yes"}
-        return settings | _MODELS[self.nonlinear][0]
+        return settings | _MODELS[self.nonlinear]
 
     def _spectra(self, code: Any, c: Mapping[str, float]) -> dict[str, Any]:
         def spectrum(nonlinear: bool = False, cold: bool = False, k: Array = self.k) -> Array:

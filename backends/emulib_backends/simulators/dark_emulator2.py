@@ -59,20 +59,18 @@ class DarkEmulator2(OutsideEmulator):
     )
     K_RANGE = (1e-3, 100.0)
     LAST_Z = 3.0
-
-    def __attrs_post_init__(self) -> None:
-        super().__attrs_post_init__()
-        self.check_amplitude("sigma8", "S8")
+    AMPLITUDES = ("sigma8", "S8")
 
     def spectra(self) -> Sequence[str]:
         return ["power", "power_linear"]
 
     def provenance(self) -> dict[str, str]:
         outside_package("dark_emulator2")
-        return {
-            "source": f"Dark Emulator 2 {version('dark_emulator2')}, an emulator of N-body runs",
-            "citations": "Dark Emulator 2: arXiv:2605.28596",
-        }
+        return self.origin(
+            f"Dark Emulator 2 {version('dark_emulator2')}, an emulator of N-body runs",
+            ["Dark Emulator 2: arXiv:2605.28596"],
+            halofit_version="none",
+        )
 
     def solve(self, cosmology: Mapping[str, float]) -> Mapping[str, Any]:
         pairs = zip(self.BOX.names, self.in_box(cosmology), strict=True)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import attrs
 import numpy as np
 
-from emulib import Constraint, ParameterSpace, SettingError
+from emulib import Constraint, ParameterSpace
 from emulib.cosmology.power.outside_emulator import OutsideEmulator, outside_package
 
 
@@ -55,22 +55,18 @@ class GokuNEmu(OutsideEmulator):
     )
     K_RANGE = (0.0063, 10.9)
     LAST_Z = 3.0
-
-    def __attrs_post_init__(self) -> None:
-        super().__attrs_post_init__()
-        self.check_amplitude("As", "logA")
-        if "mass_split" not in self.space:
-            raise SettingError("gokunemu takes only mass_split='normal'; fix it at that")
+    AMPLITUDES = ("As", "logA")
 
     def spectra(self) -> Sequence[str]:
         return ["power"]
 
     def provenance(self) -> dict[str, str]:
         outside_package("gokunemu")
-        return {
-            "source": f"GokuNEmu {version('gokunemu')}, an emulator of N-body runs",
-            "citations": "GokuNEmu: arXiv:2507.07177\nYang, Bird and Ho, arXiv:2501.06296",
-        }
+        return self.origin(
+            f"GokuNEmu {version('gokunemu')}, an emulator of N-body runs",
+            ["GokuNEmu: arXiv:2507.07177", "Yang, Bird and Ho, arXiv:2501.06296"],
+            halofit_version="none",
+        )
 
     def solve(self, cosmology: Mapping[str, float]) -> Mapping[str, Any]:
         from scipy.interpolate import make_interp_spline

@@ -1,6 +1,5 @@
 """What the simulators that wrap another group's N-body emulator share."""
 
-from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
 from typing import Any, ClassVar
@@ -9,15 +8,8 @@ import attrs
 import numpy as np
 
 from emulib.cosmology.power.simulator import SpectrumSimulator
-from emulib.data.arguments import in_units
-from emulib.data.outputs import Axis, Output, as_grid
 from emulib.data.space import ParameterSpace
 from emulib.errors import BackendError, SettingError
-from emulib.numerics.arrays import Array
-
-
-def _wavenumbers(k: Any) -> Array:
-    return as_grid(in_units("k", k, "h/Mpc"))
 
 
 @attrs.frozen
@@ -31,18 +23,19 @@ class OutsideEmulator(SpectrumSimulator):
     BOX: ClassVar[ParameterSpace]
     K_RANGE: ClassVar[tuple[float, float]]
     LAST_Z: ClassVar[float]
-    k: Array = attrs.field(
-        factory=lambda: np.geomspace(0.01, 10, 121),
-        converter=_wavenumbers,
-        eq=attrs.cmp_using(np.array_equal),
-        hash=False,
-    )
+    AMPLITUDES: ClassVar[tuple[str, str]]
+    """The spellings of the amplitude that it takes."""
+    k_units = "h/Mpc"
+    k_grid = (0.01, 10, 121)
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
+        stated = {"omk": 0.0, "mass_split": "equal"} | self.space.fixed | self.space.ranges
         for name, held in self.BOX.fixed.items():
-            if name in self.space and self.space.fixed.get(name) != held:
+            if stated[name] != held:
                 raise SettingError(f"{self.name} takes only {name}={held!r}; fix it at that")
+        if not stated.keys() & self.AMPLITUDES:
+            raise SettingError(f"{self.name} needs the amplitude as {' or '.join(self.AMPLITUDES)}")
         low, high = self.K_RANGE
         if self.k.min() < low or self.k.max() > high or self.z.max() > self.LAST_Z * (1 + 1e-9):
             raise SettingError(
@@ -55,20 +48,10 @@ class OutsideEmulator(SpectrumSimulator):
         """It gives no second amplitude."""
         return None
 
-    @property
-    def outputs(self) -> Sequence[Output]:
-        axes = [Axis("z", self.z, log=True, shift=1.0), Axis("k", self.k, "h/Mpc", log=True)]
-        return [Output(name, axes, "(Mpc/h)^3", log=True) for name in self.spectra()]
-
     def in_box(self, cosmology: Any) -> list[float]:
         """The checked values of the box's parameters, in its order."""
         point = np.array([[cosmology[name] for name in self.BOX.names]])
         return self.BOX.check(point, f"the range of {self.name}")[0].tolist()
-
-    def check_amplitude(self, *spellings: str) -> None:
-        """Refuse a space whose amplitude is none of these."""
-        if not any(name in self.space for name in spellings):
-            raise SettingError(f"{self.name} needs the amplitude as {' or '.join(spellings)}")
 
 
 def outside_package(name: str) -> ModuleType:

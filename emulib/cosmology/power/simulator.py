@@ -1,8 +1,9 @@
 """What the simulators of the matter power spectrum share: names, units and checks on input."""
 
+import json
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 import attrs
 import numpy as np
@@ -36,13 +37,34 @@ DEFAULT_SPACE = ParameterSpace(
     },
     [Constraint({"w0": 1, "wa": 1}, high=-0.3)],
 )
+
+
+class Recipe(NamedTuple):
+    """A fit for the non-linear spectrum, with its name in CAMB's `halofit_version`."""
+
+    version: str
+    title: str
+    citation: str
+
+
+RECIPES = {
+    "hmcode": Recipe(
+        "mead2020", "HMcode-2020", "Mead, Brieden, Troester and Heymans 2021, MNRAS 502, 1401"
+    ),
+    "halofit": Recipe("takahashi", "Halofit (Takahashi)", "Takahashi et al. 2012, ApJ 761, 152"),
+    "hmcode2016": Recipe("mead2016", "HMcode-2016", "Mead et al. 2016, MNRAS 459, 1468"),
+    "none": Recipe("none", "linear theory", ""),
+}
+"""By the simulators' setting `nonlinear`."""
 _BEYOND_THE_USUAL = {"omk": 0.0, "mass_split": "equal"}
 _FEEDBACK = ("logT_AGN", "A_baryon", "eta_baryon")
+_UNITS = {"power_linear_weyl": "1/Mpc", "rdrag": "Mpc"}
+_VOLUMES = {"1/Mpc": "Mpc^3", "h/Mpc": "(Mpc/h)^3"}
 _SAME = attrs.cmp_using(np.array_equal)
 
 
-def _wavenumbers(k: Any) -> Array:
-    return as_grid(in_units("k", k, "1/Mpc"))
+def _wavenumbers(k: Any, simulator: "SpectrumSimulator") -> Array:
+    return as_grid(in_units("k", k, simulator.k_units))
 
 
 def _with_standard_values(space: ParameterSpace) -> ParameterSpace:
@@ -67,10 +89,16 @@ class SpectrumSimulator(Simulator):
 
     general: ClassVar[bool] = False
     """Whether the code takes curvature, each `mass_split`, and massive neutrinos with any `nnu`."""
+    k_units: ClassVar[str] = "1/Mpc"
+    k_grid: ClassVar[tuple[float, float, int]] = (1e-3, 5, 200)
+    """The ends and the length of the default `k`."""
 
     space: ParameterSpace = attrs.field(default=DEFAULT_SPACE, converter=_with_standard_values)
     k: Array = attrs.field(
-        factory=lambda: np.geomspace(1e-3, 5, 200), converter=_wavenumbers, eq=_SAME, hash=False
+        default=attrs.Factory(lambda self: np.geomspace(*self.k_grid), takes_self=True),
+        converter=attrs.Converter(_wavenumbers, takes_self=True),  # type: ignore[misc]
+        eq=_SAME,
+        hash=False,
     )
     z: Array = attrs.field(
         factory=lambda: np.linspace(0, 2, 9), converter=as_grid, eq=_SAME, hash=False
@@ -118,20 +146,15 @@ class SpectrumSimulator(Simulator):
 
     @property
     def outputs(self) -> Sequence[Output]:
-        z, k = Axis("z", self.z, log=True, shift=1.0), Axis("k", self.k, units="1/Mpc", log=True)
-        outputs = []
-        for name in [*self.spectra(), *filter(None, [self.amplitude])]:
-            ignores = [
-                p for p in _FEEDBACK if p in self.space.ranges and p not in self.feedback(name)
-            ]
-            if name.startswith("power"):
-                axes = [z, k]
-                units = "1/Mpc" if name.endswith("weyl") else "Mpc^3"
-            else:
-                axes = [z] if name in ("sigma8_z", "fsigma8") else []
-                units = "Mpc" if name == "rdrag" else "1"
-            outputs.append(Output(name, axes, units, log=True, ignores=ignores))
-        return outputs
+        return [self.output_named(name) for name in (*self.spectra(), self.amplitude) if name]
+
+    def output_named(self, name: str) -> Output:
+        """The axes and units of a spectrum, of sigma8_z or fsigma8, or of one number."""
+        z, k = Axis("z", self.z, log=True, shift=1.0), Axis("k", self.k, self.k_units, log=True)
+        axes = [z, k] if name.startswith("power") else [z] * (name in ("sigma8_z", "fsigma8"))
+        units = _UNITS.get(name, _VOLUMES[self.k_units] if name.startswith("power") else "1")
+        ignores = [p for p in _FEEDBACK if p in self.space.ranges and p not in self.feedback(name)]
+        return Output(name, axes, units, log=True, ignores=ignores)
 
     def run(self, **parameters: Any) -> Mapping[str, Any]:
         return self.solve(self.cosmology(parameters))
@@ -140,12 +163,9 @@ class SpectrumSimulator(Simulator):
         """All the spellings that follow from `parameters`, checked: the codes take any nonsense."""
         stated: dict[str, Any] = _BEYOND_THE_USUAL | self.space.fixed | dict(parameters)
         split = stated.pop("mass_split")
-        given = {name: np.float64(value) for name, value in stated.items()}
         with np.errstate(all="ignore"):
-            converted = convert(**given, mass_split=split)
-        values: dict[str, Any] = {
-            name: float(v) for name, v in converted.items() if name != "mass_split"
-        }
+            converted = convert(**{n: np.float64(v) for n, v in stated.items()}, mass_split=split)
+        values: dict[str, Any] = {n: float(v) for n, v in converted.items() if n != "mass_split"}
         for name, value in values.items():
             if not np.isfinite(value):
                 raise DomainError(f"{name}={value} is not a finite number")
@@ -160,6 +180,11 @@ class SpectrumSimulator(Simulator):
         if values["w0"] + values["wa"] > 0:
             raise DomainError(f"w0 + wa={values['w0'] + values['wa']:.6g} must not be positive")
         return values | {"mass_split": split}
+
+    def origin(self, source: str, citations: Iterable[str], **physics: str) -> dict[str, str]:
+        """What `provenance` returns. `physics` is for programs to read: see `Card.physics`."""
+        papers = "\n".join(filter(None, citations))
+        return {"source": source, "citations": papers, "physics": json.dumps(physics)}
 
     def check_standard(self, names: Sequence[str], model: str) -> None:
         """Refuse other than standard values for parameters that `model` would ignore."""

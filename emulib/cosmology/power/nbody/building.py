@@ -219,11 +219,12 @@ def _card(model: MatterPower, sources: Sources, trials: list[Misses], exam: str)
         checks.append(check)
     base = sources.base.model.card
     return Card(
-        emulator=" ".join(repr(model).split()),
+        emulator=model,
         space=model.space,
         outputs=model.outputs,
         runs=len(model.training_points),
         source="\n".join(lines),
+        physics={"halofit_version": "none"},
         citations=tuple(dict.fromkeys([*citations, *base.citations])),
         assumptions=(
             "past z = 3 the correction fades, to nothing at z = 5, and past about "

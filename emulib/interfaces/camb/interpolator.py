@@ -1,4 +1,4 @@
-"""A model behind the interface of CAMB's matter power interpolator. It does not need CAMB."""
+"""A spline of P(z, k) for one cosmology, with the methods of CAMB's."""
 
 from typing import Any
 
@@ -6,18 +6,21 @@ import numpy as np
 from scipy.interpolate import RectBivariateSpline
 
 from emulib.cosmology import MatterPower
+from emulib.cosmology.parameters import MASS_SPLITS, check_names
 from emulib.data.arguments import broadcast, flag, in_units
 from emulib.data.outputs import Axis
 from emulib.errors import DomainError, UnsupportedError
 from emulib.interfaces import grids
 from emulib.interfaces.background import spelled_out
-from emulib.interfaces.coverage import Coverage, Needs
-from emulib.interfaces.physics import supported
+from emulib.interfaces.coverage import Coverage
+from emulib.interfaces.physics import ASSUMED
+from emulib.interfaces.points import Framework, resolve
 from emulib.numerics.arrays import Array, slack
 from emulib.storage.atomic import PathLike
 
 _FIELDS: dict[Any, str] = {None: "delta_tot", 7: "delta_tot", 8: "delta_nonu", 10: "Weyl"}
 """CAMB also names its fields by number."""
+_KEYWORDS = Framework({}, {split: f'mass_split="{split}"' for split in MASS_SPLITS})
 
 
 class PowerInterpolator:
@@ -46,9 +49,10 @@ class PowerInterpolator:
     k_hunit : bool
         Whether k is in h/Mpc or 1/Mpc.
     extrap_kmin, extrap_kmax : float, optional
-        Add emulib's tails as far as this, in the unit of k.
+        Add emulib's tails as far as this, in the unit of k. As in CAMB, k reaches 5e-5/Mpc unasked.
     outside : {"compute", "reject"}
-        Whether a cosmology outside the domain is computed by the model's source, or is an error.
+        Whether a cosmology outside the domain is computed by CAMB, or is an error. CAMB stops at
+        `kmax`, if that is given, and tails make up the rest.
     **cosmology
         As for `MatterPower.power`, with one number for each.
 
@@ -88,37 +92,47 @@ class PowerInterpolator:
         model = grids.matter_power(model)
         fields = tuple(_FIELDS.get(var, str(var)) for var in (var1, var2))
         kind = grids.kind_of(model, flag("nonlinear", nonlinear), fields)
-        cosmology = _one_cosmology(model, cosmology)
-        h = cosmology["H0"] / 100
+        check_names(cosmology, [*model.space.ranges, *model.space.fixed, *ASSUMED])
+        point = resolve(model, _KEYWORDS, cosmology, {})
+        h = spelled_out(model, point.cosmology).get("h")
+        if h is None:
+            raise UnsupportedError(
+                f"{model.label} has no h; state it in the dataset (emulib import --fix h=VALUE)"
+            )
+        point.inputs.pop("h", None)
+        point.inputs["H0"] = 100 * h
         k_unit, k_units = (h, "h/Mpc") if flag("k_hunit", k_hunit) else (1.0, "1/Mpc")
-        self.islog = flag("log_interp", log_interp)
+        self.islog, self.logsign = flag("log_interp", log_interp), kind.sign
         self._where = model.trained_range
 
-        self.logsign = kind.sign
-
-        z = _redshifts(model, kind, zmin=zmin, zmax=zmax, zs=zs)
-        self.zmin, self.zmax = z[[0, -1]]
-        self._z = Axis("z", z)
+        trained = grids.axes(model, kind)[0].values
+        covered = {
+            name: Axis(name, trained).check(in_units(name, value, "1").ravel(), self._where)
+            for name, value in {"zmin": zmin, "zmax": zmax, "zs": zs}.items()
+            if value is not None
+        }
+        reach = max([*covered.get("zmax", []), *covered.get("zs", [])], default=np.inf)
+        self._z = Axis("z", grids.redshifts(model, kind, reach))
+        self.zmin, self.zmax = self._z.values[[0, -1]]
 
         self.kmin, self.kmax = grids.k_limits(model, kind, h) / k_unit
-        lowest = grids.optional_number("extrap_kmin", extrap_kmin, k_units) or self.kmin
-        highest = grids.optional_number("extrap_kmax", extrap_kmax, k_units) or self.kmax
-        self._k = Axis("k", [min(lowest, self.kmin), max(highest, self.kmax)], k_units)
-        ends = self._k.values * k_unit
+        lowest = grids.optional_number("extrap_kmin", extrap_kmin, k_units) or np.inf
+        lowest = min(lowest, grids.lowest_k(model, kind, h) / k_unit)
+        highest = max(grids.optional_number("extrap_kmax", extrap_kmax, k_units) or 0, self.kmax)
+        self._k = Axis("k", [lowest, highest], k_units)
         kmax = grids.optional_number("kmax", kmax, "1/Mpc")
-        if kmax is not None and not kmax <= slack(*ends)[1]:
+        if kmax is not None and not kmax <= slack(0, highest * k_unit)[1]:
             raise DomainError(
-                f"kmax={kmax:.6g} is past {ends[1]:.6g}/Mpc, the end of {self._where}; "
+                f"kmax={kmax:.6g} is past {highest * k_unit:.6g}/Mpc, the end of {self._where}; "
                 "extrap_kmax adds a tail"
             )
 
-        needs = Needs(weyl="Weyl" in kind.fields, zmax=self.zmax)
-        model = Coverage(model, outside).universe(cosmology, needs).model
-        k, power = grids.table(model, kind, z, cosmology, *ends)
-        if flag("hubble_units", hubble_units):
-            power = power * h**3
+        needs = grids.Needs({kind}, zmax=self.zmax, kmax=kmax or np.inf)
+        model, inputs, _ = Coverage(model, outside).universe(point, needs)
+        k, power = grids.table(model, kind, self._z.values, inputs, *self._k.values * k_unit)
+        power = power * h**3 if flag("hubble_units", hubble_units) else power
         values = np.log(kind.sign * power) if self.islog else power
-        self._spline = RectBivariateSpline(z, np.log(k / k_unit), values)
+        self._spline = RectBivariateSpline(self._z.values, np.log(k / k_unit), values)
 
     def P(self, z: Any, kh: Any, grid: bool | None = None) -> Array:
         """The spectrum at redshifts `z` and wavenumbers `kh`.
@@ -127,15 +141,13 @@ class PowerInterpolator:
         broadcast together with `grid=False`.
         """
         z, k = self._arguments(z, "k", kh, self._k.units, grid)
-        self._check_k(k)
-        values = self._evaluate(z, np.log(k), grid)
+        values = self._evaluate(z, k, grid)
         return self.logsign * np.exp(values) if self.islog else values
 
     def __call__(self, z: Any, log_k: Any, dx: int = 0, dy: int = 0, grid: bool = True) -> Array:
         """ln P at `z` and ln k, or its derivative of order `dx` in z and `dy` in ln k."""
         z, log_k = self._arguments(z, "log_k", log_k, "1", grid)
-        self._check_k(np.exp(log_k))
-        return self._evaluate(z, log_k, grid, dx=dx, dy=dy)
+        return self._evaluate(z, np.exp(log_k), grid, dx=dx, dy=dy)
 
     def ev(self, xi: Any, yi: Any, dx: int = 0, dy: int = 0) -> Array:
         """What calling the object gives, element by element, at redshifts `xi` and ln k `yi`."""
@@ -150,41 +162,13 @@ class PowerInterpolator:
         paired = broadcast({"z": z, name: scale}, units={"z": "1", name: units})
         return paired["z"], paired[name]
 
-    def _check_k(self, k: Array) -> None:
-        where = f"{self._where} with any tails; extrap_kmin and extrap_kmax add more"
-        self._k.check(k.ravel(), where)
-
-    def _evaluate(self, z: Array, log_k: Array, grid: bool | None, **orders: int) -> Array:
+    def _evaluate(self, z: Array, k: Array, grid: bool | None, **orders: int) -> Array:
         self._z.check(z.ravel(), self._where)
+        self._k.check(k.ravel(), f"{self._where}; extrap_kmin and extrap_kmax add tails")
         if grid is not None and not grid:
-            return self._spline(z, log_k, grid=False, **orders)
-        shape = (z.size, log_k.size) if grid else z.shape + log_k.shape
+            return self._spline(z, np.log(k), grid=False, **orders)
+        shape = (z.size, k.size) if grid else z.shape + k.shape
         # SciPy needs both in ascending order.
         z, rows = np.unique(z.ravel(), return_inverse=True)
-        log_k, columns = np.unique(log_k.ravel(), return_inverse=True)
-        values = self._spline(z, log_k, **orders)
-        return values[np.ix_(rows, columns)].reshape(shape)[()]
-
-
-def _redshifts(model: MatterPower, kind: grids.Kind, **needed: Any) -> Array:
-    """The nodes in z, given what CAMB's keywords say must be covered."""
-    trained = grids.axes(model, kind)[0].values
-    reach = []
-    for key, value in needed.items():
-        if value is not None:
-            z = Axis(key, trained).check(in_units(key, value, "1").ravel(), model.trained_range)
-            reach += [] if key == "zmin" else list(z)
-    return grids.redshifts(model, kind, max(reach, default=np.inf))
-
-
-def _one_cosmology(model: MatterPower, given: dict[str, Any]) -> dict[str, Any]:
-    """The cosmology, with `H0` as its Hubble constant."""
-    cosmology = {name: value for name, value in given.items() if value is not None}
-    cosmology = supported(model, cosmology, {})
-    h = spelled_out(model, cosmology).get("h")
-    if h is None:
-        raise UnsupportedError(
-            f"{model.label} has no h; state it in the dataset (emulib import --fix h=VALUE)"
-        )
-    cosmology.pop("h", None)
-    return cosmology | {"H0": 100 * h}
+        log_k, columns = np.unique(np.log(k).ravel(), return_inverse=True)
+        return self._spline(z, log_k, **orders)[np.ix_(rows, columns)].reshape(shape)[()]
