@@ -1,4 +1,4 @@
-"""The abstract emulator: a fast stand-in for a simulator, which knows its limits and its error."""
+"""The abstract emulator: a fast surrogate for a simulator, which knows its limits and its error."""
 
 import copy
 from abc import ABC, abstractmethod
@@ -6,19 +6,17 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import attrs
-import numpy as np
 
-from emulib.calls import questions, subclasses
-from emulib.calls.answers import Answers, Question
-from emulib.calls.intake import Intake
+from emulib.calls import questions
+from emulib.calls.dispatch import Dispatcher
+from emulib.calls.predictor import Predictor
 from emulib.data.arguments import flag
-from emulib.data.converting import with_parameter_units
 from emulib.data.outputs import Output
 from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
-from emulib.errors import DatasetError, NotFittedError, UnsupportedError
+from emulib.errors import DatasetError, UnsupportedError
 from emulib.learner import Learner
-from emulib.numerics.arrays import Array, ArrayFunction, dimensions
+from emulib.numerics.arrays import Array, ArrayFunction
 from emulib.numerics.foreign import formula
 from emulib.parts.part import Part, fresh, state_of
 from emulib.storage.atomic import PathLike
@@ -32,13 +30,11 @@ if TYPE_CHECKING:
     from emulib.storage.datasets import Data
 
 Axes = Mapping[str, Array]
-
-
 _UNSAVED = {"saved": False}
 
 
 @attrs.define(eq=False)
-class Emulator(Part, ABC):
+class Emulator(Predictor, Part, ABC):
     """Predicts a dataset's outputs. A subclass writes `learn` and `function`.
 
     Names, domain checks, broadcasting, labels, error bars and saving are handled here.
@@ -73,8 +69,8 @@ class Emulator(Part, ABC):
     label: str = attrs.field(
         init=False, default="the model", repr=False, eq=False, metadata=_UNSAVED
     )
-    _answers: Answers = attrs.field(
-        init=False, factory=Answers, repr=False, eq=False, metadata=_UNSAVED
+    _dispatcher: Dispatcher = attrs.field(
+        init=False, factory=Dispatcher, repr=False, eq=False, metadata=_UNSAVED
     )
 
     # What a subclass writes
@@ -88,7 +84,7 @@ class Emulator(Part, ABC):
 
     @abstractmethod
     def function(self, output: Output, axes: Axes) -> ArrayFunction:
-        """The prediction of one output, with no checks.
+        """The prediction of one output, with no checks. `emulib.formula` makes it quick.
 
         Parameters
         ----------
@@ -147,7 +143,7 @@ class Emulator(Part, ABC):
 
         for name, value in state_of(trained(self, data, folds, test, empty_corners)).items():
             setattr(self, name, value)
-        self._answers = Answers()
+        self._dispatcher = Dispatcher()
         return self
 
     def evaluate(self, output: str, /, **given: Any) -> Array:
@@ -171,7 +167,7 @@ class Emulator(Part, ABC):
         DomainError
             For a value outside the trained range. One that JAX traces gives NaN instead.
         """
-        return self.ask((questions.values, output), given, *self.take_axes(output, given))
+        return self.ask((questions.values, output), given, *self._take_axes(output, given))
 
     def gradient(self, output: str, /, **given: Any) -> dict[str, Array]:
         """The derivative of `evaluate`, which takes the same arguments, in each given parameter.
@@ -182,8 +178,8 @@ class Emulator(Part, ABC):
             By the parameter's name, an array shaped as by `evaluate`. A whole number, a choice and
             a value that the model holds fixed have no entry.
         """
-        question = (questions.gradient, questions.values, output)
-        return self.ask_each(question, given, *self.take_axes(output, given))
+        quantity = (questions.gradient, questions.values, output)
+        return self.ask_each(quantity, given, *self._take_axes(output, given))
 
     def covariance(self, output: str, /, **given: Any) -> Array:
         """The covariance of the error of `evaluate`, which takes the same arguments.
@@ -195,14 +191,14 @@ class Emulator(Part, ABC):
         -------
         array
             In the output's units squared, with the parameters' shape, then each axis's, and then
-            each axis's again.
+            each axis's again. It may have up to 2^29 numbers, which is 23,170 values at one point.
 
         Examples
         --------
         >>> model.covariance("x", omega=1.5, damping=0.2, t=[0.5, 1.0]).shape
         (2, 2)
         """
-        return self.ask((questions.covariance, output), given, *self.take_axes(output, given))
+        return self.ask((questions.covariance, output), given, *self._take_axes(output, given))
 
     def contains(self, /, **parameters: Any) -> Array:
         """Whether the model can answer at each point.
@@ -219,11 +215,13 @@ class Emulator(Part, ABC):
         """
         return self.ask((questions.containment,), parameters) > 0
 
-    def predict(self, /, *, error: bool = False, **given: Any) -> "xr.Dataset":
+    def predict(self, points: Any = None, /, *, error: bool = False, **given: Any) -> "xr.Dataset":
         """Every output, labelled.
 
         Parameters
         ----------
+        points : DataFrame or dict, optional
+            More parameters, with a column for each.
         error : bool
             Whether each output gets `NAME_error` beside it: a standard deviation in its own units.
         **given
@@ -237,7 +235,7 @@ class Emulator(Part, ABC):
         from emulib.calls.labelling import labelled
 
         self.check_fitted()
-        return labelled(self, given, error)
+        return labelled(self, points, given, error)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the model file.
@@ -265,80 +263,12 @@ class Emulator(Part, ABC):
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
-        # The forms among the answers would go on asking the original, even once it is fitted anew.
-        for name, value in (state_of(self) | {"_answers": Answers()}).items():
+        # The cached calls would go on asking the original, even once it is fitted anew.
+        for name, value in (state_of(self) | {"_dispatcher": Dispatcher()}).items():
             setattr(twin, name, value)
         return twin
 
     # What other parts of emulib call
-
-    def target_at(self, output: Output, points: Array, axes: Axes) -> Array:
-        """`function`'s values, or their logarithm if the output has `log`, on any kind of array.
-
-        The last axis may come as (n, m), with a row for each point.
-        """
-        return subclasses.target_at(self, output, points, axes)
-
-    def sigma(self, output: Output, points: Array, axes: Axes) -> Array:
-        """The 1-sigma error of `target_at`: a fraction with `log`, and else in the units."""
-        bars, *arguments = self.bars_at(output, points, axes)
-        return bars.sigma(*arguments)
-
-    def bars_at(self, output: Output, points: Array, axes: Axes) -> tuple[Any, ...]:
-        """An output's `ErrorBars`, and then the arguments of their `sigma` and `covariance`."""
-        if output.name not in self.error_bars:
-            raise UnsupportedError(
-                f"{self.label} has no error bars: its error on held-out runs was not measured"
-            )
-        bars, spread = self.error_bars[output.name], subclasses.spread(self, output, points)
-        predicted = self.target_at(output, points, axes) if bars.needs_prediction else None
-        return bars, self.space.to_unit(points), spread, axes, predicted
-
-    def intake(self, given: Collection[str], unused: Collection[str] = ()) -> Intake:
-        """The checks for parameters with these names, of which `unused` may be left out."""
-        return Intake(self.space, given, self.label, unused)
-
-    def ask(self, question: Question, parameters: dict[str, Any], *axes: Any) -> Array:
-        """The answer to one of the `questions`."""
-        return self._answers.answer(self, question, parameters, *axes)
-
-    def ask_each(
-        self, question: Question, parameters: dict[str, Any], *axes: Any
-    ) -> dict[str, Array]:
-        """The answer to a question whose form has labels, by label."""
-        answer = self.ask(question, parameters, *axes)
-        labels = self._answers.form(self, question, parameters).labels or ()
-        place = answer.ndim - 1 - sum(map(dimensions, axes))
-        return dict(zip(labels, np.moveaxis(answer, place, 0) if place else answer, strict=True))
-
-    def take_axes(self, output: str, given: dict[str, Any]) -> list[Any]:
-        """Take an output's axes out of a call's keywords. One that is absent is its grid."""
-        return [given.pop(axis.name, axis.values) for axis in self.output(output).axes]
-
-    def drop_absent(self, parameters: dict[str, Any]) -> bool:
-        """Take out of a call's keywords any that mean "left out", and say if there were some."""
-        return False
-
-    def points(self, parameters: Mapping[str, Any]) -> tuple[Array, tuple[int, ...]]:
-        """Checked points (n, len(space)) from values by name, and the shape of those together."""
-        points = self.ask((questions.points,), dict(parameters))
-        return points.reshape(-1, len(self.space)), points.shape[:-1]
-
-    def points_of(self, table: Table) -> Array:
-        """The runs of a table as points of this emulator's space. They may lie outside it.
-
-        A column of words that the model does not know only tags the runs.
-        """
-        table = with_parameter_units(table, self.space.units)
-        columns = table.space.stated(table.points) | table.space.fixed
-        for name in table.space.ranges:
-            if name not in self.space and not table.space.options(name):
-                raise DatasetError(f"the dataset varies {name}, which {self.label} does not have")
-        missing = [name for name in self.space.names if name not in columns]
-        if missing:
-            raise DatasetError(f"the dataset has no {', '.join(missing)}, which {self.label} needs")
-        known = {name: column for name, column in columns.items() if name in self.space}
-        return self.intake(known).of_columns(known, len(table))
 
     def learners(self) -> Iterator[Learner]:
         """The learners among the settings, at any depth."""
@@ -397,24 +327,3 @@ class Emulator(Part, ABC):
             raise DatasetError(
                 f"the runs differ in `fidelity`; {type(self).__name__} needs one: use MultiFidelity"
             )
-
-    def check_fitted(self) -> None:
-        """Raise `NotFittedError` if `fit` has not been called."""
-        if self.space is None:
-            raise NotFittedError(
-                f"this {type(self).__name__} has not been fitted; call fit(dataset) first"
-            )
-
-    def check_smooth(self, otherwise: str) -> None:
-        """Raise `UnsupportedError` if a learner gives steps. `otherwise` says what follows."""
-        for learner in self.learners():
-            if not learner.smooth:
-                raise UnsupportedError(
-                    f"{self.label} {otherwise}: its learner, {type(learner).__name__}, is not "
-                    "smooth; use a Gaussian process, a polynomial or a network"
-                )
-
-    @property
-    def trained_range(self) -> str:
-        """How error messages refer to the domain."""
-        return f"the range that {self.label} was trained on"

@@ -10,8 +10,8 @@ import numpy as np
 
 from emulib.errors import SettingError
 from emulib.numerics.arrays import Array
-from emulib.numerics.dual import Dual, slopes_of, value_of
-from emulib.numerics.foreign import by_differences, call_foreign, formula, is_formula
+from emulib.numerics.dual import Dual, jacobian, value_of
+from emulib.numerics.foreign import call_differentiably, call_foreign, formula
 from emulib.parts.part import Part, fresh
 from emulib.storage.atomic import PathLike
 
@@ -49,6 +49,7 @@ class Learner(Part, ABC):
     ...         self.weights = np.linalg.lstsq(x, y)[0]
     ...         return self
     ...
+    ...     @emulib.formula
     ...     def predict(self, x):
     ...         return x @ self.weights
     """
@@ -99,7 +100,7 @@ class Learner(Part, ABC):
         return None
 
     def gradient(self, x: Array) -> Array:
-        """dy/dx: exact for the built-in learners, and by central differences for a subclass.
+        """dy/dx: exact where `predict` is an `emulib.formula`, and else by central differences.
 
         Parameters
         ----------
@@ -109,10 +110,7 @@ class Learner(Part, ABC):
         -------
         (n, inputs, outputs) array
         """
-        dual: Any = Dual(x, np.eye(x.shape[1])[:, None])
-        if is_formula(self.predict):
-            return np.moveaxis(slopes_of(self.predict(dual), x.shape[1]), 0, 1)
-        return np.moveaxis(by_differences(self.predict, 1.0, _STEP, dual).slopes, 0, 1)
+        return jacobian(lambda dual: call_differentiably(self, self.predict, _STEP, dual), x)
 
     def rehearse(self, x: Array, y: Array, noise: Array | None = None) -> Rehearsal | None:
         """How well it would learn these examples, if it can tell quickly. It stays as it is.
@@ -177,22 +175,14 @@ def has_own_gradient(learner: Learner) -> bool:
 
 def predictions(learner: Learner, x: Any, scales: Any = 1.0) -> Any:
     """`learner.predict(x)` for any kind of array. `scales` are the inputs' standard deviations."""
-    if is_formula(learner.predict):
-        return learner.predict(x)
-
-    def predict(rows: Array) -> Array:
-        return call_foreign(learner, learner.predict, rows)
-
-    if not isinstance(x, Dual):
-        return predict(x)
-    if not has_own_gradient(learner):
-        return by_differences(predict, scales, _STEP, x)
-    gradient = call_foreign(learner, learner.gradient, x.value)
-    return Dual(predict(x.value), (x.slopes[:, :, None] @ gradient)[:, :, 0])
+    if not (isinstance(x, Dual) and has_own_gradient(learner)):
+        return call_differentiably(learner, learner.predict, _STEP * scales, x)
+    values, gradient = (
+        call_foreign(learner, f, x.value) for f in (learner.predict, learner.gradient)
+    )
+    return Dual(values, (x.tangents[:, :, None] @ gradient)[:, :, 0])
 
 
 def deviations(learner: Learner, x: Any) -> Any:
-    """`learner.std(x)` for any kind of array."""
-    if is_formula(learner.std):
-        return learner.std(x)
+    """`learner.std(x)` for any kind of array, without derivatives."""
     return call_foreign(learner, learner.std, value_of(x))

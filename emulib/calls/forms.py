@@ -1,8 +1,9 @@
-"""A kind of call, with the names that its parameters come in. Only their values are to come."""
+"""Call signatures: a formula with the names, units and shapes that its arguments come in."""
 
+import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import attrs
 import numpy as np
@@ -11,38 +12,64 @@ from emulib.calls.intake import Intake
 from emulib.data.arguments import check_crossed, check_paired, common_shape, in_units
 from emulib.errors import ParameterError
 from emulib.numerics.arrays import Array
-from emulib.numerics.dual import Dual, slopes_of
+from emulib.numerics.dual import jacobian
 from emulib.numerics.guards import spoiled_rows
 from emulib.numerics.namespace import is_traced, xp
+from emulib.numerics.precision import check_single, is_single
+from emulib.numerics.programs import compile
+
+_LARGEST_MATRICES = 1 << 29
+"""The most numbers in one call's covariances: 4 GB."""
 
 
 @attrs.frozen(eq=False)
 class Form:
-    """A formula, `(points, values, *axes)`, behind the checks of an `Intake`.
+    """A call signature: `formula(points, values, *axes)`, behind the validation of its arguments.
 
     The axes are flat, and the result is (points, *labels, *axes), with one dimension for `labels`
     if there are any. `axis_units` has each axis's unit, and `way_out` what to do about another.
     """
 
-    strict: ClassVar[bool] = True
-    """Whether a point outside the domain is an error."""
     intake: Intake
     formula: Callable[..., Array]
     axis_units: Mapping[str, str | None] = attrs.field(factory=dict)
     way_out: str = ""
     labels: tuple[str, ...] | None = None
     hurried: bool = True
-    """Whether even a small call is worth the kernels. One whose result gets labels is not."""
-    repeats: int = 1
-    """How many times the result runs along the axes. A covariance does twice."""
+    """Whether even a small call is worth loading the kernels for."""
+    is_matrix: bool = False
+    """Whether the result runs along the axes twice, as a covariance does."""
     own_shape: tuple[int, ...] = ()
     """The last dimensions of the result, where no axis of the caller's sets them."""
     workspace: int = 0
     """The numbers that a point needs on the way, where those are far more than its result."""
+    strict: bool = True
+    """Whether a point outside the domain is an error. If not, the formula takes the bare table."""
+    directions: Array | None = None
+    """For a gradient, the columns of the table that each of its `labels` moves."""
+
+    @functools.cached_property
+    def compiled(self) -> compile:
+        """This call, with its cache of programs."""
+        return compile(self, self.workspace)
 
     def __call__(self, table: Array, *axes: Array) -> Array:
-        points, values = self.intake.checked(table)
-        return spoiled_rows(self.formula(points, values, *axes), points)
+        def values(table: Array) -> Array:
+            points, values = self.intake.checked(table)
+            return spoiled_rows(self.formula(points, values, *axes), points)
+
+        if not self.strict:
+            return self.formula(table)
+        return (
+            values(table) if self.directions is None else jacobian(values, table, self.directions)
+        )
+
+    def differentiated(self) -> "Form":
+        """The signature of this one's derivatives, in each parameter that has one."""
+        free, given = tuple(self.intake.free), self.intake.given
+        directions = np.eye(len(given))[[given.index(name) for name in free]]
+        workspace = self.workspace * len(free)
+        return attrs.evolve(self, labels=free, directions=directions, workspace=workspace)
 
     def table(self, parameters: Mapping[str, Any]) -> tuple[Array, tuple[int, ...]]:
         """The caller's parameters as a table, and the shape that they broadcast to."""
@@ -65,18 +92,31 @@ class Form:
         return _array(name, value, self.intake.units.get(name))
 
     def axes(self, given: Sequence[Any], parameters: Mapping[str, Any]) -> list[Array]:
-        """The caller's axes as arrays, in the form's units."""
+        """The caller's axes as arrays, in the `axis_units`."""
         axes = dict(zip(self.axis_units, given, strict=True))
         check_crossed(parameters, axes)
         return [
             _array(name, value, self.axis_units[name], self.way_out) for name, value in axes.items()
         ]
 
-    def differentiated(self) -> "Gradient":
-        """The form of this one's derivatives."""
-        labels = tuple(self.intake.free)
-        parts = self.intake, self.formula, self.axis_units, self.way_out, labels
-        return Gradient(*parts, own_shape=self.own_shape, workspace=self.workspace * len(labels))
+    def result_shape(self, shape: tuple[int, ...], axes: Sequence[Array]) -> tuple[int, ...]:
+        """The result's shape, from that of the parameters."""
+        along = tuple(length for axis in axes for length in axis.shape)
+        shape += () if self.labels is None else (len(self.labels),)
+        shape += along * (1 + self.is_matrix) + self.own_shape
+        if self.is_matrix and math.prod(shape) > _LARGEST_MATRICES:
+            raise ParameterError(
+                f"a covariance shaped {shape} would take {8e-9 * math.prod(shape):.3g} GB, and the "
+                f"limit is {8e-9 * _LARGEST_MATRICES:.2g} GB; ask for fewer points, or for fewer "
+                f"values of {' or '.join(self.axis_units)}"
+            )
+        return shape
+
+    def traced(self, table: Array, *axes: Array) -> Array:
+        """The call for JAX, unless its precision is too low for a parameter's range."""
+        for name, allowed in self.intake.space.ranges.items() if is_single(table) else ():
+            check_single(name, tuple(allowed), is_range=True)
+        return self(table, *axes)
 
 
 def _array(name: str, value: Any, units: str | None, way_out: str = "") -> Array:
@@ -87,24 +127,3 @@ def _array(name: str, value: Any, units: str | None, way_out: str = "") -> Array
     if isinstance(value, list | tuple) and any(map(is_traced, value)):
         return xp.stack(list(value)) * 1.0
     return in_units(name, value, units, way_out)
-
-
-@attrs.frozen(eq=False)
-class Gradient(Form):
-    """The derivative of a formula in each of the parameters in `labels`."""
-
-    def __call__(self, table: Array, *axes: Array) -> Array:
-        free = self.labels or ()
-        directions = np.array([[name == other for name in self.intake.given] for other in free])
-        dual: Any = Dual(table, directions[:, None].astype(float)) if free else table
-        return xp.moveaxis(slopes_of(Form.__call__(self, dual, *axes), len(free)), 0, 1)
-
-
-@attrs.frozen(eq=False)
-class Containment(Form):
-    """Whether each point lies in the domain."""
-
-    strict = False
-
-    def __call__(self, table: Array, *axes: Array) -> Array:
-        return self.formula(table)

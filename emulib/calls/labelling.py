@@ -1,24 +1,22 @@
 """Every output of a model, as a labelled dataset."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from emulib.calls import questions
+from emulib.calls.predictor import Predictor
 from emulib.data.arguments import check_crossed, flag, in_units
 from emulib.data.outputs import shared_axes
 from emulib.errors import ParameterError, UnsupportedError
 from emulib.numerics.namespace import is_traced
 
-if TYPE_CHECKING:
-    from emulib.emulator import Emulator
 
-
-def labelled(model: Emulator, given: dict[str, Any], error: bool) -> xr.Dataset:
+def labelled(model: Predictor, frame: Any, given: dict[str, Any], error: bool) -> xr.Dataset:
     """What `Emulator.predict` gives."""
+    if frame is not None:
+        given = _with_columns(frame, given)
     if any(map(is_traced, given.values())):
         raise UnsupportedError("JAX can't trace predict, as its result has labels; use evaluate")
     asked = {"": questions.values} | ({"_error": questions.error} if flag("error", error) else {})
@@ -43,7 +41,19 @@ def labelled(model: Emulator, given: dict[str, Any], error: bool) -> xr.Dataset:
     for output in model.outputs:
         own = {name: axes[name] for name in output.dims}
         all_dims = (*dims, *(name for name in own if own[name].ndim))
-        for suffix, question in asked.items():
-            values = model.ask((questions.unhurried, question, output.name), columns, *own.values())
+        for suffix, quantity in asked.items():
+            values = model.ask((questions.unhurried, quantity, output.name), columns, *own.values())
             variables[output.name + suffix] = (all_dims, values, {"units": output.units})
     return xr.Dataset(variables, {name: (dims, own) for name, own in columns.items()} | coords)
+
+
+def _with_columns(frame: Any, given: dict[str, Any]) -> dict[str, Any]:
+    """The keywords, and the columns of a DataFrame or a mapping."""
+    if not hasattr(frame, "keys"):
+        raise ParameterError(
+            "predict takes parameters by name: as keywords, or as a DataFrame's or a dict's columns"
+        )
+    twice = [name for name in given if name in frame]
+    if twice:
+        raise ParameterError(f"{', '.join(twice)} is both a keyword and a column; give it once")
+    return {str(name): column for name, column in dict(frame).items()} | given

@@ -76,7 +76,7 @@ def _scratch(step: Step) -> int:
     """The numbers that a kernel needs for copies of its operands."""
     length = step.loops[-1][0]
     own = {op.SOLVE: length**2, op.PANELS: 4 * op.PANEL, op.PIECEWISE: 5 * op.POINTS_AT_ONCE}
-    return own.get(step.kernel, 2 * length)
+    return own.get(step.kernel, max(2 * length, 8))
 
 
 def _instructions(step: Step) -> Iterator[list[int]]:

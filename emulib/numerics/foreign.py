@@ -1,34 +1,71 @@
-"""The border between our formulas and code that may need concrete numbers, such as a plug-in's."""
+"""The `formula` decorator, and how emulib calls a subclass's methods with or without it."""
 
+import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from contextlib import suppress
+from types import MethodType
+from typing import Any, TypeVar, cast
 
 from emulib.errors import EmulibError, UnsupportedError
-from emulib.numerics.dual import Dual, slopes_of, value_of
+from emulib.numerics.dual import Dual, tangents_of, value_of
+from emulib.numerics.jax_bridge import call_with_jax
 from emulib.numerics.namespace import as_double, is_traced, xp
-from emulib.numerics.recording import NotRecordable, Recorded
+from emulib.numerics.recording import Recorded
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def formula(method: F) -> F:
-    """Mark a method as pure, and as written with `xp` for any kind of array.
+    """Let emulib compile a method, differentiate it exactly, and pass it JAX's tracers.
 
-    The mark is on the function, so a subclass's own version does not inherit it.
+    It suits a learner's `predict` and `std`, and an emulator's `function` and `spread`. The method
+    must be pure: its result depends only on its arguments and on what `fit` learned.
+
+    It may use operators, indexing, NumPy's elementwise functions such as `np.tanh`, and its usual
+    products, reductions and rearrangements, by name or through `x.__array_namespace__()`. One that
+    needs its arrays' values, as to branch on them, or that changes an array in place, still works:
+    it runs in NumPy, with derivatives by central differences. `emulib.testing` tells which it is.
+
+    A subclass that overrides the method needs the decorator again.
+
+    Examples
+    --------
+    >>> class Mine(emulib.Learner):
+    ...     @emulib.formula
+    ...     def predict(self, x):
+    ...         return np.tanh(x @ self.first) @ self.second
     """
-    method.is_formula = True  # type: ignore[attr-defined]
-    return method
+    return cast(F, _Formula(method))
+
+
+class _Formula:
+    """A function with the decorator. attrs mends `super()` through a method's `__closure__`."""
+
+    __wrapped__: Any
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        functools.update_wrapper(self, function)
+
+    @property
+    def __closure__(self) -> Any:
+        return self.__wrapped__.__closure__
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return call_with_jax(self.__wrapped__, *args, **kwargs)
 
 
 def is_formula(method: Any) -> bool:
-    """Whether a method has the mark of `formula`."""
-    return getattr(method, "is_formula", False)
+    """Whether a method has the decorator `formula`."""
+    return isinstance(getattr(method, "__func__", method), _Formula)
 
 
 def call_foreign(owner: object, function: Callable[..., Any], *arrays: Any) -> Any:
-    """`function(*arrays)`, a method of `owner` that is no formula, for arrays without slopes."""
-    if any(isinstance(array, Recorded) for array in arrays):
-        raise NotRecordable
+    """`function(*arrays)`, which is code of `owner` that may or may not be a `formula`."""
+    if not is_formula(function) and any(isinstance(array, Recorded) for array in arrays):
+        raise TypeError(f"{type(owner).__name__} lacks @emulib.formula")
     try:
         result = function(*arrays)
         return None if result is None else as_double(result)
@@ -37,23 +74,31 @@ def call_foreign(owner: object, function: Callable[..., Any], *arrays: Any) -> A
             raise
         raise UnsupportedError(
             f"JAX can't trace {type(owner).__name__} ({type(error).__name__}); call it outside "
-            "jit, vmap and grad, or write it with the functions of x.__array_namespace__()"
+            "jit, vmap and grad, or write it as an @emulib.formula"
         ) from error
 
 
-def by_differences(function: Callable[..., Any], scales: Any, step: float, *arrays: Any) -> Any:
-    """`function` of arrays that each have a row for a point, with its slopes by differences.
+def call_differentiably(
+    owner: object, function: Callable[..., Any], steps: Any, *arrays: Any
+) -> Any:
+    """Like `call_foreign`, for arrays (n, columns) that may be `Dual`.
 
-    The first array moves by at most `step` times its `scales`, and the others in proportion.
+    Where the function can't take those, the tangents are central differences, in which the first
+    array's columns move by at most `steps`, and the other arrays in proportion.
     """
+    call = functools.partial(call_foreign, owner, function)
+    count = next((len(array.tangents) for array in arrays if isinstance(array, Dual)), None)
+    if count is None:
+        return call(*arrays)
+    if is_formula(function):
+        with suppress(TypeError, ValueError, AttributeError, LookupError):
+            return function(*arrays)
     values = [value_of(array) for array in arrays]
-    result = function(*values)
-    count = next(len(array.slopes) for array in arrays if isinstance(array, Dual))
-    reach = xp.abs(slopes_of(arrays[0], count) / scales).max(axis=2, keepdims=True)
-    lengths = step / (reach + (reach == 0))
-    moved = []
-    for value, array in zip(values, arrays, strict=True):
-        move = lengths * slopes_of(array, count)
-        moved.append(xp.stack([value + move, value - move]).reshape(-1, value.shape[1]))
-    ahead, behind = function(*moved).reshape(2, count, len(result), -1)
+    result = call(*values)
+    reach = xp.abs(tangents_of(arrays[0], count) / steps).max(axis=2, keepdims=True)
+    lengths = 1 / (reach + (reach == 0))
+    moves = [lengths * tangents_of(array, count) for array in arrays]
+    moved = (xp.stack([x + move, x - move]) for x, move in zip(values, moves, strict=True))
+    both = call(*(x.reshape(-1, x.shape[-1]) for x in moved))
+    ahead, behind = both.reshape(2, count, len(result), -1)
     return Dual(result, ((ahead - behind) / (2 * lengths)).reshape(count, *result.shape))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from emulib.numerics.namespace import is_traced, xp
-from emulib.numerics.stand_in import StandIn
+from emulib.numerics.tracer import Tracer
 
 
 def guard(values: Any, low: Any, high: Any, refusal: Callable[[Any, Any], Exception]) -> Any:
@@ -16,7 +16,7 @@ def guard(values: Any, low: Any, high: Any, refusal: Callable[[Any, Any], Except
     A recorded formula stops there, and is run again on concrete values. Values that JAX traces
     become NaN, since nothing can be raised; pass them on to `spoiled`.
     """
-    if isinstance(values, StandIn):
+    if isinstance(values, Tracer):
         return values.guarded(low, high, refusal)
     inside = (values >= low) & (values <= high)
     if is_traced(inside):
@@ -44,11 +44,11 @@ def spoiled_rows(result: Any, guarded: Any) -> Any:
 
 def unless_none(needed: Any, term: Callable[[], Any]) -> Any:
     """`term()`, which must be zero where `needed` is false. If it always is, it is skipped."""
-    if isinstance(needed, StandIn):
-        return needed.unless_none(term)  # type: ignore[attr-defined]  # slopes have no truth
+    if isinstance(needed, Tracer):
+        return needed.unless_none(term)
     return term() if is_traced(needed) or needed.any() else 0.0
 
 
 def _value(array: Any) -> Any:
-    """An array without the slopes that it may carry."""
-    return getattr(array, "value", array) if isinstance(array, StandIn) else array
+    """An array without the tangents that it may carry."""
+    return getattr(array, "value", array) if isinstance(array, Tracer) else array

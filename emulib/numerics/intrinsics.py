@@ -48,6 +48,19 @@ def address_of(context: Any, buffer: Any) -> Any:
     return types.int64(buffer), generate
 
 
+@intrinsic
+def call_loop(
+    typing: Any, loop: Any, context: Any, pointers: Any, length: Any, strides: Any, data: Any
+) -> Any:
+    """Call NumPy's strided `loop`. It and its five arguments are addresses, counted in bytes."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        kind = ir.FunctionType(_INDEX, [arguments[0].type] * 5)
+        builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), arguments[1:])
+
+    return types.void(*[types.int64] * 6), generate
+
+
 def _load(builder: Any, pointer: Any, place: int, kind: Any = _FOUR, stored: Any = None) -> Any:
     """The `place`-th vector of a kind from a pointer, whose numbers may be `stored` as float32."""
     in_memory = ir.VectorType(stored or kind.element, kind.count)

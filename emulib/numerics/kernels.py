@@ -4,15 +4,17 @@ They are compiled once, for every model and call. They work on bare pointers, wh
 vouches for, and each is tested against the NumPy function that it stands for.
 """
 
-import functools
 import inspect
+import pickle
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
 import numpy as np
 from numba import types
+from numba.core import caching, serialize
 
 from emulib.numerics import elementary, intrinsics
 from emulib.numerics import instructions as op
@@ -54,9 +56,6 @@ def elementwise(which: int, n: int, result: Any, a: Any, b: Any) -> bool:
     elif which == op.SQRT:
         for i in range(n):
             result[i] = np.sqrt(a[i])
-    elif which == op.FLOOR:
-        for i in range(n):
-            result[i] = np.floor(a[i])
     elif which == op.KEEP or which == op.DROP:
         for i in range(n):
             x = a[i]
@@ -225,6 +224,18 @@ def product(which: int, result: Any, a: Any, b: Any, table: int) -> None:
 
 
 @kernel
+def ufunc(row: Any, result: int, a: int, b: int, scratch: int) -> None:
+    """Call one of NumPy's loops, of one operand or two. `operations` lays out the table."""
+    table, arguments = integers(row[op.TABLE]), integers(scratch)
+    last = table[3]
+    arguments[0], arguments[1], arguments[last] = 8 * a, 8 * b, 8 * result
+    arguments[3], arguments[4] = 8 * row[op.FIRST + op.STRIDE], 8 * row[op.SECOND + op.STRIDE]
+    arguments[3 + last], arguments[6] = 8, row[op.LENGTH]
+    pointers, strides, length = 8 * scratch, 8 * (scratch + 3), 8 * (scratch + 6)
+    intrinsics.call_loop(table[0], table[1], pointers, length, strides, table[2])
+
+
+@kernel
 def _address(areas: Any, operand: int, outer: int, middle: int) -> int:
     columns = integers(operand)
     start = areas[columns[op.AREA]] + columns[op.OFFSET]
@@ -257,6 +268,11 @@ def _step(start: int, areas: Any, scratch: int) -> bool:
                 stride = row[op.RESULT + op.STRIDE]
                 for i in range(n):
                     result[i * stride] = a[i * a_stride]
+            elif which == op.UFUNC:
+                ufunc(row, target, first, second, scratch)
+            elif which == op.GATHER:
+                for i in range(n):
+                    result[i] = a[integers(table)[i]]
             elif which == op.PIECEWISE:
                 piecewise(n, target, first, a_stride, b, table, scratch)
             elif which == op.PANELS:
@@ -316,14 +332,34 @@ def _main_loop(sources: int) -> Callable[..., bool]:
     return run
 
 
+class _ChecksummedCache(caching.FunctionCache):
+    """Numba's cache, which by itself would run damaged machine code. zlib adds a checksum."""
+
+    class _impl_class(caching.CompileResultCacheImpl):
+        def reduce(self, result: Any) -> bytes:
+            return zlib.compress(serialize.dumps(super().reduce(result)), 1)
+
+        def rebuild(self, context: Any, payload: bytes) -> Any:
+            return super().rebuild(context, pickle.loads(zlib.decompress(payload)))
+
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return super().load_overload(*arguments)
+        except Exception:
+            with suppress(OSError):
+                self.flush()
+
+    def save_overload(self, *arguments: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(*arguments)
+
+
 def compile_run() -> Callable[..., bool]:
-    """The main loop in machine code, from Numba's cache if it is there."""
+    """The main loop in machine code, from Numba's cache if it is there and sound."""
+    # By itself, the cache would notice a change in this file alone.
+    text = "".join(inspect.getsource(module) for module in (op, elementary, intrinsics))
+    run = numba.njit(_main_loop(zlib.crc32(text.encode())), nogil=True, no_cfunc_wrapper=True)
+    with suppress(Exception):  # the cache only saves time, and there may be no folder for it
+        run._cache = _ChecksummedCache(run.py_func)
     data = types.Bytes(types.uint8, 1, "C", readonly=True)
-    signature = (types.int64, data, types.int64, types.float64[::1])
-    compiler = functools.partial(numba.njit, nogil=True, no_cfunc_wrapper=True)
-    try:
-        # By itself, the cache would notice a change in this file alone.
-        text = "".join(inspect.getsource(module) for module in (op, elementary, intrinsics))
-        return compiler(_main_loop(zlib.crc32(text.encode())), cache=True).compile(signature)
-    except Exception:  # the cache only saves time, and may be unwritable, full or damaged
-        return compiler(_main_loop(0)).compile(signature)
+    return run.compile((types.int64, data, types.int64, types.float64[::1]))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from emulib.numerics.stand_in import StandIn
+from emulib.numerics.tracer import Tracer
 
 
 def is_traced(value: Any) -> bool:
@@ -17,7 +17,7 @@ def is_traced(value: Any) -> bool:
 
 def is_concrete(value: Any) -> bool:
     """Whether the numbers in `value` can be looked at."""
-    return not isinstance(value, StandIn) and not is_traced(value)
+    return not isinstance(value, Tracer) and not is_traced(value)
 
 
 def as_double(value: Any) -> Any:
@@ -30,7 +30,7 @@ def library(*arguments: Any) -> Any:
     if "jax.core" not in sys.modules:
         return np
     arrays = [a for given in arguments for a in (given if type(given) is list else [given])]
-    if any(map(is_traced, arrays)) and not any(isinstance(a, StandIn) for a in arrays):
+    if any(map(is_traced, arrays)) and not any(isinstance(a, Tracer) for a in arrays):
         return sys.modules["jax.numpy"]
     return np
 

@@ -1,6 +1,9 @@
 """Puts on a tape the operations whose kernels need their constants laid out in a special way."""
 
+import ctypes
+import functools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -13,6 +16,26 @@ _ONE = int(np.float64(1).view(np.int64))
 """A table holds integers, and this one has the bits of 1.0."""
 _BINS_PER_INTERVAL = 8
 _MATRICES = (2, 2, 2)
+
+
+@functools.cache
+def numpy_loop(ufunc: Any) -> tuple[Operand, object]:
+    """The table for NumPy's own float64 loop of a ufunc, and the capsule that keeps that alive.
+
+    NumPy offers this to compilers, and names the capsule for its layout: the loop, its context, its
+    data, and whether it needs Python.
+    """
+    float64 = np.dtype(float)
+    dtypes, capsule = ufunc._resolve_dtypes_and_context((*[float64] * ufunc.nin, None))
+    ufunc._get_strided_loop(capsule)
+    signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    opened = signature(("PyCapsule_GetPointer", ctypes.pythonapi))
+    *pointers, flags = (ctypes.c_int64 * 4).from_address(
+        opened(capsule, b"numpy_1.24_ufunc_call_info")
+    )
+    if ufunc.signature or ufunc.nin > 2 or set(dtypes) != {float64} or flags & 0xFF:
+        raise TypeError(f"a formula can't use {ufunc.__name__}")
+    return constant([*pointers, ufunc.nin], np.int64), capsule
 
 
 def suits_panels(b: Operand) -> bool:

@@ -14,10 +14,10 @@ from emulib.numerics import instructions as op
 from emulib.numerics import operations
 from emulib.numerics.arrays import Array
 from emulib.numerics.assembly import Code, assemble
-from emulib.numerics.stand_in import StandIn
 from emulib.numerics.tape import Operand, Step, Tape, constant, variable
+from emulib.numerics.tracer import Tracer
 
-_ELEMENTWISE: dict[Any, int] = {
+_KERNELS: dict[Any, int] = {
     np.add: op.ADD,
     np.subtract: op.SUBTRACT,
     np.multiply: op.MULTIPLY,
@@ -28,16 +28,13 @@ _ELEMENTWISE: dict[Any, int] = {
     np.less_equal: op.LESS_EQUAL,
     np.log: op.LOG,
     np.sqrt: op.SQRT,
-    np.floor: op.FLOOR,
 }
+"""The ufuncs with kernels of their own, which save a call of NumPy's loop."""
 _NEUTRAL: dict[Any, float] = {np.add: 0.0, np.subtract: 0.0, np.multiply: 1.0, np.divide: 1.0}
+_FLOAT, _BOOL = np.dtype(float), np.dtype(bool)
 
 
-class NotRecordable(Exception):
-    """A formula reached code that needs concrete numbers, such as a user's own learner."""
-
-
-class Recorded(StandIn):
+class Recorded(Tracer):
     """An array whose numbers will come when the tape is run.
 
     If it is the exp of an `exponent`, its log is that at no cost, and a number is added at none.
@@ -47,46 +44,66 @@ class Recorded(StandIn):
     depth = 0
 
     def __init__(
-        self, tape: Tape, operand: Operand, exponent: Any = None, factors: Sequence[Operand] = ()
+        self,
+        tape: Tape,
+        operand: Operand,
+        dtype: Any = _FLOAT,
+        exponent: Any = None,
+        factors: Sequence[Operand] = (),
     ) -> None:
-        self.exponent, self.factors = exponent, factors
+        self.dtype, self.exponent, self.factors = dtype, exponent, factors
         self.tape, self.operand, self.shape = tape, operand, operand.view.shape
 
     @classmethod
     def apply(cls, operation: Callable[..., Any], *operands: Any) -> Any:
-        tape = _tape_of(operands)
+        tape, a, b = _tape_of(operands), operands[0], operands[-1]
         if operation is np.where:
-            condition, *choices = map(_operand, operands)
-            kept = tape.elementwise(op.KEEP, choices[0], condition)
-            dropped = tape.elementwise(op.DROP, choices[1], condition)
-            return cls(tape, tape.elementwise(op.ADD, kept, dropped))
-        a, b = operands[0], operands[-1]
+            condition, yes, no = map(_operand, operands)
+            kept = tape.elementwise(op.KEEP, yes, condition)
+            return cls(
+                tape, tape.elementwise(op.ADD, kept, tape.elementwise(op.DROP, no, condition))
+            )
         if operation is np.matmul:
             return _product(tape, a, b)
         if operation is np.linalg.solve:
             return cls(tape, operations.solution(tape, _operand(a), _operand(b)))
-        if isinstance(b, int | float) and b == _NEUTRAL.get(operation):
-            return a
-        if isinstance(a, int | float) and operation in (np.add, np.multiply):
-            return cls.apply(operation, b, a)
-        if operation is np.log and a.exponent is not None:
-            return a.exponent
         if operation in (np.exp, np.expm1):
             return a._exp_plus(0.0 if operation is np.exp else -1.0)
-        if operation is np.add and isinstance(a, Recorded):
-            if a.exponent is not None and isinstance(b, int | float):
-                return a.exponent._exp_plus(b)
-            if (
-                a.factors
-                and isinstance(b, np.ndarray)
-                and b.shape in (a.shape[1:], (1, a.shape[1]))
-            ):
-                return cls(tape, operations.product(tape, a.factors[0], a.factors[1], b.ravel()))
-        return cls(tape, tape.elementwise(_ELEMENTWISE[operation], _operand(a), _operand(b)))
+        are_bool = all(getattr(each, "dtype", type(each)) == _BOOL for each in operands)
+        if are_bool and operation is np.add:  # NumPy's True + True is True
+            operation = np.maximum
+        if not isinstance(a, Recorded) and operation in (np.add, np.multiply):
+            a, b = b, a
+        if isinstance(a, Recorded) and (simpler := a._simplified(operation, b)) is not None:
+            return simpler
+        if operation not in _KERNELS:
+            table, _ = operations.numpy_loop(operation)
+            return cls(tape, tape.elementwise(op.UFUNC, _operand(a), _operand(b), table))
+        result = tape.elementwise(_KERNELS[operation], _operand(a), _operand(b))
+        is_bool = operation in (np.less, np.less_equal) or (are_bool and operation is not np.divide)
+        return cls(tape, result, _BOOL if is_bool else _FLOAT)
+
+    def _simplified(self, operation: Any, other: Any) -> "Recorded | None":
+        """The result of an operation that needs no step of its own."""
+        is_number = isinstance(other, int | float)
+        if is_number and other == _NEUTRAL.get(operation):
+            return Recorded(self.tape, self.operand, _FLOAT, self.exponent, self.factors)
+        if operation is np.log:
+            return self.exponent
+        if operation is np.add and is_number and self.exponent is not None:
+            return self.exponent._exp_plus(other)
+        is_row = isinstance(other, np.ndarray) and other.shape in (
+            self.shape[1:],
+            (1, *self.shape[1:]),
+        )
+        if operation is np.add and is_row and self.factors:
+            a, b = self.factors
+            return Recorded(self.tape, operations.product(self.tape, a, b, other.ravel()))
+        return None
 
     def _exp_plus(self, number: float) -> "Recorded":
         result = self.tape.elementwise(op.EXP_PLUS, self.operand, constant(number))
-        return Recorded(self.tape, result, None if number else self)
+        return Recorded(self.tape, result, exponent=None if number else self)
 
     @classmethod
     def piecewise(cls, breaks: Array, pieces: Array, coefficients: Any, x: Any) -> "Recorded":
@@ -107,7 +124,7 @@ class Recorded(StandIn):
         return self
 
     def unless_none(self, term: Callable[[], Any]) -> Any:
-        """What `guards.unless_none` gives."""
+        """`guards.unless_none`."""
         count = self.reshape(1, -1).sum(axis=1).operand
         steps, known = self.tape.steps, dict(self.tape.results)
         start, found = len(steps), term()
@@ -128,21 +145,26 @@ class Recorded(StandIn):
         return Recorded(self.tape, result)
 
     def _viewed(self, view: Array) -> "Recorded":
-        if view.size and not np.may_share_memory(view, self.operand.block.array):
-            raise TypeError("a formula may index only with integers, slices and None")
-        return Recorded(self.tape, Operand(self.operand.block, view))
+        return Recorded(self.tape, Operand(self.operand.block, view), self.dtype)
+
+    def _is_view(self, array: Array) -> bool:
+        return np.may_share_memory(array, self.operand.block.array) or not array.size
 
     def __getitem__(self, index: Any) -> "Recorded":
-        return self._viewed(self.operand.view[index])
-
-    def reshape(self, *shape: int) -> "Recorded":
-        view = self.operand.view.reshape(*shape)
-        if np.may_share_memory(view, self.operand.block.array) or not view.size:
+        if self._is_view(view := self.operand.view[index]):
             return self._viewed(view)
-        return Recorded(self.tape, self.tape.adjacent(self.operand)).reshape(*shape)
+        positions, flat = self.positions[index], self.tape.adjacent(self.operand)
+        own, inner = (positions.ndim, self.ndim, self.ndim), (positions.size, 1, 1, 1)
+        result = self.tape.whole(op.GATHER, positions.shape, flat, flat, own, inner, [positions])
+        return Recorded(self.tape, result, self.dtype)
 
-    def transpose(self, *order: int) -> "Recorded":
-        return self._viewed(self.operand.view.transpose(*order))
+    def reshape(self, *shape: Any) -> "Recorded":
+        if self._is_view(view := self.operand.view.reshape(*shape or [()])):
+            return self._viewed(view)
+        return Recorded(self.tape, self.tape.adjacent(self.operand), self.dtype).reshape(*shape)
+
+    def permuted(self, order: tuple[int, ...]) -> "Recorded":
+        return self._viewed(self.operand.view.transpose(order))
 
     def broadcast_to(self, shape: tuple[int, ...]) -> "Recorded":
         return self._viewed(np.broadcast_to(self.operand.view, shape))

@@ -8,7 +8,7 @@ import numpy as np
 
 from emulib.numerics.arrays import Array
 from emulib.numerics.namespace import library, xp
-from emulib.numerics.stand_in import deepest
+from emulib.numerics.tracer import deepest
 from emulib.parts.part import Part
 
 if TYPE_CHECKING:
@@ -32,9 +32,9 @@ def piecewise(breaks: Array, pieces: Array, coefficients: Array, x: Array) -> Ar
     -------
     (n, rows, m) array
     """
-    stand_in = deepest([coefficients, x])
-    if stand_in is not None:
-        return stand_in.piecewise(breaks, pieces, coefficients, x)
+    tracer = deepest([coefficients, x])
+    if tracer is not None:
+        return tracer.piecewise(breaks, pieces, coefficients, x)
     arrays = library(coefficients, x)
     interval = arrays.searchsorted(breaks[1:], x, side="right")
     distance = x - arrays.take(breaks, interval)

@@ -52,7 +52,7 @@ def address(array: Array) -> int:
 
 def constant(values: Any, dtype: type = float) -> Operand:
     """An operand that holds these numbers."""
-    array = np.require(values, dtype, ["C", "A"])
+    array = np.asarray(values).astype(dtype, order="C", casting="same_kind", copy=False)
     key = (array.dtype, hashlib.sha256(array.ravel().data).digest())
     block = _constants.get(key)
     if block is None:
@@ -98,17 +98,17 @@ class Tape:
             write(self.results[key])
         return self.results[key]
 
-    def elementwise(self, kernel: int, a: Operand, b: Operand) -> Operand:
+    def elementwise(self, kernel: int, a: Operand, b: Operand, *table: Operand) -> Operand:
         shape = np.broadcast_shapes(a.view.shape, b.view.shape)
-        key = (kernel, a.identity, b.identity)
-        return self.once(key, shape, lambda result: self.fill(kernel, result, a, b))
+        key = (kernel, *(each.identity for each in (a, b, *table)))
+        return self.once(key, shape, lambda result: self.fill(kernel, result, a, b, *table))
 
-    def fill(self, kernel: int, result: Operand, a: Operand, b: Operand) -> None:
+    def fill(self, kernel: int, result: Operand, a: Operand, b: Operand, *table: Operand) -> None:
         if result.view.size:
             loops = _loops((result, a, b), (0, 0, 0)) or [(1, 1, 1, 1)]
             if kernel in (op.ADD, op.MULTIPLY) and not loops[-1][2]:  # a single number goes second
                 a, b, loops = b, a, _loops((result, b, a), (0, 0, 0))
-            self.steps.append(Step(kernel, (result, a, b), loops))
+            self.steps.append(Step(kernel, (result, a, b), loops, table))
 
     def adjacent(self, a: Operand) -> Operand:
         """`a` with no gaps or repeats, in C's order."""

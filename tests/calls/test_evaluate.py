@@ -4,6 +4,7 @@ import gc
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -139,3 +140,30 @@ def test_a_copy_keeps_its_answers_when_the_original_is_fitted_again(spring):
     before, twin = spring.evaluate("x", omega=1.5, damping=0.2), copy.copy(spring)
     spring.fit(swings(noise=0.1), folds=0)
     assert_allclose(twin.evaluate("x", omega=[1.5, 1.5], damping=0.2)[0], before, atol=1e-9)
+
+
+@pytest.mark.parametrize("h", [0.68, 0.7, 0.73])
+def test_at_an_end_of_the_range_tails_do_not_change_the_gradient(h):
+    model = emulib.load("hmcode")
+    k = model.output("power").grid["k"][[0, -1]] / h
+    cosmology = dict(Omega_m=0.31, ombh2=0.0224, h=h, ns=0.965, sigma8=0.81, mnu=0.06)
+    plain, tails = (
+        model.power_gradient(k, 0, h_units=True, extrapolate=extrapolate, **cosmology)["h"]
+        for extrapolate in (False, True)
+    )
+    assert_allclose(tails, plain, rtol=1e-8)
+
+
+def test_a_covariance_too_large_for_memory_is_refused():
+    model = ReducedBasis(Polynomial(2)).fit(swings(), folds=2)
+    with pytest.raises(ParameterError, match=r"80 GB.*fewer values of t"):
+        model.covariance("x", omega=1.5, damping=0.2, t=np.linspace(0, 5, 100_000))
+
+
+def test_predict_takes_the_columns_of_a_frame(spring):
+    frame = pd.DataFrame({"omega": [1.2, 1.8], "damping": [0.2, 0.3]})
+    expected = spring.evaluate("x", omega=[1.2, 1.8], damping=[0.2, 0.3], t=1.0)
+    assert_allclose(spring.predict(frame, t=1.0).x, expected)
+    for wrong, keywords, cause in ((frame, {"omega": 1.5}, "once"), (frame.values, {}, "by name")):
+        with pytest.raises(ParameterError, match=cause):
+            spring.predict(wrong, **keywords)

@@ -135,3 +135,26 @@ def test_trees_and_a_plugin_that_needs_numbers_get_a_clear_error():
 def test_a_concrete_jax_array_is_checked_like_any_other(models):
     with pytest.raises(emulib.DomainError, match="ns=2 is outside"):
         models["hmcode"][0].power(K, Z, **HMCODE | {"ns": jax.numpy.array(2.0)})
+
+
+@pytest.mark.parametrize("name", ["power", "hubble"])
+def test_massless_neutrinos_have_a_derivative_in_single_precision(models, name):
+    call, axes = getattr(models["hmcode"][0], name), (1.0, 0.5) if name == "power" else (0.5,)
+    cosmology = REST | {"As": 2.1e-9}
+    found = jax.jit(jax.grad(lambda mnu: call(*axes, mnu=mnu, **cosmology)))(0.0)
+    ahead, here = (call(*axes, mnu=mnu, **cosmology) for mnu in (1e-7, 0.0))
+    assert found == pytest.approx((ahead - here) / 1e-7, rel=2e-3, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("start", "size", "culprit"), [(6e4, 1.0, "a"), (0.0, 1e44, "y"), (0.0, 1e-44, "y")]
+)
+def test_what_single_precision_cannot_represent_is_refused(start, size, culprit):
+    space, a = emulib.ParameterSpace({"a": (start, start + 0.5)}), np.linspace(0, 0.5, 12)
+    table = emulib.Table(space, start + a[:, None], (emulib.Output("y"),), {"y": size * (1 + a)})
+    model = emulib.ReducedBasis(Polynomial(1)).fit(table, folds=0)
+    call = jax.jit(lambda a: model.evaluate("y", a=a))
+    with pytest.raises(emulib.UnsupportedError, match=f"represent {culprit},.*jax_enable_x64"):
+        call(start + 0.3)
+    with jax.enable_x64(True):
+        assert call(start + 0.3) == pytest.approx(1.3 * size, rel=1e-6, abs=0)

@@ -68,7 +68,7 @@ def spectrum_layout(table: Table) -> Table:
         if "power_hmcode2016" in table.values and output.name != "power_hmcode2016":
             ignores |= dict.fromkeys(name for name in BARYONS_2016 if name in table.space.ranges)
         own = [axes[dim] for dim in output.dims]
-        outputs.append(attrs.evolve(output, axes=own, log=output.log or known, ignores=ignores))
+        outputs.append(attrs.evolve(output, axes=own, log=known or output.log, ignores=ignores))
     return table.with_outputs(outputs)
 
 

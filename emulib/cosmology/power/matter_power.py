@@ -1,6 +1,6 @@
 """The matter power spectrum, as cosmologists ask for it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Any
 
 import attrs
@@ -11,10 +11,9 @@ from emulib.cosmology.power import expansion_history, questions
 from emulib.cosmology.power.base_model import SpectrumBase
 from emulib.cosmology.power.layout import spectrum_layout
 from emulib.cosmology.power.translation import Translation, amplitude_rules
-from emulib.cosmology.power.wide.spectra import WideSpectra
 from emulib.data.converting import with_parameter_units
 from emulib.data.table import Table
-from emulib.emulator import Axes, Emulator
+from emulib.emulator import Emulator
 from emulib.emulators.bin_smoothed import BinSmoothed
 from emulib.emulators.wrapper import Wrapper
 from emulib.numerics.arrays import Array
@@ -84,8 +83,8 @@ class MatterPower(Wrapper):
         array
             In Mpc^3, shaped `parameters.shape + z.shape + k.shape`.
         """
-        question = (questions.power, h_units, extrapolate, cold)
-        return self._answers.answer(self, question, cosmology, z, k)
+        quantity = (questions.power, h_units, extrapolate, cold)
+        return self._dispatcher.call(self, quantity, cosmology, z, k)
 
     def linear_power(
         self,
@@ -161,8 +160,8 @@ class MatterPower(Wrapper):
             dP/dname for each parameter given, with the others, and k in the caller's unit, held
             fixed. A parameter that the model holds fixed has no entry.
         """
-        question = (gradient, questions.power, h_units, extrapolate, cold)
-        return self.ask_each(question, cosmology, z, k)
+        quantity = (gradient, questions.power, h_units, extrapolate, cold)
+        return self.ask_each(quantity, cosmology, z, k)
 
     def sigma8(self, z: Any, **cosmology: Any) -> Array:
         """The rms of the linear density of all matter in spheres of 8 Mpc/h.
@@ -238,17 +237,7 @@ class MatterPower(Wrapper):
         self.check_fitted()
         return output in [own.name for own in self.outputs]
 
-    def log_product(
-        self, powers: Mapping[str, int], points: Array, axes: Axes, As: Array | None
-    ) -> Array:
-        """ln of the product of some spectra, each to a power, by its name. `As` may be known."""
-        inner: Any = self.emulator
-        if getattr(type(inner), "formula", None) is WideSpectra.formula and inner.is_formula:
-            return inner.log_product(powers, points, axes, As)
-        logs = [p * self.target_at(self.output(n), points, axes) for n, p in powers.items() if p]
-        return sum(logs[1:], logs[0])
-
-    def drop_absent(self, parameters: dict[str, Any]) -> bool:
+    def _drop_absent(self, parameters: dict[str, Any]) -> bool:
         return parameters.get("logT_AGN", 0) is None and parameters.pop("logT_AGN") is None
 
     def intake(self, given: Collection[str], unused: Collection[str] = ()) -> Translation:

@@ -23,6 +23,8 @@ HUBBLE_DISTANCE = 2997.92458
 PHOTONS = 2.473e-5
 """Omega_gamma h^2."""
 PER_NEUTRINO = 7 / 8 * (4 / 11) ** (4 / 3) * PHOTONS
+NO_MASS = 1e-18
+"""Keeps derivatives finite for massless neutrinos. Single precision can still hold its square."""
 _MOMENTA, _NODES, _DISTANCES, _TERMS_OF_SINH = 6, 48, 128, 11
 
 
@@ -48,13 +50,13 @@ def matter_and_radiation(c: Mapping[str, Any], x: Array) -> Array:
     each = xp.where(has_three_masses(mnu, split), xp.minimum(nnu, STANDARD["nnu"]), STANDARD["nnu"])
     each = xp.minimum(each / 3, nnu)
     light = xp.minimum(2 * each, nnu - each)
-    heavy_share = (1 + 2 * mass_gap(mnu, split) / (mnu + 1e-30)) / 3
+    heavy_share = (1 + 2 * mass_gap(mnu, split) / (mnu + NO_MASS)) / 3
     rests = xp.stack([heavy_share * at_rest, (1 - heavy_share) * at_rest], axis=1)
     numbers = xp.stack([each, light], axis=1)
 
     q, weights = _momenta()
     momenta = PER_NEUTRINO * numbers[:, :, None, None] * q[:, None] * x
-    energies = xp.sqrt(rests[:, :, None, None] ** 2 + momenta**2 + 1e-60)
+    energies = xp.sqrt(rests[:, :, None, None] ** 2 + momenta**2 + NO_MASS**2)
     neutrinos = np.tile(weights, 2)[None] @ energies.reshape(len(energies), -1, len(x))
     radiation = PHOTONS + (nnu - each - light) * PER_NEUTRINO
     return (c["ommh2"] - at_rest)[:, None] + neutrinos[:, 0] + radiation[:, None] * x

@@ -40,6 +40,8 @@ _ERROR_BELOW, _ERROR_ABOVE = 0.02, 0.1
 """The fractional error for each e-fold past the range."""
 _TYPICAL_H = 0.7
 _LEAST_STEEPNESS = 0.1
+_MARGIN = 1e-12
+"""A tail starts this far past the range, so that rounding can't put an end of it on the kink."""
 _STEP = 0.005
 _PAST = np.append(np.arange(0, 12, _STEP), 1500.0)
 """The e-folds past the range at which a tail is tabulated. No float lies beyond the last."""
@@ -76,7 +78,7 @@ class Tails:
             output.name == "power_feedback"
             or ("logT_AGN" in space.ranges and "logT_AGN" not in output.ignores)
         )
-        self.low, self.high = self.axis.values[[0, -1]]
+        self.low, self.high = self.axis.values[[0, -1]] * [1 - _MARGIN, 1 + _MARGIN]
         # The slope of a staircase, or of a few noisy bins, is only meaningful over a longer
         # stretch.
         nodes = self.axis.values

@@ -4,7 +4,6 @@ Stored models were trained on these very numbers, so they may never change.
 """
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,13 @@ import numpy as np
 from emulib.cosmology.parameters import NAMES, has_three_masses, mass_gap, neutrino_density
 from emulib.cosmology.power.layout import WEYL
 from emulib.cosmology.power.wide.growth import SCALE_FACTORS, growth
-from emulib.cosmology.theory.background import HUBBLE_DISTANCE, PER_NEUTRINO
+from emulib.cosmology.theory.background import HUBBLE_DISTANCE, NO_MASS, PER_NEUTRINO
 from emulib.cosmology.theory.linear_theory import cosmologies
 from emulib.data.space import ParameterSpace
 from emulib.numerics.arrays import Array
 from emulib.numerics.dual import Dual
 from emulib.numerics.guards import unless_none
+from emulib.numerics.memo import cached_property
 from emulib.numerics.namespace import xp
 
 LINEAR, BOOSTED = "power_linear", ("power", "power_feedback")
@@ -126,11 +126,11 @@ class Inputs:
         CAMB counts that, and not the massless ones, so its spectrum has a step at mnu = 0.
         """
         c = self.c
-        heavy = self.neutrinos * (1 + 2 * self.gap / (c["mnu"] + 1e-30)) / 3
+        heavy = self.neutrinos * (1 + 2 * self.gap / (c["mnu"] + NO_MASS)) / 3
         light = self.neutrinos - heavy
         moving = PER_NEUTRINO * xp.concatenate([1 + self.z, np.ones(1)])
         energy = xp.sqrt(heavy**2 + moving**2)
-        energy = energy + xp.sqrt(light**2 + (2 * moving * self.three) ** 2 + 1e-60)
+        energy = energy + xp.sqrt(light**2 + (2 * moving * self.three) ** 2 + NO_MASS**2)
         return xp.log(1 + (energy - self.neutrinos) / c["ommh2"]) * (c["mnu"] > _MASSLESS)
 
     @property

@@ -2,11 +2,12 @@
 
 import functools
 from collections.abc import Collection, Mapping
-from typing import Self
+from typing import Self, final
 
 import attrs
 import numpy as np
 
+from emulib.calls.intake import Values
 from emulib.cosmology.power.layout import WEYL
 from emulib.cosmology.power.wide import switch
 from emulib.cosmology.power.wide.factors import Factor, stretched_spline
@@ -80,6 +81,7 @@ class WideSpectra(FormulaEmulator):
     difficulty: dict[str, Factor] = attrs.field(init=False, repr=False)
     switch: Switch | None = attrs.field(init=False, default=None, repr=False)
 
+    @final
     def formula(self, output: Output, points: Array, axes: Axes) -> Array:
         if "k" in output.dims:
             return self.log_product({output.name: 1}, points, axes)
@@ -92,6 +94,13 @@ class WideSpectra(FormulaEmulator):
         for name in dict.fromkeys(["sigma8_z", output.name]):
             total = total + self._evolving(name, inputs)[:, :, 0]
         return total
+
+    def _sum_of_targets(
+        self, weights: Mapping[str, int], points: Array, axes: Axes, values: Values
+    ) -> Array:
+        if not self.is_formula:
+            return super()._sum_of_targets(weights, points, axes, values)
+        return self.log_product(weights, points, axes, values.get("As"))
 
     def log_product(
         self, powers: Mapping[str, int], points: Array, axes: Axes, As: Array | None = None

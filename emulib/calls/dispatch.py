@@ -1,0 +1,117 @@
+"""Takes a call to JAX if it is traced, and otherwise to its compiled formula."""
+
+import math
+import struct
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from emulib.calls.forms import Form
+from emulib.errors import DomainError
+from emulib.numerics.arrays import Array
+from emulib.numerics.memo import Memo
+from emulib.numerics.namespace import is_traced
+
+Quantity = tuple[Any, ...]
+"""A function that builds a `Form` from a model and the given names, then its other arguments."""
+
+_PLAIN_NUMBERS = frozenset((float, int, np.float64, np.float32, np.int64))
+_ARRAY, _FLOAT = np.ndarray, np.dtype(float)
+_pack_float = struct.Struct("d").pack
+_MOST_KEPT = 64
+
+
+class Dispatcher:
+    """The cache of one model's calls. It is empty again after pickling."""
+
+    def __init__(self) -> None:
+        self._forms, self._single_points = Memo(), Memo()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Dispatcher, ()
+
+    def form(self, model: Any, quantity: Quantity, names: Mapping[str, Any]) -> Form:
+        """The signature of a quantity, for parameters with these names."""
+        build, *arguments = quantity
+        try:
+            return self._forms[quantity, *names]
+        except (KeyError, TypeError):  # the builder refuses an option that can't be hashed
+            model.check_fitted()
+            form = build(model, tuple(names), *arguments)
+            return self._forms.keep((quantity, *names), form, _MOST_KEPT)
+
+    def call(self, model: Any, quantity: Quantity, parameters: dict[str, Any], *axes: Any) -> Array:
+        """The result, shaped as the parameters, then any labels, then each axis."""
+        shapes, data, key = [], b"", None
+        try:
+            for axis in axes:
+                if type(axis) is float:
+                    shapes.append(())
+                    data += _pack_float(axis)
+                    continue
+                if type(axis) is not _ARRAY or axis.dtype is not _FLOAT:
+                    axis = _plain_axis(axis)
+                shapes.append(axis.shape)
+                data += axis.tobytes()
+            # For plain numbers, the names, types and shapes say all that validation would find.
+            key = (quantity, *shapes, *parameters, *map(type, parameters.values()))
+            result = self._single_points[key](parameters.values(), data)
+            if result is not None:
+                return result
+        except Exception:  # the full call raises anything that is the caller's fault
+            pass
+        if model._drop_absent(parameters):
+            return self.call(model, quantity, parameters, *axes)
+        return self._full_call(model, self.form(model, quantity, parameters), parameters, axes, key)
+
+    def _full_call(
+        self, model: Any, form: Form, parameters: dict[str, Any], axes: Sequence[Any], key: Any
+    ) -> Array:
+        arrays = form.axes(axes, parameters)
+        table, shape = form.table(parameters)
+        shape, flat = form.result_shape(shape, arrays), [array.reshape(-1) for array in arrays]
+        if any(map(is_traced, (table, *flat))):
+            if form.strict:
+                model.check_smooth("can't be traced by JAX")
+            return form.traced(table, *flat).reshape(shape)
+        if not math.prod(shape):
+            if len(table) and form.strict:  # there is nothing to compute, but something to check
+                form(table, *flat) if all(map(len, flat)) else form.intake.checked(table)
+            return np.empty(shape)
+        try:
+            result = form.compiled(table, flat, math.prod(shape), form.hurried)
+        except DomainError:
+            if len(table) > 1:
+                form.intake.checked(table)  # so that the point is counted in the batch, not a block
+            raise
+        if key is not None and key not in self._single_points:
+            call = _single_point(form, parameters, [len(axis) for axis in flat], shape)
+            if call is not None:
+                self._single_points.keep(key, call, _MOST_KEPT)
+        return result.reshape(shape)
+
+
+def _plain_axis(axis: Any) -> Array:
+    """An axis as a float array. One that may carry a unit, a label or a mask raises an error."""
+    items = axis if type(axis) in (list, tuple) else [axis]
+    if type(axis) is not _ARRAY and not _PLAIN_NUMBERS.issuperset(map(type, items)):
+        raise TypeError
+    array = np.asarray(axis)
+    return array.astype(float, casting="safe" if array.dtype.kind in "fiu" else "no")
+
+
+def _single_point(
+    form: Form, parameters: Mapping[str, Any], lengths: list[int], shape: tuple[int, ...]
+) -> Callable[..., Array | None] | None:
+    """The quickest call for these parameters' types, if they are those of one plain point."""
+    options = [form.intake.space.options(name) for name in parameters]
+    pairs = zip(options, map(type, parameters.values()), strict=True)
+    if not all(kind is str if words else kind in _PLAIN_NUMBERS for words, kind in pairs):
+        return None
+    call = form.compiled.for_one_row(len(parameters), lengths, shape)
+    if call is None or not any(options):
+        return call
+    return lambda row, axes: call(
+        [words.index(v) if words else v for words, v in zip(options, row, strict=True)], axes
+    )
