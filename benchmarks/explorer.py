@@ -16,7 +16,7 @@ import numpy as np
 from playwright.sync_api import sync_playwright
 
 import emulib
-from emulib.interfaces.explorer.curves import curve, starting_point
+from emulib.interfaces.explorer.models import Models
 
 DRAG = """async slider => {
     const frame = () => new Promise(requestAnimationFrame), moves = [], frames = []
@@ -34,15 +34,15 @@ DRAG = """async slider => {
     await new Promise(done => setTimeout(done, 1000))
     return [moves, frames]
 }"""
+OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
 PICTURED = "?show-model=nbody&As=2.1e-9&ref.As=2.1e-9&mnu=0.3"
 
 
 def lags(model, moves, frames):
     """In ms. The spectrum falls as sigma8 does, so its height tells which move a frame shows."""
-    start = starting_point(model) | {"z": 0}
+    start = Models(model).first.start
     times, heights = np.transpose(frames)
-    output = model.outputs[0]
-    wanted = [curve(model, output, start | {"sigma8": value})[0][0] for _, value in moves]
+    wanted = model.evaluate("power", **start | {"sigma8": np.transpose(moves)[1]})[:, 0]
     return [
         times[heights <= height * (1 + 1e-7)][0] - time
         for (time, _), height in zip(moves, wanted, strict=True)
@@ -53,7 +53,7 @@ def take_picture(page, path):
     page.goto(page.url.partition("?")[0] + PICTURED)
     page.wait_for_selector("body[aria-busy=false]")
     page.wait_for_timeout(500)
-    page.mouse.move(880, 200, steps=2)
+    page.mouse.move(871, 450, steps=2)
     page.wait_for_timeout(500)
     page.screenshot(path=path)
 
@@ -82,7 +82,9 @@ def main():
     ):
         try:
             words = server.stdout.readline().split()
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+            browser = playwright.chromium.launch(
+                executable_path=shutil.which("chromium"), args=OFFLINE
+            )
             page = browser.new_page(viewport={"width": 1100, "height": 800})
             page.goto(next(word for word in words if word.startswith("http")))
             measure(page, emulib.load(options.model))

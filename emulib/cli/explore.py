@@ -1,7 +1,9 @@
 """`emulib explore`."""
 
+import tempfile
 import threading
 import webbrowser
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -24,8 +26,12 @@ def explore(
     def ready(address: str) -> None:
         say(f"The explorer is at {address} (Ctrl-C stops it)")
         if browser:
+            # Other users can read a browser's command line, so the token goes in a private file.
+            redirect = Path(folder, "explorer.html")
+            redirect.write_text(f'<meta http-equiv="refresh" content="0; url={address}">')
             # Some browsers return only when they are closed.
-            threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+            threading.Thread(target=webbrowser.open, args=(redirect.as_uri(),), daemon=True).start()
 
     load_plugins(plugin)
-    explorer.explore(emulib.load(model), port, ready, source=str(model))
+    with tempfile.TemporaryDirectory() as folder:
+        explorer.explore(emulib.load(model), port, ready, source=str(model))

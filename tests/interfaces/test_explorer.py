@@ -5,7 +5,10 @@ import signal
 import socket
 import subprocess
 import sys
-from urllib.parse import urlencode
+import threading
+import webbrowser
+from pathlib import Path
+from urllib.parse import urlencode, urlsplit
 
 import attrs
 import numpy as np
@@ -15,19 +18,22 @@ import xarray as xr
 from playwright.sync_api import expect, sync_playwright
 
 import emulib
+from emulib.interfaces import explorer
 from emulib.interfaces.explorer import address, drawing, exports
 from emulib.interfaces.explorer.changes import changed
-from emulib.interfaces.explorer.curves import starting_point
-from emulib.interfaces.explorer.offers import Offers
+from emulib.interfaces.explorer.cosmologies import NAMED as COSMOLOGIES
+from emulib.interfaces.explorer.models import Models
 from emulib.storage.registry import locate
 from emulib_backends.learners import Polynomial
 from emulib_backends.samplers import Sobol
 
 NAMED = "Bokeh.documents.at(-1).get_model_by_name"
+LOWER = "Bokeh.index.get_one(Bokeh.documents.at(-1).roots()[0]).child_views[1]"
 MARKUP = "<img src=x onerror=window.ran=1>$$x$$"
 FORMULAS = "=1+1,+1;-1\t@A1\n=3|=4\",'=5"
 PLANCK = dict(ombh2=0.02237, omch2=0.12, h=0.6736, ns=0.9649, sigma8=0.8111, mnu=0.06)
 PLANCK |= {"mass_split": "single"}
+OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
 PATIENCE = 60_000
 expect.set_options(timeout=PATIENCE)
 
@@ -37,16 +43,16 @@ def browser():
     if not (chromium := shutil.which("chromium")):
         pytest.skip("there is no chromium on the PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
+        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
 
 
 @pytest.fixture(scope="module")
-def offers():
-    return Offers(emulib.load("hmcode"), "hmcode")
+def models():
+    return Models(emulib.load("hmcode"), "hmcode")
 
 
 @contextlib.contextmanager
-def explored(browser, *arguments, width=1100):
+def explored(browser, *arguments, width=1100, height=800):
     """The page of an `emulib explore`, which must stay local, raise no errors and stop quietly."""
     # A test runner in the background may ignore SIGINT, and its children would too.
     code = "import signal, emulib.cli; signal.signal(2, signal.default_int_handler); "
@@ -59,7 +65,7 @@ def explored(browser, *arguments, width=1100):
             home = next(w for w in server.stdout.readline().split() if w.startswith("http"))
             connections = psutil.Process(server.pid).net_connections()
             assert [c.laddr.ip for c in connections if c.status == "LISTEN"] == ["127.0.0.1"]
-            page = browser.new_page(viewport={"width": width, "height": 800})
+            page = browser.new_page(viewport={"width": width, "height": height}, has_touch=True)
             fetched, errors = [], []
             page.set_default_timeout(PATIENCE)
             page.on("request", lambda request: fetched.append(request.url))
@@ -71,7 +77,7 @@ def explored(browser, *arguments, width=1100):
             server.send_signal(signal.SIGINT)
         assert (server.communicate()[1], server.returncode) == ("", 130)
     assert not errors
-    assert all(url.startswith((home, "data:")) for url in fetched)
+    assert all(url.startswith((home.partition("?")[0], "data:", "blob:")) for url in fetched)
 
 
 def settled(page):
@@ -108,6 +114,21 @@ def zoom(page):
     return settled(page).evaluate(ends)
 
 
+def readout(page):
+    """The words of each row: the axis, the output, the reference and their comparison."""
+    page.wait_for_selector("#readout[aria-busy=false]")
+    return [text.split() for text in page.locator("#readout td + td").all_inner_texts()]
+
+
+def pixel(page, x):
+    """Where a value of the horizontal axis is in the window, halfway up the lower panel."""
+    script = f"""x => {{
+        const {{el, frame}} = {LOWER}, {{left, top}} = el.getBoundingClientRect()
+        return [left + frame.x_scale.compute(x), top + frame.bbox.vcenter]
+    }}"""
+    return settled(page).evaluate(script, x)
+
+
 def saved(page, kind):
     with page.expect_download() as download:
         settled(page).get_by_text(f"Save {kind}").click()
@@ -128,8 +149,8 @@ def check_exports(text, lines, line, relative):
         np.testing.assert_allclose(rows[:, 2], found["error"], rtol=1e-7)
 
 
-def test_a_cosmologist_types_compares_zooms_and_takes_the_view_away(browser, offers):
-    model = offers.first.model
+def test_a_cosmologist_types_compares_zooms_and_takes_the_view_away(browser, models):
+    model = models.first.emulator
     k = model.output("power").grid["k"]
     with explored(browser, "hmcode") as page:
         status = page.locator("#status")
@@ -174,24 +195,23 @@ def test_a_cosmologist_types_compares_zooms_and_takes_the_view_away(browser, off
         z = slide(page, "z", 0.1)
         assert z == pytest.approx(1, abs=0.02)
         power = model.power(k, z, logT_AGN=7.8, **PLANCK)
-        ratio = power / offers["nbody"].model.power(k, z, **PLANCK)
+        ratio = power / models["nbody"].emulator.power(k, z, **PLANCK)
 
         page.wait_for_url(f"**z={z}*")
         assert zoom(page) == close
         page.reload()
         check(page, "relative_line", ratio)
         assert zoom(page) == close
-        page.mouse.move(800, 450)
         page.mouse.move(801, 451)
-        readout = page.locator(".bk-tooltip-row-value")
-        expect(readout).to_have_count(4)
-        at, value, _, quotient = (text.split() for text in readout.all_inner_texts())
-        node = abs(k - float(at[0])).argmin()
-        error = power * model.power_error(k, z, logT_AGN=7.8, **PLANCK)
+        at, value, _, quotient = readout(page)
+        point = dict(k=float(at[0]), z=z, **PLANCK)
+        power = float(model.power(logT_AGN=7.8, **point))
         assert [float(value[0]), float(quotient[0])] == pytest.approx(
-            [power[node], ratio[node]], 1e-4
+            [power, power / models["nbody"].emulator.power(**point)], 1e-4
         )
-        assert float(value[2]) == pytest.approx(error[node], 0.05)
+        assert float(value[2]) == pytest.approx(
+            power * model.power_error(logT_AGN=7.8, **point), 0.05
+        )
 
         text, lines = saved(page, "CSV").read_text(), page.text_content("#python")
         check_exports(text, lines, column(page, "line"), column(page, "relative_line"))
@@ -246,6 +266,188 @@ def test_a_users_model_works_in_a_narrow_window_and_its_text_stays_text(browser,
         assert page.request.get(f"{home}view", headers={"Host": "other.test"}).status == 404
 
 
+@pytest.fixture(scope="module")
+def served(browser):
+    with explored(browser, "hmcode", width=390, height=560) as page:
+        page.wait_for_url("**show-model*")
+        yield page, page.url.partition("&")[0]
+
+
+@pytest.fixture
+def phone(served):
+    """Opens a query of `hmcode`'s explorer, in a window too small to keep the panels in view."""
+    page, home = served
+
+    def opened(query=""):
+        page.goto(f"{home}&{query}")
+        page.evaluate("scrollTo(0, 0)")
+        return settled(page)
+
+    return opened
+
+
+def test_a_saved_file_has_what_was_typed_just_before_on_a_slow_link(phone):
+    page, held = phone(), []
+    page.route("**/view?*", lambda route: held.append(route), times=1)
+    control(page, "mnu").fill("0.3")
+    with page.expect_download() as download:
+        page.get_by_text("Save CSV").click()
+        while not held:
+            page.wait_for_timeout(10)
+        held[0].continue_()
+    text = download.value.path().read_text()
+    assert "mnu [eV]: 0.3\n" in text.partition("# reference")[0]
+    check_exports(
+        text,
+        settled(page).text_content("#python"),
+        column(page, "line"),
+        column(page, "relative_line"),
+    )
+
+
+def test_a_refusal_is_in_view_and_outlasts_the_click_that_sent_it(phone):
+    page = phone()
+    alarm = page.locator("#status.alarm")
+    control(page, "h").fill("67")
+    page.click("#pin", delay=200)
+    assert "h=67 is outside" in settled(page).text_content("#status.alarm")
+    write(page, "z", "-1")
+    expect(settled(page).locator("#panels")).not_to_be_in_viewport()
+    expect(alarm).to_contain_text("z=-1 is outside")
+    expect(alarm).to_be_in_viewport(ratio=1)
+    write(page, "z", "1")
+    expect(alarm).to_have_count(0)
+
+
+@pytest.mark.parametrize(
+    ("query", "menu", "steps"),
+    [
+        ("", "#controls select:has(option[value=As])", ["S8", "As", "logA"]),
+        ("", "#cosmology", ["Planck 2018", "WMAP 9"]),
+        ("", "#controls .options", ["single", "normal"]),
+        # The first step is to coyote, which refuses this redshift.
+        ("z=20", "#show-model", ["hmcode@2", "halofit@1"]),
+    ],
+)
+def test_arrow_keys_go_on_through_a_menu(phone, query, menu, steps):
+    page = phone(f"show-model=hmcode@2&{query}")
+    page.focus(menu)
+    for value in steps:
+        page.keyboard.press("ArrowDown")
+        assert settled(page).input_value(menu) == value
+
+
+def test_a_touch_reads_off_between_nodes_and_gives_a_dash_past_the_reference(phone, models):
+    page = phone("ref-model=coyote&ref-follows=1")
+    page.touchscreen.tap(*pixel(page, 1))
+    at, value, *_ = readout(page)
+    assert at == ["1"]
+    power = models.first.emulator.evaluate("power", k=1, **models.first.start)
+    assert float(value[0]) == pytest.approx(float(power), 1e-4)
+    page.touchscreen.tap(*pixel(page, 20))
+    assert readout(page)[2:] == [["\N{EM DASH}"]] * 2
+
+
+@pytest.mark.parametrize(("low", "high"), [(0.02, 1.9), (0.11, 0.9), (1.1, 2.9), (0.01, 9)])
+def test_a_short_log_axis_has_labels_all_along_it(phone, low, high):
+    page = phone(f"zoom-x={low},{high}")
+    ticks = page.evaluate(f"{LOWER}.axis_views[0].tick_coords.major[0]")
+    assert np.diff(np.log([low, *ticks, high])).max() < np.log(high / low) / 4
+
+
+def test_every_route_needs_the_token(browser, served):
+    root, _, token = served[1].partition("?")
+    stranger = browser.new_context().request
+    cookie = {"Cookie": f"emulib-{urlsplit(root).port}={'0' * 48}"}
+    paths = ["", "page.js", "page.css", "bokeh.min.js", "view", "panels", "readout"]
+    for path in [*paths, "emulib.csv", "emulib.png", "emulib.pdf"]:
+        for query in ("", "token=", "token=é", token[:-1]):
+            refused = stranger.get(f"{root}{path}?{query}", headers=cookie)
+            assert (refused.status, list(refused.json())) == (403, ["refusal"])
+    assert stranger.get(f"{root}emulib.pdf?{token}").body().startswith(b"%PDF")
+    assert stranger.get(root).ok
+
+
+def test_the_token_stays_off_the_browsers_command_line(cli, monkeypatch):
+    opened, done = [], threading.Event()
+
+    def open_browser(url):
+        file = Path(urlsplit(url).path)
+        opened.extend([url, file.read_text(), file.parent.stat().st_mode & 0o077])
+        done.set()
+
+    def explore(model, port, ready, source):
+        ready("http://127.0.0.1:8000/?token=secret")
+        done.wait(60)
+
+    monkeypatch.setattr(webbrowser, "open", open_browser)
+    monkeypatch.setattr(explorer, "explore", explore)
+    assert cli("explore", "coyote")[0] == 0
+    url, redirect, others_access = opened
+    assert "secret" not in url
+    assert "url=http://127.0.0.1:8000/?token=secret" in redirect
+    assert not others_access
+
+
+def after(models, query, *steps):
+    """The view after some steps, each "action", "action text" or "action name text".
+
+    It passes through its address between them, as it does in the page.
+    """
+    view = address.read(query, models)
+    for step in steps:
+        action, *words = step.split(" ", 1 if step.startswith("cosmology") else 2)
+        view = changed(view, models, action, *["", "", *words][-2:])
+        view = address.read(address.written(view), models)
+    return view
+
+
+CHOSEN = "show-output=power_feedback&As=2.2e-9&omch2=0.11&mnu=0.3&wa=0.1&logT_AGN=8&z=1"
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["show-model coyote", "show-model hmcode"],
+        ["show-model coyote", "show-model semps", "show-model hmcode"],
+        ["show-model coyote", "pin", "type ns 0.9", "back", "show-model hmcode"],
+        ["show-output fsigma8", "show-output power_feedback"],
+        ["ref-model coyote", "pin", "type mnu 0.1", "type logT_AGN 7.5", "back"],
+        ["hold sigma8", "pin", "hold As", "type mnu 0.1", "back"],
+    ],
+)
+def test_nothing_chosen_is_forgotten_on_the_way_back(models, steps):
+    before, shown = after(models, CHOSEN).shown, after(models, CHOSEN, *steps).shown
+    assert shown.values == {
+        name: value if isinstance(value, str) else pytest.approx(value, rel=1e-8, abs=0)
+        for name, value in before.values.items()
+    }
+    assert (shown.output.name, shown.kept) == ("power_feedback", {})
+
+
+def test_what_is_chosen_in_a_narrower_model_comes_before_what_was_kept(models):
+    there, back = "show-model coyote", "show-model hmcode"
+    shown = after(models, CHOSEN, there, "type sigma8 0.7", back).shown
+    assert "As" in shown.values
+    assert (shown.derived["sigma8"], shown.values["mnu"]) == pytest.approx((0.7, 0.3))
+    assert "S8" in after(models, CHOSEN, there, "hold S8", back).shown.values
+    assert after(models, CHOSEN, there, "cosmology Planck 2018", back).shown.values["mnu"] == 0.06
+    assert after(models, CHOSEN, there, "ref-model hmcode").reference.values["mnu"] == 0
+
+
+def test_pinning_keeps_a_comparison(models):
+    view = after(
+        models, "mnu=0.2", "ref-model nbody", "ref-output power_linear", "pin", "type mnu 0.1"
+    )
+    assert (view.reference.title, view.reference.values["mnu"]) == ("power_linear of nbody@1", 0.2)
+
+
+@pytest.mark.parametrize("name", COSMOLOGIES)
+def test_a_named_cosmologys_two_amplitudes_agree(models, name):
+    derived = after(models, "", f"cosmology {name}").shown.derived
+    assert derived["As"] == pytest.approx(COSMOLOGIES[name]["As"], rel=0.005, abs=0)
+
+
 @pytest.mark.parametrize(
     ("query", "message"),
     [
@@ -263,22 +465,22 @@ def test_a_users_model_works_in_a_narrow_window_and_its_text_stays_text(browser,
         ("ref-follows=1&ref.h=0.7", "ref-follows must be"),
     ],
 )
-def test_a_bad_address_is_refused(offers, query, message):
+def test_a_bad_address_is_refused(models, query, message):
     with pytest.raises(emulib.EmulibError, match=message):
-        address.read(query, offers)
+        address.read(query, models)
 
 
 @pytest.mark.parametrize("key", ["show-model", "ref-model"])
-def test_an_address_cannot_name_a_file(offers, key):
+def test_an_address_cannot_name_a_file(models, key):
     with pytest.raises(emulib.RegistryError, match="not offered"):
-        address.read(urlencode({key: locate("coyote")}), offers)
+        address.read(urlencode({key: locate("coyote")}), models)
 
 
-def test_a_narrower_reference_has_gaps_and_states_what_it_holds_fixed(offers):
+def test_a_narrower_reference_has_gaps_and_states_what_it_holds_fixed(models):
     view = changed(
-        address.read("H0=70&Omega_b=0.045&Omega_m=0.3", offers), offers, "ref-model", "", "coyote"
+        address.read("H0=70&Omega_b=0.045&Omega_m=0.3", models), models, "ref-model", "", "coyote"
     )
-    data, coyote = drawing.columns(view), offers["coyote"].model
+    data, coyote = drawing.columns(view), models["coyote"].emulator
     inside = (data["x"] >= 0.0008694) & (data["x"] <= 8.5692)
     cosmology = dict(h=0.7, Omega_b=0.045, Omega_m=0.3, ns=0.965, sigma8=0.81)
     np.testing.assert_allclose(
@@ -288,11 +490,11 @@ def test_a_narrower_reference_has_gaps_and_states_what_it_holds_fixed(offers):
     assert "mnu = 0" in drawing.captions(view)[1]
     text, lines = exports.csv_file(view), exports.python_lines(view)
     check_exports(text, lines, data["line"], data["relative_line"])
-    assert "coyote@1" in changed(view, offers, "slide", "z", "10").outside
+    assert "coyote@1" in changed(view, models, "slide", "z", "10").outside
 
 
-def test_the_reference_takes_an_output_along_another_axis_too(offers):
-    view = changed(address.read("", offers), offers, "show-output", "", "fsigma8")
+def test_the_reference_takes_an_output_along_another_axis_too(models):
+    view = changed(address.read("", models), models, "show-output", "", "fsigma8")
     data = drawing.columns(view)
     np.testing.assert_array_equal(data["x"], 1 + view.shown.output.grid["z"])
     np.testing.assert_array_equal(data["relative_line"], 1)
@@ -308,7 +510,7 @@ def fitted(variables):
 def test_the_sliders_start_inside_a_domain_whose_middle_is_cut():
     model = fitted(lambda data: data.assign(x=(data.rate * data.t).assign_attrs(units="1")))
     model.space = attrs.evolve(model.space, constraints=[emulib.Constraint({"rate": 1}, high=1.2)])
-    assert 1.1 < starting_point(model)["rate"] <= 1.2
+    assert 1.1 < Models(model).first.start["rate"] <= 1.2
 
 
 def test_a_model_without_an_axis_is_refused(cli, tmp_path):

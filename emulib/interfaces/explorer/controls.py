@@ -9,14 +9,22 @@ import numpy as np
 from emulib.cosmology import MatterPower
 from emulib.cosmology.parameters import UNITS, spellings
 from emulib.data.outputs import Axis
-from emulib.data.ranges import Choice, Integer, Log, Range
+from emulib.data.ranges import Choice, Integer, Log
 from emulib.emulator import Emulator
 from emulib.errors import ParameterError
-from emulib.interfaces.explorer.cosmologies import MEANINGS
-from emulib.interfaces.explorer.curves import is_wide, plottable, starting_point
+from emulib.interfaces.explorer.cosmologies import FIDUCIAL, MEANINGS
+from emulib.interfaces.explorer.curves import is_wide
+from emulib.numerics.arrays import Array
 
 Value = float | int | str
-_SAMPLES = 256
+
+
+def to_number(text: str) -> float:
+    """The number that a user wrote, or NaN."""
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
 
 
 @attrs.frozen
@@ -35,41 +43,56 @@ class Control:
     spellings: tuple[str, ...] = ()
     """The names that can be held in its place, with its own."""
 
-    def read(self, text: str) -> Value:
-        """The value that a user wrote."""
-        if self.options:
-            if text not in self.options:
-                listed = " or ".join(map(repr, self.options))
-                raise ParameterError(f"{self.name}={text!r:.80} is not among its choices, {listed}")
+    def parse(self, value: Any) -> Value:
+        """The value of a user's text, or a computed one to ten digits."""
+        text = f"{value:.10g}" if isinstance(value, float) and not self.whole else str(value)
+        if text in self.options:
             return text
-        try:
-            number = float(text)
-        except ValueError:
-            number = math.nan
+        if self.options:
+            listed = " or ".join(map(repr, self.options))
+            raise ParameterError(f"{self.name}={text!r:.80} is not among its choices, {listed}")
+        number = to_number(text)
         if not math.isfinite(number) or (self.whole and not number.is_integer()):
-            kind = "whole number" if self.whole else "number"
             raise ParameterError(
-                f"{self.name}={text!r:.80} is not a {kind}; give one from {self.low:.6g} to "
-                f"{self.high:.6g}"
+                f"{self.name}={text!r:.80} is not a {'whole number' if self.whole else 'number'}; "
+                f"give one from {self.low:.6g} to {self.high:.6g}"
             )
         return int(number) if self.whole else number
 
-    def stated(self, value: Any) -> Value:
-        """A computed value, or an option's position, as a user would write it."""
-        if self.options:
-            return self.read(value) if isinstance(value, str) else self.options[int(value)]
-        return self.read(repr(float(value)) if self.whole else f"{value:.10g}")
 
-    def reaches(self, value: Value) -> bool:
-        """Whether the slider or the menu can give this value."""
-        return isinstance(value, str) or self.low <= value <= self.high
+def starting_point(model: Emulator) -> Array:
+    """A fiducial cosmology for a spectrum, and else the middle of the box, as (1, parameters).
 
-
-def controls_of(model: Emulator) -> dict[str, Control]:
-    """By name, with the parameters before the axes."""
+    If a constraint cuts that point off, it is the nearest run. A choice starts at its first option.
+    """
     space = model.space
-    found = {n: _for_parameter(n, own, space.units.get(n, "")) for n, own in space.ranges.items()}
-    found |= {a.name: _for_axis(a) for output in plottable(model) for a in output.axes[:-1]}
+    point = space.from_unit(np.full((1, len(space)), 0.5))
+    for column, (name, allowed) in enumerate(space.ranges.items()):
+        if isinstance(allowed, Choice):
+            point[0, column] = 0
+        elif isinstance(model, MatterPower) and not isinstance(allowed, Integer):
+            point[0, column] = np.clip(FIDUCIAL.get(name, point[0, column]), *allowed)
+    if space.contains(point)[0]:
+        return point
+    runs = model.training_points[space.contains(model.training_points)]
+    return runs[[np.linalg.norm(space.to_unit(runs) - space.to_unit(point), axis=1).argmin()]]
+
+
+def controls_of(model: Emulator, axes: list[Axis]) -> dict[str, Control]:
+    """The controls of a model's parameters, and then of some axes, by name."""
+    found = {
+        name: Control(
+            name,
+            allowed[0],
+            allowed[1],
+            units=model.space.units.get(name, ""),
+            log=isinstance(allowed, Log),
+            whole=isinstance(allowed, Integer),
+            options=model.space.options(name),
+        )
+        for name, allowed in model.space.ranges.items()
+    }
+    found |= {axis.name: _for_axis(axis) for axis in axes}
     if not isinstance(model, MatterPower):
         return found
     found |= _other_spellings(model)
@@ -84,13 +107,6 @@ def controls_of(model: Emulator) -> dict[str, Control]:
     }
 
 
-def _for_parameter(name: str, allowed: Range, units: str) -> Control:
-    low, high = allowed
-    options = allowed.options if isinstance(allowed, Choice) else ()
-    log, whole = isinstance(allowed, Log), isinstance(allowed, Integer)
-    return Control(name, low, high, units, log=log, whole=whole, options=options)
-
-
 def _for_axis(axis: Axis) -> Control:
     counts = not axis.log and not axis.units and np.array_equal(axis.values, np.arange(len(axis)))
     low, high = float(axis.values.min()), float(axis.values.max())
@@ -102,12 +118,11 @@ def _for_axis(axis: Axis) -> Control:
 def _other_spellings(model: MatterPower) -> dict[str, Control]:
     """Controls for such as `As`, over the values that it takes at points across the domain."""
     space = model.space
-    points = space.from_unit(np.random.default_rng(0).random((_SAMPLES, len(space))))
-    points = np.vstack([points[space.contains(points)], [*starting_point(model).values()]])
-    derived = model.derived(**space.stated(points))
-    found = {}
-    for name in (other for own in space.names for other in spellings(own) if other != own):
-        if name in derived:
-            low, high = (float(f"{end(derived[name]):.3g}") for end in (np.min, np.max))
-            found[name] = Control(name, low, high, log=0 < 5 * low < high)
-    return found
+    points = space.from_unit(np.random.default_rng(0).random((256, len(space))))
+    points = np.vstack([points[space.contains(points)], starting_point(model)])
+    spans = {
+        name: (float(f"{values.min():.3g}"), float(f"{values.max():.3g}"))
+        for name, values in model.derived(**space.stated(points)).items()
+        if name not in space and any(other in space for other in spellings(name))
+    }
+    return {n: Control(n, low, high, log=0 < 5 * low < high) for n, (low, high) in spans.items()}

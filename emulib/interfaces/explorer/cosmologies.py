@@ -3,6 +3,7 @@
 from typing import Any
 
 from emulib.cosmology import convert
+from emulib.cosmology.parameters import DEFAULTS
 
 MEANINGS = {
     "ommh2": "matter density times h², with neutrinos",
@@ -30,18 +31,20 @@ MEANINGS = {
     "z": "redshift",
 }
 
-_USUAL: dict[str, Any] = dict(w0=-1.0, wa=0.0, nnu=3.044, nrun=0.0, omk=0.0)
-FAMILIAR = convert(ommh2=0.143, ombh2=0.0224, h=0.68, ns=0.965, sigma8=0.81, mnu=0.06)
-FAMILIAR |= convert(As=2.1e-9, logT_AGN=7.8, A_baryon=3.13, eta_baryon=0.603, **_USUAL)
+FIDUCIAL = convert(
+    ommh2=0.143, ombh2=0.0224, h=0.68, ns=0.965, sigma8=0.81, mnu=0.06, nrun=0.0
+) | convert(As=2.1e-9, logT_AGN=7.8, **DEFAULTS)
+"""Where the controls of a spectrum start."""
 
-_USUAL |= {"mass_split": "single"}
+_LCDM: dict[str, Any] = dict(w0=-1.0, wa=0.0, nnu=3.044, nrun=0.0, omk=0.0, mass_split="single")
 NAMED = {
     # arXiv:1807.06209, table 2: TT,TE,EE+lowE+lensing.
     "Planck 2018": convert(
-        ombh2=0.02237, omch2=0.12, h=0.6736, ns=0.9649, sigma8=0.8111, mnu=0.06, **_USUAL
+        ombh2=0.02237, omch2=0.12, h=0.6736, ns=0.9649, sigma8=0.8111, mnu=0.06, **_LCDM
     )
     | convert(logA=3.044),
-    # arXiv:1212.5226, table 3: nine years, WMAP alone. Its amplitude is moved from 0.002/Mpc.
-    "WMAP 9": convert(ombh2=0.02264, omch2=0.1138, h=0.7, ns=0.972, sigma8=0.821, mnu=0.0, **_USUAL)
+    # The means for WMAP alone of Hinshaw et al. 2013, within 0.5% of that paper's best fit, which
+    # Colossus has as WMAP9-only. The amplitude is moved from a pivot of 0.002/Mpc.
+    "WMAP 9": convert(ombh2=0.02264, omch2=0.1138, h=0.7, ns=0.972, sigma8=0.821, mnu=0.0, **_LCDM)
     | convert(As=2.41e-9 * 25 ** (0.972 - 1)),
 }

@@ -1,84 +1,51 @@
 """An output along its last axis, with its error, and the scales on which it is drawn."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from emulib.cosmology import MatterPower
 from emulib.data.outputs import Axis, Output
-from emulib.data.ranges import Choice, Integer
 from emulib.emulator import Emulator
-from emulib.errors import UnsupportedError
-from emulib.interfaces.explorer.cosmologies import FAMILIAR
 from emulib.numerics.arrays import Array
-
-_WIDE = 30
 
 
 def is_wide(axis: Axis) -> bool:
-    """Whether a logarithmic axis, such as z to 1100, would squeeze most nodes on an even scale."""
-    return bool(axis.log and np.ptp(axis.coordinate(axis.values)) > np.log(_WIDE))
+    """Whether a logarithmic axis spans over a factor of 30, as 1 + z does up to z = 1100."""
+    return bool(axis.log and np.ptp(axis.coordinate(axis.values)) > np.log(30))
 
 
-def drawn(axis: Axis) -> tuple[str, Array, bool]:
-    """The name and values of a horizontal axis, and whether its scale is logarithmic."""
+def horizontal_scale(axis: Axis) -> tuple[str, float, bool]:
+    """An axis's name in a plot, the shift that is added to it, and whether the scale is log."""
     if axis.shift and is_wide(axis):
-        return f"{axis.shift:g} + {axis.name}", axis.values + axis.shift, True
-    return axis.name, axis.values, axis.log and not axis.shift
+        return f"{axis.shift:g} + {axis.name}", axis.shift, True
+    return axis.name, 0.0, axis.log and not axis.shift
 
 
-def plottable(model: Emulator) -> list[Output]:
-    """The outputs that make a curve."""
-    model.check_fitted()
-    outputs = [output for output in model.outputs if output.axes and len(output.axes[-1]) > 1]
-    if not outputs:
-        raise UnsupportedError(
-            f"there is nothing to explore: no output of {model.label} runs along an axis"
-        )
-    return outputs
-
-
-def starting_point(model: Emulator) -> dict[str, float]:
-    """A familiar cosmology for a spectrum, and else the middle of the box.
-
-    If a constraint cuts that point off, it is the nearest run. A choice starts at its first option,
-    and is given by its position.
-    """
-    space = model.space
-    familiar = FAMILIAR if isinstance(model, MatterPower) else {}
-    point = space.from_unit(np.full(len(space), 0.5))
-    for column, (name, allowed) in enumerate(space.ranges.items()):
-        if isinstance(allowed, Choice):
-            point[column] = 0
-        elif name in familiar and not isinstance(allowed, Integer):
-            point[column] = np.clip(familiar[name], *allowed)
-    if not space.contains(point[None])[0]:
-        runs = model.training_points[space.contains(model.training_points)]
-        distances = np.linalg.norm(space.to_unit(runs) - space.to_unit(point), axis=1)
-        point = runs[distances.argmin()]
-    return dict(zip(space.names, point.tolist(), strict=True))
-
-
-def curve(
-    model: Emulator, output: Output, values: Mapping[str, float], along: Array | None = None
-) -> tuple[Array, Array]:
+def curve(model: Emulator, output: Output, values: Mapping[str, Any]) -> tuple[Array, Array]:
     """The output along its last axis, and its 1-sigma error, or NaN if that is unknown.
 
-    `values` has each parameter and each other axis, and `along` replaces the last axis's nodes.
-    Outside the domain this raises `DomainError`.
+    `values` must lie in the domain. It has each of the model's own parameters and a number for each
+    other axis, and may replace the last axis's nodes.
     """
     points = np.array([[values[name] for name in model.space.names]], float)
-    model.space.check(points, model.trained_range)
-    axes = output.grid
-    if along is not None:
-        axes[output.dims[-1]] = along
-    for axis in output.axes[:-1]:
-        axes[axis.name] = np.array([values[axis.name]], float)
-        axis.check(axes[axis.name], model.trained_range)
+    axes = {a.name: np.array(values.get(a.name, a.values), float, ndmin=1) for a in output.axes}
     line = model.function(output, axes)(points).ravel()
     if output.name not in model.error_bars:
         return line, np.full(len(line), np.nan)
     return line, model.sigma(output, points, axes).ravel() * (line if output.log else 1)
+
+
+def are_comparable(output: Output, other: Output) -> bool:
+    """Whether two outputs have a ratio, or a difference."""
+    ours, theirs = output.axes[-1], other.axes[-1]
+    same_axis = (ours.name, ours.units) == (theirs.name, theirs.units)
+    return same_axis and (output.units == other.units or bool(output.log and other.log))
+
+
+def are_alike(output: Output, other: Output) -> bool:
+    """Whether two outputs can share a panel."""
+    return are_comparable(output, other) and output.units == other.units
 
 
 def with_units(name: str, units: str) -> str:
@@ -86,8 +53,8 @@ def with_units(name: str, units: str) -> str:
     return name if units in ("", "1") else f"{name} [{units}]"
 
 
-def limits(values: Array, log: bool = False) -> tuple[float, float]:
-    """Ends for a vertical axis. They change in steps, so that the curve is seen to move."""
+def vertical_limits(values: Array, log: bool = False) -> tuple[float, float]:
+    """Limits that hold the values. They change in steps, so that the curve is seen to move."""
     values = np.log10(values[values > 0]) if log else values[np.isfinite(values)]
     if not values.size:
         return 0.1, 10.0

@@ -4,22 +4,19 @@ from typing import Any
 
 from bokeh.embed import json_item
 from bokeh.layouts import column
-from bokeh.models import ColumnDataSource, HoverTool, PlainText, Range1d
+from bokeh.models import ColumnDataSource, CustomJSTicker, PlainText, Range1d
 from bokeh.models.annotations.geometry import Span
 from bokeh.plotting import figure
 
-from emulib.interfaces.explorer.drawing import COLOUR, GREY, columns, frame_of, room
+from emulib.interfaces.explorer.drawing import COLOUR, GREY, columns, frame_of, limits
 from emulib.interfaces.explorer.view import View
-
-_REFERENCE: dict[str, Any] = {"line_color": GREY, "line_dash": "dashed"}
 
 
 def panels(view: View) -> dict[str, Any]:
     """The prediction, above its ratio to the reference or its difference from it."""
-    frame = frame_of(view)
-    data: Any = columns(view)
+    frame, data = frame_of(view), columns(view)
     source = ColumnDataSource({name: [] for name in data}, name="curves")
-    ranges = {n: Range1d(start=a, end=b, name=n) for n, (a, b) in room(frame, data).items()}
+    ranges = {n: Range1d(start=a, end=b, name=n) for n, (a, b) in limits(frame, data).items()}
     shared: dict[str, Any] = {
         "x_axis_type": "log" if frame.log_x else "linear",
         "x_range": ranges["x"],
@@ -33,24 +30,19 @@ def panels(view: View) -> dict[str, Any]:
     lower: Any = figure(y_range=ranges["lower"], **shared)
     upper.xaxis.visible = False
     if frame.has_reference:
-        upper.line("x", "reference", source=source, legend_label="reference", **_REFERENCE)
+        dashed: dict[str, Any] = {"line_color": GREY, "line_dash": "dashed"}
+        upper.line("x", "reference", source=source, legend_label="reference", **dashed)
         upper.legend.update(padding=2, margin=4, border_line_color=None)
-        lower.add_layout(Span(location=frame.level, dimension="width", **_REFERENCE))
-    readout = [
-        (frame.axis, "@nodes{%.5g}"),
-        (frame.output, "@line{%.5g} ± @error{%.2g}"),
-        ("reference", "@reference{%.5g} ± @reference_error{%.2g}"),
-        (frame.lower, "@relative_line{%.5g} ± @relative_error{%.2g}"),
-    ]
-    formats: Any = {f"@{name}": "printf" for name in data}
+        lower.add_layout(Span(location=float(frame.is_ratio), dimension="width", **dashed))
     for panel, prefix in ((upper, ""), (lower, "relative_")):
         panel.varea("x", f"{prefix}low", f"{prefix}high", source=source, color=COLOUR, alpha=0.25)
-        line = panel.line("x", f"{prefix}line", source=source, color=COLOUR, line_width=2)
-        hover = HoverTool(tooltips=readout, formatters=formats, renderers=[line], visible=False)
-        hover.update(mode="vline", line_policy="nearest", limit=1)
-        panel.add_tools(hover)
+        panel.line("x", f"{prefix}line", source=source, color=COLOUR, line_width=2)
         panel.toolbar.logo = None
-        panel.axis.axis_label_text_font_style = "normal"
     for axis, text in zip((lower.xaxis, upper.yaxis, lower.yaxis), frame.labels, strict=True):
-        axis.axis_label = PlainText(text=text)
+        axis.update(axis_label=PlainText(text=text), axis_label_text_font_style="normal")
+    # Below two decades, Bokeh's own ticks are evenly spaced numbers, which crowd at one end.
+    for axis in [*upper.xaxis, *lower.xaxis] * frame.log_x + [*upper.yaxis] * frame.log_y:
+        axis.ticker = CustomJSTicker(
+            major_code="return logTicks(cb_data).major", minor_code="return logTicks(cb_data).minor"
+        )
     return dict(json_item(column(upper, lower, sizing_mode="stretch_both")))

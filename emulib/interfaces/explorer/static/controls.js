@@ -1,7 +1,7 @@
 // The sliders, boxes and menus. Text from a model only ever goes into `textContent` or a value.
 
 const STEPS = 1000
-let built = "", rows = []
+let rows = []
 
 export function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties)
@@ -14,6 +14,20 @@ export function fill(menu, options, value) {
     menu.replaceChildren(...options.map(option => new Option(option, option)))
   menu.value = value
   return menu
+}
+
+// A menu returns from an option that was refused, so the next arrow key must step over that.
+export function skipRefused(option) {
+  const menu = document.activeElement
+  if (menu.tagName !== "SELECT") return
+  const refused = [...menu.options].findIndex(({value}) => value === option)
+  if (refused < 0) return
+  menu.onkeydown = ({key}) => {
+    const step = {ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1}[key]
+    if ((refused - menu.selectedIndex) * step > 0 && menu.options[refused + step]) menu.selectedIndex = refused
+    menu.onkeydown = null
+  }
+  menu.onblur = () => menu.onkeydown = null
 }
 
 // From a value to the slider's position, and back to a value of few digits.
@@ -72,15 +86,22 @@ function row(control, send) {
     }
   }
   node.append(element("small", {}, meaning))
-  return {name, node, title, set}
+  return {name, node, title, set, key: JSON.stringify(control)}
 }
 
 export function showControls({controls, values, used}, send) {
-  if (built !== JSON.stringify(controls)) {
-    built = JSON.stringify(controls)
-    rows = controls.map(control => row(control, send))
-    document.getElementById("controls").replaceChildren(...rows.map(({node}) => node))
-  }
+  // Only the rows that differ are replaced, and the focus passes to its place in the new one.
+  const old = rows
+  rows = controls.map((control, at) => old[at]?.key === JSON.stringify(control) ? old[at] : row(control, send))
+  for (const {node} of old.slice(rows.length)) node.remove()
+  rows.forEach(({node}, at) => {
+    if (!old[at]) document.getElementById("controls").append(node)
+    else if (old[at].node !== node) {
+      const focused = [...old[at].node.children].indexOf(document.activeElement)
+      old[at].node.replaceWith(node)
+      node.children[focused]?.focus()
+    }
+  })
   for (const {name, node, title, set} of rows) {
     node.disabled = !used.includes(name)
     title.value = name
