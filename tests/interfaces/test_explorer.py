@@ -412,7 +412,14 @@ CHOSEN = "show-output=power_feedback&As=2.2e-9&omch2=0.11&mnu=0.3&wa=0.1&logT_AG
         ["show-model coyote", "show-model semps", "show-model hmcode"],
         ["show-model coyote", "pin", "type ns 0.9", "back", "show-model hmcode"],
         ["show-output fsigma8", "show-output power_feedback"],
-        ["ref-model coyote", "pin", "type mnu 0.1", "type logT_AGN 7.5", "back"],
+        [
+            "ref-model coyote",
+            "pin",
+            "type mnu 0.1",
+            "type logT_AGN 7.5",
+            "back",
+            "ref-model hmcode",
+        ],
         ["hold sigma8", "pin", "hold As", "type mnu 0.1", "back"],
     ],
 )
@@ -433,6 +440,22 @@ def test_what_is_chosen_in_a_narrower_model_comes_before_what_was_kept(models):
     assert "S8" in after(models, CHOSEN, there, "hold S8", back).shown.values
     assert after(models, CHOSEN, there, "cosmology Planck 2018", back).shown.values["mnu"] == 0.06
     assert after(models, CHOSEN, there, "ref-model hmcode").reference.values["mnu"] == 0
+
+
+@pytest.mark.parametrize(
+    ("query", "away", "back"),
+    [
+        ("ref-model=coyote&ref.h=0.7", "show-output fsigma8", "show-output power"),
+        ("ref-model=coyote&ref-follows=1", "show-output fsigma8", "show-output power"),
+        ("ref-output=power_linear&ref-follows=1", "ref-model coyote", "ref-model hmcode"),
+        ("ref-output=power_linear", "show-output fsigma8", "show-output power"),
+        ("show-output=fsigma8", "show-model coyote", "show-model hmcode"),
+    ],
+)
+def test_a_comparison_returns_when_it_is_possible_again(models, query, away, back):
+    before, view = after(models, query), after(models, query, away, back)
+    assert (view.menus, view.follows, view.shown.kept) == (before.menus, before.follows, {})
+    assert view.reference.values["h"] == before.reference.values["h"]
 
 
 def test_pinning_keeps_a_comparison(models):

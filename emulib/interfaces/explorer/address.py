@@ -16,9 +16,7 @@ from emulib.interfaces.explorer.view import Prediction, View
 def written(view: View) -> str:
     """The query, less the zoom, which the page adds."""
     shown, other = view.shown, view.reference
-    query = {"show-model": shown.model.name, "show-output": shown.output.name, **shown.values}
-    query |= {f"kept.{name}": value for name, value in shown.kept.items()}
-    query |= {"ref-model": other.model.name, "ref-output": other.output.name}
+    query = view.menus | shown.values | {f"kept.{name}": v for name, v in shown.kept.items()}
     pinned = {f"ref.{name}": value for name, value in other.values.items()}
     pinned |= {f"ref-kept.{name}": value for name, value in other.kept.items()}
     return urlencode(query | ({"ref-follows": "1"} if view.follows else pinned), safe="@")

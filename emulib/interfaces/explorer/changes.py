@@ -5,17 +5,14 @@ from attrs import evolve
 from emulib.data.outputs import Output
 from emulib.errors import SettingError
 from emulib.interfaces.explorer.cosmologies import NAMED
-from emulib.interfaces.explorer.curves import are_alike
+from emulib.interfaces.explorer.curves import are_alike, are_comparable
 from emulib.interfaces.explorer.models import Model, Models
 from emulib.interfaces.explorer.view import Prediction, View
-
-_OUTPUT = "show-output"
-"""The key under which an output's name is kept, beside the values, while a model lacks it."""
 
 
 def changed(view: View, models: Models, action: str, name: str, text: str) -> View:
     """The view after an action. `name` is that of a parameter, and `text` the new value."""
-    shown, reference = view.shown, view.pinned
+    shown = view.shown
     match action:
         case "open":
             return view
@@ -26,21 +23,11 @@ def changed(view: View, models: Models, action: str, name: str, text: str) -> Vi
             return evolve(view, shown=shown.holding([text]))
         case "cosmology" if text in NAMED and shown.model.is_spectrum:
             return evolve(view, shown=_at_cosmology(shown, text))
-        case "show-model":
-            wanted = shown.kept.get(_OUTPUT, shown.output.name)
-            new = _restored(shown, models[text], models[text].output_or_first(wanted))
-            return _showing(view, new, wanted)
-        case "show-output":
-            return _showing(view, evolve(shown, output=shown.model.output(text)), text)
-        case "ref-model":
-            return _against(
-                shown, models[text], models[text].output_or_first(reference.output.name)
-            )
-        case "ref-output":
-            return _against(shown, reference.model, reference.model.output(text))
+        case "show-model" | "show-output" | "ref-model" | "ref-output":
+            return _chosen(view, models, action, text)
         case "ref-follows" | "pin":
             return evolve(
-                _against(shown, reference.model, reference.output), follows=text == "true"
+                view, pinned=evolve(view, follows=True).reference.checked(), follows=text == "true"
             )
         case "back":
             new = _restored(view.reference, shown.model, shown.output).holding(shown.values)
@@ -61,31 +48,28 @@ def _restored(old: Prediction, model: Model, output: Output) -> Prediction:
     return old.moved_to(model, output, restore=True).checked().holding(old.kept)
 
 
-def _showing(view: View, shown: Prediction, wanted_output: str) -> View:
-    """The reference stays if it fits the new panel, and else takes the new output too."""
-    old = view.pinned
-    model, output = next(
-        (model, output)
-        for model, output in (
-            (old.model, old.output),
-            (old.model, old.model.output_or_first(shown.output.name)),
-            (shown.model, shown.output),
-        )
-        if are_alike(shown.output, output) and output.name in (old.output.name, shown.output.name)
-    )
-    kept = {
-        name: value
-        for name, value in (shown.kept | {_OUTPUT: wanted_output}).items()
-        if (name, value) != (_OUTPUT, shown.output.name)
-    }
-    reference = (
-        Prediction(model, output, model.start)
-        if view.follows
-        else old.moved_to(model, output).checked()
-    )
-    return View(evolve(shown, kept=kept), reference, view.follows)
+def _chosen(view: View, models: Models, menu: str, text: str) -> View:
+    """After a choice of model or output. Earlier ones that it rules out are kept for later.
 
-
-def _against(shown: Prediction, model: Model, output: Output) -> View:
-    """A comparison with a model's output at the same values."""
-    return View(shown, shown.moved_to(model, output).checked(), follows=True)
+    A new reference follows the controls. An old one stays if it fits the new panel, and else takes
+    the new output, and if need be the new model.
+    """
+    shown, old, is_reference = view.shown, view.pinned, menu.startswith("ref-")
+    wanted = {name: shown.kept.get(name, now) for name, now in view.menus.items()} | {menu: text}
+    if menu == "ref-output":
+        wanted["ref-model"] = old.model.name
+    model, other = models[wanted["show-model"]], models[wanted["ref-model"]]
+    if not is_reference:
+        shown = _restored(shown, model, model.output_or_first(wanted["show-output"]))
+    fits = are_comparable if is_reference else are_alike
+    theirs = [other.outputs.get(name) for name in (wanted["ref-output"], shown.output.name)]
+    other, output = next(
+        ((other, output) for output in theirs if output and fits(shown.output, output)),
+        (other, other.output_or_first("")) if is_reference else (model, shown.output),
+    )
+    reference = (shown if is_reference or view.follows else old).moved_to(other, output)
+    may_leave = view.follows and not is_reference
+    new = View(shown, reference if may_leave else reference.checked(), is_reference or view.follows)
+    wanted |= {menu: new.menus[menu]}
+    kept = {n: v for n, v in (shown.kept | wanted).items() if new.menus.get(n) != v}
+    return evolve(new, shown=evolve(shown, kept=kept))

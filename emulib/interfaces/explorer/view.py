@@ -24,7 +24,7 @@ class Prediction:
     """One output of one model, at a value of each parameter and of each axis that is not drawn.
 
     `values` are in the spellings that are held. `kept` has what was chosen for an earlier model and
-    has no place in this one, such as `mnu` or `As` in `coyote`.
+    has no place in this one, such as `mnu`, `As` or another output in `coyote`.
     """
 
     model: Model
@@ -171,6 +171,16 @@ class View:
         blank = attrs.evolve(self.pinned)
         blank.outside = self.shown.outside
         return blank
+
+    @property
+    def menus(self) -> dict[str, str]:
+        """The names of the models and outputs, by the menu that chooses each."""
+        return {
+            "show-model": self.shown.model.name,
+            "show-output": self.shown.output.name,
+            "ref-model": self.pinned.model.name,
+            "ref-output": self.pinned.output.name,
+        }
 
     @property
     def outside(self) -> str:
