@@ -1,5 +1,7 @@
 """The abstract simulator: the expensive function that an emulator replaces."""
 
+import copy
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -57,6 +59,9 @@ class Simulator(Part, ABC):
         **parameters
             Every parameter, the fixed ones too: a float, an int for an `Integer`, and a word for a
             `Choice`.
+        rng : numpy.random.Generator
+            Given only if `run` names it. Each run of `generate` has a stream of its own, which is
+            the same on resuming and on any number of workers. The draws of one run share it.
 
         Returns
         -------
@@ -82,13 +87,19 @@ class Simulator(Part, ABC):
         """The files that decide the results, by name. A resume is refused once one has changed."""
         return {}
 
-    def compute(self, points: Array) -> dict[str, Array]:
+    @property
+    def _takes_rng(self) -> bool:
+        return "rng" not in self.space and "rng" in inspect.signature(self.run).parameters
+
+    def compute(self, points: Array, seed: Any = 0) -> dict[str, Array]:
         """One checked run.
 
         Parameters
         ----------
         points : array, shape (n, len(space))
             Points that differ only in `cheap` parameters.
+        seed : optional
+            What `numpy.random.default_rng` takes, for a `run` that names `rng`.
 
         Returns
         -------
@@ -101,6 +112,9 @@ class Simulator(Part, ABC):
             {name: column[row].item() for name, column in columns.items()} | self.space.fixed
             for row in range(len(points))
         ]
+        if self._takes_rng:
+            rng = np.random.default_rng(seed)
+            draws = [d | {"rng": copy.deepcopy(rng) if i else rng} for i, d in enumerate(draws)]
         results = self.run_draws(draws)
         if len(results) != len(draws):
             raise SimulationError(
@@ -122,7 +136,8 @@ class Simulator(Part, ABC):
         Parameters
         ----------
         **parameters
-            A value for each parameter that varies.
+            A value for each parameter that varies. If `run` names `rng`, that may be a seed or a
+            Generator; without it, each call draws anew.
 
         Returns
         -------
@@ -132,10 +147,11 @@ class Simulator(Part, ABC):
         from emulib.data.table import Table
 
         space, owner = self.space, type(self).__name__
+        seed = parameters.pop("rng", None) if self._takes_rng else None
         points, shape = space.stack(parameters, owner, f"the range that {owner} accepts")
         if shape:
             raise ParameterError("simulate takes one point; use emulib.generate for several")
-        found = self.compute(points)
+        found = self.compute(points, seed)
         values = {output.name: found.pop(output.name) for output in self.outputs}
         table = Table(
             space,

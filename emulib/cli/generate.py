@@ -63,7 +63,7 @@ def generate(
         say(f"and {others} more, whose reasons are in the dataset's coordinate `failure`", err=True)
 
     rows = data.sizes["sample"]
-    runs = int(data["group"][-1]) + 1 if "group" in data.coords else rows
+    runs = assembly.run_numbers(data).max() + 1
     summary = f"{output}: {runs} runs, {len(failures)} failed"
     if rows != runs:
         summary += f", {rows} rows"

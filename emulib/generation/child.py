@@ -33,6 +33,9 @@ _THREAD_VARIABLES = (
 # compiled code holds the GIL.
 _GUARD = 'read -r line; kill -s KILL -- "-$1"; rm -rf -- "$2"'
 
+Task = tuple[Array, list[int]]
+"""The arguments of `Simulator.compute` for one run: its points and its seed."""
+
 
 @attrs.frozen
 class Job:
@@ -78,12 +81,12 @@ class Child:
             env={"PATH": os.defpath},
         )
 
-    def compute(self, points: Array) -> dict[str, Array]:
-        """The results at `points`, or `SimulationError`, after which the child is spent."""
+    def compute(self, task: Task) -> dict[str, Array]:
+        """The results of a run, or `SimulationError`, after which the child is spent."""
         if not self._ready:
             self._start()
         self._log.truncate(self._log.seek(0))
-        return self._ask(points, timeout=self.job.timeout)
+        return self._ask(task, timeout=self.job.timeout)
 
     def _start(self) -> None:
         try:
@@ -105,10 +108,7 @@ class Child:
         start = time.monotonic()
         try:
             for message in messages:
-                if isinstance(message, bytes):
-                    self._connection.send_bytes(message)
-                else:
-                    self._connection.send(message)
+                self._connection.send(message)
             while not self._connection.poll(0.1):
                 # A process that it forked may hold the pipe open after its death.
                 if self._process.poll() is not None and not self._connection.poll():

@@ -3,9 +3,9 @@
 import queue
 import uuid
 import warnings
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Mapping
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import attrs
@@ -13,14 +13,14 @@ import cloudpickle
 
 from emulib.errors import SettingError, SimulationError
 from emulib.generation import isolation
-from emulib.generation.child import Job, StartError
+from emulib.generation.child import Job, StartError, Task
 from emulib.generation.journal import Result
 from emulib.generation.recipe import Recipe
-from emulib.numerics.arrays import Array
 from emulib.parts.lookup import optional_import
 from emulib.parts.settings import whole_number
 
 Results = Generator[tuple[int, Result], None, None]
+_KEPT = "with an output path, the finished runs are kept and the same command goes on from there"
 _PATIENCE = 5.0
 """Seconds without a result, after which a Dask cluster is asked whether it has workers."""
 
@@ -56,11 +56,8 @@ class Dispatcher:
         if self.scheduler is not None and not self.scheduler.strip():
             raise SettingError("the scheduler's address is empty; it looks like tcp://HOST:8786")
 
-    def results(self, recipe: Recipe, runs: Mapping[int, Array]) -> closing[Results]:
-        """A context that gives (run, result) as runs end, and stops the rest on leaving."""
-        return closing(self._results(recipe, runs))
-
-    def _results(self, recipe: Recipe, runs: Mapping[int, Array]) -> Results:
+    def results(self, recipe: Recipe, runs: Mapping[int, Task]) -> Results:
+        """Each run with its result, as they end. Closing the generator stops the rest."""
         if not runs:
             return
         job = _job(recipe, self.threads)
@@ -68,8 +65,8 @@ class Dispatcher:
         with ExitStack() as stack:
             executor = self._open(job, stack)
             try:
-                for run, rows in runs.items():
-                    futures[executor.submit(isolation.run, job, recipe.for_simulator(rows))] = run
+                for run, task in runs.items():
+                    futures[executor.submit(isolation.run, job, task)] = run
                 # Dask's executor has no public way to its client.
                 yield from _collect(futures, getattr(executor, "_client", None))
             finally:
@@ -113,55 +110,46 @@ def _stop_workers(client: Any, job: Job) -> None:
             client.run(isolation.stop, job.token, on_error="ignore")
 
 
-def _as_completed(futures: list[Future[Result]], client: Any) -> Iterator[Future[Result]]:
-    """The futures as they end, with a warning each time that a Dask `client` has no workers."""
+def _collect(futures: dict[Future[Result], int], client: Any) -> Results:
+    """The results. A run that the executor loses is not recorded, so it is left to do."""
     ended: queue.SimpleQueue[Future[Result]] = queue.SimpleQueue()
     for future in futures:
         future.add_done_callback(ended.put)
-    left, has_warned = len(futures), False
-    futures.clear()  # or they would hold every result until the end
-    while left:
-        try:
-            yield ended.get(timeout=_PATIENCE)
-            left, has_warned = left - 1, False
-        except queue.Empty:
-            if not has_warned and hasattr(client, "nthreads") and not _has_workers(client):
-                has_warned = True
-                warnings.warn(
-                    f"the Dask cluster has no workers, and {left} runs wait for one; start "
-                    "workers, or stop here: with an output path, the finished runs are kept",
-                    NoWorkersWarning,
-                    stacklevel=2,
-                )
-
-
-def _has_workers(client: Any) -> bool:
-    try:
-        return bool(client.nthreads())
-    except Exception as error:  # Dask has no one class for a connection that is gone
-        raise SimulationError(
-            f"the Dask scheduler no longer answers ({error}); with an output path, the finished "
-            "runs are kept and the same command goes on from there"
-        ) from error
-
-
-def _collect(futures: dict[Future[Result], int], client: Any) -> Results:
-    """The results. A run that the executor loses is not recorded, so it is left to do."""
-    lost: dict[int, Exception] = {}
-    for future in _as_completed(list(futures), client):
+    lost: dict[int, BaseException] = {}
+    while futures:
+        future = _next(ended, client, len(futures))
         run = futures.pop(future)
         try:
-            result = future.result()
+            yield run, future.result()
         except StartError:
             raise
         except Exception as error:
             lost[run] = error
-        else:
-            yield run, result
     if lost:
         cause = lost[min(lost)]
         raise SimulationError(
             f"the executor lost {len(lost)} of the runs (run {min(lost)}: {type(cause).__name__}: "
-            f"{cause}); with an output path, the finished runs are kept and the same command goes "
-            "on from there"
+            f"{cause}); {_KEPT}"
         ) from cause
+
+
+def _next(ended: queue.SimpleQueue[Future[Result]], client: Any, left: int) -> Future[Result]:
+    """The next future to end, with a warning if a Dask `client` has no workers meanwhile."""
+    is_watched = hasattr(client, "nthreads")
+    while True:
+        with suppress(queue.Empty):
+            return ended.get(timeout=_PATIENCE)
+        try:
+            has_workers = not is_watched or client.nthreads()
+        except Exception as error:  # Dask has no one class for a connection that is gone
+            raise SimulationError(
+                f"the Dask scheduler no longer answers ({error}); {_KEPT}"
+            ) from error
+        if not has_workers:
+            is_watched = False
+            warnings.warn(
+                f"the Dask cluster has no workers, and {left} runs wait for one; start workers, or "
+                f"stop here: {_KEPT}",
+                NoWorkersWarning,
+                stacklevel=2,
+            )

@@ -8,9 +8,8 @@ the code again.
 import threading
 
 from emulib.errors import SimulationError
-from emulib.generation.child import Child, Job, StartError
+from emulib.generation.child import Child, Job, StartError, Task
 from emulib.generation.journal import Failure, Result
-from emulib.numerics.arrays import Array
 
 _ATTEMPTS = 3
 # Nothing tells the workers of a caller's executor that a generation is over.
@@ -22,8 +21,8 @@ _busy: set[Child] = set()
 _stopped: set[str] = set()
 
 
-def run(job: Job, points: Array) -> Result:
-    """The results at `points`, or the reason that there are none.
+def run(job: Job, task: Task) -> Result:
+    """The results of a run, or the reason that there are none.
 
     A run killed from outside is not at fault, so it gets a few more tries.
     """
@@ -31,7 +30,7 @@ def run(job: Job, points: Array) -> Result:
         child = _take(job)
         healthy = False
         try:
-            results = child.compute(points)
+            results = child.compute(task)
             healthy = True
             return results
         except StartError:

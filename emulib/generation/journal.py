@@ -13,17 +13,21 @@ import numpy as np
 
 from emulib.errors import DatasetError, OverwriteError, reading
 from emulib.numerics.arrays import Array
-from emulib.storage import numpy_file, seal
-from emulib.storage.atomic import writing
+from emulib.storage import checksum, numpy_file
+from emulib.storage.atomic import fenced, writing
 from emulib.storage.limits import Allowance, read_file
 from emulib.storage.locking import locked
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())[:500]
 
 
 @attrs.frozen
 class Failure:
     """Why a run gave no result. One that was `killed` is not at fault, and is done again."""
 
-    reason: str
+    reason: str = attrs.field(converter=_one_line)
     killed: bool = False
 
 
@@ -31,15 +35,14 @@ Result = dict[str, Array] | Failure
 """The outputs of a run, each with a row for each draw, or its failure."""
 
 _RUN = re.compile(r"[0-9]+\.npz")
-_OTHERS = re.compile(r"recipe\.json|lock|\.[0-9a-f]{32}\.partial")
-_LITTER = re.compile(r"\.DS_Store|\._.*|Thumbs\.db")
-"""What file browsers leave in any folder that they show."""
+_OTHERS = re.compile(r"recipe\.json|lock|\.[0-9a-f]{32}\.partial|\.DS_Store|\._.*|Thumbs\.db")
+"""The rest of a journal, and what file browsers leave in any folder that they show."""
 
 
 def _write(path: Path, content: bytes) -> None:
     with writing(path, overwrite=True) as temporary:
         temporary.write_bytes(content)
-        seal.append(temporary)
+        checksum.append(temporary)
 
 
 @contextlib.contextmanager
@@ -47,17 +50,21 @@ def _read(path: Path, way_out: str) -> Iterator[bytes]:
     try:
         with reading(path, DatasetError):
             content = read_file(path)
-            seal.check(content)
-            yield content[: -seal.LENGTH]
+            checksum.check(content)
+            yield content[: -checksum.LENGTH]
     except DatasetError as error:
         raise DatasetError(f"{path} is damaged; {way_out}") from error
 
 
 @attrs.frozen
 class Journal:
-    """`recipe.json` holds the recipe and the design, and `N.npz` run N. Each is sealed."""
+    """`recipe.json` holds the recipe and the design, and `N.npz` run N. Each has a checksum.
+
+    Files are deleted by moving them to `bin`, which fails once another process has taken over.
+    """
 
     folder: Path
+    bin: Path
 
     def plan(self) -> tuple[dict[str, Any], Array] | None:
         """The recipe's record and the design that were begun here, if any."""
@@ -87,7 +94,13 @@ class Journal:
 
     def files(self) -> list[Path]:
         """The file of each finished run."""
-        return [path for path in self.folder.iterdir() if _RUN.fullmatch(path.name)]
+        return [path for path in self.folder.glob("*") if _RUN.fullmatch(path.name)]
+
+    def clear(self) -> None:
+        """Delete the runs, once they are in the dataset."""
+        with contextlib.suppress(FileNotFoundError):
+            for path in self.files():
+                path.rename(self.bin / path.name)
 
     def results(
         self, runs: int, shapes: dict[str, tuple[int, ...]]
@@ -121,27 +134,20 @@ def journal_for(dataset: Path) -> Iterator[Journal]:
         raise OverwriteError(
             f"{folder} is a link or a file, and its name is needed; choose another output"
         )
-    with locked(dataset, wait=False):
-        folder.mkdir(exist_ok=True)
-        for path in folder.iterdir():
+    with locked(dataset, wait=False), fenced(folder) as private:
+        for path in folder.glob("*"):
             if path.is_symlink() and (_RUN.fullmatch(path.name) or _OTHERS.fullmatch(path.name)):
                 raise OverwriteError(f"{path} is a link, which a generation never makes; remove it")
-        journal = Journal(folder)
+        journal = Journal(folder, private)
         journal.plan()  # before anything is removed: a file of that name may be the user's
         try:
             yield journal
-            # The runs go first, so that a kill never leaves them without their recipe.
-            for path in journal.files():
-                path.unlink()
+            journal.clear()
         finally:
-            if not journal.files():
-                _remove(folder)
-
-
-def _remove(folder: Path) -> None:
-    """Remove a journal that has no runs. Whatever a user put there stays."""
-    with contextlib.suppress(OSError):
-        for path in folder.iterdir():
-            if _OTHERS.fullmatch(path.name) or _LITTER.fullmatch(path.name):
-                path.unlink()
-        folder.rmdir()
+            # The runs go first, so that a kill never leaves them without their recipe. Whatever a
+            # user put there stays.
+            with contextlib.suppress(OSError):
+                for path in [] if journal.files() else folder.iterdir():
+                    if _OTHERS.fullmatch(path.name):
+                        path.rename(private / path.name)
+                folder.rmdir()

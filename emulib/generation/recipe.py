@@ -1,8 +1,8 @@
 """A recipe: all that decides the numbers in a generated dataset."""
 
 import math
-from numbers import Real
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sized
+from typing import Any
 
 import attrs
 import numpy as np
@@ -14,14 +14,11 @@ from emulib.errors import SettingError
 from emulib.generation.recipe_file import read_fields
 from emulib.numerics.arrays import Array
 from emulib.parts.description import describe
-from emulib.parts.settings import check_precision, whole_number
+from emulib.parts.settings import check_precision, positive_number, whole_number
 from emulib.sampler import Sampler, moved
 from emulib.simulator import Simulator
 from emulib.storage.atomic import PathLike, expanded
 from emulib.storage.limits import MOST_VALUES
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 _MOST_ROWS = 10**7
 
@@ -36,8 +33,10 @@ def _instance_of(base: type) -> Any:
     return validate
 
 
-def _is_positive(value: Any) -> bool:
-    return isinstance(value, Real) and value is not True and float(value) > 0
+def _number_given(recipe: "Recipe") -> int:
+    if not isinstance(recipe.sampler, Sized):
+        raise SettingError("a recipe needs 'samples', the number of runs")
+    return len(recipe.sampler)
 
 
 @attrs.frozen
@@ -49,9 +48,9 @@ class Recipe:
     simulator : Simulator
         What to run.
     sampler : Sampler
-        What picks the points. Its seed also decides the draws and the subsets.
-    samples : int
-        The number of runs.
+        What picks the points. Its seed also decides the draws, the subsets and each run's `rng`.
+    samples : int, optional
+        The number of runs. It is needed unless the points are `Given`.
     draws : int
         Rows from each run, which differ in the simulator's cheap parameters.
     space : ParameterSpace, optional
@@ -71,7 +70,9 @@ class Recipe:
 
     simulator: Simulator = attrs.field(validator=_instance_of(Simulator))
     sampler: Sampler = attrs.field(validator=_instance_of(Sampler))
-    samples: int = attrs.field(validator=whole_number(1))
+    samples: int = attrs.field(
+        default=attrs.Factory(_number_given, takes_self=True), validator=whole_number(1)
+    )
     draws: int = attrs.field(default=1, validator=whole_number(1))
     space: ParameterSpace = attrs.field(
         default=attrs.Factory(lambda r: r.simulator.space, takes_self=True),
@@ -94,8 +95,8 @@ class Recipe:
                 raise SettingError(
                     f"a subset of {count} nodes of {name} can't be taken; the axes are {sizes}"
                 )
-        if self.timeout is not None and not _is_positive(self.timeout):
-            raise SettingError(f"timeout must be a positive number, not {self.timeout!r}")
+        if self.timeout not in (None, math.inf):
+            positive_number(self, attrs.fields(Recipe).timeout, self.timeout)
         if self.precision is not None:
             check_precision(self.precision)
 
@@ -139,7 +140,7 @@ class Recipe:
         )
 
     def check(self) -> None:
-        """Refuse now a missing code, a clash of names, or a dataset too large to be read back."""
+        """Refuse now a missing code, or a dataset too large to be read back."""
         rows = int(self.samples) * int(self.draws)
         cells = sum(math.prod(output.shape) for output in self.simulator.outputs)
         values = rows * (len(self.space) + cells)
@@ -149,13 +150,12 @@ class Recipe:
                 f"{_MOST_ROWS:,} and {MOST_VALUES:,}; take fewer samples or nodes"
             )
         self.record()
-        self.blank()
 
-    def blank(self) -> "xr.Dataset":
-        """A dataset with this recipe's parameters, axes and outputs, and no runs."""
+    def table(self, points: Array) -> Table:
+        """Points of the space as a table of the simulator's outputs, with NaN for their values."""
         outputs = tuple(self.simulator.outputs)
-        values = {output.name: np.empty((0, *output.shape)) for output in outputs}
-        return Table(self.space, np.empty((0, len(self.space))), outputs, values).to_dataset()
+        values = {o.name: np.broadcast_to(np.nan, (len(points), *o.shape)) for o in outputs}
+        return Table(self.space, points, outputs, values, units=self.space.units)
 
     def record(self) -> dict[str, Any]:
         """The recipe as JSON data, for the dataset."""
@@ -165,15 +165,15 @@ class Recipe:
         }
 
     def design(self, begun: Array | None = None) -> Array:
-        """The rows to compute, (samples, draws, parameters), starting with those `begun` before."""
+        """The points to compute, (samples, draws, parameters), starting with any `begun` before."""
         points = self.sampler.points(self.space, self.samples)
-        done = 0 if begun is None else len(begun)
-        if begun is not None and not np.allclose(points[:done], begun[:, 0], rtol=1e-9, atol=0):
+        begun = np.empty((0, self.draws, len(self.space))) if begun is None else begun
+        done = len(begun)
+        if not np.allclose(points[:done], begun[:, 0], rtol=1e-9, atol=0):
             # A longer Latin hypercube does not contain a shorter one, so take another seed.
             other = attrs.evolve(self.sampler, seed=self.sampler.seed + done)
-            points[done:] = other.points(self.space, self.samples)[done:]
-        rows = [self._draws(run, points[run]) for run in range(done, self.samples)]
-        return np.array(rows if begun is None else [*begun, *rows])
+            points = other.points(self.space, self.samples)
+        return np.array([*begun, *(self._draws(i, points[i]) for i in range(done, self.samples))])
 
     def _draws(self, run: int, point: Array) -> Array:
         """`point`, and then others whose cheap parameters form a Latin hypercube."""
@@ -195,6 +195,14 @@ class Recipe:
     def for_simulator(self, rows: Array) -> Array:
         """Rows of the recipe's space, as points of the simulator's."""
         return moved(rows, self.space, self.simulator.space)
+
+    def seed_of(self, point: Array, row: int) -> list[int]:
+        """The seed of the `rng` of the run at a point, which begins at this row of the dataset.
+
+        The row parts repeats of one point, and the point parts a training set from a test set.
+        Single precision hides the last-digit differences between machines' exp and log.
+        """
+        return [self.sampler.seed, row, 2, *point.astype(np.float32).view(np.uint32).tolist()]
 
     def thinned(self, run: int, results: dict[str, Array]) -> dict[str, Array]:
         """The results of a run, with NaN at the nodes outside its random subset."""

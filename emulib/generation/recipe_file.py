@@ -39,10 +39,6 @@ def read_fields(path: Path) -> dict[str, Any]:
     sampler = _part("sampler", seed | text["sampler"], folder)
 
     fields = {key: text[key] for key in (*_NUMBERS, "subset") if key in text}
-    if "samples" not in fields:
-        if not hasattr(sampler, "__len__"):
-            raise SettingError("a recipe needs 'samples', the number of runs")
-        fields["samples"] = len(sampler)
     space = simulator.space.narrowed(text["ranges"], text["fixed"], constraints)
     return fields | {"simulator": simulator, "sampler": sampler, "space": space}
 

@@ -2,26 +2,32 @@
 
 import os
 import warnings
+from collections.abc import Sized
 from concurrent.futures import Executor
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import attrs
+import numpy as np
 
 from emulib.data.arguments import flag
-from emulib.errors import SettingError
-from emulib.generation.assembly import assemble, failures
+from emulib.errors import OverwriteError, SettingError, listed
+from emulib.generation.assembly import failures, run_numbers
 from emulib.generation.dispatch import Dispatcher
 from emulib.generation.journal import Failure, Journal, Result, journal_for
+from emulib.generation.merging import Existing
 from emulib.generation.recipe import Recipe
-from emulib.generation.resume import earlier_runs
-from emulib.generation.watch import Watch
+from emulib.generation.records import Record, check_same, is_given
+from emulib.generation.watch import Watch, stamp_of
+from emulib.generation.worker import STATES
 from emulib.numerics.arrays import Array
 from emulib.parts.settings import setting_names
 from emulib.progress import track
 from emulib.sampler import Sampler
 from emulib.simulator import Simulator
 from emulib.storage.atomic import PathLike, check_target
+from emulib.storage.dataset_file import open_dataset, save_dataset
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -29,6 +35,10 @@ if TYPE_CHECKING:
 
 class FailedRunsWarning(UserWarning):
     """Some runs of a generated dataset failed."""
+
+
+class RepeatedDrawsWarning(UserWarning):
+    """Different runs drew the same random numbers."""
 
 
 def generate(
@@ -57,10 +67,11 @@ def generate(
     sampler : Sampler, optional
         What picks the points. Needed with a simulator; otherwise it replaces the recipe's.
     n : int, optional
-        The number of runs, likewise.
+        The number of runs, likewise. With `Given`, it is by default all of its points.
     path : str or path, optional
         Where to write the dataset. Each run is then on disk as soon as it ends, and the same call
-        resumes, or extends to a larger `n`.
+        resumes, or extends to a larger `n`. `Given` points are added to any dataset there that has
+        the simulator's parameters and outputs; those that it already has are not run again.
     executor : concurrent.futures.Executor, optional
         Where the runs go, in place of local processes.
     scheduler : str, optional
@@ -79,11 +90,12 @@ def generate(
     Returns
     -------
     xarray.Dataset
-        With a row along `sample` for each draw of each run.
+        With a row along `sample` for each draw of each run, the earlier runs at `path` included.
 
     Examples
     --------
     >>> data = emulib.generate(Oscillator(), Sobol(seed=0), 128, path="runs.nc")
+    >>> data = emulib.generate(Oscillator(), Given(points), path="runs.nc")
     """
     recipe = _recipe(source, sampler, n, options)
     retry, trust_code = flag("retry", retry), flag("trust_code", trust_code)
@@ -98,8 +110,8 @@ def generate(
     if failed:
         first = min(failed)
         warnings.warn(
-            f"{len(failed)} of {recipe.samples} runs failed; the first is run {first}: "
-            f"{failed[first].reason}",
+            f"{len(failed)} of {run_numbers(dataset).max() + 1} runs failed; the first is run "
+            f"{first}: {failed[first].reason}",
             FailedRunsWarning,
             stacklevel=2,
         )
@@ -114,6 +126,8 @@ def _recipe(source: Any, sampler: Sampler | None, n: int | None, options: dict[s
     given = dict(options)
     if sampler is not None:
         given["sampler"] = sampler
+    if isinstance(sampler, Sized):
+        given.setdefault("samples", len(sampler))
     if n is not None:
         given["samples"] = n
     if isinstance(source, Simulator):
@@ -138,42 +152,117 @@ class _Generation:
     watch: Watch
 
     def in_memory(self) -> "xr.Dataset":
-        design = self.recipe.design()
-        results = self._simulate(design, list(range(len(design))), None)
-        return assemble(self.recipe, self._record(), design, results)
+        existing, design = Existing.empty(self.recipe), self.recipe.design()
+        rows = dict(enumerate(existing.rows_for(design, self._record())))
+        return existing.merged(design, self._simulate(design, rows, None), self._record())
 
     def on_disk(self, path: Path, retry: bool, trust_code: bool) -> "xr.Dataset":
-        from emulib.storage.dataset_file import open_dataset, save_dataset
-
+        recipe, adds = self.recipe, is_given(self._record())
         with journal_for(path) as journal:
-            begun, results = earlier_runs(self.recipe, path, journal, self.watch, trust_code)
-            design = self.recipe.design(begun)
+            stamp, existing = stamp_of(path), Existing.read(recipe, path)
+            record, begun, results = self._interrupted(journal)
+            earlier = record or existing.record
+            changed = self.watch.changed_since(earlier["code"]) if "code" in earlier else []
+            if changed and not trust_code:
+                _check_none_succeeded(existing, results, changed, path)
+                retry = True  # the new code may well succeed where the old one failed
+
+            is_same = adds and np.array_equal(recipe.design()[: len(begun)], begun)
+            if is_given(record) and not is_same:
+                # Other given points were interrupted. Keep those that ended, and drop the rest.
+                self._save(existing.merged(begun, results, record), path, stamp)
+                journal.clear()
+                stamp, existing, results = stamp_of(path), Existing.read(recipe, path), {}
+            design = recipe.design() if adds else self._extended(existing, begun, results, path)
             journal.begin(self._record(), design)
-            missing = [run for run in range(len(design)) if _is_due(results.get(run), retry)]
-            results |= self._simulate(design, missing, journal)
-            if journal.files():
-                dataset = assemble(self.recipe, self._record(), design, results)
-                save_dataset(dataset, path, overwrite=True, precision=self.recipe.precision)
+
+            due, failed = {}, existing.failures
+            for run, row in enumerate(existing.rows_for(design, self._record())):
+                is_done = row < len(existing.table) and row not in failed
+                if not is_done and _is_due(results.get(run, failed.get(row)), retry):
+                    due[run] = row
+            results |= self._simulate(design, due, journal)
+            if results:
+                self._save(existing.merged(design, results, self._record()), path, stamp)
             # Reading it back proves the file before the journal goes, and gives the stored numbers.
             return open_dataset(path)
 
-    def _record(self) -> dict[str, Any]:
+    def _record(self) -> Record:
         return self.recipe.record() | {"code": self.watch.digests}
 
+    def _interrupted(self, journal: Journal) -> tuple[Record, Array, dict[int, Result]]:
+        """The record, the design and the finished runs of an earlier call that did not end."""
+        plan, recipe = journal.plan(), self.recipe
+        if plan is None or not journal.files():
+            return {}, np.empty(0), {}
+        record, design = plan
+        compared = recipe.record() | ({"sampler": record["sampler"]} if is_given(record) else {})
+        check_same(record, compared, journal.folder)
+        shapes = {output.name: (recipe.draws, *output.shape) for output in recipe.simulator.outputs}
+        return record, design, dict(journal.results(len(design), shapes))
+
+    def _extended(
+        self, existing: Existing, begun: Array, results: dict[int, Result], path: Path
+    ) -> Array:
+        """The sampler's design, which starts with the runs of the dataset and of the journal."""
+        samples, stored = self.recipe.samples, existing.design()
+        begun = begun[: max(samples, max(results) + 1)] if results else stored
+        if (count := max(len(begun), len(stored))) > samples:
+            raise OverwriteError(
+                f"{path} has {count} runs, and {samples} would lose some; ask for at least "
+                f"{count}, or choose another output"
+            )
+        return self.recipe.design(begun)
+
+    def _save(self, dataset: "xr.Dataset", path: Path, stamp: tuple[int, int]) -> None:
+        if stamp_of(path) != stamp:
+            raise OverwriteError(
+                f"something else wrote {path} meanwhile, and it is left as it is; the finished "
+                "runs are kept, and the same command goes on from there"
+            )
+        save_dataset(dataset, path, overwrite=any(stamp), precision=self.recipe.precision)
+
     def _simulate(
-        self, design: Array, runs: list[int], journal: Journal | None
+        self, design: Array, rows: dict[int, int], journal: Journal | None
     ) -> dict[int, Result]:
-        results: dict[int, Result] = {}
-        with self.dispatcher.results(self.recipe, {run: design[run] for run in runs}) as ended:
-            for run, result in track(ended, "simulating", len(runs)):
+        """The results of some runs of a design. `rows` has the place of each in the dataset."""
+        recipe, results, states = self.recipe, dict[int, Result](), list[bytes]()
+        tasks = {
+            run: (recipe.for_simulator(design[run]), recipe.seed_of(design[run, 0], int(row)))
+            for run, row in rows.items()
+        }
+        with closing(self.dispatcher.results(recipe, tasks)) as ended:
+            for run, result in track(ended, "simulating", len(tasks)):
                 if self.watch.look() and journal:
                     journal.begin(self._record(), design)
                 if not isinstance(result, Failure):
-                    result = self.recipe.thinned(run, result)
+                    states.extend(result.pop(STATES))
+                    result = recipe.thinned(run, result)
                 results[run] = result
                 if journal:
                     journal.add(run, result)
+        if copies := len(states) - len(set(states)):
+            warnings.warn(
+                f"{copies} of {len(results)} runs drew the same random numbers as another, since "
+                "each worker has a copy of one generator; give `run` an argument `rng`, and draw "
+                "from that",
+                RepeatedDrawsWarning,
+                stacklevel=4,
+            )
         return results
+
+
+def _check_none_succeeded(
+    existing: Existing, results: dict[int, Result], changed: list[str], path: Path
+) -> None:
+    """Refuse changed code, unless there is no number of the old code to be mixed with its own."""
+    has_numbers = len(existing.table) > len(existing.failures)
+    if has_numbers or not all(isinstance(result, Failure) for result in results.values()):
+        raise OverwriteError(
+            f"{path} was begun with other code (it differs in: {listed(changed)}); restore that "
+            "code, or choose another output. If the results are as they were, as after an upgrade "
+            "of emulib or Python, pass trust_code=True (--trust-code)"
+        )
 
 
 def _is_due(result: Result | None, retry: bool) -> bool:

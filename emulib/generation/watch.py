@@ -25,7 +25,7 @@ class Watch:
             for name, path in simulator.files().items()
             if os.path.isfile(path) and Path(path).stat().st_size  # noqa: PTH113  (it never raises)
         }
-        self._stamps = {label: _stamp(path) for label, path in self._files.items()}
+        self._stamps = {label: stamp_of(path) for label, path in self._files.items()}
         self.digests = fingerprint(simulator)
         self.digests |= {label: _digest(path) for label, path in self._files.items()}
 
@@ -42,7 +42,7 @@ class Watch:
         """
         count = len(self.digests)
         for label, path in list(self._files.items()):
-            stamp = _stamp(path)
+            stamp = stamp_of(path)
             if stamp == self._stamps[label]:
                 continue
             has_grown = stamp[0] > self._stamps[label][0]
@@ -67,7 +67,7 @@ class Watch:
         del self._files[label], self.digests[label]
 
 
-def _stamp(path: Path) -> tuple[int, int]:
+def stamp_of(path: Path) -> tuple[int, int]:
     """The size of a file, and the time of its last change."""
     try:
         status = path.stat()

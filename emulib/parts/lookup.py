@@ -9,6 +9,7 @@ from typing import Any
 
 from emulib.errors import BackendError
 from emulib.parts.part import Part
+from emulib.parts.settings import refuse_classifier
 
 _GROUPS = {"features": "emulib.features"}
 _entry_points = functools.cache(entry_points)
@@ -56,6 +57,8 @@ def lookup(kind: str, name: str) -> Any:
         raise BackendError(
             f"{' and '.join(found)} are both called {name!r}; give one another `name`"
         )
+    if not found and kind == "learner" and name in names("classifier"):
+        refuse_classifier(lookup("classifier", name))
     if not found:
         raise BackendError(
             f"there is no {kind} called {name!r}; import the module that defines it (on the "

@@ -49,11 +49,12 @@ def positive_number(_: Any, field: Any, value: Any) -> None:
 
 
 def refuse_classifier(value: object) -> None:
-    """Refuse a classifier in the place of a learner."""
-    if isinstance(value, Part) and value.kind == "classifier":
+    """Refuse a classifier, or its class, in the place of a learner."""
+    if getattr(value, "kind", None) == "classifier":
         raise SettingError(
-            f"{type(value).__name__} is a classifier: it answers yes or no, and can't learn an "
-            "output's values; choose a regression learner, such as gp or polynomial"
+            f"{getattr(value, '__name__', type(value).__name__)} is a classifier: it answers yes "
+            "or no, and can't learn an output's values; choose a regression learner, such as "
+            "gp or polynomial"
         )
 
 

@@ -1,4 +1,4 @@
-"""Datasets on disk: plain netCDF, with a seal after those that emulib writes."""
+"""Datasets on disk: plain netCDF, with a checksum after those that emulib writes."""
 
 import json
 from pathlib import Path
@@ -8,7 +8,7 @@ import numpy as np
 
 from emulib.errors import DatasetError, reading
 from emulib.parts.settings import check_precision
-from emulib.storage import hdf5, netcdf, packing, seal
+from emulib.storage import checksum, hdf5, netcdf, packing
 from emulib.storage.atomic import PathLike, writing
 from emulib.storage.limits import Allowance, check_format, least_size, read_file
 
@@ -48,8 +48,8 @@ def open_dataset(path: PathLike) -> "xr.Dataset":
 def _decoded(content: bytes) -> "xr.Dataset":
     import xarray as xr
 
-    if _was_sealed(content):
-        seal.check(content)
+    if _had_checksum(content):
+        checksum.check(content)
     with netcdf.opened(content) as file:
         if "emulib_model_format" in file.ncattrs():
             raise DatasetError("it is a model, not a dataset")
@@ -78,13 +78,16 @@ def _in_order(dataset: "xr.Dataset", order: list[str]) -> "xr.Dataset":
     )
 
 
-def _was_sealed(content: bytes) -> bool:
-    """Whether the file ends in a seal, or in just the room for one.
+def _had_checksum(content: bytes) -> bool:
+    """Whether the file ends in a checksum, or in just the room for one.
 
-    An attribute could not say so, since xarray copies attributes. HDF5 cuts the seal off a file
-    that it opens for editing, and a file that lost only its seal is whole.
+    An attribute could not say so, since xarray copies attributes. HDF5 cuts the checksum off a file
+    that it opens for editing, and a file that lost only its checksum is whole.
     """
-    return seal.is_present(content) or hdf5.stated_length(content) == len(content) - seal.LENGTH
+    return (
+        checksum.is_present(content)
+        or hdf5.stated_length(content) == len(content) - checksum.LENGTH
+    )
 
 
 def _count_values(file: Any, allowance: Allowance) -> None:
@@ -102,7 +105,7 @@ def save_dataset(
     overwrite: bool = False,
     precision: float | None = None,
 ) -> None:
-    """Write a dataset as compressed netCDF, sealed with its checksum.
+    """Write a dataset as compressed netCDF, with its checksum.
 
     Parameters
     ----------

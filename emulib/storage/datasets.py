@@ -1,6 +1,7 @@
 """Takes a dataset, in memory or by its path, as a checked `Table`."""
 
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, Union
 
 from emulib.data.datasets import table_of
@@ -40,6 +41,13 @@ def as_table(data: Data) -> Table:
 
     if isinstance(data, xr.DataArray):
         data = data.to_dataset()
+    if hasattr(data, "iloc") or (
+        isinstance(data, str | os.PathLike) and Path(data).suffix == ".csv"
+    ):
+        raise DatasetError(
+            "a table does not say which columns are outputs; use emulib.train(table, "
+            "outputs=[...]), or emulib.importing.import_runs(table, outputs=[...]) for a dataset"
+        )
     if not isinstance(data, xr.Dataset | str | os.PathLike):
         raise DatasetError(
             f"a dataset or its path is needed, not a {type(data).__name__}; emulib.concatenate "

@@ -1,15 +1,17 @@
 """One writer at a time, on any file system.
 
 The lock is a lease: a small file that its holder touches twice a second. `flock` would not do. Many
-clusters refuse it, or honour it only within a node, or only on some nodes.
+clusters refuse it, or honour it only within a node, or only on some nodes. A lease can pass to
+another process while its holder is paused, so the holder's writes are `fenced` too.
 """
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from emulib.errors import OverwriteError, WriteError
-from emulib.storage.atomic import PathLike, expanded
+from emulib.storage.atomic import PathLike, expanded, fenced
 
 LEASE = 30.0
 """Seconds without a touch, after which another process takes the lock."""
@@ -21,7 +23,8 @@ def locked(path: PathLike, *, wait: bool = True) -> Iterator[None]:
     """Hold the lock of `path` for the length of a block.
 
     A lock whose holder has died is taken over: at once on the holder's own machine, and after
-    `LEASE` seconds on any other.
+    `LEASE` seconds on any other. So is that of a paused holder, whose later writes to `path` raise
+    `TakenOverError`.
 
     Parameters
     ----------
@@ -36,24 +39,18 @@ def locked(path: PathLike, *, wait: bool = True) -> Iterator[None]:
     target = expanded(path).resolve()
     marker = target.with_name(f".{target.name}.lock")
     lease = SoftFileLease(marker, lease_duration=LEASE, heartbeat_interval=_HEARTBEAT)
+    patience: Any = {} if wait else {"timeout": 2 * LEASE, "cancel_check": _sign_of_life(marker)}
     try:
-        if wait:
-            lease.acquire()
-        else:
-            lease.acquire(timeout=2 * LEASE, cancel_check=_sign_of_life(marker))
+        lease.acquire(**patience)
     except Timeout:
         raise OverwriteError(f"another process is writing {path}; wait for it to end") from None
     except OSError as error:
         raise WriteError(f"{path} can't be locked: {error.strerror or error}") from error
     try:
-        yield
+        with fenced(target):
+            yield
     finally:
         lease.release()
-    if lease.compromise is not None:
-        raise WriteError(
-            f"this process lost its lock on {path}, as after a pause of {LEASE:g} seconds, so "
-            "another may have written there too; check what it holds"
-        )
 
 
 def _sign_of_life(marker: Path) -> Callable[[], bool]:

@@ -1,10 +1,10 @@
-"""The model file: sealed netCDF. h5py reads it, as netCDF would follow links to other files."""
+"""The model file: netCDF with a checksum. h5py reads it, as netCDF would follow links out of it."""
 
 import json
 from typing import Any
 
 from emulib.errors import ModelFileError, reading
-from emulib.storage import codec, hdf5, seal, trial
+from emulib.storage import checksum, codec, hdf5, load_check
 from emulib.storage.atomic import PathLike, writing
 from emulib.storage.limits import Allowance, check_format, read_file
 
@@ -22,19 +22,19 @@ def write_model(model: Any, path: PathLike, overwrite: bool) -> None:
             file.setncattr("card", str(getattr(model, "card", "")))
             codec.Writer().write(file, model)
             if model.kind == "emulator":
-                file.setncattr("predictions", json.dumps(trial.predictions_to_keep(model)))
+                file.setncattr("predictions", json.dumps(load_check.predictions_to_keep(model)))
         with reading(f"{path} was not saved, as it", ModelFileError, _MISMATCH):
             _decoded(read_file(temporary))
 
 
-def read_model(path: PathLike, *, tried: bool = False) -> Any:
-    """The emulator or learner in a file. With `tried`, it must be an emulator that works."""
+def read_model(path: PathLike, *, checked: bool = False) -> Any:
+    """The emulator or learner in a file. With `checked`, it must be an emulator that works."""
     with reading(path, ModelFileError, _MISMATCH):
         model, kept = _decoded(read_file(path))
-        if tried:
-            trial.try_model(model)
-        if tried and kept is not None:
-            trial.check_unchanged(model, json.loads(kept))
+        if checked:
+            load_check.check_model(model)
+        if checked and kept is not None:
+            load_check.check_unchanged(model, json.loads(kept))
         return model
 
 
@@ -42,18 +42,18 @@ def read_card(path: PathLike) -> Any:
     """The card of the model in a file, which needs none of the model's other classes."""
     with reading(path, ModelFileError, _MISMATCH):
         card, _ = _decoded(read_file(path), "card")
-        trial.try_card(card)
+        load_check.check_card(card)
         return card
 
 
 def _decoded(content: bytes, field: str | None = None) -> tuple[Any, Any]:
     """The stored object, or one of its fields, and the JSON of its kept predictions, if any."""
-    if not seal.is_present(content):
+    if not checksum.is_present(content):
         raise ModelFileError(
             "it is not an emulib model, or was cut short or rewritten; if it is a dataset, train "
             "on it first"
         )
-    seal.check(content)
+    checksum.check(content)
     with hdf5.opened(content) as root:
         version = hdf5.attribute(root, "emulib_model_format")
         if version is None:

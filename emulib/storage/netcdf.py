@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from emulib.storage import hdf5, seal
+from emulib.storage import checksum, hdf5
 
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", "numpy.ndarray size changed")  # NumPy filters it too
@@ -29,7 +29,7 @@ def opened(content: bytes) -> Iterator[Any]:
 
 @contextmanager
 def created(path: Path) -> Iterator[Any]:
-    """A new netCDF-4 file, which is sealed at the end of the block."""
+    """A new netCDF-4 file, which gets its checksum at the end of the block."""
     path.touch()
     try:
         with hdf5.LOCK, _new_file(path) as file:
@@ -39,7 +39,7 @@ def created(path: Path) -> Iterator[Any]:
         os.truncate(path, 0)
         cause = getattr(error, "strerror", error)
         raise OSError(f"is the disk full? netCDF says only: {cause}") from error
-    seal.append(path)
+    checksum.append(path)
 
 
 def _new_file(path: Path) -> Any:

@@ -7,13 +7,13 @@ from __future__ import annotations
 
 import os
 import re
-import uuid
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from emulib.errors import RegistryError
 from emulib.parts.settings import check_is_emulator
-from emulib.storage.atomic import PathLike, expanded
+from emulib.storage.atomic import PathLike, TakenOverError, expanded
 from emulib.storage.locking import locked
 from emulib.storage.model_file import read_card, read_model
 
@@ -126,8 +126,8 @@ def load(model: PathLike) -> Emulator:
     >>> model = emulib.load("hmcode")
     """
     path = locate(model)
-    # The tests have tried the shipped ones, and a trial takes milliseconds.
-    emulator = read_model(path, tried=path.parent.parent != shipped_folder())
+    # The tests have checked the shipped ones, and the load check takes milliseconds.
+    emulator = read_model(path, checked=path.parent.parent != shipped_folder())
     emulator.label = repr(Path(model).name)
     emulator.card = emulator.card and emulator.card.credited()
     return emulator
@@ -157,7 +157,7 @@ def check_name(name: str) -> None:
         )
     if is_shipped(name.lower()):
         raise RegistryError(f"{name!r} is a model that comes with emulib; choose another name")
-    _inside(_inside(user_folder() / name) / ".versions.lock")
+    _inside(_inside(user_folder() / name).with_name(f".{name}.lock"))
 
 
 def register(model: Emulator, name: str) -> str:
@@ -183,13 +183,9 @@ def register(model: Emulator, name: str) -> str:
     check_is_emulator(model)
     check_name(name)
     folder = user_folder() / name
-    pending = folder / f".{uuid.uuid4().hex}.partial"
-    try:
-        model.save(pending)
-        pending.chmod(0o444)
-        with locked(folder / "versions"):
-            version = max(_versions(folder), default=0) + 1
-            pending.rename(folder / f"{version}.nc")
-    finally:
-        pending.unlink(missing_ok=True)
-    return f"{name}@{version}"
+    while True:
+        with suppress(TakenOverError), locked(folder):
+            path = folder / f"{max(_versions(folder), default=0) + 1}.nc"
+            model.save(path)
+            path.chmod(0o444)
+            return f"{name}@{path.stem}"

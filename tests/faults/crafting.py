@@ -9,24 +9,24 @@ import numpy as np
 
 import emulib
 from emulib.importing import import_runs
-from emulib.storage import seal
+from emulib.storage import checksum
 
 POINT = {"omega": 1.5, "damping": 0.2}
 UNITS = {"k_units": "h/Mpc", "units": "(Mpc/h)^3"}
 
 
 @contextlib.contextmanager
-def resealed(path):
-    """Edit a file with h5py, which drops its seal, and seal it again as a forger would."""
+def edited(path):
+    """Edit a file with h5py, which drops its checksum, and add a new one as a forger would."""
     with h5py.File(path, "r+") as file:
         yield file
-    seal.append(Path(path))
+    checksum.append(Path(path))
 
 
 @contextlib.contextmanager
 def settings_of(path, group="/"):
     """Edit the JSON of one of a model's groups."""
-    with resealed(path) as file:
+    with edited(path) as file:
         yield (part := json.loads(file[group].attrs["part"]))
         file[group].attrs["part"] = np.bytes_(json.dumps(part))
 

@@ -9,18 +9,18 @@ import xarray as xr
 
 import emulib
 from emulib.generation.journal import Journal
-from emulib.storage import seal
+from emulib.storage import checksum
 from faults.crafting import import_files, import_matrix, outcomes, predictions
 from faults.guard import guarded
 from toys import swings
 
 
 def damaged(path):
-    """A flip and a cut at each byte of the header and the seal, and at 300 others."""
+    """A flip and a cut at each byte of the header and the checksum, and at 300 others."""
     content, rng = Path(path).read_bytes(), np.random.default_rng(0)
     for place in [
         *range(48),
-        *range(len(content) - seal.LENGTH, len(content)),
+        *range(len(content) - checksum.LENGTH, len(content)),
         *rng.integers(len(content), size=300),
     ]:
         flipped = bytearray(content)
@@ -33,29 +33,30 @@ def test_a_damaged_model_is_always_refused():
 
 
 @pytest.mark.parametrize("precision", [None, 1e-4])
-def test_a_damaged_dataset_is_refused_unless_it_lost_only_its_seal(precision):
+def test_a_damaged_dataset_is_refused_unless_it_lost_only_its_checksum(precision):
     data = emulib.open_dataset("data.nc").isel(t=slice(8))
     emulib.save_dataset(
         data.assign(x=data.x.assign_attrs(log=1)), "data.nc", overwrite=True, precision=precision
     )
-    body, contents = Path("data.nc").read_bytes()[: -seal.LENGTH], list(damaged("data.nc"))
+    body, contents = Path("data.nc").read_bytes()[: -checksum.LENGTH], list(damaged("data.nc"))
     whole = [
-        content.startswith(body) and len(content) < len(body) + seal.LENGTH for content in contents
+        content.startswith(body) and len(content) < len(body) + checksum.LENGTH
+        for content in contents
     ]
     assert guarded(outcomes, emulib.open_dataset, "data.nc", contents) == [
         "same" if w else "refused" for w in whole
     ]
 
 
-def test_a_dataset_whose_last_block_was_zeroed_with_its_seal_is_refused():
+def test_a_dataset_whose_last_block_was_zeroed_with_its_checksum_is_refused():
     Path("data.nc").write_bytes(Path("data.nc").read_bytes()[:-512] + bytes(512))
     with pytest.raises(emulib.DatasetError, match="checksum"):
         emulib.open_dataset("data.nc")
 
 
-def test_every_committed_dataset_is_sealed(root):
+def test_every_committed_dataset_has_a_checksum(root):
     for path in [*root.glob("datasets/**/*.nc"), *root.glob("tests/storage/format_1/*.nc")]:
-        seal.check(path.read_bytes())
+        checksum.check(path.read_bytes())
 
 
 def test_a_dataset_that_xarray_changed_and_saved_still_opens():
@@ -93,10 +94,10 @@ def test_a_users_dataset_with_the_damage_that_hangs_hdf5_is_refused():
 
 
 def test_a_changed_digit_in_the_design_of_an_unfinished_generation_is_refused():
-    Journal(Path()).begin({}, np.array([[[0.25]]]))
+    Journal(Path(), Path()).begin({}, np.array([[[0.25]]]))
     Path("recipe.json").write_bytes(Path("recipe.json").read_bytes().replace(b"0.25", b"0.35"))
     with pytest.raises(emulib.DatasetError, match=r"recipe\.json is damaged"):
-        Journal(Path()).plan()
+        Journal(Path(), Path()).plan()
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import pytest
 
 import emulib
 from emulib.storage import limits
-from faults.crafting import import_files, import_matrix, resealed, settings_of
+from faults.crafting import edited, import_files, import_matrix, settings_of
 from faults.guard import guarded
 from toys import swings
 
@@ -35,7 +35,7 @@ def test_an_hdf5_array_may_not_declare_too_much(kind):
     with settings_of("model.nc") as part:
         part["fields"]["training_points"] = {"variable": "/huge", "dtype": "float64"}
     for name in ("model.nc", "data.nc"):
-        with resealed(name) as file:
+        with edited(name) as file:
             file.create_dataset("huge", **HUGE_ARRAYS[kind])
     refused(emulib.load, "model.nc")
     refused(emulib.open_dataset, "data.nc")
@@ -58,13 +58,13 @@ def test_a_file_within_the_limits_but_beyond_the_memory_gets_our_error():
 
 @pytest.mark.parametrize("depth", [70, 100_000])
 def test_a_models_settings_may_not_be_nested_too_deeply(depth):
-    with resealed("model.nc") as file:
+    with edited("model.nc") as file:
         file.attrs["part"] = np.bytes_('{"list": [' * depth + "]}" * depth)
     refused(emulib.load, "model.nc", match="levels of nesting")
 
 
 def test_a_model_may_not_multiply_its_entries_by_using_a_group_again():
-    with resealed("model.nc") as file:
+    with edited("model.nc") as file:
         group = file
         for _ in range(10):
             group.attrs["part"] = np.bytes_(
@@ -80,7 +80,7 @@ def test_a_model_may_not_multiply_its_values_by_using_an_array_again():
         part["fields"]["training_points"] = {
             "list": [{"variable": "/blank", "dtype": "uint8"}] * 1000
         }
-    with resealed("model.nc") as file:
+    with edited("model.nc") as file:
         file.create_dataset("blank", (10**7,), np.uint8)
     refused(emulib.load, "model.nc")
 

@@ -12,9 +12,9 @@ import pytest
 
 import emulib
 from emulib.generation.journal import Journal
-from emulib.storage import registry, seal, trial
+from emulib.storage import checksum, load_check, registry
 from emulib_backends.learners import GaussianProcess, Polynomial, RandomForest
-from faults.crafting import import_matrix, point_elsewhere, predictions, resealed, settings_of
+from faults.crafting import edited, import_matrix, point_elsewhere, predictions, settings_of
 from faults.guard import guarded
 from toys import swings
 
@@ -42,7 +42,7 @@ def trap():
 def test_a_model_cannot_take_values_from_another_file(way, trap):
     with settings_of("model.nc") as part:
         part["fields"]["training_groups"] = {"variable": "/theirs", "dtype": "float64"}
-    with resealed("model.nc") as file:
+    with edited("model.nc") as file:
         point_elsewhere(file, "theirs", way, trap)
     with pytest.raises(emulib.ModelFileError, match=WAYS[way]):
         guarded(emulib.load, "model.nc")
@@ -107,16 +107,16 @@ def test_a_pickle_is_never_loaded():
         with pytest.raises(emulib.DatasetError, match="pickles are never loaded"):
             import_matrix(name)
     np.savez("0.npz", hostile, names=["y"])
-    seal.append(Path("0.npz"))
+    checksum.append(Path("0.npz"))
     with pytest.raises(emulib.DatasetError, match="damaged"):
-        list(Journal(Path()).results(1, {"y": (1,)}))
+        list(Journal(Path(), Path()).results(1, {"y": (1,)}))
     for name, read in {
         "p.npy": import_matrix,
         "p.nc": emulib.load,
         "q.nc": emulib.open_dataset,
     }.items():
         Path(name).write_bytes(pickle.dumps(Payload()))
-        seal.append(Path(name))
+        checksum.append(Path(name))
         with pytest.raises(emulib.EmulibError):
             read(name)
     assert not Path("ran").exists()
@@ -162,7 +162,7 @@ def part(kind, name, /, **fields):
         ("training_points", numbers([1], "U1000000000"), "which no model has"),
     ],
 )
-def test_a_sealed_model_with_wrong_contents_is_refused(field, value, message, trap):
+def test_a_forged_model_with_wrong_contents_is_refused(field, value, message, trap):
     with settings_of("model.nc") as stored:
         stored["fields"][field] = value
     with pytest.raises(emulib.EmulibError, match=message):
@@ -172,8 +172,8 @@ def test_a_sealed_model_with_wrong_contents_is_refused(field, value, message, tr
 
 
 @pytest.mark.parametrize("spoil", [lambda a: a[:-1], lambda a: a[:, :3], lambda a: a * np.nan])
-def test_a_sealed_model_with_a_wrong_array_is_refused_on_loading(spoil):
-    with resealed("model.nc") as file:
+def test_a_forged_model_with_a_wrong_array_is_refused_on_loading(spoil):
+    with edited("model.nc") as file:
         name = next(name for name in file if name.startswith("vectors"))
         file[name] = spoil(file.pop(name)[...])
     with pytest.raises(emulib.ModelFileError, match="train it again"):
@@ -182,7 +182,7 @@ def test_a_sealed_model_with_a_wrong_array_is_refused_on_loading(spoil):
 
 @pytest.mark.parametrize(("field", "most_runs"), [("amplitude", 200), ("linear", 0)])
 def test_a_gaussian_process_with_an_absurd_number_gives_our_error(field, most_runs, monkeypatch):
-    monkeypatch.setattr(trial, "_MOST_RUNS_FOR_SPREAD", most_runs)
+    monkeypatch.setattr(load_check, "_MOST_RUNS_FOR_SPREAD", most_runs)
     emulib.ReducedBasis(GaussianProcess()).fit(swings(16), folds=2).save("gp.nc")
     with h5py.File("gp.nc") as file:
         [group] = [name for name in file if "amplitude" in str(file[name].attrs.get("part"))]
@@ -196,7 +196,7 @@ def test_a_gaussian_process_with_an_absurd_number_gives_our_error(field, most_ru
         predictions("gp.nc")
 
 
-def test_a_sealed_model_with_a_huge_count_is_refused():
+def test_a_forged_model_with_a_huge_count_is_refused():
     emulib.BinSmoothed(emulib.load("model.nc"), "t").save("bins.nc")
     with settings_of("bins.nc") as stored:
         stored["fields"]["bins"] = 10**10
@@ -212,9 +212,9 @@ def test_a_sealed_model_with_a_huge_count_is_refused():
     ],
     ids=["a cycle", "a huge power"],
 )
-def test_a_sealed_learner_that_would_never_finish_is_refused(learner, field, value, message):
+def test_a_forged_learner_that_would_never_finish_is_refused(learner, field, value, message):
     emulib.ReducedBasis(learner).fit(swings(32), folds=0).save("forged.nc")
-    with resealed("forged.nc") as file:
+    with edited("forged.nc") as file:
         [array] = [
             a
             for g in file.values()
@@ -228,7 +228,7 @@ def test_a_sealed_learner_that_would_never_finish_is_refused(learner, field, val
 
 
 def test_a_journal_with_a_run_of_another_shape_or_number_is_refused():
-    journal = Journal(Path())
+    journal = Journal(Path(), Path())
     journal.add(3, {"y": np.ones((1, 1))})
     assert [run for run, _ in journal.results(4, {"y": (1, 1)})] == [3]
     for runs, shape in [(4, (1, 5)), (3, (1, 1))]:
@@ -261,7 +261,7 @@ def test_a_name_cannot_leave_the_registry(name, tmp_path):
 
 @pytest.mark.parametrize(
     ("link", "target"),
-    [("mine", "."), ("mine/1.nc", "model.nc"), ("mine/.versions.lock", "table.csv")],
+    [("mine", "."), ("mine/1.nc", "model.nc"), (".mine.lock", "table.csv")],
 )
 def test_a_link_cannot_leave_the_registry(link, target, cli):
     model, path = (
@@ -275,7 +275,7 @@ def test_a_link_cannot_leave_the_registry(link, target, cli):
     if link != "mine/1.nc":
         with pytest.raises(emulib.RegistryError, match="leaves the registry"):
             emulib.register(model, "mine")
-    if link != "mine/.versions.lock":
+    if link != ".mine.lock":
         with pytest.raises(emulib.RegistryError, match="leaves the registry"):
             emulib.load("mine")
         assert "can't be read" in cli("list")[1].splitlines()[-1]

@@ -94,7 +94,7 @@ def test_a_full_disk_or_a_kill_in_a_commands_write_leaves_the_old_file(line):
 
 
 @pytest.mark.parametrize(
-    "missing", [1, 80, 3000, 10**9], ids=["the seal's end", "the body's end", "some", "all"]
+    "missing", [1, 80, 3000, 10**9], ids=["the checksum's end", "the body's end", "some", "all"]
 )
 def test_a_full_disk_or_a_kill_at_any_stage_leaves_the_old_model_or_dataset(missing):
     model, data = emulib.load("model.nc"), emulib.open_dataset("data.nc")
@@ -138,11 +138,11 @@ def test_a_full_disk_while_extending_a_dataset_loses_no_run_and_no_file_of_the_u
     assert [path.name for path in Path("out.nc.runs").iterdir()] == ["notes.txt"]
 
 
-def test_a_generated_dataset_with_a_users_note_is_not_written_again():
+def test_a_generated_dataset_with_a_users_note_keeps_it_when_extended():
     emulib.generate("recipe.toml", n=1, path="out.nc", workers=1)
     xr.load_dataset("out.nc").assign_attrs(remark="precious").to_netcdf("out.nc")
-    with pytest.raises(emulib.OverwriteError, match="was changed"):
-        emulib.generate("recipe.toml", path="out.nc")
+    data = emulib.generate("recipe.toml", path="out.nc", workers=1)
+    assert (data.sizes["sample"], data.attrs["remark"]) == (16, "precious")
 
 
 def test_a_users_file_with_the_name_of_a_journals_is_not_removed():

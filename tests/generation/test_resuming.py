@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import attrs
 import numpy as np
@@ -107,8 +108,8 @@ def test_a_file_that_was_edited_or_is_not_ours_is_never_replaced(simulator, path
     for other, message in [
         (data.drop_attrs(deep=False), "not made from a recipe"),
         (data.isel(sample=[0]), "was changed"),
-        (data.isel(t=[0, 1]), "was changed"),
-        (data.assign(mine=data["y"] * 2), "was changed"),
+        (data.isel(t=[0, 1]), "different grids in t"),
+        (data.assign(mine=data["y"] * 2), "has the output mine"),
     ]:
         emulib.save_dataset(other, path, overwrite=True)
         with pytest.raises(emulib.OverwriteError, match=message):
@@ -157,3 +158,39 @@ def test_a_killed_run_is_done_again_by_the_same_call_and_a_failed_one_is_not(sim
         data = emulib.generate(simulator, Sobol(), 4, path=path, workers=1)
     assert data["a"][data["failure"] != ""] == second
     assert data["y"][data["a"] == last].notnull().all()
+
+
+@pytest.mark.parametrize("after", [1, 3])
+@pytest.mark.parametrize("rival_ends", [True, False])
+def test_a_paused_generation_loses_no_run_of_one_that_took_over(simulator, path, after, rival_ends):
+    larger = emulib.Recipe(simulator, Sobol(), 8)
+
+    def pause(_, done, total):
+        if done == after and not paused:
+            paused.append(done)
+            path.with_name(".data.nc.lock").unlink()  # as when its lease has run out
+            with ThreadPoolExecutor(1) as rival:
+                if rival_ends:
+                    rival.submit(emulib.generate, larger, path=path, workers=1).result()
+                else:
+                    rival.submit(interrupt, larger, path, 8 - after).result()
+
+    paused = []
+    with listening(pause), pytest.raises(emulib.EmulibError, match=r"took over|something else"):
+        emulib.generate(simulator, Sobol(), 3, path=path, workers=1)
+    runs = len(simulator.started())
+    data = emulib.generate(larger, path=path, workers=1)
+    assert (data.sizes["sample"], len(simulator.started())) == (8, runs)
+    np.testing.assert_array_equal(data["y"], truth(data))
+
+
+def test_a_file_that_appears_while_runs_go_on_is_not_replaced(simulator, path):
+    with (
+        listening(lambda *_: path.write_text("precious")),
+        pytest.raises(emulib.OverwriteError, match="something else wrote"),
+    ):
+        emulib.generate(simulator, Sobol(), 2, path=path, workers=1)
+    assert path.read_text() == "precious"
+    path.unlink()
+    emulib.generate(simulator, Sobol(), 2, path=path, workers=1)
+    assert len(simulator.started()) == 2

@@ -144,7 +144,7 @@ def test_a_clash_of_names_is_reported_before_any_run(tmp_path):
         ({"workers": 2, "scheduler": "unused"}, "give only one"),
         ({"executor": 4}, "get_executor"),
         ({"scheduler": ""}, "address is empty"),
-        ({"timeout": -1}, "timeout must be a positive number"),
+        ({"timeout": -1}, "timeout must be a positive"),
         ({"precision": 3}, "relative error"),
         ({"subset": {"t": 7}}, r"t \(6 nodes\)"),
         ({"seed": 1}, "no option 'seed'"),

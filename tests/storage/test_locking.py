@@ -9,9 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import emulib
 from emulib.errors import OverwriteError, WriteError
-from emulib.storage import locking
+from emulib.storage import locking, registry
+from emulib.storage.atomic import writing
 from emulib.storage.locking import locked
+from emulib_backends.learners import Polynomial
+from toys import swings
 
 DIES_WITH_THE_LOCK = """
 import os, socket, sys
@@ -64,6 +68,55 @@ def test_a_living_holder_is_refused_under_any_name_of_the_file(tmp_path):
         assert isinstance(pool.submit(enter).exception(), OverwriteError)
 
 
-def test_a_holder_is_told_that_it_lost_the_lock(tmp_path):
-    with pytest.raises(WriteError, match="lost its lock"), locked(tmp_path / "a"):
-        (tmp_path / ".a.lock").unlink()
+def in_a_rival(path, function):
+    """Call a function as another process would after the lease of `path` has run out."""
+    path.with_name(f".{path.name}.lock").unlink()
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(function).result()
+
+
+@pytest.mark.parametrize("moment", ["pathlib.Path.touch", "os.fsync", "shutil.copymode"])
+def test_a_holder_that_is_paused_at_any_moment_overwrites_nothing(tmp_path, monkeypatch, moment):
+    emulib.save_dataset(swings(2), path := tmp_path / "a.nc")
+
+    def save(runs):
+        with locked(path):
+            emulib.save_dataset(swings(runs), path, overwrite=True)
+
+    def pause(*_):
+        monkeypatch.undo()
+        in_a_rival(path, lambda: save(16))
+
+    monkeypatch.setattr(moment, pause)
+    with pytest.raises(WriteError, match="another process took over"):
+        save(6)
+    assert emulib.open_dataset(path).sizes["sample"] == 16
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("has_links", [True, False])
+def test_a_paused_registration_takes_the_next_version(monkeypatch, has_links):
+    first, second = (emulib.ReducedBasis(Polynomial(1)).fit(swings(n), folds=0) for n in (8, 9))
+    link, pauses = os.link, [lambda: emulib.register(second, "mine")]
+
+    def paused_link(*paths):
+        if pauses:
+            in_a_rival(registry.user_folder() / "mine", pauses.pop())
+        if not has_links:
+            raise PermissionError
+        link(*paths)
+
+    monkeypatch.setattr(os, "link", paused_link)
+    assert emulib.register(first, "mine") == "mine@2"
+    assert [emulib.load(f"mine@{version}").card.runs for version in (1, 2)] == [9, 8]
+
+
+def test_a_new_file_never_replaces_one_that_appeared_meanwhile(tmp_path):
+    def write():
+        with writing(tmp_path / "a") as temporary:
+            temporary.write_text("late")
+            (tmp_path / "a").write_text("first")
+
+    with pytest.raises(OverwriteError):
+        write()
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["first"]

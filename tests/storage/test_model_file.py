@@ -19,7 +19,7 @@ def saved(tmp_path):
 
 
 def rewrite(path, change):
-    """Change a model with netCDF4, and seal it again."""
+    """Change a model with netCDF4, and give it a new checksum."""
     path.write_bytes(path.read_bytes().rpartition(b"\nemulib-sha256:")[0])
     with netCDF4.Dataset(path, "a") as file:
         change(file)

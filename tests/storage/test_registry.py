@@ -61,7 +61,7 @@ def test_processes_that_add_at_once_all_succeed():
     assert all(emulib.load(name).card.runs == 512 for name in added)
 
 
-@pytest.mark.parametrize("step", ["hashlib.file_digest", "pathlib.Path.rename"])
+@pytest.mark.parametrize("step", ["hashlib.file_digest", "os.link"])
 def test_a_process_killed_while_adding_leaves_no_version_and_no_lock(step):
     script = (
         "import emulib, hashlib, os, pathlib; m = emulib.load('coyote');"

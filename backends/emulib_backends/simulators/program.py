@@ -18,7 +18,7 @@ from emulib import BackendError, Output, ParameterSpace, SettingError, Simulatio
 from emulib.data.outputs import shared_axes
 from emulib.data.ranges import as_stated
 from emulib.generation.ending import ending, was_killed
-from emulib.generation.fingerprint import imported_siblings
+from emulib.generation.fingerprint import source_files
 from emulib.generation.redaction import without_secrets
 from emulib.storage.atomic import expanded
 from emulib_backends.simulators.text_columns import STDOUT, TextColumns
@@ -180,7 +180,7 @@ class Program(Simulator):
         for text in named:
             paths += map(Path, self._fillings(text))
         for script in [path for path in paths if path.suffix == ".py"]:
-            paths += imported_siblings(script)
+            paths += source_files([script], [script.parent])
         return {
             self._name_of(path): path
             for path in paths

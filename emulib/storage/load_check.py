@@ -15,21 +15,21 @@ _TOLERANCE = 1e-5
 """Machines differ in their last digits, and a plugin may work in single precision."""
 
 
-def try_card(card: Any) -> None:
+def check_card(card: Any) -> None:
     """Refuse what is no card, or can't be printed."""
     if getattr(card, "name", None) != "card":
         raise ModelFileError("it has no model card")
     str(card)
 
 
-def try_model(model: Any) -> None:
+def check_model(model: Any) -> None:
     """Use every output and its error bars at one point."""
     if getattr(model, "kind", None) != "emulator":
         raise ModelFileError(f"it holds a {type(model).__name__}, not an emulator")
     if not model.outputs:
         raise ModelFileError("it has no outputs")
     if model.card is not None:
-        try_card(model.card)
+        check_card(model.card)
     point = model.space.from_unit(np.full((1, len(model.space)), 0.5))
     if model.training_points is not None:
         if model.training_points.shape != (*model.training_groups.shape, len(model.space)):
