@@ -123,6 +123,8 @@ def learning(curve: "xr.Dataset", own: tuple[int, float] | None) -> "Figure":
     plot_curves(curve, panel := new_panel())
     if own:
         panel.plot(own[0], 100 * own[1], "*", color="C2", markersize=12, label="the model itself")
+        ticks = [*curve.runs.values, own[0]]
+        panel.set_xticks(ticks, map(str, ticks))
         scale_errors(panel, 100 * np.hstack([curve.held_out, curve.in_sample, own[1]]))
         panel.legend(fontsize="small")
     return panel.figure

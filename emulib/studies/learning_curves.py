@@ -139,7 +139,10 @@ def learning_curve(
     }
     return xr.Dataset(
         {name: (("output", "runs"), values) for name, values in variables.items()},
-        {"output": scorer.outputs, "runs": ("runs", sizes, {"long_name": "training runs"})},
+        {
+            "output": scorer.outputs,
+            "runs": ("runs", sizes, {"long_name": "training runs", "log": 1}),
+        },
         scorer.about(method, notes),
     )
 

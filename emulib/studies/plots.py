@@ -213,7 +213,7 @@ def draw_indices_along(panel: Any, indices: "xr.Dataset", dim: Any) -> None:
         total, error = own[f"total_along_{dim}"], own[f"total_along_{dim}_error"]
         (line,) = panel.plot(x, total, ".-", markersize=3, label=name)
         panel.fill_between(x, total - error, total + error, color=line.get_color(), alpha=0.2, lw=0)
-    _horizontal(panel, indices[dim], x, most_ticks=0)
+    _horizontal(panel, indices[dim], x)
     panel.set(ylabel="total index", ylim=(0, 1.05))
 
 
@@ -249,16 +249,15 @@ def _places(result: "xr.Dataset", dim: Any) -> tuple[Any, "xr.Dataset"]:
     return result[dim].values, result
 
 
-def _horizontal(
-    panel: Any, coordinate: "xr.DataArray", values: Any, most_ticks: int = _MOST_TICKS
-) -> None:
+def _horizontal(panel: Any, coordinate: "xr.DataArray", values: Any) -> None:
+    """Scale and label the x axis. A setting, unlike an output's axis, has a tick at each value."""
     about = coordinate.attrs
     if _is_numeric(coordinate):
         values = np.unique(values)
         wide = values[0] > 0 and values[-1] >= 8 * values[0]
         log = about.get("log", wide and np.ptp(np.diff(values)) > 1e-6 * values[-1])
         scale_axis(panel, Axis("x", values, "", bool(log), about.get("shift", 0.0)))
-        if len(values) <= most_ticks:
+        if len(values) <= _MOST_TICKS and "units" not in about:
             panel.set_xticks(values, [f"{value:.4g}" for value in values])
             panel.set_xticks([], minor=True)
     name, units = about.get("long_name", coordinate.name), about.get("units")

@@ -12,6 +12,7 @@ from emulib.data.outputs import Output, shared_axes
 from emulib.data.ranges import Choice, as_stated
 from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
+from emulib.errors import listed
 from emulib.numerics.arrays import Array
 from emulib.text import one_line
 
@@ -145,11 +146,18 @@ class Cover:
             place = "near" if np.median(depths[1]) < np.median(depths[0]) else "away from"
             shapes[f"only {place} its boundary"] = _spanned(*depths, self._runs, _CHANCE / 10)
         diagonals = list(itertools.product(itertools.combinations(self._ordered, 2), (1, -1)))
+        pairs: dict[str, Array] = {}
         for (a, b), sign in diagonals:
             along = probes[:, a] + sign * probes[:, b], tested[:, a] + sign * tested[:, b]
-            text = f"only a {'falling' if sign > 0 else 'rising'} band in "
-            text += f"{self.space.names[a]} and {self.space.names[b]}"
-            shapes[text] = _spanned(*along, self._runs, _CHANCE / 2 / len(diagonals))
+            pair = f"{self.space.names[a]} with {self.space.names[b]}"
+            pairs[pair] = pairs.get(pair, True) & _spanned(
+                *along, self._runs, _CHANCE / 2 / len(diagonals)
+            )
+        cut = sorted(
+            (pair for pair in pairs if not pairs[pair].all()), key=lambda p: pairs[p].mean()
+        )
+        if cut:
+            shapes[f"not all corners of {listed(cut, 3)}"] = np.all(list(pairs.values()), axis=0)
         holes = _in_a_hole(probes[:, self._columns], tested[:, self._columns], self._runs)
         shapes["with gaps between the runs"] = ~holes
         if diagonals and (np.abs(tested[:, self._ordered] - 0.5) > _CORNER).all():

@@ -55,7 +55,7 @@ def test_the_share_covered_is_that_of_the_volume_where_the_runs_are(points, low,
         (np.round(EVEN), "only its corners"),
         (0.1 * EVEN + 0.9 * np.round(EVEN[::-1]), "only its corners"),
         (np.where(np.eye(4)[np.arange(200) % 4], np.round(EVEN), EVEN), "only near its boundary"),
-        (EVEN[:, [0, 0, 2, 3]], "only a rising band in a and b"),
+        (EVEN[:, [0, 0, 2, 3]], "not all corners of a with b)"),
         (np.round(EVEN * [0.5, 0, 1, 1], 2), "a 0 to 0.5; b 0"),
     ],
 )
