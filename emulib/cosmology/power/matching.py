@@ -1,16 +1,18 @@
 """Brings a test set of spectra to what a fitted model predicts: its recipe and its units."""
 
-import re
+import json
 
 import attrs
 
 from emulib.cosmology.power.layout import SPECTRA, has_spectra, spectrum_layout
+from emulib.cosmology.power.simulator import RECIPES
 from emulib.cosmology.power.units import converted
 from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.errors import DatasetError
+from emulib.storage.migrations import physics_of
 
-_RECIPES = {"HMcode-2020": "hmcode", "Halofit": "halofit", "HMcode-2016": "hmcode2016"}
+_NAMES = {recipe.version: name for name, recipe in RECIPES.items()}
 
 
 def matched(model: Emulator, table: Table) -> Table:
@@ -24,14 +26,10 @@ def matched(model: Emulator, table: Table) -> Table:
     return table if spectrum is None else converted(table, spectrum.axes[1].units, spectrum.units)
 
 
-def _recipe(source: str) -> str | None:
-    found = re.match(rf"CAMB \S+, ({'|'.join(_RECIPES)})", source)
-    return _RECIPES[found[1]] if found else None
-
-
 def _with_recipe_of(model: Emulator, table: Table) -> Table:
-    wanted = _recipe(model.card.source) if model.card else None
-    given = _recipe(str(table.notes.get("source", "")))
+    physics = model.card.physics if model.card else {}
+    wanted = _NAMES.get(physics.get("halofit_version", ""))
+    given = _NAMES.get(physics_of(table.notes).get("halofit_version", ""))
     if wanted is None or given in (None, wanted) or "power" not in table.values:
         return table
     name = f"power_{wanted}"
@@ -46,6 +44,9 @@ def _with_recipe_of(model: Emulator, table: Table) -> Table:
     values = table.values | {"power": table.values[name]}
     noise = {key: each for key, each in table.noise.items() if key != "power"}
     noise |= {"power": noise[name]} if name in noise else {}
-    notes = {"source": model.card.source, "conversion": f"power is tested on the dataset's {name}"}
+    notes = {
+        "physics": json.dumps(physics),
+        "conversion": f"power is tested on the dataset's {name}",
+    }
     table = table.with_outputs(list(outputs.values()), values, noise)
     return attrs.evolve(table, notes=table.notes | notes)
