@@ -20,8 +20,7 @@ from emulib.planning.coordinates import coordinates, owners
 from emulib.planning.failure_patterns import best_settings, chance, ranked_columns
 from emulib.storage.datasets import Data, as_table
 from emulib.training.held_out import usable
-from emulib.training.options import has_options, within_options
-from emulib.training.validating import used_space
+from emulib.training.options import has_options, used_space, within_options
 
 FEWEST_RUNS = 4
 """A region needs so many failed runs, and so many others."""
@@ -147,7 +146,8 @@ def _given_runs(model: Emulator, table: Table) -> Runs | None:
     table = table.take(has_options(table, model.space))
     # A model may assume values that the dataset does not state.
     prepared, _ = usable(model, table)
-    table = within_options(attrs.evolve(table, space=prepared.space), used_space(model, prepared))
+    used = used_space(prepared, model.space, model.outputs)
+    table = within_options(attrs.evolve(table, space=prepared.space), used)
     return Runs.of(attrs.evolve(table, space=model.space, points=model.points_of(table)))
 
 

@@ -4,6 +4,7 @@ A large residual can't show whether the run or the model is wrong, so no verdict
 """
 
 import warnings
+from typing import Any
 
 import attrs
 import numpy as np
@@ -108,7 +109,7 @@ def _beyond(result: Validation, times: float, least: float, most: float) -> list
     return [_outlier(result, *each) for each in sorted(by_run.values(), reverse=True)]
 
 
-def _outlier(result: Validation, pull: float, name: str, cell: tuple[int, ...]) -> Outlier:
+def _outlier(result: Validation, pull: float, name: str, cell: tuple[Any, ...]) -> Outlier:
     output, row = result.output(name), cell[0]
     true, predicted = result.truth.values[name], result.predicted[name]
     nodes = {axis.name: axis.values[i] for axis, i in zip(output.axes, cell[1:], strict=True)}

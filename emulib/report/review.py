@@ -24,9 +24,9 @@ from emulib.storage.datasets import Data, as_table
 from emulib.studies.learning_curves import learning_curve
 from emulib.studies.scoring import holds
 from emulib.training.held_out import cross_validate, named, seen_runs, usable
-from emulib.training.options import within_options
+from emulib.training.options import used_space, within_options
 from emulib.training.splitting import testable_groups
-from emulib.training.validating import aligned, describe_training_overlap, used_space, validate
+from emulib.training.validating import describe_training_overlap, validate
 from emulib.uncertainty.validation import Validation
 
 if TYPE_CHECKING:
@@ -58,9 +58,9 @@ class Review:
         `files` are those that `data` was read from, if it is not a path itself.
         """
         # Folds train afresh, on whatever outputs and units the runs have.
-        table = aligned(model, data) if folds is None else as_table(data)
+        table = model._for_test(as_table(data)) if folds is None else as_table(data)
         prepared = usable(model, table)[0]
-        used = within_options(prepared, used_space(model, prepared))
+        used = within_options(prepared, used_space(prepared, model.space, model.outputs))
         crossed = folds is not None or bool(seen_runs(model, used).all())
         if crossed and table.highest_fidelity().all() and holds(model, MultiFidelity):
             raise DatasetError(
@@ -70,13 +70,16 @@ class Review:
             )
         if crossed:
             result = cross_validate(model, table, folds)
-            tested = within_options(result.truth, used_space(model, result.truth))
+            tested = used_space(result.truth, model.space, model.outputs)
+            points = model.points_of(within_options(result.truth, tested))
             # A cross-validation knows only the dataset's space, which may be far smaller.
-            domain = {"space": model.space, "outputs": model.outputs}
+            cover = attrs.evolve(
+                result.cover, space=model.space, outputs=model.outputs, points=points
+            )
             result = attrs.evolve(
                 result,
                 notes=(*str(table.notes.get("conversion", "")).splitlines(), *result.notes),
-                cover=attrs.evolve(result.cover, points=model.points_of(tested), **domain),
+                cover=cover,
                 independence=f"{describe_training_overlap(model, used)} Its settings were tested, "
                 "not the model itself: each run was predicted by a copy trained without it, with "
                 "error bars calibrated on other runs.",

@@ -121,7 +121,7 @@ def learning_curve(
             trained = table.take(np.isin(groups, order[: min(size, _MOST_IN_SAMPLE)]))
             inside[..., i] += scorer.in_sample(model, trained)
             truth, left_out = comparable(model, held_runs)
-            np.add.at(by_run[:, :, i], (..., truth.labels["group"]), scorer.sums(model, truth))
+            np.add.at(by_run[:, :, i].T, truth.labels["group"], scorer.sums(model, truth).T)
             notes += left_out
 
     by_run = by_run[..., by_run[0].any(axis=(0, 1))]

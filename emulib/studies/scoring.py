@@ -52,9 +52,10 @@ def at_most(table: Table, most: int | None, seed: int) -> Table:
 def settings(part: Any) -> Iterator[tuple[tuple[str, ...], Any]]:
     """The path and the value of a part itself, and of each of its settings at any depth."""
     yield (), part
+    cls: Any = type(part)
     # A plain part, such as a base model, is not fitted again.
-    if isinstance(part, Part) and part.kind != "part" and attrs.has(type(part)):
-        for field in (field for field in attrs.fields(type(part)) if field.init):
+    if isinstance(part, Part) and part.kind != "part" and attrs.has(cls):
+        for field in (field for field in attrs.fields(cls) if field.init):
             yield from (
                 ((field.alias, *path), value) for path, value in settings(getattr(part, field.name))
             )

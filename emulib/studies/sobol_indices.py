@@ -105,7 +105,7 @@ def sensitivity(
         indices, weights, in_logs = _node_indices(
             lambda unit, f=function: f(moved(box.from_unit(unit), box, model.space)),  # type: ignore[misc]
             len(box),
-            own.log,
+            bool(own.log),
             samples,
             seed,
         )

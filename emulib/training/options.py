@@ -1,8 +1,11 @@
 """Narrows a `Choice` to the options that have runs. Nothing can be learned of the others."""
 
+from collections.abc import Sequence
+
 import attrs
 import numpy as np
 
+from emulib.data.outputs import Output
 from emulib.data.ranges import Choice, positions
 from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
@@ -46,3 +49,20 @@ def within_options(table: Table, space: ParameterSpace) -> Table:
         options = space.options(name)
         points[:, column] = positions(options, stated[name]) if options else stated[name]
     return attrs.evolve(table, space=space, points=points)
+
+
+def used_space(table: Table, space: ParameterSpace, outputs: Sequence[Output]) -> ParameterSpace:
+    """A table's space, less the parameters that bear on none of a model's `outputs`.
+
+    Those in the model's own `space` stay.
+    """
+    names = {output.name for output in outputs}
+    shared = [output for output in table.outputs if output.name in names] or table.outputs
+    ranges = {
+        name: allowed
+        for name, allowed in table.space.ranges.items()
+        if name in space or not all(name in output.ignores for output in shared)
+    }
+    unused = table.space.ranges.keys() - ranges.keys()
+    constraints = [each for each in table.space.constraints if not unused & each.terms.keys()]
+    return attrs.evolve(table.space, ranges=ranges, constraints=constraints)

@@ -9,14 +9,11 @@ import attrs
 import numpy as np
 
 from emulib.data.arguments import flag
-from emulib.data.outputs import Output
-from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
-from emulib.errors import DatasetError
 from emulib.parts.settings import check_is_emulator
 from emulib.storage.datasets import Data, as_table
 from emulib.training.held_out import comparable, count_runs, named, seen_runs, usable
-from emulib.training.options import within_options
+from emulib.training.options import used_space, within_options
 from emulib.uncertainty.cover import Cover
 from emulib.uncertainty.validation import Validation
 
@@ -49,7 +46,7 @@ def validate(model: Emulator, data: Data, *, in_sample: bool = False) -> Validat
     in_sample = flag("in_sample", in_sample)
     check_is_emulator(model)
     model.check_fitted()
-    table, failures = usable(model, aligned(model, data))
+    table, failures = usable(model, model._for_test(as_table(data)))
     truth, notes = comparable(model, table, in_sample)
     points = model.points_of(truth)
     predicted, sigmas = {}, {}
@@ -69,36 +66,10 @@ def validate(model: Emulator, data: Data, *, in_sample: bool = False) -> Validat
     return attrs.evolve(result, independence=" ".join(overlaps))
 
 
-def aligned(model: Emulator, data: Data) -> Table:
-    """A dataset's runs with only the outputs that a fitted model has, and their parameters."""
-    table = model._for_test(as_table(data))
-    if not table.values.keys() & {output.name for output in model.outputs}:
-        raise DatasetError(f"the dataset has none of the outputs of {model.label}")
-    table = table.with_outputs(_shared_outputs(model, table))
-    return within_options(table, used_space(model, table))
-
-
-def used_space(model: Emulator, table: Table) -> ParameterSpace:
-    """A table's space, less the parameters that bear only on outputs that the model lacks."""
-    outputs = _shared_outputs(model, table) or table.outputs
-    ranges = {
-        name: allowed
-        for name, allowed in table.space.ranges.items()
-        if name in model.space or not all(name in output.ignores for output in outputs)
-    }
-    unused = table.space.ranges.keys() - ranges.keys()
-    constraints = [each for each in table.space.constraints if not unused & each.terms.keys()]
-    return attrs.evolve(table.space, ranges=ranges, constraints=constraints)
-
-
-def _shared_outputs(model: Emulator, table: Table) -> list[Output]:
-    names = {output.name for output in model.outputs}
-    return [output for output in table.outputs if output.name in names]
-
-
 def describe_training_overlap(model: Emulator, table: Table) -> str:
     """A sentence on how many of a prepared table's runs the model was trained on."""
-    best = table.take(table.highest_fidelity())
+    used = within_options(table, used_space(table, model.space, model.outputs))
+    best = used.take(used.highest_fidelity())
     seen = len(np.unique(best.groups()[seen_runs(model, best)]))
     return f"The model was trained on {seen or 'none'} of the {count_runs(best)} runs given."
 

@@ -8,6 +8,7 @@ import emulib
 from emulib import Axis, Choice, Constraint, Integer, Log, Output, ParameterSpace, Table, Validation
 from emulib.report.review import Review
 from emulib.uncertainty.cover import Cover
+from emulib_backends.learners import Polynomial
 from toy_suites import SPACE, X, design, polynomial, runs
 
 CUBE = ParameterSpace(dict.fromkeys("abcd", (0, 1)))
@@ -217,3 +218,14 @@ def test_control_characters_in_a_users_text_are_spelled_out_wherever_it_is_print
     for text in map(str, shown):
         assert text.replace("\n", "").isprintable()
         assert r"\x1b[2J" in text
+
+
+def test_an_emulator_whose_prepare_makes_its_output_is_tested_on_raw_runs():
+    class Squared(emulib.ReducedBasis):
+        def prepare(self, table):
+            if "x" not in table.values:
+                return table
+            return table.with_outputs([attrs.evolve(X, name="y")], {"y": table.values["x"] ** 2})
+
+    model = Squared(Polynomial()).fit(runs(design(40)))
+    assert Review.of(model, runs(design(20, 1))).validation.summary("y")["rms"] < 0.01

@@ -11,6 +11,7 @@ from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.errors import DatasetError
 from emulib.storage.migrations import physics_of
+from emulib.training.options import used_space, within_options
 
 _NAMES = {recipe.version: name for name, recipe in RECIPES.items()}
 
@@ -21,8 +22,11 @@ def matched(model: Emulator, table: Table) -> Table:
         return table
     table = _with_recipe_of(model, spectrum_layout(table))
     own = {output.name: output for output in model.outputs}
-    table = table.with_outputs([output for output in table.outputs if output.name in own])
-    spectrum = next((own[name] for name in SPECTRA if name in table.values), None)
+    table = table.with_outputs([o for o in table.outputs if o.name in own] or table.outputs)
+    table = within_options(table, used_space(table, model.space, model.outputs))
+    spectrum = next(
+        (own[name] for name in SPECTRA if name in own.keys() & table.values.keys()), None
+    )
     return table if spectrum is None else converted(table, spectrum.axes[1].units, spectrum.units)
 
 
