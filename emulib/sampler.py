@@ -22,13 +22,7 @@ _MOST_DRAWS_PER_POINT = 4096
 
 def moved(points: Array, part: ParameterSpace, whole: ParameterSpace) -> Array:
     """Points of a part of a space, as points of the whole, where an option has another position."""
-    values = part.stated(points) | part.fixed
-    result = np.empty((len(points), len(whole)))
-    for column, (name, allowed) in enumerate(whole.ranges.items()):
-        if isinstance(allowed, Choice):
-            values[name] = allowed.positions(name, values[name])
-        result[:, column] = values[name]
-    return result
+    return whole.points_of(part.stated(points) | part.fixed, len(points))
 
 
 def _within(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -80,7 +80,11 @@ class Simulator(Part, ABC):
         return [_copied(self.run(**draw)) for draw in draws]
 
     def provenance(self) -> dict[str, str]:
-        """What a dataset records of its origin: a `source`, and any `citations`, one on a line."""
+        """The attributes that record a dataset's origin.
+
+        They are a `source`, any `citations`, one on a line, and any `physics`: a JSON object of the
+        code's choices of model, which goes on the model card.
+        """
         return {"source": getattr(self, "name", type(self).__name__)}
 
     def files(self) -> dict[str, Path]:

@@ -66,6 +66,9 @@ class Existing:
         try:
             if not is_given(new) and dataset.sizes.get("sample") != rows:
                 raise DatasetError("it was changed after it was generated")
+            for key, text in recipe.simulator.provenance().items():
+                if key not in ("source", "citations") and dataset.attrs.get(key, text) != text:
+                    raise DatasetError(f"its {key} is {dataset.attrs[key]}, and theirs {text}")
             existing = cls(recipe, dataset, as_table(dataset), old)
             corner = recipe.space.from_unit(np.zeros((1, len(recipe.space))))
             joined = existing._joined(recipe.table(corner))

@@ -55,14 +55,10 @@ def _folder(name: str) -> Path:
     return (shipped_folder() if is_shipped(name) else user_folder()) / name
 
 
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))  # Path.resolve raises on a loop of links
-
-
 def _inside(path: Path) -> Path:
     """Refuse a link that leaves the user's registry. Installers may link the shipped files."""
-    is_ours = path.is_relative_to(shipped_folder())
-    if not is_ours and not _real(path).is_relative_to(_real(user_folder())):
+    real, root = map(os.path.realpath, (path, user_folder()))  # Path.resolve raises on a loop
+    if not path.is_relative_to(shipped_folder()) and not Path(real).is_relative_to(root):
         raise RegistryError(
             f"{path} is a link that leaves the registry; remove it, or give the model's own path"
         )

@@ -202,3 +202,12 @@ def test_what_the_first_release_began_is_resumed(tmp_path, name):
     assert set(steps) == {1}
     np.testing.assert_allclose(data["y"], data["a"])
     assert "K3Y-0042-SECRET" not in str(data.attrs)
+
+
+def test_what_the_second_release_began_is_resumed(tmp_path):
+    home = shutil.copytree(Path(__file__).parent / "format_2", tmp_path / "home")
+    steps = []
+    with listening(lambda _, done, total: steps.append(total)):
+        data = generate(home, 4)
+    assert set(steps) == {1}
+    np.testing.assert_allclose(data["y"], data["a"])

@@ -57,6 +57,9 @@ class Rod(emulib.Simulator):
     def run(self, length, coat):
         return {"y": length * np.array([1, 2, 3])}
 
+    def provenance(self):
+        return {"source": "Rod", "physics": '{"law": "linear"}'}
+
 
 def rods():
     return xr.Dataset(
@@ -102,6 +105,7 @@ def test_a_users_own_runs_keep_their_units_labels_notes_and_domain(path):
         (lambda d: d.assign_coords(t=d.t.copy(data=[4, 1, 2])), "different grids in t"),
         (lambda d: d.assign(checked=("sample", [True, False])), "lose its checked"),
         (lambda d: d.assign_coords(length=d.length * 1e-9 + 1), "lose its length"),
+        (lambda d: d.assign_attrs(physics='{"law": "cubic"}'), "its physics is"),
         (lambda d: d.drop_vars("coat"), "the parameter coat"),
     ],
 )

@@ -93,5 +93,5 @@ class StoredTable(Simulator):
 
     def provenance(self) -> dict[str, str]:
         notes = self.table.notes
-        stated = {key: str(notes[key]) for key in ("source", "citations") if key in notes}
+        stated = {key: str(notes[key]) for key in ("source", "citations", "physics") if key in notes}
         return {"source": "a stored table"} | stated
