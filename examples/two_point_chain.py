@@ -59,7 +59,8 @@ def des_y1():
     sources = [z * np.exp(-0.5 * ((z - mean) / width) ** 2) for mean, width in shapes]
     lenses = [erf((z - low) / 0.03) - erf((z - low - 0.15) / 0.03) for low in 0.15 * np.r_[1:6]]
     edges = np.geomspace(2.5, 250, 21)
-    survey = TwoPoint("hmcode", z, sources, lenses, theta_edges=edges, extrapolate=True)
+    how = dict(limber=True, rsd=False, extrapolate=True)  # as in the mock
+    survey = TwoPoint("hmcode", z, sources, lenses, theta_edges=edges, **how)
     alone = np.where(np.eye(5), [43, 27, 20, 16, 14], np.inf)
     cuts = dict(xi_plus=(4.5, 250), xi_minus=(55, 250), gamma_t=([64, 40, 30, 24, 21], 250))
     return survey.cut(**cuts, w=(alone, 250))

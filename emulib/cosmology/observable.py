@@ -199,6 +199,8 @@ class FromSpectra(Simulator):
         """The model's spectrum, (z, k), checked where the model is not ours."""
         if field == "nonlinear":
             power = self.model.power(k, z, **how, **cosmology)
+        elif not hasattr(self.model, "linear_power"):
+            raise UnsupportedError(f"a {type(self.model).__name__} needs the method linear_power")
         else:
             power = self.model.linear_power(k, z, cold=field == "cold", **how, **cosmology)
         if isinstance(self.model, MatterPower):
@@ -212,18 +214,6 @@ class FromSpectra(Simulator):
         if not ((power > 0) & (power < np.inf)).all():
             raise DomainError(
                 f"the {owner} gave a spectrum that is not positive and finite everywhere"
-            )
-        return power
-
-    def falling_spectrum(
-        self, k: Array, z: Array, cosmology: dict[str, Any], field: str = "nonlinear", **how: bool
-    ) -> Array:
-        """`spectrum` with its tails, at ascending k, for an integral over them all."""
-        power = self.spectrum(k, z, cosmology, field, extrapolate=True, **how)
-        if not isinstance(self.model, MatterPower) and (power[:, -1] >= power[:, -2]).any():
-            raise DomainError(
-                f"the spectrum of the {type(self.model).__name__} must keep falling up to "
-                f"k={k[-1]:g}, and does not; CAMB's interpolator needs extrap_kmax for that"
             )
         return power
 

@@ -67,8 +67,10 @@ def test_a_fits_file_gives_its_survey_data_and_covariance(survey, tmp_path):
     np.testing.assert_array_equal(np.diag(measured.covariance), measured.data**2)
 
     cut = measured.cut(xi_plus=None, xi_minus=None, gamma_t=None, w=(20, 100))
-    doubled = POINT | {"bias": [POINT["bias"], np.multiply(2, POINT["bias"])]}
-    np.testing.assert_allclose(cut.log_likelihood(**doubled), [0, -0.5 * 6 * 3**2], atol=1e-4)
+    assert len(cut.data) == 6
+    cut = measured.cut(xi_plus=None, xi_minus=None, gamma_t=(20, 100), w=None)
+    doubled = POINT | {"bias": [POINT["bias"], np.multiply(3, POINT["bias"])]}
+    np.testing.assert_allclose(cut.log_likelihood(**doubled), [0, -0.5 * 12 * 2**2], atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -254,3 +256,79 @@ def test_des_y3_finds_its_redshifts_and_its_covariance(hmcode, files):
     measured = SurveyData.read(path, hmcode, skip="En")
     assert measured.sources == tuple(f"nz_source_des_{i}" for i in (1, 2, 3, 4))
     np.testing.assert_allclose(measured.covariance, fits.getdata(path, "COVMAT")[:400, :400])
+
+
+def test_cuts_may_be_written_as_for_cosmosis(survey, tmp_path):
+    tables = fits_tables(survey)
+    tables["xim"].header["EXTNAME"] = tables[-1].header["NAME_2"] = "Minus"
+    tables.writeto(tmp_path / "2pt.fits")
+    measured = SurveyData.read(tmp_path / "2pt.fits", survey.model)
+    cuts = dict(angle_range_xip_2_1="20 999.0", angle_range_gammat_2_1=(40, 999))
+    gone = survey.entries[~survey.within(**cuts)][["statistic", "i", "j", "index"]].tolist()
+    assert gone == [("xi_plus", 0, 1, 0), ("gamma_t", 1, 0, 0), ("gamma_t", 1, 0, 1)]
+    assert len(measured.cut(**cuts, angle_range_minus_3_3="0 30").data) == len(measured.data) - 5
+    for key in (
+        "angle_range_xip_4_4",
+        "angle_range_xip_0_1",
+        "angle_range_xi_1_1",
+        "angle_range_xip",
+    ):
+        with pytest.raises(emulib.ParameterError, match="names no pair of bins"):
+            measured.cut(**{key: (1, 2)})
+
+
+def test_each_pair_of_bins_may_have_its_own_angles(hmcode, files):
+    measured = SurveyData.read(files / "des-y1/sacc_data.hdf5", "halofit", limber=True, rsd=False)
+    point = dict(
+        Omega_m=0.295, h=0.6881, Omega_b=0.0468, ns=0.9676, sigma8=0.8341371714, mnu=0.0573
+    )
+    point |= dict(nnu=3.046, mass_split="single", bias=[1.45, 1.55, 1.65, 1.8, 2.0], m=0.012)
+    point |= dict(dz_sources=[0.002, -0.015, 0.007, -0.018], dz_lenses=[0.002, 0.001, 0.003, 0, 0])
+    found = measured.survey(**point)
+    expected = [found[name][i, j, index] for name, i, j, index, _ in measured.survey.entries]
+    np.testing.assert_allclose(measured.survey.vector(**point), expected)
+    assert -2 * measured.log_likelihood(**point) == pytest.approx(563.1, abs=1)  # as des-y1.ini
+
+
+def test_kids_band_powers_have_the_official_chi_squared(files):
+    how = dict(ell_edges=np.geomspace(100, 1500, 9), theta_range=(0.5, 300), skip="PneE")
+    measured = SurveyData.read(files / "kids-1000/bp.fits", "hmcode2016", **how)
+    point = dict(ombh2=0.022492, omch2=0.123356, h=0.695022, ns=0.901206, sigma8=0.761998, mnu=0.06)
+    point |= dict(mass_split="normal", A_baryon=3.12998, eta_baryon=0.6044, A_IA=1.06632)
+    shifts = [0.00203, 0.01013, -0.0204, -0.01413, 0.00527]
+    assert -2 * measured.log_likelihood(dz_sources=shifts, **point) == pytest.approx(152.8, abs=1)
+
+
+def test_des_y3_with_kids_cosebis_has_the_official_likelihood(hmcode, files):
+    (path,) = (files / "des-y3").glob("*.fits")
+    with pytest.raises(emulib.DatasetError, match="give theta_range"):
+        SurveyData.read(path, hmcode)
+    least = {
+        "xip": [2.475, 2.475, 3.116, 2.475, 3.923, 4.938, 4.938, 3.923, 4.938, 3.923],
+        "xim": [24.75, 19.66, 24.75, 19.66, 31.158, 39.226, 39.226, 49.383, 49.383, 39.226],
+    }
+    cuts = {
+        f"angle_range_{table}_{i + 1}_{j + 1}": f"{angle} 999.0"
+        for table, angles in least.items()
+        for i, j, angle in zip(*np.triu_indices(4), angles, strict=True)
+    }
+    measured = SurveyData.read(path, hmcode, theta_range=(2, 300)).cut(**cuts)
+    point = dict(omch2=0.11813, ombh2=0.025939, h=0.766655, ns=0.90077, S8=0.756746, mnu=0.077407)
+    shifts = [0, -0.002, -0.013, -0.011, 0.006, 0, 0, 0, 0]
+    found = measured.log_likelihood(mass_split="normal", logT_AGN=7.8, dz_sources=shifts, **point)
+    assert found == pytest.approx(-199.40, abs=0.5)
+
+
+@pytest.mark.parametrize("kind", ["cl_00", "cmbGalaxy_convergenceDensity_cl"])
+def test_a_sacc_map_of_the_cmbs_lensing_is_predicted_unless_it_has_a_beam(hmcode, tmp_path, kind):
+    survey = TwoPoint(hmcode, Z, None, LENSES[0], ell=[100], cmb_lensing=True)
+    expected = survey(bias=1.5, **COSMOLOGY)["cmb_galaxy"][0, 0]
+    for beam in (1.0, 0.9):
+        file = sacc_tracers()
+        file.add_tracer("Map", "kappa", 0, [0, 200], [1, beam], quantity="cmb_convergence")
+        file.add_ell_cl(kind, "lens_9", "kappa", [100], expected)
+        file.save_fits(str(tmp_path / f"{beam}.fits"))
+    found = SurveyData.read(tmp_path / "1.0.fits", hmcode).survey.vector(bias=1.5, **COSMOLOGY)
+    np.testing.assert_allclose(found, expected, rtol=1e-4)
+    with pytest.raises(emulib.DatasetError, match="kappa, whose beam is not 1"):
+        SurveyData.read(tmp_path / "0.9.fits", hmcode)

@@ -14,6 +14,8 @@ from emulib.cosmology import ShearSpectrum, TwoPoint
 from mock_survey import COSMOLOGY, LENSES, NUISANCE, SOURCES, Z
 
 POINT = COSMOLOGY | NUISANCE
+MORE = dict(A2_IA=-1.4, eta2_IA=-2.5, bias_TA=1.2, IA_factor=[1, 1.1, 0.9, 1])
+MORE |= dict(stretch_lenses=[1, 1.2, 0.9, 1, 1.1], point_mass=[1, 2, 0, -1, 1])
 RICH = dict(Omega_m=0.25, mnu=0.4, w0=-0.8, wa=-0.7, omk=-0.08, mass_split="single", logT_AGN=8.0)
 ELL = np.geomspace(20, 3000, 6)
 EDGES = np.geomspace(2.5, 250, 6)
@@ -46,7 +48,8 @@ def test_the_spectra_are_those_of_ccl(hmcode, change):
         power = mock_survey.ccl_power(own, hmcode, cosmology)
         how = dict(p_of_k_a=power, limber_integration_method="spline")
         expected = mock_survey.ccl_spectra(own, tracers, NUISANCE["m"], ell, **how)
-    found = TwoPoint(hmcode, Z, SOURCES, LENSES, ell=ell, extrapolate=True)(**cosmology, **NUISANCE)
+    survey = TwoPoint(hmcode, Z, SOURCES, LENSES, ell=ell, limber=True, rsd=False, extrapolate=True)
+    found = survey(**cosmology, **NUISANCE)
     assert max(mock_survey.spectrum_errors(found, expected).values()) < 1e-3
 
 
@@ -112,9 +115,10 @@ def test_the_kernels_give_numpys_numbers(survey, hmcode, engine):
 
 
 def test_the_gradient_is_that_of_differences(survey):
-    point = {n: v for n, v in POINT.items() if n not in NUISANCE or np.isscalar(v)} | {"omk": 0.0}
-    point |= {f"{n}_{i}": v for n in NUISANCE.keys() - point for i, v in enumerate(NUISANCE[n])}
-    gradient = survey.gradient(**POINT, omk=0.0)
+    whole = POINT | MORE | {"omk": 0.0}
+    point = {name: value for name, value in whole.items() if np.isscalar(value)}
+    point |= {f"{n}_{i}": v for n in whole.keys() - point for i, v in enumerate(whole[n])}
+    gradient = survey.gradient(**whole)
     assert gradient.keys() == point.keys()
     for name, slope in gradient.items():
         below, above = survey.vector(**point | {name: point[name] + np.array([-1e-6, 1e-6])})
@@ -127,7 +131,8 @@ def test_jax_traces_every_parameter_in_single_precision(quick_compiles):
     model = "hmcode@1"  # it compiles in half the time of its successor
     survey = TwoPoint(model, Z, SOURCES[:2], LENSES[:2], theta_edges=[10, 20, 40])
     point = {
-        name: np.array(value[:2] if np.ndim(value) else value) for name, value in POINT.items()
+        name: np.array(value[:2] if np.ndim(value) else value, float)
+        for name, value in (POINT | MORE).items()
     }
     weights = 1 / (np.abs(survey.vector(**point)) + 1e-6)
     function = jax.value_and_grad(lambda point: survey.vector(**point) @ weights)

@@ -1,13 +1,11 @@
 """The two-point correlation function of matter."""
 
-import functools
 from collections.abc import Sequence
-from typing import Any
 
 import attrs
 import numpy as np
 
-from emulib.cosmology.integral import ALL_K, NEIGHBOURS, Integral, against_neighbours
+from emulib.cosmology.integral import ALL_K, NEIGHBOURS, Integral, OverWavenumbers, Transform
 from emulib.cosmology.observable import check_field, grid
 from emulib.cosmology.theory.fftlog import hankel_weights
 from emulib.data.arguments import check_flag
@@ -53,25 +51,14 @@ class CorrelationFunction(Integral):
         return self.z.shape + self.r.shape
 
     @property
-    def scale(self) -> tuple[str, Array]:
-        return "r", self.r
-
-    @property
     def outputs(self) -> Sequence[Output]:
         z = Axis("z", self.z.ravel(), log=True, shift=1.0)
         r = Axis("r", self.r.ravel(), "Mpc/h" if self.h_units else "Mpc", log=True)
         return [Output("xi", [z, r], "1")]
 
-    @functools.cached_property
-    def _weights(self) -> Array:
-        """(k, r), from j_0(x) = (pi / 2x)^(1/2) J_1/2(x)."""
+    def integrator(self) -> OverWavenumbers:
+        # j_0(x) = (pi / 2x)^(1/2) J_1/2(x)
         r = np.outer(NEIGHBOURS, self.r).ravel()
-        weights = hankel_weights(ALL_K, r, 0.5, lambda k: (k / (2 * np.pi)) ** 1.5)
-        return weights.T / np.sqrt(r)
-
-    def integrate(self, cosmology: dict[str, Any]) -> tuple[Array, Array]:
-        z = self.z.ravel()
-        power, allowance = self.with_tails(ALL_K, z, cosmology, self.field, self.h_units)
-        both = np.stack([power, power * allowance]) @ self._weights
-        values, error = both.reshape(2, len(z), len(NEIGHBOURS), -1)
-        return against_neighbours(values, error)
+        weights = hankel_weights(ALL_K, r, 0.5, lambda k: (k / (2 * np.pi)) ** 1.5).T / np.sqrt(r)
+        near = tuple(np.split(weights, len(NEIGHBOURS), axis=1))
+        return OverWavenumbers(self, Transform("r", self.r.ravel(), near[0], near))

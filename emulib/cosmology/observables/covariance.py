@@ -1,14 +1,21 @@
 """The covariance of a data vector: that of Gaussian fields, and that of the emulator's error."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy.special import j0, j1, jv
 
-from emulib.cosmology.observables.limber import Limber, wavenumbers
-from emulib.cosmology.observables.projection import Projection, tail_allowance
-from emulib.cosmology.observables.scales import ARCMINUTE, HARMONIC, STATISTICS, onto_nodes
+from emulib.cosmology.observables.line_of_sight import wavenumbers
+from emulib.cosmology.observables.projection import Projection
+from emulib.cosmology.observables.transforms import (
+    ARCMINUTE,
+    HARMONIC,
+    STATISTICS,
+    among,
+    bessel_integrals,
+    onto_nodes,
+)
 from emulib.data.arguments import in_units
 from emulib.errors import DomainError, ParameterError, UnsupportedError
 from emulib.numerics import splines
@@ -78,17 +85,10 @@ class Annuli:
         self.modes = np.diff(borders**2)
 
     def weights(self, name: str) -> Array:
-        x, order = (
-            self.edges[:, :, None] * (self.ell + 0.5),
-            STATISTICS[name].m - STATISTICS[name].n,
+        integrals = bessel_integrals(STATISTICS[name], self.edges, self.ell + 0.5)
+        return (
+            integrals / (np.diff(self.edges**2) * (self.ell + 0.5) ** 2) * self.modes / (2 * np.pi)
         )
-        # The integrals of x J_order(x).
-        if order == 4:
-            integral = (x - 8 / x) * j1(x) - 8 * jv(2, x)
-        else:
-            integral = -x * j1(x) - 2 * j0(x) if order else x * j1(x)
-        means = 2 * np.diff(integral, axis=1) / np.diff(x * x, axis=1)
-        return means[:, 0] * self.modes / (4 * np.pi)
 
     def white(self, first: str, second: str) -> Array:
         """It counts pairs. The noise of shear has B modes too, which add in xi+ and in xi-."""
@@ -110,9 +110,7 @@ def gaussian(
     fraction = in_units("f_sky", f_sky, "1")
     if fraction.ndim or not 0 < fraction <= 1:
         raise DomainError(f"f_sky={f_sky} must be one number above 0, and at most 1", "f_sky")
-    limber = projection.limber
-    windows, power, _ = limber.integrand(*projection.inputs(point))
-    signal = _all_spectra(limber, windows, power)
+    limber, signal = projection.limber, _all_spectra(projection, point)
     white = np.diag(np.append(noises["sources"], noises["lenses"]))
     offsets = {"sources": 0, "lenses": len(noises["sources"])}
 
@@ -138,7 +136,9 @@ def gaussian(
             mixed = wick(signal + white[:, :, None], a, b, c, d) - pure
             products = (weights[first] / bins.modes)[:, None] * weights[second]
             shape = products.shape[:2]
-            at_nodes = onto_nodes(products.reshape(-1, len(bins.ell)), bins.ell, limber.ell)
+            at_nodes = onto_nodes(
+                products.reshape(-1, len(bins.ell)), bins.ell + 0.5, limber.ell + 0.5
+            )
             block = mixed @ at_nodes.T + pure * bins.white(first, second).ravel()
             block = block.reshape(*block.shape[:2], *shape)
             block = block[row_pair[:, None], column_pair, row_bin[:, None], column_bin]
@@ -146,28 +146,31 @@ def gaussian(
     return (matrix + matrix.T) / (2 * fraction)
 
 
-def _all_spectra(limber: Limber, windows: Mapping[str, Any], power: Array) -> Array:
+def _all_spectra(projection: Projection, point: dict[str, Any]) -> Array:
     """C_ell between all fields, sources first: (fields, fields, ell)."""
-    spin = {"sources": HARMONIC["galaxy_shear"].spin_factor(limber.ell), "lenses": 1.0}
+    limber, spectra = projection.limber, projection.at(point)
+    pairs = {statistic[:2]: statistic for statistic in among(HARMONIC, limber.bins).values()}
+    integrand = limber.integrand(spectra, projection.nuisance.gathered(spectra.values), pairs)
 
     def block(a: str, b: str) -> Array:
-        integral = limber.integral(windows[a], windows[b], power)[0] * spin[a] * spin[b]
+        if (a, b) not in pairs:
+            return block(b, a).swapaxes(0, 1)
+        integral = limber.integral(integrand, a, b)[0] * pairs[a, b].spin_factor(limber.ell)
         return integral.reshape(len(limber.bins[a]), len(limber.bins[b]), -1)
 
-    return np.vstack([np.hstack([block(a, b) for b in windows]) for a in windows])
+    return np.vstack([np.hstack([block(a, b) for b in limber.bins]) for a in limber.bins])
 
 
 def emulator_modes(projection: Projection, point: dict[str, Any]) -> Array:
-    """The change in all the statistics for each independent error of the model, (modes, flat)."""
-    model, limber = projection.model, projection.limber
+    """The change in the vector for each independent error of the model, (modes, entries)."""
+    model, limber, selection = projection.model, projection.limber, projection.selections["vector"]
     if not projection.is_ours:
-        raise UnsupportedError(f"a {type(model).__name__} states no error; use a MatterPower")
-    c, log_power, nuisance = projection.inputs(point)
-    spectrum = projection.spectrum(tuple(point))
-    cosmology = {name: v for name, v in point.items() if name not in projection.nuisance.names}
+        raise projection.no_formula("states no error")
+    spectra, spectrum = projection.at(point), projection.spectrum("nonlinear", point)
+    cosmology = {name: value for name, value in point.items() if name not in projection.own}
 
     # The covariance of ln P, in the model's own unit of k, and its leading modes.
-    to_own = c["h"] ** spectrum.k_power
+    to_own = spectra.cosmology()["h"] ** spectrum.k_power
     k = np.unique(np.clip(wavenumbers(0.5) * to_own, *spectrum.k_axis.values[[0, -1]]))
     z = np.minimum(np.geomspace(1, 1 + limber.z[-1], _REDSHIFTS) - 1, limber.z[-1])
     name = spectrum.output.name
@@ -181,8 +184,12 @@ def emulator_modes(projection: Projection, point: dict[str, Any]) -> Array:
     modes = splines.linear(np.log1p(z), modes.reshape(-1, len(z), len(k)), 1, np.log1p(limber.z))
     modes = splines.linear(np.log(k), modes, 2, np.log(limber.k * to_own))
 
-    windows, along, ln_k = limber.integrand(c, log_power, nuisance)
-    changes = [projection.flat(windows, along * tail_allowance(spectrum, ln_k, c))]
-    for rows in row_blocks(len(modes), along.size):
-        changes.append(projection.flat(windows, along * limber.along(modes[rows], ln_k)))
-    return np.vstack(changes)
+    nuisance = projection.nuisance.gathered(spectra.values)
+    integrand = limber.integrand(spectra, nuisance, selection.pairs)
+    power, ln_k = integrand.powers[0], integrand.ln_k
+    errors = itertools.chain(
+        [spectra.allowance(ln_k)],
+        (limber.along(modes[rows], ln_k) for rows in row_blocks(len(modes), power.size)),
+    )
+    changes = [projection.flat(integrand.only(0, power * error), selection) for error in errors]
+    return np.vstack(changes)[:, selection.places]

@@ -1,15 +1,15 @@
 """What a data vector holds: its multipoles or angles, the order of its entries, and cuts."""
 
-import itertools
-import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sized
 from typing import Any
 
 import numpy as np
 from scipy.linalg import LinAlgError, cholesky, solve_triangular
 
+from emulib.cosmology.integral import NEIGHBOURS
 from emulib.cosmology.observable import finite_array
-from emulib.cosmology.observables import scales
+from emulib.cosmology.observables import transforms
+from emulib.cosmology.observables.transforms import REAL, STATISTICS, Transforms
 from emulib.data.arguments import in_units
 from emulib.errors import ParameterError, SettingError
 from emulib.numerics.arrays import Array
@@ -18,7 +18,9 @@ SCALES = ("ell", "theta", "ell_edges", "theta_edges")
 ENTRY = np.dtype([("statistic", "U12"), ("i", int), ("j", int), ("index", int), ("scale", float)])
 _MOST_ASYMMETRY = 0.05
 """In correlation. The numerical integrals in KiDS-1000's covariance leave 0.017."""
-Shapes = Mapping[str, tuple[int, int, int]]
+_TABLES = {"xip": "xi_plus", "xim": "xi_minus", "gammat": "gamma_t", "wtheta": "w", "en": "cosebis"}
+"""The usual names of the tables in CosmoSIS's files."""
+Shapes = Mapping[str, tuple[int, ...]]
 
 
 def scale_array(name: str, low: float, high: float, units: str) -> Callable[[Any], Array | None]:
@@ -53,12 +55,13 @@ EDGES: dict[str, Any] = {
 }
 
 
-def chosen_scales(options: Mapping[str, Any], windows: Array | None) -> scales.Scales:
-    """The scales for the one of `SCALES` that was given."""
-    given = [name for name in SCALES if options[name] is not None]
-    if len(given) != 1:
+def chosen_transforms(survey: Any, tracers: Collection[str]) -> tuple[Array, Transforms]:
+    """The multipoles at which a `TwoPoint` needs C_ell, and its statistics' transforms."""
+    given = [name for name in SCALES if getattr(survey, name) is not None]
+    if len(given) > 1 or not (given or survey.cosebis):
         raise SettingError(f"give one of {', '.join(SCALES)}, not {' and '.join(given) or 'none'}")
-    name, values = given[0], options[given[0]]
+    name, windows, limits = "".join(given), survey.windows, survey.theta_range
+    values = getattr(survey, name, np.ones(0))
     if windows is not None:
         if name in EDGES or windows.ndim != 2 or windows.shape[1:] != values.shape:
             raise SettingError(
@@ -66,24 +69,79 @@ def chosen_scales(options: Mapping[str, Any], windows: Array | None) -> scales.S
             )
         if not (np.isfinite(windows).all() and windows.sum(axis=1).all()):
             raise SettingError("each row of windows must be finite, with a sum that is not zero")
-        return (scales.bands if name == "ell" else scales.angles)(values, windows)
-    if name == "ell":
-        return scales.multipoles(finite_array("ell", values, 2, 1e6, "1").ravel())
-    if name == "ell_edges":
-        return scales.bands(*scales.band_windows(values))
-    return scales.angles(values.ravel() if name == "theta" else values)
+    if limits is None and survey.cosebis:
+        raise SettingError("COSEBIs need theta_range, the least and greatest angle in arcminutes")
+    if limits is not None and (len(limits) > 1 or not (survey.cosebis or name == "ell_edges")):
+        raise SettingError("theta_range is two angles, and goes with cosebis or with ell_edges")
+    if survey.cosebis and ("sources" not in tracers or (name == "ell" and windows is None)):
+        raise SettingError("COSEBIs need sources, and can't stand beside single multipoles")
+
+    if name == "ell" and windows is None:
+        ell = finite_array("ell", values, 2, 1e6, "1").ravel()
+        return ell, transforms.multipoles(ell, tracers)
+    angles = [
+        np.inf,
+        *([] if limits is None else limits[0]),
+        *(values.flat if "theta" in name else ()),
+    ]
+    at = transforms.nodes(values.max() if "ell" in name else 0, NEIGHBOURS.min() * min(angles))
+    found = {}
+    if name == "ell_edges" and limits is not None:
+        found = transforms.band_powers(values, limits[0], survey.apodisation, at, tracers)
+    elif "ell" in name:
+        bands = transforms.band_windows(values) if windows is None else (values, windows)
+        found = transforms.bands(*bands, at, tracers)
+    elif name:
+        points = values.ravel(), np.eye(values.size) if windows is None else windows
+        found = transforms.angles(
+            *(transforms.annuli(values) if name in EDGES else points), at, tracers
+        )
+    return at, found | (transforms.cosebis(survey.cosebis, limits[0], at) if survey.cosebis else {})
 
 
-def entries(shapes: Shapes, centres: Array, given: Any) -> Array:
+def templates(given: Any, scales: Transforms, bins: Mapping[str, Sized]) -> dict[str, Any]:
+    """Checked templates, as nested lists."""
+
+    def checked(product: str, name: str, value: Any) -> Any:
+        if name not in scales:
+            raise SettingError(
+                f"the template {product} has {name}, and the survey only {[*scales]}"
+            )
+        value = value(scales[name].centres) if callable(value) else value
+        array = finite_array(f"the template {product}", value, -np.inf, np.inf, "1")
+        shape = (
+            *(len(bins.get(kind, [0])) for kind in STATISTICS[name][:2]),
+            len(scales[name].centres),
+        )
+        if array.ndim > 3 or any(
+            a not in (1, b) for a, b in zip(array.shape[::-1], shape[::-1], strict=False)
+        ):
+            raise SettingError(f"the template {product} is {array.shape}, and {name} is {shape}")
+        return array.tolist()
+
+    if not isinstance(given, Mapping) or not all(isinstance(v, Mapping) for v in given.values()):
+        raise SettingError('templates must be as in {"c*c": {"xi_plus": 1}}')
+    return {
+        product.replace(" ", ""): {name: checked(product, name, v) for name, v in arrays.items()}
+        for product, arrays in given.items()
+    }
+
+
+def all_entries(shapes: Shapes, scales: Transforms) -> Array:
+    """An entry for every value of every statistic."""
+    rows = [
+        (name, i, j, index, scales[name].centres[index])
+        for name, shape in shapes.items()
+        for i, j, index in np.ndindex(shape)
+    ]
+    return np.array(rows, ENTRY)
+
+
+def entries(shapes: Shapes, scales: Transforms, given: Any) -> Array:
     """The `given` entries, checked, or else one for each value that differs from the others."""
     if given is None:
-        rows = [
-            (name, i, j, index, centres[index])
-            for name, shape in shapes.items()
-            for i, j, index in np.ndindex(shape)
-            if i <= j or not _is_symmetric(name)
-        ]
-        return np.array(rows, ENTRY)
+        found = all_entries(shapes, scales)
+        return found[(found["i"] <= found["j"]) | ~_is_symmetric(found)]
     if getattr(given, "dtype", None) != ENTRY or given.ndim != 1:
         raise SettingError("entries must be some of another survey's entries")
     if not len(given):
@@ -96,45 +154,53 @@ def entries(shapes: Shapes, centres: Array, given: Any) -> Array:
     return given
 
 
-def _is_symmetric(name: str) -> bool:
-    return scales.STATISTICS[name].first == scales.STATISTICS[name].second
+def _is_symmetric(entries: Array) -> Array:
+    return np.isin(entries["statistic"], [n for n, s in STATISTICS.items() if s.first == s.second])
 
 
-def starts(shapes: Shapes) -> dict[str, int]:
-    """Where each statistic starts in the flat array of them all."""
-    return dict(
-        zip(shapes, itertools.accumulate(map(math.prod, shapes.values()), initial=0), strict=False)
-    )
-
-
-def places(shapes: Shapes, entries: Array) -> Array:
-    """Where each entry lies in that array."""
-    found = np.empty(len(entries), int)
-    for name, start in starts(shapes).items():
-        rows = entries["statistic"] == name
-        place = tuple(entries[field][rows] for field in ("i", "j", "index"))
-        found[rows] = start + np.ravel_multi_index(place, shapes[name])
-    return found
-
-
-def within(shapes: Shapes, entries: Array, units: str, limits: Mapping[str, Any]) -> Array:
-    """What `TwoPoint.within` gives."""
+def within(shapes: Shapes, entries: Array, limits: Mapping[str, Any], labels: Any = ()) -> Array:
+    """What `TwoPoint.within` gives. A file's `labels` are each entry's table and two bins."""
     kept = np.ones(len(entries), bool)
-    for name, pair in limits.items():
-        if name not in shapes:
-            raise ParameterError(f"the survey has no {name} to cut; it has {', '.join(shapes)}")
-        rows = entries["statistic"] == name
+    for key, pair in limits.items():
+        is_pair = key.startswith("angle_range_")
+        if not is_pair and key not in shapes:
+            raise ParameterError(f"the survey has no {key} to cut; it has {', '.join(shapes)}")
+        rows = _labelled(key, shapes, entries, labels) if is_pair else entries["statistic"] == key
         if pair is None:
             kept[rows] = False
             continue
+        pair = [float(word) for word in pair.split()] if isinstance(pair, str) else pair
         if not hasattr(pair, "__len__") or len(pair) != 2:
-            raise ParameterError(f"the cut on {name} must be (least, greatest), or None")
-        # The entries of a labelled array lose its unit.
-        pair = in_units(name, pair, units) if hasattr(pair, "attrs") else pair
+            raise ParameterError(f"the cut on {key} must be (least, greatest), or None")
         own = entries[rows]
-        low, high = (_limit(name, limit, units, shapes[name])[own["i"], own["j"]] for limit in pair)
-        kept[rows] = (low <= own["scale"]) & (own["scale"] <= high)
+        for name in set(own["statistic"]):
+            units = "arcmin" if name in REAL else "1"
+            # The entries of a labelled array lose its unit.
+            pair = in_units(key, pair, units) if hasattr(pair, "attrs") else pair
+            low, high = (_limit(key, end, units, shapes[name])[own["i"], own["j"]] for end in pair)
+            kept[rows] &= (low <= own["scale"]) & (own["scale"] <= high)
     return kept
+
+
+def _labelled(key: str, shapes: Shapes, entries: Array, labels: Any) -> Array:
+    """The entries that CosmoSIS's `angle_range_TABLE_I_J` means. Its bins count from 1."""
+    own = [f"{name}_{i + 1}_{j + 1}" for name, i, j, *_ in entries.tolist()]
+    tables, first, second = np.transpose([label.rsplit("_", 2) for label in labels or own])
+    table, i, j = f"__{key.removeprefix('angle_range_').lower()}".rsplit("_", 2)
+    table = table.lstrip("_")
+    name = _TABLES.get(table, table)
+    is_turned = (first == j) & (second == i) & _is_symmetric(entries)
+    in_table = (tables == table) | (entries["statistic"] == name)
+    rows = in_table & (((first == i) & (second == j)) | is_turned)
+    # A pair that is absent needs no cut, so that one list of cuts serves each part of a survey.
+    most = max(count for shape in shapes.values() for count in shape[:2]) if in_table.any() else 99
+    is_known = (in_table.any() or name in STATISTICS) and {i, j} <= {*map(str, range(1, most + 1))}
+    if not (rows.any() or is_known):
+        raise ParameterError(
+            f"{key} names no pair of bins; the tables are {', '.join(np.unique(tables))}, and "
+            "their bins count from 1"
+        )
+    return rows
 
 
 def _limit(name: str, limit: Any, units: str, shape: tuple[int, ...]) -> Array:

@@ -4,43 +4,37 @@ There are no intrinsic alignments, shear calibration or reduced-shear terms. `Tw
 first two.
 """
 
-import functools
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any
 
 import attrs
 import numpy as np
 
-from emulib.cosmology.observable import SAME, Observable, frozen, grid
-from emulib.cosmology.observables import scales
+from emulib.cosmology.integral import NEIGHBOURS, Integral
+from emulib.cosmology.observable import SAME, frozen, grid
+from emulib.cosmology.observables import transforms
 from emulib.cosmology.observables.projection import Projection
-from emulib.cosmology.observables.sources import Bins, distributions
+from emulib.cosmology.observables.redshifts import Bins, distributions
 from emulib.data.outputs import Axis, Output
 from emulib.numerics.arrays import Array
 
 
 @attrs.frozen
-class Shear(Observable):
+class Shear(Integral):
     """What the statistics of shear share: they are a `Projection` of sources alone."""
 
     z: Array = attrs.field(eq=SAME, hash=False)
     nz: Array = attrs.field(eq=SAME, hash=False)
 
-    def __attrs_post_init__(self) -> None:
+    def integrator(self) -> Projection:
         # The labels of the one are read against those of the other, so no converter can do this.
         z, nz = distributions(self.z, self.nz)
         object.__setattr__(self, "z", frozen(z))
         object.__setattr__(self, "nz", frozen(nz))
-        _ = self._projection
+        return Projection(self, {"sources": Bins("nz", z, nz)}, *self._transforms())
 
     @abstractmethod
-    def _scales(self) -> scales.Scales: ...
-
-    @functools.cached_property
-    def _projection(self) -> Projection:
-        bins = {"sources": Bins("nz", self.z, self.nz)}
-        return Projection(self, bins, self._scales(), nuisance=False)
+    def _transforms(self) -> tuple[Array, transforms.Transforms]: ...
 
     @property
     def bins(self) -> int:
@@ -50,20 +44,6 @@ class Shear(Observable):
     @property
     def _pairs(self) -> list[Axis]:
         return [Axis(name, np.arange(self.bins)) for name in ("i", "j")]
-
-    def __call__(self, **cosmology: Any) -> Array:
-        """As for any `Observable`. JAX can trace it."""
-        return self._shaped(self._projection.answer("values", cosmology))
-
-    def evaluate(self, cosmology: dict[str, Any]) -> Array:
-        return self(**cosmology)
-
-    def tail_error(self, **cosmology: Any) -> Array:
-        """As `Integral.tail_error`."""
-        return self._shaped(self._projection.answer("tail_error", cosmology))
-
-    def _shaped(self, flat: Array) -> Array:
-        return flat.reshape(flat.shape[:-1] + self.shape)
 
 
 @attrs.frozen
@@ -112,8 +92,8 @@ class ShearSpectrum(Shear):
         ell = Axis("ell", self.ell.ravel(), log=True)
         return [Output("shear", [*self._pairs, ell], "1", log=True)]
 
-    def _scales(self) -> scales.Scales:
-        return scales.multipoles(self.ell.ravel())
+    def _transforms(self) -> tuple[Array, transforms.Transforms]:
+        return self.ell.ravel(), transforms.multipoles(self.ell.ravel(), ["sources"])
 
 
 @attrs.frozen
@@ -153,5 +133,7 @@ class ShearCorrelation(Shear):
         axes = [*self._pairs, Axis("theta", self.theta.ravel(), "arcmin", log=True)]
         return [Output(name, axes, "1") for name in ("xi_plus", "xi_minus")]
 
-    def _scales(self) -> scales.Scales:
-        return scales.flat_angles(self.theta.ravel())
+    def _transforms(self) -> tuple[Array, transforms.Transforms]:
+        at = transforms.nodes(least_angle=NEIGHBOURS.min() * self.theta.min())
+        points = self.theta.ravel(), np.eye(self.theta.size)
+        return at, transforms.angles(*points, at, ["sources"], flat=True)

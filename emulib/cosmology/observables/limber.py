@@ -1,84 +1,120 @@
-"""Limber's integral for shear and for the density of galaxies, as one formula.
+"""The angular spectra of shear, of the density of galaxies and of the CMB's lensing.
 
 The windows are those of Krause et al. 2021 (arXiv:2105.13548), in curved space. A cosmology `c` is
-as in `background`, and `nuisance` has those of `PER_BIN` and `ALIGNMENTS` that were given.
+as in `background`, and `nuisance` has those of a survey's own parameters that were given.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from emulib.cosmology.observables.sight import CELLS, Sight
-from emulib.cosmology.observables.sources import Bins, Shifts
+from emulib.cosmology.integral import Spectra
+from emulib.cosmology.observables import one_loop
+from emulib.cosmology.observables.beyond_limber import BeyondLimber
+from emulib.cosmology.observables.line_of_sight import CELLS, LineOfSight, wavenumbers
+from emulib.cosmology.observables.redshifts import Bins, Shifts
 from emulib.cosmology.power.wide.growth import SCALE_FACTORS, growth
 from emulib.cosmology.theory.background import HUBBLE_DISTANCE, comoving_distance, transverse
-from emulib.errors import DomainError, SettingError
+from emulib.errors import DomainError
 from emulib.numerics import splines
 from emulib.numerics.arrays import Array
 from emulib.numerics.guards import guard, spoiled_rows
 from emulib.numerics.namespace import xp
 
-PER_BIN = {"bias": "lenses", "magnification": "lenses", "dz_lenses": "lenses"}
-PER_BIN |= {"m": "sources", "dz_sources": "sources"}
-ALIGNMENTS = ("A_IA", "eta_IA")
+LAST_SCATTERING = 1090.0
 _ALIGNMENT, _PIVOT = 0.013877, 1.62
+_CRITICAL_DENSITY = 2.77536627e-2
+"""Over h^2, in 1e13 solar masses per Mpc^3."""
 
 _ROOM, _ROOM_FOR_SHIFTS = 1.03, 1.2
 """The grid reaches this multiple of the farthest galaxies' 1 + z."""
 _MOST_BLUR = {"lenses": 3e-4, "sources": 2e-3}
 """The error allowed in the integral of n(z)^2. For sources, only alignments have that."""
-_THINNEST = 0.01
-"""In z."""
 _STEP_IN_Z = 0.125
 """In ln(1 + z), between the redshifts at which a smooth model is asked."""
-_STEPS_IN_K = {1e-3: 0.3, 0.01: 0.13, 0.07: 0.035, 0.4: 0.035, 2: 0.15, 100: 0.25}
-"""In ln k, by k in 1/Mpc. They are short in the baryon wiggles."""
 _DENSER = 4
 """How much more densely a spectrum is asked if it may have noise or kinks."""
 _PAST = np.array([2.0, 4.0])
 """With two more nodes at each end, so many e-folds out, a cubic goes on as a power law."""
-
-
-def wavenumbers(density: float) -> Array:
-    """From 1e-4 to 1e4/Mpc, with `density` nodes for each of `_STEPS_IN_K`."""
-    ln_k = np.linspace(np.log(1e-4), np.log(1e4), 2000)
-    steps = np.interp(ln_k, np.log(list(_STEPS_IN_K)), list(_STEPS_IN_K.values())) / density
-    counts = np.cumsum(np.diff(ln_k, prepend=ln_k[0]) / steps)
-    return np.exp(np.interp(np.linspace(0, counts[-1], int(counts[-1])), counts, ln_k))
+_KNEE = 0.1
+"""In 1/Mpc. A one-loop spectrum times 1 + (k / _KNEE)^2 is nearly level, so it splines well."""
 
 
 class Term(NamedTuple):
-    """Part of a window, times the root of a cell's depth, (n, bins, cells); its factor in ell."""
+    """Part of a window, times the root of a cell's depth, (n, bins, cells); its factor in ell.
+
+    `loops` is 1 for the alignments beyond linear order, and 0 for what traces the matter.
+    """
 
     window: Array
     factor: Any = 1.0
+    loops: int = 0
+
+
+class Integrand(NamedTuple):
+    """The `windows` of each tracer; and P / S^2 and `ln_k`, each (n, nodes, ell).
+
+    `powers` goes by the sum of two terms' `loops`. `extra` is what a pair of tracers has beside
+    Limber's integral, (n, pairs, ell).
+    """
+
+    windows: Mapping[str, list[Term]]
+    powers: Mapping[int, Array]
+    ln_k: Array
+    extra: Mapping[tuple[str, str], Array]
+    b_modes: Array | None = None
+
+    def only(self, loops: int, power: Array) -> "Integrand":
+        """The same windows, with nothing but one spectrum."""
+        return Integrand(self.windows, {loops: power}, self.ln_k, {})
+
+
+class Geometry(NamedTuple):
+    """The transverse distance S, its slope in chi, and the depth, at the middles of the cells."""
+
+    size: Array
+    slope: Array
+    depth: Array
 
 
 class Limber:
     """The integral at multipoles `ell`, for `bins` of "sources" or "lenses", or of both.
 
     It takes ln P at `k` and at the redshifts `z`, which end at `last_z`. Those are few if the
-    spectrum is `smooth`. Without `nuisance` there are neither shifts nor alignments.
+    spectrum is `smooth`. `effects` may hold "nuisance", "cmb", "exact" and "rsd".
     """
 
     def __init__(
-        self, bins: Mapping[str, Bins], ell: Array, last_z: float, smooth: bool, nuisance: bool
+        self,
+        bins: Mapping[str, Bins],
+        ell: Array,
+        last_z: float,
+        smooth: bool,
+        effects: Collection[str],
     ) -> None:
-        self.bins, self.ell = bins, ell
+        self.bins, self.ell, self.effects = bins, ell, effects
         farthest = max(each.farthest for each in bins.values())
-        top = (_ROOM_FOR_SHIFTS if nuisance else _ROOM) * (1 + farthest) - 1
-        self.shifts = {
-            kind: Shifts(each, last_z, (1 + top) / _ROOM - 1) for kind, each in bins.items()
-        }
+        top = (_ROOM_FOR_SHIFTS if "nuisance" in effects else _ROOM) * (1 + farthest) - 1
+        end = min(last_z, (1 + top) / _ROOM - 1)
+        self.shifts = {kind: Shifts(each, last_z, end) for kind, each in bins.items()}
         for cells in CELLS:
-            self.sight = Sight(bins.values(), top, cells)
-            self.blur = {kind: self.sight.blur(each) for kind, each in bins.items()}
-            if not nuisance or all(self.blur[kind].max() < _MOST_BLUR[kind] for kind in bins):
+            self.grid = LineOfSight(
+                bins.values(), LAST_SCATTERING if "cmb" in effects else top, cells
+            )
+            blur = {kind: self.grid.blur(each) / _MOST_BLUR[kind] for kind, each in bins.items()}
+            if "nuisance" not in effects or max(map(max, blur.values())) < 1:
                 break
+        # A grid that is too coarse only smooths the noise out of a wide bin, but fails a thin one.
+        self.too_narrow = {k: (blur[k] > 3) & (own.squares() > 100) for k, own in bins.items()}
+        self.beyond = None
+        if "lenses" in bins and {"exact", "rsd"} & {*effects}:
+            self.beyond = BeyondLimber(bins["lenses"], self.grid, ell)
+            thin = bins["lenses"].squares() * bins["lenses"].mean > 20
+            self.too_narrow["lenses"] |= thin & (self.beyond.unresolved > 0.03)
 
-        wanted = np.log1p(self.sight.nodes)
+        wanted = np.log1p(self.grid.nodes)
         held = np.minimum(wanted, np.log1p(last_z))
         asked = np.unique(held)
         if smooth:
@@ -89,99 +125,156 @@ class Limber:
         # The few galaxies past the spectrum's end get the growth of a universe of matter alone.
         self._fall = 2 * (held - wanted)[:, None]
 
-    def too_narrow(self, kind: str) -> bool:
-        """Whether the cells miss n(z)^2 of a thin bin. The noise in a wide one they smooth out."""
-        if kind not in self.bins:
-            return False
-        thin = self.bins[kind].squares() > 1 / _THINNEST
-        return bool((thin & (self.blur[kind] > 3 * _MOST_BLUR[kind])).any())
-
-    def check_resolved(self, kind: str) -> None:
-        """Refuse bins that are `too_narrow`."""
-        if self.too_narrow(kind):
-            raise SettingError(
-                f"n(z) in bin {self.blur[kind].argmax()} of {kind} is too narrow for its "
-                "correlation with itself; widen the bin, or cut the clustering out"
-            )
-
     def integrand(
-        self, c: Mapping[str, Any], log_power: Array, nuisance: Mapping[str, Array]
-    ) -> tuple[dict[str, list[Term]], Array, Array]:
-        """The windows of each kind of galaxy, and P / S^2 and ln k, (n, nodes, ell)."""
-        sight = self.sight
-        cells = len(sight.middles)
-        chi = comoving_distance(c, np.concatenate([sight.middles, sight.nodes, sight.edges]))
-        chi, edges = chi[:, : -cells - 1], chi[:, -cells - 1 :]
+        self, spectra: Spectra, nuisance: Mapping[str, Array], pairs: Collection[tuple[str, str]]
+    ) -> Integrand:
+        """All that the spectra of these pairs of tracers need."""
+        grid, log_power = self.grid, xp.log(spectra.power("nonlinear", self.z, self.k))
+        c, cells = spectra.cosmology(), len(grid.middles)
+        chi = comoving_distance(c, np.concatenate([grid.middles, grid.edges, grid.nodes]))
         size = guard(transverse(c, chi), 0.0, np.inf, _past_the_antipode)
-        windows = self._windows(c, chi[:, :cells], size[:, :cells], edges, nuisance)
+        curvature = c.get("omk", np.zeros(1)) * (c["h"] / HUBBLE_DISTANCE) ** 2
+        slope = 1 + 2 * curvature[:, None] * transverse(c, chi[:, : 2 * cells + 1] / 2) ** 2
+        edges, ln_size = slice(cells, 2 * cells + 1), xp.log(size[:, 2 * cells + 1 :])[:, :, None]
+        depth = chi[:, edges][:, 1:] - chi[:, edges][:, :-1]
+        along = Geometry(size[:, :cells], slope[:, :cells], depth)
 
-        ln_size = xp.log(size[:, cells:])[:, :, None]
         ln_k = np.log(self.ell + 0.5) - ln_size
-        return windows, xp.exp(self.along(log_power, ln_k) + (self._fall - 2 * ln_size)), ln_k
+        powers = {0: xp.exp(self.along(log_power, ln_k) + (self._fall - 2 * ln_size))}
+        root, tracers = xp.sqrt(depth)[:, None], {tracer for pair in pairs for tracer in pair}
+        strength = (1.5 / HUBBLE_DISTANCE**2 * c["ommh2"])[:, None] * (1 + grid.middles)
+        strength = (strength * along.size)[:, None] * root
+        windows, extra, b_modes = {}, {}, None
+
+        if "cmb" in tracers:
+            efficiency = along.slope - along.size * (slope[:, -1:] / size[:, edges][:, -1:])
+            windows["cmb"] = [Term(efficiency[:, None] * strength)]
+
+        if "sources" in tracers:
+            shares = self._shares("sources", nuisance)
+            shares = shares * (1 + nuisance["m"])[:, :, None] if "m" in nuisance else shares
+            convergence = shear = self._efficiency(shares, along) * strength
+            aligned = shares * (nuisance.get("IA_factor", np.ones((1, 1)))[:, :, None] / root)
+            if "A_IA" in nuisance:
+                shear = shear + aligned * _alignments(c, grid.middles, nuisance)[0][:, None]
+            windows["sources"] = [Term(shear)]
+            if "A2_IA" in nuisance or nuisance.keys() >= {"A_IA", "bias_TA"}:
+                windows["sources"].append(Term(aligned, loops=1))
+                powers[1], powers[2], b_modes = self._tatt(spectra, c, nuisance, ln_size)
+
+        if "lenses" in tracers:
+            shares, bias = self._shares("lenses", nuisance), nuisance["bias"][:, :, None]
+            windows["lenses"] = [Term(shares * (1 / root) * bias)]
+            if "magnification" in nuisance:
+                window = self._efficiency(shares, along) * strength
+                factor = 1 - 0.25 / (self.ell + 0.5) ** 2
+                windows["lenses"].append(
+                    Term(window * nuisance["magnification"][:, :, None], factor)
+                )
+            if "point_mass" in nuisance and ("lenses", "sources") in pairs:
+                # A point mass adds its volume, M / rho, to the spectrum of galaxies with matter.
+                volume = nuisance["point_mass"] / (_CRITICAL_DENSITY * c["ommh2"])[:, None]
+                weights = grid.onto_nodes(shares * (volume[:, :, None] / root), convergence)
+                extra["lenses", "sources"] = weights @ xp.exp(-2 * ln_size)
+            if self.beyond is not None and ("lenses", "lenses") in pairs:
+                sizes = xp.log(size[:, edges]), ln_size
+                extra["lenses", "lenses"] = self._correction(
+                    c, log_power, shares, bias, along, *sizes
+                )
+        return Integrand(windows, powers, ln_k, extra, b_modes)
+
+    def integral(
+        self, integrand: Integrand, first: str, second: str, chosen: Array | None = None
+    ) -> Array:
+        """For each pair of bins, or for the `chosen` ones of those: (n, pairs, ell)."""
+        count = integrand.windows[first][0].window.shape[1]
+        count *= integrand.windows[second][0].window.shape[1]
+
+        def pick(rows: Array) -> Array:
+            return rows if chosen is None or len(chosen) == count else np.eye(count)[chosen] @ rows
+
+        parts = [
+            (pick(self.grid.onto_nodes(a.window, b.window)) @ power) * (a.factor * b.factor)
+            for a in integrand.windows[first]
+            for b in integrand.windows[second]
+            if (power := integrand.powers.get(a.loops + b.loops)) is not None
+        ]
+        if (first, second) in integrand.extra:
+            parts.append(pick(integrand.extra[first, second]))
+        return sum(parts[1:], parts[0])
 
     def along(self, table: Array, ln_k: Array) -> Array:
-        """A table (n, z, k), at each node's own ln k, (n or 1, nodes, ell)."""
+        """A table (n, z, k) of a logarithm, at each node's own ln k, (n or 1, nodes, ell)."""
         nodes, table = _continued(np.log(self.k), table)
-        rows = (self._onto_nodes @ table).reshape(-1, len(nodes))
-        ln_k = xp.broadcast_to(ln_k, (len(table), *ln_k.shape[1:]))
-        return splines.cubic(nodes, rows, 1, ln_k.reshape(len(rows), -1)).reshape(*ln_k.shape)
-
-    def integral(self, first: list[Term], second: list[Term] | None, power: Array) -> Array:
-        """For each pair of bins, (n, pairs, ell). Without `second`, for each bin with itself."""
-        total: Any = 0.0
-        for a in first:
-            for b in first if second is None else second:
-                if second is None:
-                    weights = a.window * b.window
-                else:
-                    weights = a.window[:, :, None] * b.window[:, None]
-                total = total + (self.sight.onto_nodes(weights) @ power) * (a.factor * b.factor)
-        return total
-
-    def _windows(
-        self,
-        c: Mapping[str, Any],
-        chi: Array,
-        size: Array,
-        edges: Array,
-        nuisance: Mapping[str, Array],
-    ) -> dict[str, list[Term]]:
-        z, depth = self.sight.middles, edges[:, 1:] - edges[:, :-1]
-        root = xp.sqrt(depth)
-        curvature = c.get("omk", np.zeros(1)) * (c["h"] / HUBBLE_DISTANCE) ** 2
-        slope = 1 + 2 * curvature[:, None] * transverse(c, chi / 2) ** 2
-        strength = (1.5 / HUBBLE_DISTANCE**2 * c["ommh2"])[:, None] * (1 + z) * size * root
-
-        def convergence(shares: Array) -> Array:
-            # S(chi' - chi) / S(chi') = S'(chi) - S(chi) S'(chi') / S(chi'). The last term is what
-            # the trapezoid rule misses where that starts.
-            nearness = self.sight.behind(shares * (slope / size)[:, None])
-            efficiency = slope[:, None] * self.sight.behind(shares) - size[:, None] * nearness
-            return (efficiency + shares * (depth / (12 * size))[:, None]) * strength[:, None]
-
-        windows = {}
-        if "sources" in self.bins:
-            shares = self._shares("sources", nuisance)
-            shear = convergence(shares)
-            if "A_IA" in nuisance:
-                shear = shear + shares * (_alignment(c, z, nuisance) / root)[:, None]
-            if "m" in nuisance:
-                shear = shear * (1 + nuisance["m"])[:, :, None]
-            windows["sources"] = [Term(shear)]
-        if "lenses" in self.bins:
-            shares = self._shares("lenses", nuisance)
-            windows["lenses"] = [Term(shares * (1 / root)[:, None] * nuisance["bias"][:, :, None])]
-            if "magnification" in nuisance:
-                window = convergence(shares) * nuisance["magnification"][:, :, None]
-                windows["lenses"].append(Term(window, 1 - 0.25 / (self.ell + 0.5) ** 2))
-        return windows
+        return _row_by_row(nodes, self._onto_nodes @ table, ln_k)
 
     def _shares(self, kind: str, nuisance: Mapping[str, Array]) -> Array:
-        shifts = nuisance.get(f"dz_{kind}")
-        if shifts is None:
-            return self.sight.shares(self.bins[kind])
-        checked = self.shifts[kind].checked(shifts)
-        return spoiled_rows(self.sight.shares(self.bins[kind], shifts), checked)
+        moves = nuisance.get(f"dz_{kind}"), nuisance.get(f"stretch_{kind}")
+        shares = self.grid.shares(self.bins[kind], *moves)
+        return spoiled_rows(shares, self.shifts[kind].checked(*moves))
+
+    def _efficiency(self, shares: Array, along: Geometry) -> Array:
+        """The integral of dz' n(z') S(chi' - chi) / S(chi'), (n, bins, cells)."""
+        size, slope, depth = (each[:, None] for each in along)
+        # That ratio is S'(chi) - S(chi) S'(chi') / S(chi'). The last term is what the trapezoid
+        # rule misses where it starts.
+        nearness = self.grid.behind(shares * (slope / size))
+        return slope * self.grid.behind(shares) - size * nearness + shares * (depth / (12 * size))
+
+    def _tatt(
+        self, spectra: Spectra, c: Mapping[str, Any], nuisance: Mapping[str, Array], ln_size: Array
+    ) -> list[Array]:
+        """The one-loop P / S^2 of matter with alignments, and of their E and B modes."""
+        _, weighted, torqued, d = _alignments(c, self.grid.nodes, nuisance)
+        loops = one_loop.one_loop(spectra.power("linear", np.zeros(1), one_loop.Q)[:, 0])
+        loops = loops * (1 + (one_loop.K / _KNEE) ** 2)
+        squares = xp.stack([weighted**2, 2 * weighted * torqued, torqued**2], axis=2)
+        parts = xp.stack([weighted, torqued], axis=2) @ loops[:, :2]
+        nodes = np.log(one_loop.K)
+        ln_k = xp.clip(np.log(self.ell + 0.5) - ln_size, nodes[0], nodes[-1])
+        envelope = d[:, :, None] ** 4 / (xp.exp(2 * ln_size) + ((self.ell + 0.5) / _KNEE) ** 2)
+        tables = parts, squares @ loops[:, 2:5], squares @ loops[:, 5:]
+        return [_row_by_row(nodes, table, ln_k) * envelope for table in tables]
+
+    def _correction(
+        self,
+        c: Mapping[str, Any],
+        log_power: Array,
+        shares: Array,
+        bias: Array,
+        along: Geometry,
+        ln_edges: Array,
+        ln_nodes: Array,
+    ) -> Array:
+        """What the exact integral and redshift space add to the clustering, (n, pairs, ell)."""
+        assert self.beyond is not None
+        # The spectrum is the model's own at the lenses' redshift, so none need be linear.
+        row = int(np.abs(self.z - self.bins["lenses"].mean.mean()).argmin())
+        nodes, table = _continued(np.log(self.k), log_power[:, row : row + 1])
+        d, f = _growth(c, self.grid.middles, self.z[row])
+        shares = shares * (d * self.beyond.taper)[:, None]
+
+        def power(ln_k: Array) -> Array:
+            return xp.exp(splines.cubic(nodes, table[:, 0], 1, ln_k))
+
+        radial = shares * xp.sqrt(along.slope)[:, None]
+        density = self.grid.cumulative(radial * bias)
+        velocity = self.grid.cumulative(radial * f[:, None]) if "rsd" in self.effects else None
+        if "exact" in self.effects:
+            window = shares * bias * (1 / xp.sqrt(along.depth))[:, None]
+            ln_k = np.log(self.beyond.ell + 0.5) - ln_nodes
+            limber = power(ln_k.reshape(len(ln_k), -1)).reshape(-1, *ln_k.shape[1:])
+            known = self.grid.onto_nodes(window, window) @ (limber * xp.exp(-2 * ln_nodes))
+        else:
+            known = self.beyond.exact(ln_edges, density, None, power)
+        return (self.beyond.exact(ln_edges, density, velocity, power) - known) @ self.beyond.onto
+
+
+def _row_by_row(nodes: Array, table: Array, x: Array) -> Array:
+    """Each row of a table (n, rows, nodes) at its own x, (n or 1, rows, m)."""
+    x = xp.broadcast_to(x, (len(table), *x.shape[1:]))
+    rows = table.reshape(-1, len(nodes))
+    return splines.cubic(nodes, rows, 1, x.reshape(len(rows), -1)).reshape(*x.shape)
 
 
 def _continued(x: Array, table: Array) -> tuple[Array, Array]:
@@ -193,20 +286,29 @@ def _continued(x: Array, table: Array) -> tuple[Array, Array]:
     return nodes, xp.concatenate([before, table, after], axis=2)
 
 
-def _alignment(c: Mapping[str, Any], z: Array, nuisance: Mapping[str, Array]) -> Array:
-    """The amplitude of the non-linear alignment model (Bridle and King 2007), (n, len(z))."""
+def _growth(c: Mapping[str, Any], z: Array, unit: float = 0.0) -> tuple[Array, Array]:
+    """D, which is 1 at the redshift `unit`, and f, without free streaming: each (n, len(z))."""
     a = SCALE_FACTORS
     matter, omk = (c["ommh2"] / c["h"] ** 2)[:, None], c.get("omk", np.zeros(1))[:, None]
     w0, wa = c["w0"][:, None], c["wa"][:, None]
     dark_energy = (1 - matter - omk) * xp.exp(-3 * ((w0 + wa) * np.log(a) + wa * (1 - a)))
     total = matter + omk * a + dark_energy
     pressure = ((w0 + wa * (1 - a)) * dark_energy - omk * (a / 3)) / total
-    g, _ = growth(matter / total, pressure, np.append(1 / (1 + z), 1))
+    g, f = growth(matter / total, pressure, 1 / (1 + np.append(z, unit)))
+    return g[:, :-1] / g[:, -1:] * ((1 + unit) / (1 + z)), f[:, :-1]
 
-    amplitude = -_ALIGNMENT * nuisance["A_IA"] * matter * g[:, -1:] * (1 + z) / g[:, :-1]
-    if "eta_IA" not in nuisance:
-        return amplitude
-    return amplitude * xp.exp(nuisance["eta_IA"] * np.log((1 + z) / _PIVOT))
+
+def _alignments(c: Mapping[str, Any], z: Array, nuisance: Mapping[str, Array]) -> tuple[Array, ...]:
+    """C_1, C_1delta and C_2 of Blazek et al. 2019, as DES has them, and D: each (n, len(z))."""
+    d, _ = _growth(c, z)
+    unit = _ALIGNMENT * (c["ommh2"] / c["h"] ** 2)[:, None] / d
+
+    def power_law(amplitude: str, slope: str) -> Array:
+        evolution = xp.exp(nuisance.get(slope, 0.0) * np.log((1 + z) / _PIVOT))
+        return nuisance.get(amplitude, 0.0) * evolution * unit
+
+    linear = -power_law("A_IA", "eta_IA")
+    return linear, nuisance.get("bias_TA", 0.0) * linear, 5 * power_law("A2_IA", "eta2_IA") / d, d
 
 
 def _past_the_antipode(*_: Array) -> DomainError:

@@ -5,27 +5,40 @@ from typing import Any
 
 import numpy as np
 
-from emulib.calls.intake import Intake, Values
-from emulib.cosmology.observables.limber import ALIGNMENTS, PER_BIN
+from emulib.calls.intake import Values
+from emulib.cosmology.parameters import NAMES
 from emulib.data.arguments import in_units
-from emulib.errors import DomainError, ParameterError
+from emulib.errors import DomainError, ParameterError, SettingError
 from emulib.numerics.arrays import Array
 from emulib.numerics.guards import guard, spoiled_rows
 from emulib.numerics.namespace import is_traced, xp
 
+PER_BIN = dict.fromkeys(
+    ["bias", "magnification", "dz_lenses", "stretch_lenses", "point_mass"], "lenses"
+)
+PER_BIN |= dict.fromkeys(["m", "dz_sources", "IA_factor"], "sources")
+ALIGNMENTS = ("A_IA", "eta_IA", "A2_IA", "eta2_IA", "bias_TA")
+DEFAULTS = {"stretch_lenses": 1.0, "IA_factor": 1.0}
 _LARGEST = 1e30
+_LIMITS = {"m": (-1.0, _LARGEST), "stretch_lenses": (0.5, 2.0)}
+"""The grids are chosen for a bin as it is given, and still resolve it at half its width."""
 
 
 class Nuisance:
-    """The parameters of a survey with these `bins`, by kind. With no bins, there are none."""
+    """The parameters of a survey with these `bins`, by kind, and the amplitudes of `templates`."""
 
-    def __init__(self, bins: Mapping[str, Sized]) -> None:
+    def __init__(self, bins: Mapping[str, Sized], templates: Collection[str]) -> None:
         self.groups = {
             name: [f"{name}_{index}" for index in range(len(bins[kind]))]
             for name, kind in PER_BIN.items()
             if kind in bins
         }
         self.groups |= {name: [name] for name in ALIGNMENTS if "sources" in bins}
+        taken = {*NAMES, *PER_BIN, *ALIGNMENTS}.union(*self.groups.values())
+        for name in (name for product in templates for name in product.split("*")):
+            if name in taken or not name.isidentifier():
+                raise SettingError(f"{name!r} can't name a template's amplitude; choose another")
+            self.groups[name] = [name]
         self.names = frozenset(name for group in self.groups.values() for name in group)
 
     def spread(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
@@ -83,34 +96,16 @@ class Nuisance:
         for name, group in self.groups.items():
             given = [values[own] for own in group if own in values]
             if given:
-                columns = [values.get(own, np.zeros(len(given[0]))) for own in group]
-                found[name] = _checked(name, xp.stack(columns, axis=1))
+                default = np.full(len(given[0]), DEFAULTS.get(name, 0.0))
+                found[name] = _checked(name, xp.stack([values.get(n, default) for n in group], 1))
         return found
 
 
 def _checked(name: str, values: Array) -> Array:
+    low, high = _LIMITS.get(name, (-_LARGEST, _LARGEST))
+
     def refusal(values: Array, inside: Array) -> DomainError:
-        limit = ", and at least -1" if name == "m" else ""
+        limit = f", and from {low:g} to {high:g}" if name in _LIMITS else ""
         return DomainError(f"{name}={values[~inside][0]:.6g} must be finite{limit}", name)
 
-    checked = guard(values, -1.0 if name == "m" else -_LARGEST, _LARGEST, refusal)
-    return spoiled_rows(values, checked)
-
-
-class SurveyIntake(Intake):
-    """A model's intake for the first names, and then the survey's `own`, which pass through."""
-
-    def __init__(self, model: Intake, own: Collection[str]) -> None:
-        self.model, self.own = model, tuple(own)
-        self.space, self.given = model.space, (*model.given, *own)
-        self.owner, self.position = model.owner, model.position  # type: ignore[method-assign]
-        self.units = {**model.units, **dict.fromkeys(own, "1")}
-
-    @property
-    def free(self) -> list[str]:
-        return [*self.model.free, *self.own]
-
-    def checked(self, table: Array) -> tuple[Array, Values]:
-        count = len(self.model.given)
-        points, values = self.model.checked(table[:, :count])
-        return points, values | dict(zip(self.own, table[:, count:].T, strict=True))
+    return spoiled_rows(values, guard(values, low, high, refusal))

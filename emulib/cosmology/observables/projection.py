@@ -1,34 +1,24 @@
-"""From a source of spectra to all of a survey's statistics, side by side in one flat array."""
+"""From a source of spectra to a survey's statistics, side by side in one flat array."""
 
-import math
-import uuid
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from emulib.calls.forms import Form
-from emulib.calls.intake import Values
-from emulib.calls.questions import Names, gradient
-from emulib.cosmology.integral import NEIGHBOURS, TAIL_TOLERANCE, leaning
+from emulib.cosmology.integral import Integrator, Spectra, Transform
 from emulib.cosmology.observable import FromSpectra
-from emulib.cosmology.observables.limber import Limber, Term
-from emulib.cosmology.observables.nuisance import Nuisance, SurveyIntake
-from emulib.cosmology.observables.scales import STATISTICS, Scales
-from emulib.cosmology.observables.sources import Bins
+from emulib.cosmology.observables import layout
+from emulib.cosmology.observables.limber import LAST_SCATTERING, Integrand, Limber, Term
+from emulib.cosmology.observables.nuisance import Nuisance
+from emulib.cosmology.observables.redshifts import Bins
+from emulib.cosmology.observables.transforms import STATISTICS, Transforms
 from emulib.cosmology.power.expansion_history import check_has_background
-from emulib.cosmology.power.matter_power import MatterPower
-from emulib.cosmology.power.questions import nonlinear_output
-from emulib.cosmology.power.spectrum import Spectrum
-from emulib.cosmology.theory.background import one_row
-from emulib.cosmology.theory.linear_theory import cosmologies
-from emulib.errors import DomainError, UnsupportedError
+from emulib.errors import DomainError, SettingError
 from emulib.numerics.arrays import Array
 from emulib.numerics.dual import value_of
-from emulib.numerics.guards import guard, spoiled_rows
-from emulib.numerics.namespace import is_traced, xp
+from emulib.numerics.namespace import xp
 
-_NOISE = {"sources": 1.3e-6, "lenses": 1.4e-5}
+_NOISE = {"sources": 1.3e-6, "lenses": 1.4e-5, "cmb": 0.0}
 """The noise of xi+ or xi-, and of w, at 1 arcminute in a survey such as LSST.
 
 It is 2^(1/2) sigma_e^2 / pairs^(1/2), and 1 / pairs^(1/2), for sigma_e = 0.26 in each component,
@@ -39,42 +29,63 @@ _FAR_ENOUGH = 30.0
 """A last k from which the allowance for the tails is generous, so that the noise may excuse it."""
 
 
-class Projection:
-    """The statistics of some `bins`, by kind, at some `scales`, from the spectra of an `owner`.
+class Selection(NamedTuple):
+    """How to compute some entries, and little else.
 
-    `shapes` has each statistic's, in the order of the flat array.
+    `pairs` has the pairs of bins that are needed, by their tracers. The results of the `transforms`
+    stand side by side, `size` numbers in all, and the entries are at these `places`.
+    """
+
+    entries: Array
+    pairs: dict[tuple[str, str], Array]
+    transforms: Transforms
+    places: Array
+    size: int
+
+
+class Projection(Integrator):
+    """The statistics of some `bins`, by kind, from the spectra of an `owner`.
+
+    The `transforms` take C_ell at `ell`, and `effects` are as for `Limber`. `shapes` has each
+    statistic's. `selections` has one for the "values" of all those that can be computed, to which
+    the owner may add its own. `templates` has arrays by statistic, for each product of amplitudes.
     """
 
     def __init__(
-        self, owner: FromSpectra, bins: Mapping[str, Bins], scales: Scales, nuisance: bool = True
+        self,
+        owner: FromSpectra,
+        bins: Mapping[str, Bins],
+        ell: Array,
+        transforms: Transforms,
+        effects: Collection[str] = (),
+        templates: Mapping[str, Any] | None = None,
     ) -> None:
-        self.owner, self.model, self.scales = owner, owner.model, scales
-        self.nuisance = Nuisance(bins if nuisance else {})
+        super().__init__(owner)
+        self.transforms, self.templates = transforms, templates or {}
+        self.nuisance = Nuisance(bins if "nuisance" in effects else {}, self.templates)
+        counts = {kind: len(each) for kind, each in bins.items()} | {"cmb": 1}
         self.shapes = {
-            name: (len(bins[s.first]), len(bins[s.second]), len(scales.centres))
-            for name, s in STATISTICS.items()
-            if name in scales.weights and s.first in bins and s.second in bins
+            name: (*(counts[kind] for kind in STATISTICS[name][:2]), len(own.centres))
+            for name, own in transforms.items()
         }
-        self._shape = (sum(map(math.prod, self.shapes.values())),)
-        self.is_ours = isinstance(self.model, MatterPower)
-        last_z = self._last_z(bins) if self.is_ours else np.inf
+        last_z = self._last_z(bins, "cmb" in effects) if self.is_ours else np.inf
         smooth = self.is_ours and all(learner.smooth for learner in self.model.learners())
-        self.limber = Limber(bins, scales.ell, last_z, smooth, nuisance)
-        self.token = uuid.uuid4()
-        clustering = [name for name in self.shapes if STATISTICS[name].second == "lenses"]
-        self.unresolved = clustering if self.limber.too_narrow("lenses") else []
-        if "sources" not in bins:
-            self.limber.check_resolved("lenses")
+        self.limber = Limber(bins, ell, last_z, smooth, effects)
+        self.own = self.nuisance.names
+        self.workspace = len(self.limber.grid.nodes) * max(len(self.limber.k), len(ell))
 
-    def check_entries(self, entries: Array) -> None:
-        """Refuse the clustering of bins that are too narrow."""
-        if self.unresolved and np.isin(self.unresolved, entries["statistic"]).any():
-            self.limber.check_resolved("lenses")
+        # A thin bin of lenses still has its lensing.
+        is_thin = "lenses" in bins and self.limber.too_narrow["lenses"].any() and len(bins) > 1
+        left_out = [n for n in self.shapes if is_thin and STATISTICS[n][:2] == ("lenses", "lenses")]
+        entries = layout.all_entries(self.shapes, transforms)
+        everything = self.select(entries[~np.isin(entries["statistic"], left_out)])
+        self.selections = {"values": everything, "tail_error": everything}
+        self._check_resolved(everything, ())
 
-    def _last_z(self, bins: Mapping[str, Bins]) -> float:
-        """Where the model ends, if it suits these bins."""
+    def _last_z(self, bins: Mapping[str, Bins], cmb: bool) -> float:
+        """Where the model ends, if it suits these tracers."""
         model, z = self.model, self.model.output("power").axes[0]
-        if z.values[0] > 0 or len(z) == 1:
+        if z.values[0] > 0 or len(z) == 1 or z.values[-1] < cmb * LAST_SCATTERING:
             raise DomainError(
                 f"lensing needs the spectrum from z=0 to the sources, and {model.label} has {z}"
             )
@@ -82,153 +93,131 @@ class Projection:
             each.check_reach(z.values[-1], model.trained_range)
         return z.values[-1]
 
-    def answer(self, what: str, parameters: Mapping[str, Any]) -> Array:
-        """The "values" or the "tail_error", shaped as the parameters and then flat."""
-        given = self.nuisance.spread(parameters)
-        if self.is_ours:
-            return self.model.ask((self._form, what), given)
-        self._check_names(given)
-        if any(map(is_traced, given.values())):
-            raise self._no_formula("can't be traced by JAX")
+    def _check_resolved(self, selection: Selection, given: Collection[str]) -> None:
+        """Refuse what needs n(z)^2 of a bin that is too narrow: clustering, or alignments."""
+        for kind, narrow in self.limber.too_narrow.items():
+            is_needed = kind == "lenses" or not {"A_IA", "A2_IA"}.isdisjoint(given)
+            if is_needed and (kind, kind) in selection.pairs and narrow.any():
+                raise SettingError(
+                    f"n(z) in bin {narrow.argmax()} of {kind} is too narrow for its correlation "
+                    "with itself; widen the bin, or leave that statistic or the alignments out"
+                )
 
-        def one(point: dict[str, Any]) -> Array:
-            windows, power, _ = self.limber.integrand(*self._foreign_inputs(point))
-            return self.flat(windows, power) * (what == "values")
+    def select(self, entries: Array) -> Selection:
+        """The selection for some entries."""
+        statistics = {name: entries["statistic"] == name for name in self.shapes}
+        statistics = {name: rows for name, rows in statistics.items() if rows.any()}
+        pair, pairs = np.zeros(len(entries), int), {}
+        for name, rows in statistics.items():
+            pair[rows] = entries["i"][rows] * self.shapes[name][1] + entries["j"][rows]
+            tracers = STATISTICS[name][:2]
+            pairs[tracers] = np.union1d(pairs.get(tracers, pair[rows]), pair[rows])
 
-        return self.owner.each(one, given, self._shape)
+        transforms, places, size = {}, np.zeros(len(entries), int), 0
+        for name, rows in statistics.items():
+            chosen = pairs[STATISTICS[name][:2]]
+            row = np.searchsorted(chosen, pair[rows])
+            transforms[name], column = _for_rows(
+                self.transforms[name], len(chosen), row, entries["index"][rows]
+            )
+            width = transforms[name].weights.shape[-1]
+            places[rows], size = size + row * width + column, size + len(chosen) * width
+        return Selection(entries, pairs, transforms, places, size)
 
-    def slopes(self, parameters: Mapping[str, Any]) -> dict[str, Array]:
-        """The derivatives of the values, by the name of each parameter or of each bin's."""
-        if not self.is_ours:
-            raise self._no_formula("has no gradient")
-        given = self.nuisance.spread(parameters)
-        question = (gradient, self._form, "values")
-        answer = self.model.ask(question, given)
-        labels = self._form(self.model, tuple(given), "values").intake.free
-        return dict(zip(labels, xp.moveaxis(answer, -2, 0), strict=True))
+    def size(self, what: str) -> int:
+        return self.selections[what].size
 
-    def inputs(self, point: dict[str, Any]) -> tuple[Mapping[str, Any], Array, dict[str, Array]]:
-        """What `Limber.integrand` takes, at one point with a number for each name."""
-        if not self.is_ours:
-            self._check_names(point)
-            return self._foreign_inputs(point)
-        form = self._form(self.model, tuple(point), "values")
-        points, values = form.intake.checked(form.table(point)[0])
-        return self._inputs(self.spectrum(tuple(point)), points, values)
-
-    def spectrum(self, given: Names) -> Spectrum:
-        """The model's spectrum for a call with these names."""
-        return Spectrum(self.model, nonlinear_output(self.model, given), False, True)
-
-    def _no_formula(self, what: str) -> UnsupportedError:
-        kind = type(self.model).__name__
-        return UnsupportedError(f"a survey on a {kind} {what}; use a MatterPower, such as 'hmcode'")
-
-    def _check_names(self, given: Any) -> None:
-        self.owner.check_names(given)
+    def check_names(self, given: Collection[str]) -> None:
+        super().check_names(given)
         self.nuisance.check_names(given)
-        if "A_IA" in given and self.nuisance.names:
-            self.limber.check_resolved("sources")
+        if self.is_ours:
+            check_has_background(self.model)
+            stated = dict.fromkeys(self.model.space.ranges, np.nan) | self.model.space.fixed
+            self.owner.check_background(stated | {"mass_split": "equal"}, stated)
 
-    def _foreign_inputs(
-        self, point: dict[str, Any]
-    ) -> tuple[Mapping[str, Any], Array, dict[str, Array]]:
-        cosmology = {name: v for name, v in point.items() if name not in self.nuisance.names}
-        power = self.owner.falling_spectrum(self.limber.k, self.limber.z, cosmology)
-        c = self.owner.spelled_out(cosmology, ["h", "mnu", "ommh2"])
-        return one_row(c), np.log(power)[None], self.nuisance.gathered(one_row(point))
+    def formula(self, spectra: Spectra, what: str) -> Array:
+        selection, nuisance = self.selections[what], self.nuisance.gathered(spectra.values)
+        self._check_resolved(selection, nuisance)
+        integrand = self.limber.integrand(spectra, nuisance, selection.pairs)
+        if what == "tail_error":
+            changed = integrand.only(0, integrand.powers[0] * spectra.allowance(integrand.ln_k))
+            sizes = self.flat(integrand, selection, lambda own, e, _: own.size(e))
+            return abs(self.flat(changed, selection)) / sizes
 
-    def _inputs(
-        self, spectrum: Spectrum, points: Array, values: Values
-    ) -> tuple[Mapping[str, Any], Array, dict[str, Array]]:
-        log_power = xp.log(spectrum.power(points, values, self.limber.z, self.limber.k))
-        return cosmologies(self.model.space, points), log_power, self.nuisance.gathered(values)
+        result = self.flat(integrand, selection)
+        for product, arrays in self.templates.items():
+            template, entries = np.zeros(selection.size), selection.entries
+            for name, array in arrays.items():
+                rows = entries["statistic"] == name
+                place = tuple(entries[field][rows] for field in ("i", "j", "index"))
+                template[selection.places[rows]] = np.broadcast_to(array, self.shapes[name])[place]
+            for amplitude in product.split("*"):
+                template = template * nuisance.get(amplitude, 0.0)
+            result = result + template
+        return self._unless_leaning(result, integrand, spectra) if self.is_guarded else result
 
-    def _form(self, model: Any, given: Names, what: str) -> Form:
-        self._check_names(given)
-        space, spectrum = model.space, self.spectrum(given)
-        own = [name for name in given if name in self.nuisance.names]
-        intake = model.intake(given[: len(given) - len(own)], spectrum.output.ignores)
-        check_has_background(model)
-        stated = dict.fromkeys(space.ranges, np.nan) | space.fixed
-        self.owner.check_background(stated | {"mass_split": "equal"}, stated)
-
-        def formula(points: Array, values: Values) -> Array:
-            windows, power, ln_k = self.limber.integrand(*self._inputs(spectrum, points, values))
-            if what == "values" and self.owner.extrapolate:
-                return self.flat(windows, power)
-            doubt = power * tail_allowance(spectrum, ln_k, values)
-            if what == "tail_error":
-                return self._tail_error(windows, power, doubt)
-            return self._unless_leaning(windows, power, doubt)
-
-        workspace = len(self.limber.sight.nodes) * max(len(self.limber.k), len(self.scales.ell))
-        return Form(SurveyIntake(intake, own), formula, own_shape=self._shape, workspace=workspace)
-
-    def _integrals(self, windows: Mapping[str, list[Term]], power: Array) -> dict[str, Array]:
-        """For each statistic, (n, pairs, ell). xi+ and xi- share theirs."""
-        pairs = {name: STATISTICS[name][:2] for name in self.shapes}
-        found = {
-            (a, b): self.limber.integral(windows[a], windows[b], power)
-            for a, b in dict.fromkeys(pairs.values())
-        }
-        return {name: found[pair] for name, pair in pairs.items()}
-
-    def _measured(self, name: str, integral: Array) -> Array:
-        weights = self.scales.weights[name]
-        return integral * weights if weights.ndim == 1 else integral @ weights
-
-    def _size(self, name: str, integral: Array) -> Array:
-        """What an error is compared with: at an angle, the largest of the neighbouring values."""
-        if name not in self.scales.neighbours:
-            return abs(self._measured(name, integral))
-        near = abs(integral @ self.scales.neighbours[name])
-        near = near.reshape(*integral.shape[:2], len(NEIGHBOURS), -1)
-        return xp.maximum(near[:, :, 0], xp.maximum(near[:, :, 1], near[:, :, 2]))
-
-    def flat(self, windows: Mapping[str, list[Term]], power: Array) -> Array:
-        """All the statistics, from what `Limber.integrand` gives."""
-        integrals = self._integrals(windows, power)
-        return _side_by_side([self._measured(*each) for each in integrals.items()])
-
-    def _tail_error(self, windows: Mapping[str, list[Term]], power: Array, doubt: Array) -> Array:
-        sizes = [self._size(*each) for each in self._integrals(windows, power).items()]
-        return abs(self.flat(windows, doubt)) / (_side_by_side(sizes) + 1e-37)
-
-    def _unless_leaning(
-        self, windows: Mapping[str, list[Term]], power: Array, doubt: Array
+    def flat(
+        self, integrand: Integrand, selection: Selection, apply: Any = Transform.__call__
     ) -> Array:
-        """The values, unless those of a bin with itself lean on the tails. They bound the rest."""
-        result = self.flat(windows, power)
+        """What `apply` makes of each transform and its E and B modes, side by side."""
+        integral, b_modes = self.limber.integral, None
+        found = {pair: integral(integrand, *pair, own) for pair, own in selection.pairs.items()}
+        if integrand.b_modes is not None and (shear := ("sources", "sources")) in found:
+            b_modes = integral(integrand.only(2, integrand.b_modes), *shear, selection.pairs[shear])
+        parts = [
+            apply(t, found[STATISTICS[n][:2]], b_modes) for n, t in selection.transforms.items()
+        ]
+        return xp.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
+
+    def _unless_leaning(self, result: Array, integrand: Integrand, spectra: Spectra) -> Array:
+        """The result, unless a bin with itself leans on the tails. Those bound the other pairs."""
         reaches_far = self.model.output("power").axes[1].values[-1] >= _FAR_ENOUGH
-        for kind, terms in windows.items():
-            terms = [Term(value_of(term.window), term.factor) for term in terms]
+        power = value_of(integrand.powers[0])
+        powers = power, power * value_of(spectra.allowance(integrand.ln_k))
+        for kind, terms in integrand.windows.items():
+            plain = [Term(value_of(term.window), *term[1:]) for term in terms]
+            own, count = integrand._replace(windows={kind: plain}), terms[0].window.shape[1]
+            diagonal = (count + 1) * np.arange(count)
             values, changes = (
-                self.limber.integral(terms, None, value_of(p)) for p in (power, doubt)
+                self.limber.integral(own.only(0, each), kind, kind, diagonal) for each in powers
             )
-            noise = (
-                _NOISE[kind] / self.scales.centres * (reaches_far and self.scales.name == "theta")
-            )
-            for name in (name for name in self.shapes if STATISTICS[name][:2] == (kind, kind)):
-                size, change = self._size(name, values), abs(self._measured(name, changes))
-                error = change / (size + 1e-37) * (change > noise)
-                result = spoiled_rows(result, guard(error, 0.0, TAIL_TOLERANCE, self._refusal))
+            for name, transform in self.transforms.items():
+                if STATISTICS[name][:2] == (kind, kind):
+                    scales = _thinned(transform)
+                    noise = _NOISE[kind] / scales.centres * (reaches_far and scales.name == "theta")
+                    change = abs(scales(changes))
+                    error = change / scales.size(values) * (change > noise)
+                    result = self.unless_leaning(result, error, scales)
         return result
 
-    def _refusal(self, error: Array, _: Array) -> DomainError:
-        if not np.isfinite(error).all():
-            return DomainError("the result is not finite; check the survey's own parameters")
-        worst = self.scales.centres[error.argmax() % error.shape[-1]]
-        return leaning(self.model, self.scales.name, worst, error.max())
+
+def _for_rows(
+    transform: Transform, count: int, row: Array, index: Array
+) -> tuple[Transform, Array]:
+    """A transform for the scales `index` of some of `count` rows, and the column of each in it.
+
+    Where a file gives each pair of bins its own angles, each row gets its own few weights.
+    """
+    most = np.bincount(row).max()
+    if transform.weights.ndim == 1 or len(transform.centres) < 4 * most:
+        return transform, index
+    column = np.tril(row[:, None] == row, -1).sum(axis=1)
+
+    def stacked(weights: Any) -> Any:
+        stack = np.zeros((count, len(weights), most))
+        stack[row, :, column] = weights[:, index].T
+        return stack
+
+    b_modes = None if transform.b_modes is None else stacked(transform.b_modes)
+    return transform._replace(weights=stacked(transform.weights), b_modes=b_modes), column
 
 
-def tail_allowance(spectrum: Spectrum, ln_k: Array, values: Mapping[str, Any]) -> Array:
-    """The fractional error of a spectrum's tails at ln k in 1/Mpc, (n, nodes, ell)."""
-    assert spectrum.tails is not None
-    if spectrum.k_power:
-        ln_k = ln_k + spectrum.k_power * xp.log(values["h"])[:, None, None]
-    return spectrum.tails.error(ln_k)
-
-
-def _side_by_side(parts: list[Array]) -> Array:
-    return xp.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
+def _thinned(transform: Transform) -> Transform:
+    """The transform at only one of any angles that lie within 10% of each other."""
+    if transform.name != "theta":
+        return transform
+    order = np.argsort(transform.centres)
+    steps = np.floor(10 * np.log(transform.centres[order]))
+    kept = order[np.unique(steps, return_index=True)[1]]
+    references = tuple(weights[:, kept] for weights in transform.references)
+    return Transform("theta", transform.centres[kept], references[0], references)

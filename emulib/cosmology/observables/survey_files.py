@@ -7,15 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from emulib.cosmology.observables.scales import REAL, STATISTICS
+from emulib.cosmology.observables.transforms import REAL, STATISTICS
 from emulib.data.units import factor
 from emulib.errors import BackendError, DatasetError
 from emulib.numerics.arrays import Array
 
+# The CMB at an angle is absent: its maps are filtered, and neither format says how.
 _QUANTITIES = {
     ("GEF", "GEF"): "shear",
     ("GPF", "GEF"): "galaxy_shear",
     ("GPF", "GPF"): "galaxy",
+    ("CKF", "GEF"): "cmb_shear",
+    ("CKF", "GPF"): "cmb_galaxy",
+    ("CKF", "CKF"): "cmb",
     ("G+R", "G+R"): "xi_plus",
     ("G-R", "G-R"): "xi_minus",
     ("GPR", "G+R"): "gamma_t",
@@ -25,6 +29,9 @@ _DATA_TYPES = {
     "shear": ("galaxy_shear_cl_ee", "cl_ee"),
     "galaxy_shear": ("galaxy_shearDensity_cl_e", "cl_0e", "cl_e0"),
     "galaxy": ("galaxy_density_cl", "cl_00"),
+    "cmb_shear": ("cmbGalaxy_convergenceShear_cl_e", "cl_0e", "cl_e0"),
+    "cmb_galaxy": ("cmbGalaxy_convergenceDensity_cl", "cl_00"),
+    "cmb": ("cmb_convergence_cl", "cl_00"),
     "xi_plus": ("galaxy_shear_xi_plus", "xi_plus_re"),
     "xi_minus": ("galaxy_shear_xi_minus", "xi_minus_re"),
     "gamma_t": ("galaxy_shearDensity_xi_t", "xi_0e", "xi_e0"),
@@ -33,6 +40,7 @@ _DATA_TYPES = {
 _KINDS = {
     "galaxy_shear": {"sources"},
     "galaxy_density": {"lenses"},
+    "cmb_convergence": {"cmb"},
     "generic": {"sources", "lenses"},
 }
 """What a SACC tracer may be, by its quantity."""
@@ -103,7 +111,9 @@ def _from_fits(tables: Any, skip: Collection[str], covariance: str | None) -> Co
     _check_skipped(skip, measured)
 
     # Where files were joined, a table of n(z) may have gained a suffix that its users lack.
-    kernels = {t.header[f"KERNEL_{side}"].lower() for t in measured.values() for side in (1, 2)}
+    kernels = {
+        t.header.get(f"KERNEL_{side}", "").lower() for t in measured.values() for side in (1, 2)
+    }
     renamed = {}
     for kernel in kernels - distributions.keys():
         unclaimed = [name for name in distributions.keys() - kernels if name.startswith(kernel)]
@@ -141,6 +151,8 @@ def _rows(name: str, table: Any, renamed: dict[str, str]) -> list[Point]:
     header, data = table.header, table.data
     quantities = header["QUANT1"], header["QUANT2"]
     statistic = _QUANTITIES.get(quantities) or _QUANTITIES.get(quantities[::-1])
+    if name.lower() == "en":  # KiDS marks its COSEBIs by this name alone
+        statistic = "cosebis"
     # LOG_MID says only which angle of a bin is in ANG.
     if statistic is None or header.get("WINDOWS", "SAMPLE") not in ("SAMPLE", "LOG_MID"):
         raise _unknown(name)
@@ -153,7 +165,7 @@ def _rows(name: str, table: Any, renamed: dict[str, str]) -> list[Point]:
         return (scale * data[column].astype(float)).tolist()
 
     def tracers(side: int) -> list[str]:
-        kernel = header[f"KERNEL_{side}"].lower()
+        kernel = header.get(f"KERNEL_{side}", "").lower()
         return [f"{renamed.get(kernel, kernel)}_{index:g}" for index in data[f"BIN{side}"]]
 
     windows: list[Any] = [None] * len(data)
@@ -224,6 +236,8 @@ def _reading(datum: Any, kinds: dict[str, set[str]], tracers: Any) -> tuple[str,
             f"it does not say which of {' and '.join(datum.tracers)} is the lens; set the quantity "
             "of one to 'galaxy_density', and of the other to 'galaxy_shear'"
         )
+    for name in (n for n in datum.tracers if np.any(getattr(tracers[n], "beam", 1) != 1)):
+        raise _unknown(name, ", whose beam is not 1")
     return readings[0]
 
 

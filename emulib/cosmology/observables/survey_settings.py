@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from emulib.cosmology.observables import layout
-from emulib.cosmology.observables.scales import HARMONIC, REAL, STATISTICS
-from emulib.cosmology.observables.sources import distributions
+from emulib.cosmology.observables.redshifts import distributions
 from emulib.cosmology.observables.survey_files import Contents, Point, natural_order
+from emulib.cosmology.observables.transforms import HARMONIC, REAL, STATISTICS
 from emulib.errors import DatasetError
 from emulib.numerics.arrays import Array
 
 _WIDEST_STEP, _LARGEST_BIAS = 0.4, 0.3
 """In ln theta, and in sigma. The mean of 1 / theta over a bin differs from its value at the middle
 by step^2 / 8, which is 2% at this step."""
-_LARGEST_RMS = {"sources": 0.1, "lenses": 10.0}
+_LARGEST_RMS = {"sources": 0.1, "cmb": 0.3, "lenses": 10.0}
 """Far above any survey's (ell^2 C_ell / 2 pi)^(1/2), and far below what ell^2 C_ell would give."""
 
 
@@ -69,6 +69,13 @@ def scales_of(
 
     `edges` has the user's `theta_edges` or `ell_edges`, if any.
     """
+    modes = [round(point.scale) for point in points if point.statistic == "cosebis"]
+    if modes:
+        others = [point for point in points if point.statistic != "cosebis"]
+        settings, found = scales_of(others, edges) if others else (dict(edges), [])
+        rest = iter(found)
+        indices = [round(p.scale) - 1 if p.statistic == "cosebis" else next(rest) for p in points]
+        return settings | {"cosebis": max(modes)}, indices
     if len({(point.statistic in REAL, type(point.window)) for point in points}) > 1:
         raise DatasetError(
             "it mixes multipoles and angles, or kinds of window; leave one kind out with skip"
@@ -135,5 +142,6 @@ def check_are_spectra(points: Sequence[Point]) -> None:
         powers = [abs(p.value) * p.scale**2 / (2 * np.pi) for p in points if p.statistic == name]
         if powers and np.median(powers) > np.prod([_LARGEST_RMS[kind] for kind in statistic[:2]]):
             raise DatasetError(
-                f"its {name} is far too large to be C_ell, and may be band powers of ell^2 C_ell"
+                f"its {name} is far too large to be C_ell, and may be band powers of ell^2 C_ell; "
+                "for those of KiDS, give ell_edges and theta_range"
             )

@@ -7,15 +7,18 @@ from typing import Any
 import attrs
 import numpy as np
 
-from emulib.cosmology.observable import SAME, FromSpectra, by_settings, frozen
-from emulib.cosmology.observables import covariance, layout, scales
+from emulib.calls.questions import gradient
+from emulib.cosmology.observable import SAME, FromSpectra, by_settings, finite_array, frozen
+from emulib.cosmology.observables import covariance, layout, transforms
 from emulib.cosmology.observables.projection import Projection
-from emulib.cosmology.observables.sources import Bins, distributions
-from emulib.data.arguments import in_units
+from emulib.cosmology.observables.redshifts import Bins, distributions
+from emulib.data.arguments import check_flag, in_units
 from emulib.data.outputs import Axis, Output
 from emulib.data.space import ParameterSpace
-from emulib.errors import ParameterError, SettingError
+from emulib.errors import ParameterError, SettingError, UnsupportedError
 from emulib.numerics.arrays import Array
+from emulib.numerics.namespace import xp
+from emulib.parts.settings import check_whole_number
 
 _KINDS = ("sources", "lenses")
 _BIAS = (0.5, 4)
@@ -25,21 +28,38 @@ def _table(**options: Any) -> Any:
     return attrs.field(default=None, eq=SAME, hash=False, **options)
 
 
+def _flag(default: bool) -> Any:
+    return attrs.field(default=default, kw_only=True, validator=check_flag)
+
+
+def _apodisation(value: Any) -> float:
+    return finite_array("apodisation", value, 0, 1, "1").item()
+
+
+def _check_modes(_: Any, __: Any, count: Any) -> None:
+    check_whole_number("cosebis", count, 0)
+    finite_array("cosebis", count, 0, 20, "1")
+
+
 @attrs.frozen
 class TwoPoint(FromSpectra):
-    """The 3x2pt statistics of a survey, in Limber's approximation. JAX can trace its values.
+    """The two-point statistics of a photometric survey. JAX can trace its values.
 
-    With the transverse distance S(chi), and P of all matter::
+    In Limber's approximation, with the transverse distance S(chi), and P of all matter::
 
         C_ell   = integral of dchi W_i W_j / S^2 P((ell + 1/2) / S, z)
-        shear:    W = (1 + m) s(ell) (kappa + A n(z) dz/dchi)
+        shear:    W = (1 + m) s(ell) (kappa + IA_factor C_1 n(z) dz/dchi)
         density:  W = bias n(z) dz/dchi + magnification ell (ell + 1) / (ell + 1/2)^2 kappa
         kappa   = (3/2) Omega_m (H0 / c)^2 (1 + z) S * integral of dz' n(z') S(chi' - chi) / S(chi')
-        A       = -A_IA ((1 + z) / 1.62)^eta_IA 0.013877 Omega_m / D(z)
         s(ell)  = ((ell + 2)(ell + 1) ell (ell - 1))^(1/2) / (ell + 1/2)^2
+        C_1     = -A_IA ((1 + z) / 1.62)^eta_IA 0.013877 Omega_m / D(z)
+        C_2     = 5 A2_IA ((1 + z) / 1.62)^eta2_IA 0.013877 Omega_m / D(z)^2
 
-    D is the growth of all matter without free streaming, with D(0) = 1. The statistics at an angle
-    are sums over the sphere, from the dipole up. There are no redshift-space distortions.
+    D is the growth of all matter without free streaming, with D(0) = 1. C_2 and bias_TA C_1 weigh
+    the one-loop terms of TATT (Blazek et al. 2019, arXiv:1708.09247), which need a model with a
+    linear spectrum. The density with itself is integrated exactly, and in redshift space (Fang et
+    al. 2020, arXiv:1911.11947). As in DES, all that involves lensing or magnification stays in
+    Limber's approximation. The statistics at an angle are sums over the sphere, from the dipole up.
 
     Parameters
     ----------
@@ -55,8 +75,25 @@ class TwoPoint(FromSpectra):
         Angles from 0.1 to 600, in arcminutes.
     ell_edges, theta_edges : array_like, (bins + 1,) or (bins, 2)
         The edges of bins, for the mean over a band's modes, up to 1e5, or over an annulus's area.
-    windows : array_like, (bands, len(ell))
-        Beside `ell`, which may then start at 0: the bandpowers are `windows @ C_ell`.
+    windows : array_like, (bands, len(ell)) or (bands, len(theta))
+        The statistics are then `windows @ C_ell` or `windows @ xi`, and `ell` may start at 0.
+    theta_range : (float, float)
+        The angles, in arcminutes, from which COSEBIs or band powers are measured. With this,
+        `ell_edges` gives KiDS's band powers, which are means of ell^2 C_ell (arXiv:2007.01844).
+    apodisation : float
+        For band powers, the width in ln theta of the Hann window at each end of `theta_range`.
+    cosebis : int
+        The number of logarithmic COSEBIs, up to 20. They may stand alone, or beside other scales.
+    limber, rsd : bool
+        Whether the clustering is in Limber's approximation; and has redshift-space distortions.
+    cmb_lensing : bool
+        Add the convergence of the CMB, from z = 1090, as a tracer with one bin.
+    b_modes : bool
+        Add `shear_b`, the B modes of the alignments, to the statistics at multipoles.
+    templates : dict
+        Terms to add, each times its amplitude, which becomes a parameter with the default 0. A key
+        is that name, or a product such as "alpha*beta". A value has, by statistic, an array that
+        broadcasts to (bins, bins, scales), or a function of the scales that gives one.
     entries : structured array
         What `vector` holds, in order. Each has a `statistic`, the bins `i` and `j`, the `index` of
         its multipole or angle, and that `scale`. By default, all that differ.
@@ -79,31 +116,58 @@ class TwoPoint(FromSpectra):
     ell_edges: Any = _table(kw_only=True, converter=layout.EDGES["ell_edges"])
     theta_edges: Any = _table(kw_only=True, converter=layout.EDGES["theta_edges"])
     windows: Any = _table(kw_only=True, repr=False)
+    theta_range: Any = _table(
+        kw_only=True, converter=layout.edges("theta_range", 0.1, 600, "arcmin")
+    )
+    apodisation: float = attrs.field(default=0.5, kw_only=True, converter=_apodisation)
+    cosebis: int = attrs.field(default=0, kw_only=True, validator=_check_modes)
+    limber: bool = _flag(False)
+    rsd: bool = _flag(True)
+    cmb_lensing: bool = _flag(False)
+    b_modes: bool = _flag(False)
+    templates: Any = attrs.field(default=None, kw_only=True, hash=False, repr=False)
     entries: Any = _table(kw_only=True, repr=False)
     space: ParameterSpace = attrs.field(default=None, kw_only=True)
     _projection: Projection = attrs.field(init=False, repr=False, eq=False)
-    _places: Array = attrs.field(init=False, repr=False, eq=False)
-    _parts: dict[str, Any] = attrs.field(init=False, repr=False, eq=False)
+    _parts: dict[str, Any] = attrs.field(init=False, factory=dict, repr=False, eq=False)
 
     def __attrs_post_init__(self) -> None:
         keep = functools.partial(object.__setattr__, self)
         given = {kind: getattr(self, kind) for kind in _KINDS if getattr(self, kind) is not None}
         if not given:
             raise SettingError("TwoPoint needs sources, lenses or both")
-        labelled_z = self.z
+        bins, labelled_z = {}, self.z
         for kind, nz in given.items():
             z, nz = distributions(labelled_z, nz, kind)
             keep("z", frozen(z))
             keep(kind, frozen(np.atleast_2d(nz)))
+            bins[kind] = Bins(kind, z, nz)
         if self.windows is not None:
             keep("windows", frozen(in_units("windows", self.windows, "1")))
-        bins = {kind: Bins(kind, self.z, getattr(self, kind)) for kind in given}
-        options = {name: getattr(self, name) for name in layout.SCALES}
-        projection = Projection(self, bins, layout.chosen_scales(options, self.windows))
+
+        ell, scales = layout.chosen_transforms(self, [*bins, *["cmb"] * self.cmb_lensing])
+        if self.b_modes:
+            scales["shear_b"] = transforms.b_modes_of(scales)
+        keep("templates", layout.templates(self.templates or {}, scales, bins) or None)
+        effects = {
+            "nuisance": True,
+            "cmb": self.cmb_lensing,
+            "exact": not self.limber,
+            "rsd": self.rsd,
+        }
+        wanted = [name for name, is_on in effects.items() if is_on]
+        projection = Projection(self, bins, ell, scales, wanted, self.templates)
         keep("_projection", projection)
-        keep("entries", frozen(layout.entries(projection.shapes, self.scales, self.entries)))
-        keep("_places", layout.places(projection.shapes, self.entries))
-        keep("_parts", self._layout())
+        keep("entries", frozen(layout.entries(projection.shapes, scales, self.entries)))
+        projection.selections["vector"] = projection.select(self.entries)
+
+        # Where each statistic lies in the flat array of them all, and its shape.
+        points, start = self.theta if self.ell is None else self.ell, 0
+        for name in projection.selections["values"].transforms:
+            i, j, count = projection.shapes[name]
+            as_given = points is not None and self.windows is None and name != "cosebis"
+            shape = (i, j, *points.shape) if as_given else (i, j, count)
+            self._parts[name] = slice(start, start := start + i * j * count), shape
         if self.space is None:
             space, biases = self.default_space(), projection.nuisance.groups.get("bias", ())
             keep("space", attrs.evolve(space, ranges=space.ranges | dict.fromkeys(biases, _BIAS)))
@@ -111,21 +175,10 @@ class TwoPoint(FromSpectra):
     def __reduce__(self) -> tuple[Any, ...]:
         return by_settings(self, self._projection.token)
 
-    def _layout(self) -> dict[str, tuple[slice, tuple[int, ...]]]:
-        """Where each statistic lies in the flat array, and its shape."""
-        points = self.theta if self.ell is None else self.ell
-        along = self.scales.shape if points is None or self.windows is not None else points.shape
-        starts, shapes = layout.starts(self._projection.shapes), self._projection.shapes
-        return {
-            name: (slice(starts[name], starts[name] + i * j * count), (i, j, *along))
-            for name, (i, j, count) in shapes.items()
-            if name not in self._projection.unresolved
-        }
-
     @property
     def scales(self) -> Array:
         """The multipoles or the angles. That of a bin is its mean."""
-        return self._projection.scales.centres
+        return next(iter(self._projection.transforms.values())).centres
 
     def __call__(self, **parameters: Any) -> dict[str, Array]:
         """Every statistic, for every pair of bins.
@@ -134,9 +187,11 @@ class TwoPoint(FromSpectra):
         ----------
         **parameters
             The cosmology, as for `MatterPower.power`, and the survey's own. For each bin of lenses:
-            `bias`, `magnification` (5 s - 2, or 2 alpha - 2) and `dz_lenses`. For each bin of
-            sources: `m` and `dz_sources`. For all sources: `A_IA` and `eta_IA`. All but `bias`
-            default to 0. A shift means n(z - dz), normalised again over z above 0.
+            `bias`, `magnification` (5 s - 2, or 2 alpha - 2), `dz_lenses`, `stretch_lenses` and
+            `point_mass` (in 1e13 solar masses). For each bin of sources: `m`, `dz_sources` and
+            `IA_factor`. For all sources: `A_IA`, `eta_IA`, `A2_IA`, `eta2_IA` and `bias_TA`. The
+            stretch and the factor default to 1, and the rest but `bias` to 0. A bin is stretched
+            about its mean, then shifted to n(z - dz), and normalised again over z above 0.
 
             A parameter of a bin has the bin as its last axis, or is one number for all; or give
             `bias_0`, `bias_1` and so on. All other axes broadcast together.
@@ -146,22 +201,26 @@ class TwoPoint(FromSpectra):
         dict
             For multipoles: `shear` (sources, sources, ell), `galaxy_shear` (lenses, sources, ell)
             and `galaxy` (lenses, lenses, ell). For angles: `xi_plus`, `xi_minus`, `gamma_t` and
-            `w`, shaped alike. The parameters' shape comes first.
+            `w`, shaped alike. The CMB adds `cmb_shear`, `cmb_galaxy` and `cmb`, or `cmb_gamma_t`,
+            `cmb_w` and `cmb_xi`. `cosebis` is (sources, sources, modes), in square radians. The
+            parameters' shape comes first. A bin of lenses that is too thin for its clustering
+            leaves that statistic out.
         """
-        return self._by_name(self._projection.answer("values", parameters))
+        return self._by_name("values", parameters)
 
     def tail_error(self, **parameters: Any) -> dict[str, Array]:
         """As `Integral.tail_error`, with the arguments and the shapes of a call."""
-        return self._by_name(self._projection.answer("tail_error", parameters))
+        return self._by_name("tail_error", parameters)
 
-    def _by_name(self, flat: Array) -> dict[str, Array]:
+    def _by_name(self, what: str, parameters: Mapping[str, Any]) -> dict[str, Array]:
+        flat = self._projection(what, self._projection.nuisance.spread(parameters))
         batch = flat.shape[:-1]
         return {n: flat[..., at].reshape(batch + shape) for n, (at, shape) in self._parts.items()}
 
     def vector(self, **parameters: Any) -> Array:
         """The values of the `entries`, after the parameters' shape. The arguments are a call's."""
-        self._projection.check_entries(self.entries)
-        return self._projection.answer("values", parameters)[..., self._places]
+        flat = self._projection("vector", self._projection.nuisance.spread(parameters))
+        return flat[..., self._projection.selections["vector"].places]
 
     def gradient(self, **parameters: Any) -> dict[str, Array]:
         """The exact derivatives of `vector`, which takes the same arguments.
@@ -171,9 +230,13 @@ class TwoPoint(FromSpectra):
         dict
             By the name of each parameter given, or of each bin's, as `bias_0`.
         """
-        self._projection.check_entries(self.entries)
-        slopes = self._projection.slopes(parameters)
-        return {name: slope[..., self._places] for name, slope in slopes.items()}
+        projection, given = self._projection, self._projection.nuisance.spread(parameters)
+        if not projection.is_ours:
+            raise projection.no_formula("has no gradient")
+        places = projection.selections["vector"].places
+        found = self.model.ask((gradient, projection.form, "vector"), given)[..., places]
+        names = projection.form(self.model, tuple(given), "vector").intake.free
+        return dict(zip(names, xp.moveaxis(found, -2, 0), strict=True))
 
     def within(self, **limits: Any) -> Array:
         """Whether each of the `entries` passes some cuts on scale.
@@ -183,13 +246,16 @@ class TwoPoint(FromSpectra):
         **limits
             By a statistic's name: the least and the greatest multipole or angle, or None to drop
             it. Each limit is a number, one for each first bin, or one for each pair of bins.
+            Or, as CosmoSIS writes them, for one pair: `angle_range_xip_1_2="6.2 999"`.
 
         Examples
         --------
         >>> survey.within(xi_minus=(60, 250), gamma_t=([64, 40], 250), w=None)
         """
-        units = "1" if self._projection.scales.name == "ell" else "arcmin"
-        return layout.within(self._projection.shapes, self.entries, units, limits)
+        return self._within(limits)
+
+    def _within(self, limits: Mapping[str, Any], labels: Sequence[str] = ()) -> Array:
+        return layout.within(self._projection.shapes, self.entries, limits, labels)
 
     def cut(self, **limits: Any) -> "TwoPoint":
         """This survey, with only the entries that are `within` these limits in its `vector`."""
@@ -223,14 +289,18 @@ class TwoPoint(FromSpectra):
         """
         noise = covariance.noise(self._projection, source_density, lens_density, shape_noise)
         bins: covariance.Annuli | covariance.Bands
+        if self.cmb_lensing or self.b_modes or self.theta_range is not None:
+            raise UnsupportedError(
+                "there is no Gaussian covariance for the CMB, B modes, COSEBIs or band powers"
+            )
         if self.theta_edges is not None:
             bins = covariance.Annuli(self.theta_edges)
         elif self.ell_edges is not None:
-            bins = covariance.Bands(*scales.band_windows(self.ell_edges))
-        elif self.windows is not None:
+            bins = covariance.Bands(*transforms.band_windows(self.ell_edges))
+        elif self.windows is not None and self.ell is not None:
             bins = covariance.Bands(self.ell, self.windows)
         else:
-            name = self._projection.scales.name
+            name = "theta" if self.ell is None else "ell"
             raise SettingError(
                 f"a covariance needs the widths of bins; give {name}_edges for {name}"
             )
@@ -247,7 +317,7 @@ class TwoPoint(FromSpectra):
         (entries, entries) array
         """
         changes = covariance.emulator_modes(self._projection, self._one_point(parameters))
-        return changes[:, self._places].T @ changes[:, self._places]
+        return changes.T @ changes
 
     def fisher(self, covariance: Any, /, **parameters: Any) -> tuple[list[str], Array]:
         """The Fisher matrix at one point, for a fixed covariance of `vector`.
@@ -271,12 +341,15 @@ class TwoPoint(FromSpectra):
 
     @property
     def outputs(self) -> Sequence[Output]:
-        name = self._projection.scales.name
-        scale = Axis(name, self.scales, "arcmin" if name == "theta" else "", log=True)
         outputs = []
-        for statistic, (rows, columns, _) in self._projection.shapes.items():
-            first, second = scales.STATISTICS[statistic][:2]
+        for statistic in self._parts:
+            (rows, columns, _), own = (
+                self._projection.shapes[statistic],
+                self._projection.transforms[statistic],
+            )
+            first, second = transforms.STATISTICS[statistic][:2]
             pair = Axis(f"{first}_i", np.arange(rows)), Axis(f"{second}_j", np.arange(columns))
+            scale = Axis(own.name, own.centres, "arcmin" if own.name == "theta" else "", log=True)
             outputs.append(Output(statistic, [*pair, scale], "1"))
         return outputs
 

@@ -1,14 +1,12 @@
 """The rms of the linear density in spheres."""
 
-import functools
 from collections.abc import Sequence
-from typing import Any
 
 import attrs
 import numpy as np
 from scipy.special import spherical_jn
 
-from emulib.cosmology.integral import ALL_K, Integral
+from emulib.cosmology.integral import ALL_K, Integral, OverWavenumbers, Transform
 from emulib.cosmology.observable import check_field, grid
 from emulib.data.arguments import check_flag
 from emulib.data.outputs import Axis, Output
@@ -52,26 +50,13 @@ class SigmaR(Integral):
         return self.z.shape + self.R.shape
 
     @property
-    def scale(self) -> tuple[str, Array]:
-        return "R", self.R
-
-    @property
     def outputs(self) -> Sequence[Output]:
         z = Axis("z", self.z.ravel(), log=True, shift=1.0)
         radius = Axis("R", self.R.ravel(), "Mpc/h" if self.h_units else "Mpc", log=True)
         return [Output("sigma", [z, radius], "1", log=True)]
 
-    @functools.cached_property
-    def _weights(self) -> Array:
-        """(k, R)."""
+    def integrator(self) -> OverWavenumbers:
         x = np.outer(ALL_K, self.R)
         window = 3 * spherical_jn(1, x) / x
-        step = np.log(ALL_K[1] / ALL_K[0])
-        return step * ALL_K[:, None] ** 3 * window**2 / (2 * np.pi**2)
-
-    def integrate(self, cosmology: dict[str, Any]) -> tuple[Array, Array]:
-        z = self.z.ravel()
-        power, allowance = self.with_tails(ALL_K, z, cosmology, self.field, self.h_units)
-        variance = power @ self._weights
-        variance_error = (power * allowance) @ self._weights
-        return np.sqrt(variance), variance_error / (2 * variance)
+        weights = np.log(ALL_K[1] / ALL_K[0]) * ALL_K[:, None] ** 3 * window**2 / (2 * np.pi**2)
+        return OverWavenumbers(self, Transform("R", self.R.ravel(), weights, (weights,)), 0.5)

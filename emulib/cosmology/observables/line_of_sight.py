@@ -1,4 +1,4 @@
-"""The grids of an integral along the line of sight.
+"""The quadrature of an integral along the line of sight, and its wavenumbers.
 
 A survey's n(z) is jagged, and the spectrum is smooth but costly. So windows are multiplied in many
 fine cells, and the spectrum is a polynomial through a few Gauss's nodes in each panel of cells.
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import legendre
 
-from emulib.cosmology.observables.sources import Bins
+from emulib.cosmology.observables.redshifts import Bins
 from emulib.numerics.arrays import Array
 from emulib.numerics.namespace import xp
 
@@ -24,9 +24,19 @@ _NARROW = 5e-4
 _PANELS, _PANELS_BEFORE_A_BIN = (16, 256), 6
 CELLS = (16, 24, 32, 48, 64, 96, 128, 192, 256)
 """The numbers of cells in a panel, from which the least that resolves n(z) is taken."""
+_STEPS_IN_K = {1e-3: 0.3, 0.01: 0.13, 0.07: 0.035, 0.4: 0.035, 2: 0.15, 100: 0.25}
+"""In ln k, by k in 1/Mpc. They are short in the baryon wiggles."""
 
 
-class Sight:
+def wavenumbers(density: float) -> Array:
+    """From 1e-4 to 1e4/Mpc, with `density` nodes for each of `_STEPS_IN_K`."""
+    ln_k = np.linspace(np.log(1e-4), np.log(1e4), 2000)
+    steps = np.interp(ln_k, np.log(list(_STEPS_IN_K)), list(_STEPS_IN_K.values())) / density
+    counts = np.cumsum(np.diff(ln_k, prepend=ln_k[0]) / steps)
+    return np.exp(np.interp(np.linspace(0, counts[-1], int(counts[-1])), counts, ln_k))
+
+
+class LineOfSight:
     """The redshifts of the cells' `edges` and `middles`, and of the `nodes`, up to `top`."""
 
     def __init__(self, bins: Collection[Bins], top: float, cells: int) -> None:
@@ -50,13 +60,15 @@ class Sight:
         in_cells = legendre.legvander((2 * np.arange(cells) + 1) / cells - 1, _NODES - 1)
         self._lagrange = in_cells @ np.linalg.inv(legendre.legvander(x, _NODES - 1))
 
-    def shares(self, bins: Bins, shifts: Array | None = None) -> Array:
+    def shares(self, bins: Bins, *moves: Array | None) -> Array:
         """n(z) dz at the cells' middles, (n, bins, cells), normalised over z above 0.
+
+        `moves` are the shifts and the stretches, as for `Bins`.
 
         Each galaxy is shared between the two nearest middles, which keeps the mean redshift of
         even a thin plane. A second difference then takes out the width that this adds.
         """
-        parts = [bins.nearer_than(self._narrow, shifts), bins.mean_nearer(self._wide, shifts)]
+        parts = [bins.nearer_than(self._narrow, *moves), bins.mean_nearer(self._wide, *moves)]
         nearer = xp.concatenate(parts, axis=2)
         shared = nearer[..., 1:] - nearer[..., :-1]
         padded = xp.concatenate([shared[..., :1], shared, shared[..., -1:]], axis=2)
@@ -72,14 +84,19 @@ class Sight:
 
     def behind(self, values: Any) -> Array:
         """The sums of values (..., cells) from each cell to the last."""
-        within = self._in_panels(values) @ np.tri(self.cells)
+        within = values.reshape(*values.shape[:-1], self.panels, self.cells) @ np.tri(self.cells)
         later = within[..., 0] @ np.tri(self.panels, k=-1)
         return (within + later[..., None]).reshape(*values.shape)
 
-    def onto_nodes(self, weights: Any) -> Array:
-        """Weights (n, ..., cells) for a smooth function, as weights (n, rows, nodes)."""
-        in_rows = weights.reshape(-1, self.cells) @ self._lagrange
-        return in_rows.reshape(len(weights), -1, len(self.nodes))
+    def cumulative(self, values: Array) -> Array:
+        """The integral of `shares` (n, bins, cells) up to each edge, less its total."""
+        # The differences are Euler and Maclaurin's correction to the midpoint rule.
+        zero = 0 * values[:, :, :1]
+        steps = values - xp.concatenate([zero, values[:, :, :-1]], axis=2)
+        return xp.concatenate([steps * (1 / 24) - self.behind(values), zero], axis=2)
 
-    def _in_panels(self, values: Any) -> Array:
-        return values.reshape(*values.shape[:-1], self.panels, self.cells)
+    def onto_nodes(self, first: Array, second: Array) -> Array:
+        """The weights (n, pairs, nodes) of a smooth function, for two windows (n, bins, cells)."""
+        products = first[:, :, None] * second[:, None]
+        in_rows = products.reshape(-1, self.cells) @ self._lagrange
+        return in_rows.reshape(len(products), -1, len(self.nodes))

@@ -1,4 +1,4 @@
-"""The redshifts of galaxies in bins: their checks, and their shifts."""
+"""The redshifts of galaxies in bins: their checks, their shifts and their stretches."""
 
 from typing import Any
 
@@ -86,12 +86,14 @@ def _check_counts(z: Array, nz: Array, name: str) -> None:
 class Bins:
     """Galaxies in bins. `nz`, (bins, len(z)), is linear between its samples and zero outside them.
 
-    `name` is the argument that they came in.
+    `name` is the argument that they came in. `moves` are a shift and a stretch, each (n, bins) or
+    None. A bin is stretched about its `mean`, and then shifted.
     """
 
     def __init__(self, name: str, z: Array, nz: Array) -> None:
         nz = np.atleast_2d(nz)
         self.name, self.z, self.nz = name, z, nz / np.trapezoid(nz, z)[:, None]
+        self.mean = np.trapezoid(self.nz * z, z)
         line = make_interp_spline(z, self.nz.T, 1)
         self._once, self._twice = line.antiderivative(), line.antiderivative(2)
         self._pieces = {s.k: splines.pieces_of(s.t, s.k + 1) for s in (self._once, self._twice)}
@@ -103,18 +105,24 @@ class Bins:
     def __len__(self) -> int:
         return len(self.nz)
 
-    def nearer_than(self, z: Array, shifts: Array | None = None) -> Array:
-        """The share of each bin in front of each z, (n, bins, len(z)), after shifts (n, bins)."""
-        return self._evaluate(self._once, self._moved(z, shifts))
+    def nearer_than(self, z: Array, *moves: Array | None) -> Array:
+        """The share of each bin in front of each z, (n, bins, len(z))."""
+        return self._evaluate(self._once, self._before(z, *moves))
 
-    def mean_nearer(self, z: Array, shifts: Array | None = None) -> Array:
+    def mean_nearer(self, z: Array, shifts: Any = None, stretches: Any = None) -> Array:
         """The mean of `nearer_than` from each z to the next, (n, bins, len(z) - 1)."""
-        at = self._moved(z, shifts)
+        at = self._before(z, shifts, stretches)
         integral = self._evaluate(self._twice, at) + xp.maximum(at - self.z[-1], 0.0)
-        return (integral[..., 1:] - integral[..., :-1]) * (1 / np.diff(z))
+        means = (integral[..., 1:] - integral[..., :-1]) * (1 / np.diff(z))
+        return means if stretches is None else means * stretches[:, :, None]
 
-    def _moved(self, z: Array, shifts: Array | None) -> Array:
-        return z - (np.zeros((1, len(self))) if shifts is None else shifts)[:, :, None]
+    def _before(self, z: Array, shifts: Any = None, stretches: Any = None) -> Array:
+        """Where the galaxies that are now at z were before the moves."""
+        at, mean = (
+            z - (np.zeros((1, len(self))) if shifts is None else shifts)[:, :, None],
+            self.mean[:, None],
+        )
+        return at if stretches is None else mean + (at - mean) * (1 / stretches)[:, :, None]
 
     def _evaluate(self, spline: BSpline, at: Array) -> Array:
         """Each bin's own spline at its own redshifts, (n, bins, m), held past the ends."""
@@ -145,26 +153,28 @@ class Bins:
 
 
 class Shifts:
-    """How far each of some `Bins` may move: not past the spectrum's `last_z`, nor past `top`."""
+    """How far each of some `Bins` may move: not past the spectrum's `last_z`, nor past `end`."""
 
-    def __init__(self, bins: Bins, last_z: float, top: float) -> None:
-        self.name, self.end = f"dz_{bins.name}", min(last_z, top)
-        self.low = -bins.quantile(_TAIL)
-        self.high = np.clip(last_z - bins.quantile(1 - _MOST_BEYOND), 0, abs(top - bins.farthest))
+    def __init__(self, bins: Bins, last_z: float, end: float) -> None:
+        self.name, self.end = f"dz_{bins.name}", end
+        near, far = bins.quantile(_TAIL), bins.quantile(1 - _MOST_BEYOND)
+        self.reach = np.array([near, far]) - bins.mean
+        self.limits = np.array([-near, np.clip(last_z - far, 0, max(0, end - bins.farthest))])
 
-    def checked(self, shifts: Array) -> Array:
-        """The shifts, (n, bins), if they are allowed."""
-        return guard(shifts, self.low, self.high, self._refusal)
+    def checked(self, shifts: Array | None, stretches: Array | None) -> Array:
+        """The room that is left at the near and far ends of each bin, (n, 2, bins), if any is."""
+        moved: Any = np.zeros((1, 1, 1)) if shifts is None else shifts[:, None]
+        if stretches is not None:
+            moved = moved + (stretches[:, None] - 1) * self.reach
+        return guard((moved - self.limits) * np.array([[1], [-1]]), 0.0, np.inf, self._refusal)
 
-    def _refusal(self, shifts: Array, inside: Array) -> DomainError:
-        row, index = np.argwhere(~inside)[0]
-        shift = shifts[row, index]
-        if shift < 0:
-            harm, limit = f"over {_TAIL:.0%} of bin {index} below z=0", self.low[index]
-        else:
-            harm, limit = f"bin {index} past z={self.end:.3g}", self.high[index]
+    def _refusal(self, room: Array, inside: Array) -> DomainError:
+        row, is_far, index = np.argwhere(~inside)[0]
+        limit = self.limits[is_far, index]
+        harm = (f"over {_TAIL:.0%} of bin {index} below z=0", f"bin {index} past z={self.end:.3g}")
         return DomainError(
-            f"{self.name}={shift:.6g} pushes {harm}; the limit is {limit:.3g}, so narrow the "
-            "prior, or shift n(z) itself",
+            f"{self.name}={limit + room[row, is_far, index] * (1 - 2 * is_far):.6g} pushes "
+            f"{harm[is_far]}, counting what any stretch adds; the limit is {limit:.3g}, so narrow "
+            "the prior, or move n(z) itself",
             self.name,
         )

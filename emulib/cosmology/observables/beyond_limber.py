@@ -1,0 +1,112 @@
+"""The clustering of galaxies without Limber's approximation, and in redshift space.
+
+As in Fang, Krause, Eifler and MacCrann 2020 (arXiv:1911.11947), the exact integral is taken for a
+spectrum that grows as D^2, and Limber's supplies the rest::
+
+    C_ell = (2 / pi) integral of dk k^2 P(k) Delta_i(k) Delta_j(k)
+    Delta = integral of dz n(z) D(z) (bias j_ell(k chi) - f(z) j_ell''(k chi))
+
+Delta is a convolution in ln chi, which FFTLog turns into a product. In curved space, chi is the
+transverse distance.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.integrate import cumulative_trapezoid
+from scipy.special import loggamma
+
+from emulib.cosmology.observables.line_of_sight import LineOfSight
+from emulib.cosmology.observables.redshifts import Bins
+from emulib.cosmology.observables.transforms import onto_nodes
+from emulib.numerics import splines
+from emulib.numerics.arrays import Array
+from emulib.numerics.namespace import xp
+
+_PERIOD, _PADDING = 7.5, 1.5
+"""The grid's length in ln chi, and how much of that lies past the farthest galaxies."""
+_MODES = (64, 96, 128, 192, 256, 384, 512, 768, 1024)
+_MOST_UNRESOLVED = 1.5e-3
+"""The grid has the least of `_MODES` that leaves out no more of the integral of n(z)^2."""
+_STEP, _LAST = 0.3, 6
+"""The correction is taken at such steps in ln ell, up to so many times the last frequency."""
+_ITERATIONS = 4
+
+
+class BeyondLimber:
+    """What the exact integral adds at the multipoles `ell`, for some `bins` of lenses.
+
+    It is computed at its own `ell`, and `onto` takes it to the caller's. `unresolved` is the share
+    of each bin's n(z)^2 that the grid misses.
+    """
+
+    def __init__(self, bins: Bins, grid: LineOfSight, ell: Array) -> None:
+        # The distance for Omega_m = 0.3 serves as a coordinate, from which any other is near.
+        rate = np.sqrt(0.3 * (1 + grid.edges) ** 3 + 0.7)
+        self._y = np.log(grid.edges[0] + cumulative_trapezoid(1 / rate, grid.edges, initial=0))
+        self._top = min(np.searchsorted(grid.edges, bins.farthest), len(grid.edges) - 1)
+        start = self._y[self._top] + _PADDING - _PERIOD
+        # The very nearest galaxies stay in Limber's approximation.
+        rise = np.clip((self._y[1:] + self._y[:-1]) / 2 - start - 0.5, 0, 1)
+        self.taper = np.sin(np.pi / 2 * rise) ** 2
+
+        y = start + np.linspace(0, _PERIOD, 16 * _MODES[-1])
+        counts = np.diff(bins.nearer_than(np.interp(y, self._y, grid.edges))[0])
+        shares = np.cumsum(np.abs(np.fft.rfft(counts)) ** 2, axis=1)
+        left = 1 - shares[:, _MODES] / shares[:, -1:]
+        chosen = min(np.sum(left.max(axis=0) > _MOST_UNRESOLVED), len(_MODES) - 1)
+        modes, self.unresolved = _MODES[chosen], left[:, chosen]
+
+        self._step = _PERIOD / (2 * modes)
+        self._edges = self._step * np.arange(-modes, modes + 1)
+        self._t, eta = (np.arange(modes) + 0.5) * np.array([[self._step], [2 * np.pi / _PERIOD]])
+        self._cos, self._sin = np.cos(np.outer(eta, self._t)), np.sin(np.outer(eta, self._t))
+        x = 1.5 * np.exp(np.arange(0, np.log(_LAST * eta[-1] / 1.5), _STEP))
+        self.ell, inside = x - 0.5, np.minimum(ell + 0.5, x[-1])
+        fading = np.sin(np.pi / 2 * np.minimum(np.log(x[-1] / inside) / (2 * _STEP), 1)) ** 2
+        self.onto = onto_nodes(np.diag(fading), inside, x).T
+
+        # The Mellin transforms of j_ell and of -j_ell'', less the smoothing by the grid's cells.
+        own, s = self.ell[:, None, None], 1.5 + 1j * eta
+        phase = 2 * loggamma((own + s) / 2).imag + eta * np.log(2 / (own + 0.5))
+        self._density = np.exp(1j * phase) / np.sinc(eta * self._step / (2 * np.pi)) / modes
+        self._velocity = -self._density * (s - 1) * (s - 2) / ((own + s - 2) * (own + 3 - s))
+
+    def exact(
+        self, ln_size: Array, density: Array, velocity: Array | None, power: Callable[..., Array]
+    ) -> Array:
+        """C_ell, (n, pairs, self.ell).
+
+        `ln_size` is at the edges of the cells along the line of sight, (n, edges). `density` and
+        `velocity` are the integrals of bias n D and of f n D up to each, (n, bins, edges).
+        `power` gives P at ln k, (n, m).
+        """
+        middle = ln_size[:, self._top, None] + (_PADDING - _PERIOD / 2)
+        wanted, offsets = middle + self._edges, ln_size - self._y
+        y = xp.clip(wanted - offsets[:, self._top, None], self._y[0], self._y[-1])
+        for _ in range(_ITERATIONS):
+            offset = splines.cubic(self._y, offsets, 1, y)
+            y = xp.clip(wanted - offset, self._y[0], self._y[-1])
+
+        even, odd = self._convolved(density, y, self._density)
+        if velocity is not None:
+            more = self._convolved(velocity, y, self._velocity)
+            even, odd = even + more[0], odd + more[1]
+        shape, modes = even.shape, len(self._t)
+        even = (even.reshape(-1, modes) @ self._cos).reshape(*shape)
+        odd = (odd.reshape(-1, modes) @ self._sin).reshape(*shape)
+        delta = xp.concatenate([even + odd, even - odd], axis=3)
+
+        ln_k = np.log(self.ell + 0.5)[:, None] - np.append(self._t, -self._t)
+        weights = power(ln_k.reshape(1, -1) - middle).reshape(-1, len(self.ell), 1, 2 * modes)
+        found = ((delta * weights) @ delta.transpose(0, 1, 3, 2)).reshape(*shape[:2], -1)
+        return found.transpose(0, 2, 1) * (xp.exp(-3 * middle) / self._step)[:, :, None]
+
+    def _convolved(self, integral: Array, y: Array, kernel: Array) -> tuple[Array, Array]:
+        """The cosine and the sine series of k^(3/2) Delta, each (n, ell, bins, modes)."""
+        values, modes = splines.cubic(self._y, integral, 2, y), len(self._t)
+        counts = values[:, None, :, 1:] - values[:, None, :, :-1]
+        far = counts[..., modes:] * np.exp(-1.5 * self._t)
+        near = counts[..., modes - 1 :: -1] * np.exp(1.5 * self._t)
+        a, b = (far + near) @ self._cos, (far - near) @ self._sin
+        return a * kernel.real + b * kernel.imag, b * kernel.real - a * kernel.imag
