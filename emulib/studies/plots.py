@@ -102,9 +102,8 @@ def plot_matrix(
     image = panel.imshow(np.maximum(values, low), norm=norm, cmap="viridis_r", aspect="auto")
     framed = (result.shared.values > 0) & (variable == "error")
     for (i, j), value in np.ma.ndenumerate(np.ma.masked_invalid(values)):
-        text = (
-            "~0" if value < min(0.01, low / 2) else f"{value:.2g}" if value < 10 else f"{value:.0f}"
-        )
+        digits = f"{value:.2g}" if value < 10 else f"{value:.0f}"
+        text = "~0" if value < min(0.01, low / 2) else digits
         colour = "w" if norm(max(value, low)) > 0.5 else "k"
         panel.text(j, i, text, ha="center", va="center", color=colour, fontsize="x-small")
     for i, j in np.argwhere(framed):
@@ -253,7 +252,7 @@ def _horizontal(panel: Any, coordinate: "xr.DataArray", values: Any) -> None:
     """Scale and label the x axis. A setting, unlike an output's axis, has a tick at each value."""
     about = coordinate.attrs
     if _is_numeric(coordinate):
-        values = np.unique(values)
+        values = np.unique(values[np.isfinite(values)])
         wide = values[0] > 0 and values[-1] >= 8 * values[0]
         log = about.get("log", wide and np.ptp(np.diff(values)) > 1e-6 * values[-1])
         scale_axis(panel, Axis("x", values, "", bool(log), about.get("shift", 0.0)))

@@ -4,23 +4,25 @@ SciPy computes them, by the estimators of Saltelli et al. (2010), Comput. Phys. 
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
 
-from emulib.data.outputs import Axis, shared_axes
+from emulib.data.outputs import Axis, Output, shared_axes
 from emulib.data.ranges import describe_range
 from emulib.data.space import ParameterSpace
+from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.errors import SettingError
-from emulib.numerics.arrays import Array, ArrayFunction
+from emulib.numerics.arrays import Array
 from emulib.parts.settings import check_is_emulator, check_whole_number
 from emulib.progress import track
 from emulib.sampler import moved
 from emulib.studies.boxes import inner_box
 from emulib.studies.scoring import coordinate
+from emulib.training.options import within_options
 from emulib.uncertainty.cover import describe_share
 from emulib.uncertainty.validation import node_sizes
 
@@ -100,18 +102,11 @@ def sensitivity(
 
     results, notes = [], _describe_box(box, model.space)
     for own in track(outputs, "sensitivity"):
-        axes = [grid[dim] for dim in own.dims]
-        function = model.function(own, {axis.name: axis.values for axis in axes})
-        indices, weights, in_logs = _node_indices(
-            lambda unit, f=function: f(moved(box.from_unit(unit), box, model.space)),  # type: ignore[misc]
-            len(box),
-            bool(own.log),
-            samples,
-            seed,
-        )
+        thinned = attrs.evolve(own, axes=[grid[dim] for dim in own.dims])
+        indices, weights, in_logs = _node_indices(model, thinned, box, samples, seed)
         if in_logs:
             notes.append(f"{own.name} varies by decades, so its indices are those of its logarithm")
-        results.append(_averaged(indices, weights, axes).expand_dims(output=[own.name]))
+        results.append(_averaged(indices, weights, thinned.axes).expand_dims(output=[own.name]))
     result = xr.merge(results, compat="no_conflicts", join="outer")
     result = result.sel(output=[own.name for own in outputs]).assign_coords(
         parameter=list(box.names)
@@ -140,37 +135,42 @@ def _thinned_grid(model: Emulator) -> dict[str, Axis]:
 
 
 def _node_indices(
-    function: ArrayFunction, inputs: int, log: bool, samples: int, seed: int
+    model: Emulator, output: Output, box: ParameterSpace, samples: int, seed: int
 ) -> tuple[Array, Array, bool]:
-    """The Sobol indices of a function on the unit cube, as (repeats, 2, inputs, *nodes).
+    """The Sobol indices at each node of an output, as (repeats, 2, parameters, *nodes).
 
     Also each node's weight, and whether the indices are those of the logarithm.
     """
     from scipy.stats import qmc, sobol_indices, uniform
 
-    pilot = function(qmc.Sobol(inputs, rng=seed).random(samples // 4)).astype(float)
+    function = model.function(model.output(output.name), output.grid)
+
+    def predicted(unit: Array) -> Array:
+        return function(moved(box.from_unit(unit), box, model.space)).astype(float)
+
+    pilot = predicted(qmc.Sobol(len(box), rng=seed).random(samples // 4))
     # Over decades, a few of the points would hold all the variance, and the indices not converge.
-    in_logs = log and bool(np.median(pilot.max(axis=0) / pilot.min(axis=0)) > _DECADES)
+    in_logs = bool(output.log and np.median(pilot.max(axis=0) / pilot.min(axis=0)) > _DECADES)
     weights = np.var(np.log(pilot) if in_logs else pilot / node_sizes(pilot), axis=0)
 
-    def rows(unit: Array) -> Array:
-        values = function(unit.T).reshape(unit.shape[1], -1).T.astype(float)
-        # SciPy fails on a single output of a single parameter, so one output is given twice.
-        return (np.log if in_logs else np.asarray)(np.vstack([values, values[:1]]))
+    def by_node(unit: Array) -> Array:
+        values = predicted(unit.T).reshape(unit.shape[1], -1).T
+        # SciPy fails on a single output of a single parameter, so one node is given twice.
+        values = np.vstack([values, values[:1]])
+        return np.log(values) if in_logs else values
 
     repeats = (
-        sobol_indices(func=rows, n=samples // _REPEATS, dists=[uniform()] * inputs, rng=[seed, i])
+        sobol_indices(
+            func=by_node, n=samples // _REPEATS, dists=[uniform] * len(box), rng=[seed, i]
+        )
         for i in range(_REPEATS)
     )
     indices = np.array([(each.first_order[:-1].T, each.total_order[:-1].T) for each in repeats])
-    return (
-        indices.reshape(_REPEATS, 2, inputs, *weights.shape),
-        weights * (weights > _ROUNDING**2),
-        in_logs,
-    )
+    indices = indices.reshape(_REPEATS, 2, len(box), *output.shape)
+    return indices, np.where(weights > _ROUNDING**2, weights, 0), in_logs
 
 
-def _averaged(indices: Array, weights: Array, axes: list[Axis]) -> "xr.Dataset":
+def _averaged(indices: Array, weights: Array, axes: Sequence[Axis]) -> "xr.Dataset":
     """One output's result: `_node_indices` averaged over all its axes, and over all but each."""
     import xarray as xr
 
@@ -196,19 +196,13 @@ def _describe_box(box: ParameterSpace, space: ParameterSpace) -> list[str]:
     if not cut:
         return []
     ranges = ", ".join(f"{name} {describe_range(box.ranges[name])}" for name in cut)
-    stated = space.stated(space.sample(_PROBES))
-    inside = np.all([_holds(box.ranges[name], stated[name]) for name in cut], axis=0)
+    probes = Table(space, space.sample(_PROBES))
+    share = box.contains(within_options(probes, box).points).sum() / max(len(probes), 1)
     reason = "; the indices need independent parameters, which the constraints would tie"
     return [
-        f"the parameters vary only in a box that is {describe_share(inside.mean())} of the "
+        f"the parameters vary only in a box that is {describe_share(share)} of the "
         f"domain, with {ranges}{reason if space.constraints else ''}"
     ]
-
-
-def _holds(allowed: Any, values: Array) -> Array:
-    if values.dtype.kind == "U":
-        return np.isin(values, allowed.options)
-    return (values >= allowed[0]) & (values <= allowed[1])
 
 
 def index_rows(result: "xr.Dataset") -> list[list[str]]:
