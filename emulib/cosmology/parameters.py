@@ -1,5 +1,6 @@
 """The spellings of cosmological parameters, and the conversions between them."""
 
+import functools
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -184,8 +185,12 @@ def misspelled(names: Iterable[str]) -> dict[str, str]:
 
 def derivations(given: Iterable[str], rules: Iterable[Rule] = RULES) -> dict[str, list[Rule]]:
     """For each name that follows from `given`, the rules to apply, in order."""
+    # Other rules may hold on to a model, so only ours are kept.
+    return (_kept_routes if rules is RULES else _routes)(tuple(given), tuple(rules))
+
+
+def _routes(given: tuple[str, ...], rules: tuple[Rule, ...]) -> dict[str, list[Rule]]:
     routes: dict[str, list[Rule]] = {name: [] for name in given}
-    rules = tuple(rules)
     while ready := [
         r for r in rules if r.target not in routes and all(name in routes for name in r.inputs)
     ]:
@@ -195,6 +200,9 @@ def derivations(given: Iterable[str], rules: Iterable[Rule] = RULES) -> dict[str
             rule,
         ]
     return routes
+
+
+_kept_routes = functools.lru_cache(maxsize=64)(_routes)
 
 
 def convert(**cosmology: Any) -> dict[str, Any]:
@@ -219,8 +227,6 @@ def convert(**cosmology: Any) -> dict[str, Any]:
     """
     check_names(cosmology)
     values = dict(cosmology)
-    for route in derivations(cosmology).values():
-        if route:
-            rule = route[-1]
-            values[rule.target] = rule.formula(*(values[name] for name in rule.inputs))
+    for *_, rule in filter(None, derivations(cosmology).values()):
+        values[rule.target] = rule.formula(*(values[name] for name in rule.inputs))
     return values

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+from scipy.integrate import trapezoid
 from scipy.optimize import brentq
 
 from emulib.cosmology import MatterPower, convert
@@ -25,6 +26,7 @@ from emulib.cosmology.parameters import (
 from emulib.cosmology.theory import background as theory
 from emulib.errors import BackendError, DomainError, SettingError
 from emulib.numerics.arrays import Array
+from emulib.numerics.memo import cached_property
 from emulib.parts.lookup import optional_import
 
 LIGHT = 100 * theory.HUBBLE_DISTANCE
@@ -46,8 +48,8 @@ _GAUSS = np.polynomial.legendre.leggauss(32)
 _NODES, _WEIGHTS = (_GAUSS[0] + 1) / 2, _GAUSS[1] / 2
 _LEAST = {"H0": 1, "h": 0.01, "ombh2": 5e-4, "ommh2": 5e-4, "Omega_m": 1e-6, "mnu": 0, "nnu": 0}
 """CAMB fails below these, but for a negative mass, which it silently takes for 0."""
-_PAST = np.geomspace(1, 1e4, 500) - 1
-"""The redshifts at which to look for a bounce. Curvature can't balance matter any earlier."""
+_PAST = np.geomspace(1, 1e7, 200)
+"""The values of 1 + z at which to look for a bounce, and over which to integrate the horizon."""
 
 
 class Rejected(DomainError):
@@ -92,14 +94,18 @@ def possible(model: MatterPower, cosmology: Mapping[str, Any]) -> dict[str, Any]
     _check_values(c)
     if c["w0"] + c["wa"] > 0:
         raise Rejected(f"w0 + wa={c['w0'] + c['wa']:.6g} is positive", "w0 + wa")
-    # In a flat universe with w <= 0, matter outgrows even a negative dark energy.
-    if (c["omk"] or c["w0"] > 0) and c.keys() >= set(theory.NEEDED):
+    # Only positive curvature, or a negative dark energy, can halt the expansion.
+    may_bounce = c["omk"] < 0 or c.get("Omega_m", 0) + c["omk"] > 0.99
+    if may_bounce and c.keys() >= set(theory.NEEDED):
         with np.errstate(invalid="ignore"):
-            if np.isnan(Background(c, {}).hubble(_PAST)).any():
-                raise Rejected(
-                    f"there is no big bang with Omega_m={c['Omega_m']:.6g} and omk={c['omk']:.6g}",
-                    "no big bang",
-                )
+            horizon = trapezoid(_PAST / Background(c, {}).hubble(_PAST - 1), np.log(_PAST))
+        # CAMB also refuses a closed universe whose horizon lies past the antipode.
+        if not horizon * math.sqrt(max(-c["omk"], 0)) * c["h"] / theory.HUBBLE_DISTANCE <= 3.14:
+            raise Rejected(
+                f"with Omega_m={c['Omega_m']:.6g} and omk={c['omk']:.6g} there is no big bang, or "
+                "light has gone half way round the universe since",
+                "no big bang",
+            )
     return c
 
 
@@ -117,36 +123,35 @@ class CambBackground:
 
     def __init__(self, cosmology: Mapping[str, Any], settings: Mapping[str, Any]) -> None:
         self.cosmology, self._settings = _ASSUMED | dict(cosmology), settings
-        self._kept: dict[str, Any] = {}
 
+    @cached_property
     def camb_parameters(self) -> Any:
         """CAMB's `CAMBparams`. An angle among the settings may take the place of H0."""
-        if "parameters" not in self._kept:
-            c = self.cosmology
-            given = {n: c[n] for n in ("H0", "ombh2", "omch2", "mnu", "nnu", "omk", "wa") if n in c}
-            given |= {"w": c["w0"], "dark_energy_model": "ppf", "WantCls": False, **self._settings}
-            with camb_may_fail() as camb:
-                self._kept["parameters"] = camb.set_params(**given)
-        return self._kept["parameters"]
+        c = self.cosmology
+        given: dict[str, Any] = {
+            n: c[n] for n in ("H0", "ombh2", "omch2", "mnu", "nnu", "omk", "wa") if n in c
+        }
+        given |= {"w": c["w0"], "dark_energy_model": "ppf", "WantCls": False, **self._settings}
+        with camb_may_fail() as camb:
+            return camb.set_params(**given)
 
+    @cached_property
     def camb_results(self) -> Any:
         """CAMB's `CAMBdata`, with the thermal history and no perturbations."""
-        if "results" not in self._kept:
-            with camb_may_fail() as camb:
-                self._kept["results"] = camb.get_background(self.camb_parameters())
-        return self._kept["results"]
+        with camb_may_fail() as camb:
+            return camb.get_background(self.camb_parameters)
 
     def hubble(self, z: Array) -> Array:
         """H(z) / c in 1/Mpc."""
-        return self.camb_results().h_of_z(z)
+        return self.camb_results.h_of_z(z)
 
     def comoving_distance(self, z: Array) -> Array:
         """Along the line of sight, in Mpc."""
-        return self.camb_results().comoving_radial_distance(z)
+        return self.camb_results.comoving_radial_distance(z)
 
     def fraction(self, species: str, z: Array) -> Array:
         """The share of the critical density in "baryon", "cdm" or massive neutrinos, "nu"."""
-        return self.camb_results().get_Omega(species, z)
+        return self.camb_results.get_Omega(species, z)
 
     def transverse(self, distance: Array) -> Array:
         """The comoving size in Mpc of one radian, across a comoving distance."""
@@ -159,19 +164,16 @@ class CambBackground:
 
     def parameters(self, names: Collection[str]) -> dict[str, Any]:
         """Derived parameters, by CAMB's names. `chistar` is the distance to last scattering."""
-        known = self.cosmology | self._by_formula(set(names) - self.cosmology.keys())
-        return {name: known[name] if name in known else self._by_camb(name) for name in names}
+        c = self.cosmology
+        return {name: c[name] if name in c else self._derived(name) for name in names}
 
-    def _by_formula(self, names: Collection[str]) -> dict[str, Any]:
-        return {}
-
-    def _by_camb(self, name: str) -> Any:
+    def _derived(self, name: str) -> Any:
         if name in ("zrei", "Y_p", "DH"):
             with camb_may_fail():
-                return getattr(self.camb_parameters(), f"get_{name}")()
-        if hasattr(self.camb_parameters(), name):
-            return getattr(self.camb_parameters(), name)
-        results = self.camb_results()
+                return getattr(self.camb_parameters, f"get_{name}")()
+        if hasattr(self.camb_parameters, name):
+            return getattr(self.camb_parameters, name)
+        results = self.camb_results
         chistar = results.conformal_time(0) - results.tau_maxvis
         return dict(results.get_derived_params(), chistar=chistar, omega_de=results.omega_de)[name]
 
@@ -179,13 +181,30 @@ class CambBackground:
 class Background(CambBackground):
     """The expansion from formulae, which need no CAMB. The thermal history is still CAMB's."""
 
-    def __init__(self, cosmology: Mapping[str, Any], settings: Mapping[str, Any]) -> None:
-        super().__init__(cosmology, settings)
+    @cached_property
+    def _row(self) -> dict[str, Any]:
+        return theory.one_row({name: self.cosmology[name] for name in (*theory.NEEDED, *_ASSUMED)})
+
+    @cached_property
+    def _today(self) -> dict[str, Any]:
+        """Densities and numbers of neutrinos, by CAMB's names; and radiation's Omega h^2."""
         c = self.cosmology
-        self._row = theory.one_row({n: c[n] for n in (*theory.NEEDED, *_ASSUMED) if n in c})
-        self._massive = 0 if not c["mnu"] else 1 + 2 * has_three_masses(c["mnu"], c["mass_split"])
-        self._massless = max(c["nnu"] - self._massive * STANDARD["nnu"] / 3, 0.0)
-        self._radiation = theory.PHOTONS + theory.PER_NEUTRINO * self._massless
+        h2, omnuh2 = c["h"] ** 2, float(neutrino_density(c["mnu"], c["nnu"], c["mass_split"]))
+        massive = 0 if not c["mnu"] else 3 if has_three_masses(c["mnu"], c["mass_split"]) else 1
+        massless = max(c["nnu"] - massive * STANDARD["nnu"] / 3, 0.0)
+        radiation = theory.PHOTONS + theory.PER_NEUTRINO * massless
+        return {
+            "omnuh2": omnuh2,
+            "omegam": c["ommh2"] / h2,
+            "omegab": c["ombh2"] / h2,
+            "omegac": c["omch2"] / h2,
+            "omeganu": omnuh2 / h2,
+            "omega_de": 1 - c["omk"] - (c["ommh2"] + radiation) / h2,
+            "N_eff": c["nnu"],
+            "num_nu_massive": massive,
+            "num_nu_massless": massless,
+            "radiation": radiation,
+        }
 
     def hubble(self, z: Array) -> Array:
         return theory.hubble_rate(self._row, z)[0]
@@ -195,34 +214,17 @@ class Background(CambBackground):
 
     def fraction(self, species: str, z: Array) -> Array:
         c, x = self.cosmology, 1 + z
-        matter = theory.matter_and_radiation(self._row, x)[0] - self._radiation * x
+        matter = theory.matter_and_radiation(self._row, x)[0] - self._today["radiation"] * x
         neutrinos = (matter - c["ombh2"] - c["omch2"]) * (c["mnu"] > 0)
         density = {"baryon": c["ombh2"], "cdm": c["omch2"], "nu": neutrinos}[species]
         return density * x**3 / (self.hubble(z) * theory.HUBBLE_DISTANCE) ** 2
 
-    def _by_formula(self, names: Collection[str]) -> dict[str, Any]:
-        if not names:
-            return {}
-        c = self.cosmology
-        h2, omnuh2 = c["h"] ** 2, float(neutrino_density(c["mnu"], c["nnu"], c["mass_split"]))
-        found = {
-            "omnuh2": omnuh2,
-            "omegam": c["ommh2"] / h2,
-            "omegab": c["ombh2"] / h2,
-            "omegac": c["omch2"] / h2,
-            "omeganu": omnuh2 / h2,
-            "omega_de": 1 - c["omk"] - (c["ommh2"] + self._radiation) / h2,
-            "N_eff": c["nnu"],
-            "num_nu_massive": int(self._massive),
-            "num_nu_massless": self._massless,
-        }
-        if "age" in names:  # in gigayears; the integrand is smooth in the root of the scale factor
-            found["age"] = (
-                _GIGAYEARS_PER_MPC * _WEIGHTS @ (2 / _NODES / self.hubble(_NODES**-2 - 1))
-            )
-        if "chistar" in names and not has_camb():  # within 0.03% of CAMB's
-            found["chistar"] = self.comoving_distance(self._last_scattering())[0]
-        return found
+    def _derived(self, name: str) -> Any:
+        if name == "age":  # in gigayears; the integrand is smooth in the root of the scale factor
+            return _GIGAYEARS_PER_MPC * _WEIGHTS @ (2 / _NODES / self.hubble(_NODES**-2 - 1))
+        if name == "chistar" and not has_camb():  # within 0.03% of CAMB's
+            return self.comoving_distance(self._last_scattering())[0]
+        return self._today[name] if name in self._today else super()._derived(name)
 
     def _last_scattering(self) -> Array:
         """Its redshift, by the fit of Hu and Sugiyama 1996, ApJ 471, 542."""

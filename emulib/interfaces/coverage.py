@@ -80,7 +80,7 @@ class Coverage:
         try:
             universe = self._emulated_or_computed(point, needs)
             if point.needs_camb:  # so that it fails here, and not inside a likelihood
-                universe.background.camb_results()
+                universe.background.hubble(np.zeros(1))
         except Rejected as error:
             self.rejected[error.name or "which CAMB fails"] += 1
             raise

@@ -74,7 +74,7 @@ class Needs:
 
 def matter_power(model: MatterPower | PathLike) -> MatterPower:
     """The model itself, or the one that `emulib.load` finds. A shipped one is read only once."""
-    read = _shipped if isinstance(model, str) and is_shipped(model.split("@")[0]) else load
+    read: Any = _shipped if isinstance(model, str) and is_shipped(model.split("@")[0]) else load
     found = read(model) if isinstance(model, str | os.PathLike) else model
     if not isinstance(found, MatterPower):
         raise UnsupportedError(

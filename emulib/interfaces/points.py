@@ -174,7 +174,7 @@ def _hubble_constant(
     if not {"ombh2", "omch2"} <= spelled.keys():
         raise ParameterError("cosmomc_theta gives H0 only beside ombh2 and omch2")
     if needs_camb or "thetastar" in settings:
-        return background.CambBackground(spelled | {"H0": None}, settings).camb_parameters().H0
+        return background.CambBackground(spelled | {"H0": None}, settings).camb_parameters.H0
     return background.hubble_constant(spelled, settings)
 
 

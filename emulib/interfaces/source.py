@@ -24,13 +24,14 @@ from emulib.interfaces.background import Rejected, camb_may_fail
 from emulib.interfaces.grids import Needs
 from emulib.interfaces.physics import PERTURBATIONS, matches
 from emulib.numerics.arrays import Array
+from emulib.numerics.memo import Memo
 from emulib.numerics.namespace import xp
 from emulib.numerics.splines import Spline
 from emulib.parts.lookup import lookup
 
 _KMAX_RANGE = (1.0, 100.0)
 """In 1/Mpc: from what sigma8 needs, to what gives HMcode to 0.1%."""
-_transfers: dict[tuple[Any, ...], Any] = {}
+_transfers = Memo()
 """Those of the last two points: a sampler that refuses a step goes back to the one before."""
 
 
@@ -89,9 +90,7 @@ def run_camb(model: MatterPower, cosmology: Mapping[str, Any], needs: Needs) -> 
         # They are taken out while in use, so that no two threads share them.
         transfers = _transfers.pop(key, None) or simulator.transfer_functions(checked)
         found = simulator.from_transfers(transfers, checked, names)
-    _transfers[key] = transfers
-    for old in list(_transfers)[:-2]:
-        _transfers.pop(old, None)
+    _transfers.keep(key, transfers, most=2)
     for name, values in found.items():
         if not np.all((values > 0) & (values < np.inf)):
             raise Rejected(f"CAMB failed: its {name} is not positive and finite")

@@ -27,10 +27,14 @@ def _settings(value: Any) -> str:
         return " ".join(repr(value).split())
     settings = [
         f"{field.name}={show(getattr(value, field.name))}"
-        for field in attrs.fields(type(value))
+        for field in attrs.fields(value.__class__)  # type: ignore[arg-type]
         if field.init and (show := _settings if field.repr is True else field.repr)
     ]
     return f"{type(value).__name__}({', '.join(settings)})"
+
+
+def _as_text(model: Any) -> str:
+    return model if isinstance(model, str) else _settings(model)
 
 
 @attrs.frozen
@@ -69,7 +73,7 @@ class Card(Part):
     """
 
     name = "card"
-    emulator: str = attrs.field(converter=lambda x: x if isinstance(x, str) else _settings(x))
+    emulator: str = attrs.field(converter=_as_text)
     space: ParameterSpace
     outputs: tuple[Output, ...]
     runs: int

@@ -31,7 +31,7 @@ def test_it_keeps_the_contract_and_is_near_hmcode(code):
 @each
 def test_what_the_package_would_ignore_or_extrapolate_is_refused(code):
     for axes in ({"z": [0, 3.5]}, {"k": [1, 200]}):
-        with pytest.raises(emulib.SettingError, match="has k from"):
+        with pytest.raises(emulib.SettingError, match=r"k runs from|is above"):
             code(code.BOX, **axes)
     single = emulib.ParameterSpace(code.BOX.ranges, fixed={"mass_split": "single"})
     with pytest.raises(emulib.SettingError, match="takes only mass_split"):

@@ -75,11 +75,7 @@ class CAMB(SpectrumSimulator):
     kmax: float = attrs.field(default=100.0, converter=float)
 
     def __attrs_post_init__(self) -> None:
-        if self.nonlinear not in (*RECIPES, "all"):
-            raise SettingError(
-                "nonlinear must be hmcode2016, all, hmcode, halofit or none, not "
-                f"{self.nonlinear!r}"
-            )
+        self.check_among("nonlinear", ["all", *RECIPES])
         super().__attrs_post_init__()
         self.check_kmax(self.kmax)
         if len(self._redshifts) > _MOST_REDSHIFTS:
@@ -173,6 +169,7 @@ class CAMB(SpectrumSimulator):
         from scipy.interpolate import CubicSpline
 
         rows = np.searchsorted(self._redshifts, self.z)
+        computed: list[str] = []
 
         def set_amplitude(amplitude: float) -> None:
             results.Params.InitPower.set_params(As=amplitude, ns=c["ns"], nrun=c["nrun"])
@@ -193,7 +190,9 @@ class CAMB(SpectrumSimulator):
             baryons = {f"HMCode_{p}": c[p] for p in self.feedback(name) if p in c}
             version = RECIPES[self._recipes[name]].version if name in self._recipes else _FEEDBACK
             results.Params.NonLinearModel.set_params(version, **baryons)
-            results.calc_power_spectra()  # or CAMB would answer from the previous recipe
+            if computed:  # CAMB would answer from the previous recipe
+                results.calc_power_spectra()
+            computed.append(name)
             power = spectrum("delta_tot", nonlinear=True)
             overflowed = np.isnan(power) & (self.z[:, None] > _LAST_Z_OF_FEEDBACK)
             if version == _FEEDBACK and overflowed.any():

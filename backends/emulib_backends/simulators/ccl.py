@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from emulib import Constraint, DomainError, ParameterSpace, SettingError, SimulationError
-from emulib.cosmology.parameters import convert
+from emulib.cosmology.parameters import STANDARD, convert
 from emulib.cosmology.power.simulator import RECIPES, SpectrumSimulator
 from emulib.parts.lookup import optional_import
 from emulib_backends.simulators.camb import accuracy_target
@@ -20,40 +20,47 @@ from emulib_backends.simulators.camb import accuracy_target
 class _Model(NamedTuple):
     ccl_name: str
     title: str
-    citation: str = ""
+    citation: str
+    ignores: tuple[str, ...] = ("nrun",)
     # Where CCL's table ends. Past it, CCL extrapolates without a word.
     k_range: tuple[float, float] = (1e-4, 50)
     z_max: float = 9
 
 
+_fit = functools.partial(_Model, ignores=("nrun", "mnu", "nnu"))
+_mira_titan = functools.partial(_Model, ignores=("nrun", "nnu"), k_range=(1e-3, 5), z_max=2.02)
 _EISENSTEIN_HU = "Eisenstein and Hu 1998, ApJ 496, 605"
 _LINEAR = {
     "camb": _Model(
-        "boltzmann_camb", "CAMB", "Lewis, Challinor and Lasenby 2000, ApJ 538, 473", (1e-4, 10)
+        "boltzmann_camb",
+        "CAMB",
+        "Lewis, Challinor and Lasenby 2000, ApJ 538, 473",
+        k_range=(1e-4, 10),
     ),
     "class": _Model(
-        "boltzmann_class", "CLASS", "Blas, Lesgourgues and Tram 2011, JCAP 07, 034", (1e-4, 45)
+        "boltzmann_class",
+        "CLASS",
+        "Blas, Lesgourgues and Tram 2011, JCAP 07, 034",
+        k_range=(1e-4, 45),
     ),
-    "eisenstein_hu": _Model("eisenstein_hu", "Eisenstein and Hu's fit", _EISENSTEIN_HU),
-    "eisenstein_hu_nowiggles": _Model(
+    "eisenstein_hu": _fit("eisenstein_hu", "Eisenstein and Hu's fit", _EISENSTEIN_HU),
+    "eisenstein_hu_nowiggles": _fit(
         "eisenstein_hu_nowiggles", "Eisenstein and Hu's smooth fit", _EISENSTEIN_HU
     ),
-    "bbks": _Model("bbks", "the BBKS fit", "Bardeen, Bond, Kaiser and Szalay 1986, ApJ 304, 15"),
+    "bbks": _fit("bbks", "the BBKS fit", "Bardeen, Bond, Kaiser and Szalay 1986, ApJ 304, 15"),
 }
 _BOLTZMANN_PACKAGES = {"camb": "camb", "class": "classy"}
 _EMULATORS = {
-    "mira_titan_iv": _Model(
-        "CosmicemuMTIVPk", "Mira-Titan IV", "Moran et al. 2022, arXiv:2207.12345", (1e-3, 5), 2.02
+    "mira_titan_iv": _mira_titan(
+        "CosmicemuMTIVPk", "Mira-Titan IV", "Moran et al. 2022, arXiv:2207.12345"
     ),
-    "mira_titan_ii": _Model(
-        "CosmicemuMTIIPk",
-        "Mira-Titan II",
-        "Lawrence et al. 2017, arXiv:1705.03388",
-        (1e-3, 5),
-        2.02,
+    "mira_titan_ii": _mira_titan(
+        "CosmicemuMTIIPk", "Mira-Titan II", "Lawrence et al. 2017, arXiv:1705.03388"
     ),
 }
-_NONLINEAR = {"halofit": _Model("halofit", *RECIPES["halofit"][1:])} | _EMULATORS
+_NONLINEAR = {
+    "halofit": _Model("halofit", RECIPES["halofit"].title, RECIPES["halofit"].citation)
+} | _EMULATORS
 
 # The emulators bound (-w0 - wa)^(1/4) by 0.3 and 1.29, and Omega_nu h^2 by 0.01.
 _EARLY_W = Constraint({"w0": 1, "wa": 1}, -(1.29**4), -(0.3**4))
@@ -109,26 +116,19 @@ class CCL(SpectrumSimulator):
     )
 
     def __attrs_post_init__(self) -> None:
-        for setting, models in (("linear", _LINEAR), ("nonlinear", _NONLINEAR)):
-            value = getattr(self, setting)
-            if value not in (*models, "none"):
-                raise SettingError(f"{setting} must be {', '.join(models)} or none, not {value!r}")
+        self.check_among("linear", [*_LINEAR, "none"])
+        self.check_among("nonlinear", [*_NONLINEAR, "none"])
         if self.linear == "none" and self.nonlinear not in _EMULATORS:
             raise SettingError(
                 f"nonlinear={self.nonlinear!r} needs a linear model: {', '.join(_LINEAR)}"
             )
         super().__attrs_post_init__()
-        self.check_standard(["nrun"], "CCL")
-        for key, model in self._models.items():
-            self.check_k(*model.k_range)
-            if self.z.max() > model.z_max:
-                raise SettingError(
-                    f"z={self.z.max():g} is above {model.z_max:g}, where CCL's {model.title} ends"
-                )
-            if key in _BOLTZMANN_PACKAGES or key == "halofit":
-                continue
-            self.check_standard(["nnu"] if key in _EMULATORS else ["mnu", "nnu"], model.title)
-            if self.amplitude:
+        for model in self._models.values():
+            self.check_grid(*model.k_range, model.z_max)
+            self.check_held(
+                {name: STANDARD[name] for name in model.ignores}, f"With {model.title}, CCL"
+            )
+            if "nnu" in model.ignores and self.amplitude:  # those are fits, in terms of sigma8
                 raise SettingError(
                     f"{model.title} needs the amplitude as sigma8 or S8, not as As or logA"
                 )
@@ -137,11 +137,9 @@ class CCL(SpectrumSimulator):
 
     @property
     def _models(self) -> dict[str, _Model]:
-        return {
-            key: (_LINEAR | _NONLINEAR)[key]
-            for key in (self.nonlinear, self.linear)
-            if key != "none"
-        }
+        """By the output's name."""
+        chosen = {"power": _NONLINEAR.get(self.nonlinear), "power_linear": _LINEAR.get(self.linear)}
+        return {name: model for name, model in chosen.items() if model}
 
     @property
     def amplitude(self) -> str | None:
@@ -149,11 +147,7 @@ class CCL(SpectrumSimulator):
         return "sigma8" if super().amplitude == "sigma8" else None
 
     def spectra(self) -> Sequence[str]:
-        return [
-            name
-            for name, key in (("power", self.nonlinear), ("power_linear", self.linear))
-            if key != "none"
-        ]
+        return list(self._models)
 
     def provenance(self) -> dict[str, str]:
         optional_import("pyccl", "ccl")
@@ -182,15 +176,14 @@ class CCL(SpectrumSimulator):
             raise SimulationError(f"CCL failed: {error}") from error
 
     def _spectra(self, universe: Any) -> dict[str, Any]:
-        scale_factors = 1 / (1 + self.z)
-        found = {}
-        if self.nonlinear != "none":
-            found["power"] = [universe.nonlin_matter_power(self.k, a) for a in scale_factors]
-        if self.linear != "none":
-            found["power_linear"] = [universe.linear_matter_power(self.k, a) for a in scale_factors]
-        if self.amplitude:
-            found["sigma8"] = universe.sigma8()
-        return found
+        methods = {
+            "power": universe.nonlin_matter_power,
+            "power_linear": universe.linear_matter_power,
+        }
+        found = {
+            name: [methods[name](self.k, 1 / (1 + z)) for z in self.z] for name in self._models
+        }
+        return found | ({"sigma8": universe.sigma8()} if self.amplitude else {})
 
     def _universe(self, ccl: Any, c: Mapping[str, float]) -> Any:
         h2 = c["h"] ** 2

@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from emulib import SettingError, SimulationError
+from emulib import SimulationError
 from emulib.cosmology.parameters import STANDARD
 from emulib.cosmology.power.simulator import RECIPES, SpectrumSimulator
 from emulib.data.arguments import flag
@@ -47,8 +47,7 @@ class CLASS(SpectrumSimulator):
     fluid_neutrinos: bool = False
 
     def __attrs_post_init__(self) -> None:
-        if self.nonlinear not in _MODELS:
-            raise SettingError(f"nonlinear must be hmcode, halofit or none, not {self.nonlinear!r}")
+        self.check_among("nonlinear", _MODELS)
         flag("fluid_neutrinos", self.fluid_neutrinos)
         super().__attrs_post_init__()
         self.check_kmax(self.kmax)

@@ -30,18 +30,10 @@ class OutsideEmulator(SpectrumSimulator):
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
-        stated = {"omk": 0.0, "mass_split": "equal"} | self.space.fixed | self.space.ranges
-        for name, held in self.BOX.fixed.items():
-            if stated[name] != held:
-                raise SettingError(f"{self.name} takes only {name}={held!r}; fix it at that")
-        if not stated.keys() & self.AMPLITUDES:
+        self.check_held(self.BOX.fixed, self.name)
+        self.check_grid(*self.K_RANGE, self.LAST_Z)
+        if not any(name in self.space for name in self.AMPLITUDES):
             raise SettingError(f"{self.name} needs the amplitude as {' or '.join(self.AMPLITUDES)}")
-        low, high = self.K_RANGE
-        if self.k.min() < low or self.k.max() > high or self.z.max() > self.LAST_Z * (1 + 1e-9):
-            raise SettingError(
-                f"k runs from {self.k.min():g} to {self.k.max():g} and z to {self.z.max():g}, and "
-                f"{self.name} has k from {low:g} to {high:g} h/Mpc and z to {self.LAST_Z:g}"
-            )
 
     @property
     def amplitude(self) -> None:

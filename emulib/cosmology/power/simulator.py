@@ -2,7 +2,7 @@
 
 import json
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import attrs
@@ -48,11 +48,11 @@ class Recipe(NamedTuple):
 
 
 RECIPES = {
+    "hmcode2016": Recipe("mead2016", "HMcode-2016", "Mead et al. 2016, MNRAS 459, 1468"),
     "hmcode": Recipe(
         "mead2020", "HMcode-2020", "Mead, Brieden, Troester and Heymans 2021, MNRAS 502, 1401"
     ),
     "halofit": Recipe("takahashi", "Halofit (Takahashi)", "Takahashi et al. 2012, ApJ 761, 152"),
-    "hmcode2016": Recipe("mead2016", "HMcode-2016", "Mead et al. 2016, MNRAS 459, 1468"),
     "none": Recipe("none", "linear theory", ""),
 }
 """By the simulators' setting `nonlinear`."""
@@ -63,7 +63,7 @@ _VOLUMES = {"1/Mpc": "Mpc^3", "h/Mpc": "(Mpc/h)^3"}
 _SAME = attrs.cmp_using(np.array_equal)
 
 
-def _wavenumbers(k: Any, simulator: "SpectrumSimulator") -> Array:
+def _wavenumbers(k: Any, simulator: Any) -> Array:
     return as_grid(in_units("k", k, simulator.k_units))
 
 
@@ -116,11 +116,7 @@ class SpectrumSimulator(Simulator):
                 raise SettingError(
                     f"{self.name} has no feedback with these settings; take {name} out"
                 )
-        for name, usual in _BEYOND_THE_USUAL.items():
-            if name in self.space and not self.general and self.space.fixed.get(name) != usual:
-                raise SettingError(
-                    f"{self.name} takes only {name}={usual!r}; use the simulator camb"
-                )
+        self.check_held({} if self.general else _BEYOND_THE_USUAL, self.name)
         splits = set(self.space.options("mass_split"))
         if "mass_split" in self.space and not (splits and splits <= set(MASS_SPLITS)):
             raise SettingError(f"mass_split must be among {', '.join(MASS_SPLITS)}")
@@ -186,13 +182,20 @@ class SpectrumSimulator(Simulator):
         papers = "\n".join(filter(None, citations))
         return {"source": source, "citations": papers, "physics": json.dumps(physics)}
 
-    def check_standard(self, names: Sequence[str], model: str) -> None:
-        """Refuse other than standard values for parameters that `model` would ignore."""
-        for name in names:
-            if self.space.fixed.get(name) != STANDARD[name]:
-                raise SettingError(
-                    f"{model} would ignore {name}; leave it out, or fix it at {STANDARD[name]:g}"
-                )
+    def check_held(self, held: Mapping[str, Any], model: str) -> None:
+        """Refuse a space with other than these values, for parameters that `model` would ignore."""
+        stated = {**_BEYOND_THE_USUAL, **self.space.fixed, **self.space.ranges}
+        for name in (name for name in held if stated[name] != held[name]):
+            raise SettingError(
+                f"{model} would ignore {name}, and takes only {name}={held[name]!r}; fix it at "
+                "that, or use the simulator camb"
+            )
+
+    def check_among(self, setting: str, known: Collection[str]) -> None:
+        """Refuse a setting that is none of the `known` words."""
+        (*others, last), value = known, getattr(self, setting)
+        if value not in known:
+            raise SettingError(f"{setting} must be {', '.join(others)} or {last}, not {value!r}")
 
     def check_kmax(self, kmax: float) -> None:
         """Refuse a linear calculation that ends too soon for sigma8's integral, or for `k`."""
@@ -200,12 +203,14 @@ class SpectrumSimulator(Simulator):
             raise SettingError(
                 f"kmax must be at least 1/Mpc, for sigma8 to be right, and finite, not {kmax:g}"
             )
-        self.check_k(1e-4, kmax)
+        self.check_grid(1e-4, kmax)
 
-    def check_k(self, low: float, high: float) -> None:
-        """Refuse wavenumbers that the code would answer by extrapolating."""
+    def check_grid(self, low: float, high: float, last_z: float = np.inf) -> None:
+        """Refuse wavenumbers and redshifts that the code would answer by extrapolating."""
         if self.k.min() < low * (1 - 1e-9) or self.k.max() > high * (1 + 1e-9):
             raise SettingError(
                 f"k runs from {self.k.min():g} to {self.k.max():g}, and {self.name} computes "
-                f"{low:g} to {high:g} /Mpc with these settings"
+                f"{low:g} to {high:g} {self.k_units.removeprefix('1')} with these settings"
             )
+        if self.z.max() > last_z * (1 + 1e-9):
+            raise SettingError(f"z={self.z.max():g} is above {last_z:g}, where {self.name} ends")

@@ -17,6 +17,7 @@ from emulib.interfaces.background import LIGHT
 from emulib.interfaces.cobaya.requests import checked_redshifts
 from emulib.interfaces.cobaya.settings import Settings
 from emulib.numerics.arrays import Array
+from emulib.numerics.memo import cached_property
 
 _LOWEST_K = 1e-5
 """In 1/Mpc, where the tails start with the option `extrapolate`."""
@@ -47,15 +48,11 @@ def _once_a_point(getter: Callable[..., Any]) -> Callable[..., Any]:
 class Products(Theory):
     """The getters. A subclass gathers the requests, and puts a `universe` in each state."""
 
-    _found: Settings | None = None
-
-    @property
+    @cached_property
     def _settings(self) -> Settings:
         """They depend on the other theories, which don't yet exist in `initialize`."""
-        if self._found is None:
-            with self._aborting():
-                self._found = Settings(self)
-        return self._found
+        with self._aborting():
+            return Settings(self)
 
     @contextlib.contextmanager
     def _aborting(self, advice: str = "") -> Iterator[None]:

@@ -10,7 +10,7 @@ from cobaya.theories.camb import CAMB
 from cobaya.theories.cosmo import BoltzmannBase
 from cobaya.theory import Theory
 
-from emulib.cosmology.parameters import own_names, spellings
+from emulib.cosmology.parameters import NAMES, own_names, spellings
 from emulib.errors import SettingError, UnsupportedError
 from emulib.interfaces import background, grids, physics, recipes
 from emulib.interfaces.cobaya.requests import Requests
@@ -138,6 +138,8 @@ class Settings:
         check_spellings([name for name in foreign if name not in self.ignored], table)
         for name in (name for name in foreign if name in table and name not in inputs):
             raise SettingError(f"{name} would not reach the model; remove the option input_params")
+        for name in self.constants.keys() & NAMES - table.keys():
+            raise SettingError(f"CAMB has no setting {name}; in extra_args, use CAMB's own names")
         for other in self.others:
             if isinstance(other, BoltzmannBase) and not isinstance(other, CAMB):
                 raise UnsupportedError(

@@ -171,7 +171,7 @@ class MatterPowerTheory(Products):
         return self.current_state["parameters"][RENAMES.get(p, p)]
 
     def close(self, *args: Any) -> None:
-        if self._found is not None:
-            coverage = self._found.coverage
+        if "_settings" in vars(self):
+            coverage = self._settings.coverage
             is_notable = coverage.computed or coverage.rejected
             (self.log.warning if is_notable else self.log.info)("%s", coverage)
