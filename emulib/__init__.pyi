@@ -32,6 +32,7 @@ from .errors import (
 from .generation.recipe import Recipe
 from .generation.runner import generate
 from .learner import Learner
+from .numerics.foreign import formula
 from .parts.lookup import lookup
 from .planning.classifier import Classifier
 from .planning.failures import failure_region
@@ -106,6 +107,7 @@ __all__ = [
     "cross_validate",
     "distil",
     "failure_region",
+    "formula",
     "generate",
     "importing",
     "learning_curve",

@@ -61,10 +61,29 @@ def require_learning(
         for left, slip in cures:  # of those that do about as well, the first is the plainest
             is_blamed = left < _CURED * error and left <= 1.5 * least + 1e-6 * error
             require(not is_blamed, f"{what} must match the data, and {slip}")
+    if error > 1e3 * rounding:
+        _require_aligned(what, scale(found), targets, dims)
     require(
         error <= most * spread,
         f"{what} must match the data, and its error is {error / spread:.3g} times their spread",
     )
+
+
+def _require_aligned(what: str, found: Array, truth: Array, dims: Sequence[str]) -> None:
+    """The predictions are not those of the next node. On a fine axis, that error is small."""
+    for axis, dim in enumerate(dims, 1):
+        a, b = np.moveaxis(found, axis, 0), np.moveaxis(truth, axis, 0)
+        for here, there in (
+            itertools.permutations([slice(1, None), slice(-1)]) if len(a) > 2 else ()
+        ):
+            known = ~np.isnan(b[here] + b[there])
+            moved, unmoved = (
+                np.linalg.norm((a[here] - b[nodes])[known]) for nodes in (there, here)
+            )
+            require(
+                moved >= _CURED * unmoved,
+                f"{what} must match the data, and is shifted by one node along {dim}",
+            )
 
 
 def _rearranged(

@@ -1,6 +1,7 @@
 """What the checks assert. Each takes the `contract`: the sentence that names the property."""
 
 import pickle
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -12,6 +13,7 @@ from emulib.data.ranges import Choice, Integer
 from emulib.data.space import ParameterSpace
 from emulib.errors import DomainError
 from emulib.numerics.arrays import Array
+from emulib.numerics.programs import Program
 
 
 def require(condition: Any, contract: str) -> None:
@@ -25,6 +27,34 @@ def require_close(found: Array, expected: Array, contract: str, tolerance: float
     require(np.shape(found) == np.shape(expected), contract)
     margin = tolerance * np.abs(expected).max()
     assert_allclose(found, expected, rtol=tolerance, atol=margin, err_msg=contract)
+
+
+def require_least_at_runs(what: str, at_runs: Array, elsewhere: Array) -> None:
+    """An uncertainty, with a row for each point, is not nearly always larger at a run."""
+    larger = np.mean(at_runs[:, None] > elsewhere * (1 + 1e-6), axis=(0, 1))
+    require(
+        (larger < 0.9).all(),
+        f"{what} must not be largest at the runs, where most is known; is it inverted?",
+    )
+
+
+def require_compiled_alike(
+    what: str, formula: Callable[..., Any], *arrays: Array, warn: bool = True
+) -> None:
+    """The kernels give NumPy's numbers for a formula. One that they can't run only warns."""
+    try:
+        program = Program(formula, *arrays)
+    except Exception as error:
+        if warn:
+            warnings.warn(f"{what} can't be compiled, so it runs in NumPy: {error}", stacklevel=4)
+        return
+    try:
+        program(*arrays)
+    except ArithmeticError:
+        raise AssertionError(
+            f"{what} is a formula, so it must be pure, and give the same numbers compiled as in "
+            "NumPy"
+        ) from None
 
 
 def require_refusal(call: Callable[..., Any], point: Mapping[str, Any], **change: Any) -> None:

@@ -13,6 +13,7 @@ from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.numerics.arrays import Array
+from emulib.numerics.foreign import is_formula
 from emulib.parts.part import fresh
 from emulib.storage.datasets import Data, as_table
 from emulib.storage.registry import load
@@ -21,7 +22,9 @@ from emulib.testing.assertions import (
     by_name,
     require,
     require_close,
+    require_compiled_alike,
     require_domain,
+    require_least_at_runs,
     require_refusal,
     sent,
 )
@@ -37,8 +40,9 @@ def check_emulator(emulator: Emulator, data: Data | None = None, *, learns: bool
 
     A batch must equal its single calls within 1e-8, in any order along an axis. Bad input must be
     refused, and saving and pickling must change no number. The predictions must depend on the
-    parameters and beat a constant, and no simple slip, such as a mirrored axis, a missing exp or a
-    wrong factor, may explain their error.
+    parameters and beat a constant, and no simple slip, such as a mirrored or shifted axis, a
+    missing exp or a wrong factor, may explain their error. An `emulib.formula` must give the same
+    numbers compiled as in NumPy, and a warning says why if it can't be compiled.
 
     Parameters
     ----------
@@ -46,7 +50,8 @@ def check_emulator(emulator: Emulator, data: Data | None = None, *, learns: bool
         What to check; a copy of it is fitted.
     data : xarray.Dataset or path, optional
         By default, smooth outputs with no axis, one (`t`) and two (`t`, `r`). With those, it is
-        also tried at new points and between the nodes.
+        also tried at new points and between the nodes, and its `spread` must not be largest at the
+        runs.
     learns : bool
         False for a baseline that is not meant to follow the data. Only consistency is checked.
 
@@ -73,11 +78,17 @@ def check_emulator(emulator: Emulator, data: Data | None = None, *, learns: bool
     points = points[model.space.contains(points)][:4]
     axes = {name: _some_values(axis) for name, axis in shared_axes(model.outputs).items()}
     _check_batch(model, points, axes)
+    for output in model.outputs:
+        _check_compiled(model, output, points, axes)
     if learns:
         _check_learning(model, runs, "", most=1.0 if data is not None else 0.7)
     if learns and data is None:
         between = _example(1, (_T[1:] + _T[:-1]) / 2, np.sqrt(_R[1:] * _R[:-1]))
         _check_learning(model, between, ", at new points and between the nodes,", most=0.7)
+        for output in model.outputs:
+            spreads: Any = [model.spread(output, own.points) for own in (table, between)]
+            if spreads[0] is not None:
+                require_least_at_runs(f"the spread, or std, of {output.name}", *spreads)
 
     one = by_name(model.space, points[0])
     require_domain(model.predict, model.space, one)
@@ -129,6 +140,14 @@ def _check_batch(model: Emulator, points: Array, axes: dict[str, Array]) -> None
             found.isel(dict.fromkeys(output.dims, shuffle)).values,
             "a batch must equal its single calls, in any order of an axis",
         )
+
+
+def _check_compiled(model: Emulator, output: Output, points: Array, axes: dict[str, Array]) -> None:
+    def target(points: Array) -> Array:
+        return model.target_at(output, points, {name: axes[name] for name in output.dims})
+
+    what = f"the function of {output.name}"
+    require_compiled_alike(what, target, points, warn=is_formula(model.function))
 
 
 def _check_learning(model: Emulator, runs: Table, where: str, most: float) -> None:

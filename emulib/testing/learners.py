@@ -10,11 +10,18 @@ import numpy as np
 
 from emulib.learner import Learner
 from emulib.numerics.arrays import Array, ArrayFunction
+from emulib.numerics.foreign import is_formula
 from emulib.parts.description import describe
 from emulib.parts.part import fresh
 from emulib.planning.classifier import Classifier
 from emulib.testing.accuracy import require_learning
-from emulib.testing.assertions import require, require_close, sent
+from emulib.testing.assertions import (
+    require,
+    require_close,
+    require_compiled_alike,
+    require_least_at_runs,
+    sent,
+)
 
 _SLOPES = np.array([[1.0, -0.4, 0.2], [-0.5, 0.1, -1.0], [0.2, 0.9, 0.6]])
 
@@ -23,8 +30,9 @@ def check_learner(learner: Learner | Classifier) -> None:
     """Check that a learner learns a nearly linear function, and that its answers are consistent.
 
     It must keep to the shapes, leave its arguments and settings alone, start afresh at each fit,
-    and survive saving and pickling. A batch must equal its rows within 1e-8, and `gradient` must
-    agree with `predict`.
+    and survive saving and pickling. A batch must equal its rows within 1e-8, `gradient` must
+    agree with `predict`, and `std` must not be largest at the examples. An `emulib.formula` must
+    give the same numbers compiled as in NumPy, and a warning says why if it can't be compiled.
 
     Parameters
     ----------
@@ -42,30 +50,31 @@ def check_learner(learner: Learner | Classifier) -> None:
     x, new = rng.uniform(-1.7, 1.7, (120, 3)), rng.uniform(-1.2, 1.2, (30, 3))
     for width in (1, 3):
         y, truth = (rows @ _SLOPES[:, :width] + 0.1 * np.sin(rows[:, :1]) for rows in (x, new))
-        model = _fitted(learner, x, y, new)
-        _check_batch(model.predict, new)
+        model = _fitted(learner, "fit and predict", truth.shape, x, y, new)
         require_learning("the prediction", model.predict, new, truth, ["its columns"], 0.7)
         errors = np.std(model.predict(new) - truth, axis=0)
         require((errors < 0.7 * np.std(truth, axis=0)).all(), "it must learn every column of y")
-        _check_std(model, new, truth.shape)
+        _check_std(model, x, new, truth.shape)
         if model.smooth:
             _check_gradient(model, new)
+    for method in (model.predict, model.std):
+        if is_formula(method) and method(new) is not None:
+            require_compiled_alike(f"{type(model).__name__}.{method.__name__}", method, new)
     _check_copies(model, "predict", new)
     refitted = model.fit(x, -y).predict(new)
     require_close(refitted, fresh(learner).fit(x, -y).predict(new), "fit must start afresh", 1e-5)
 
 
-def _fitted(learner: Learner, x: Array, y: Array, new: Array) -> Learner:
-    model, settings = fresh(learner), describe(learner)
-    given = copy.deepcopy((x, y, new))
+def _fitted(part: Any, methods: str, shape: tuple[int, ...], *arrays: Array) -> Any:
+    """A copy that is fitted to x and y, and tried at new rows, by the user's two `methods`."""
+    model, settings, given = fresh(part), describe(part), copy.deepcopy(arrays)
+    predict = model.log_odds if isinstance(part, Classifier) else model.predict
     require(model.fit(*given[:2]) is model, "fit must return the learner")
-    shape = np.shape(model.predict(given[2]))
-    require(shape == (len(new), y.shape[1]), f"predict must return (rows, outputs), not {shape}")
-    require(
-        all(map(np.array_equal, given, (x, y, new))),
-        "fit and predict must not change their arguments",
-    )
-    require(describe(model) == settings, "fit must not change the settings")
+    found, wanted = np.shape(predict(given[2])), "(rows, outputs)" if shape[1:] else "(rows,)"
+    require(found == shape, f"{methods.split()[-1]} must return {wanted}, not {found}")
+    require(all(map(np.array_equal, given, arrays)), f"{methods} must not change their arguments")
+    require(describe(model) == settings, f"{methods.split()[0]} must not change the settings")
+    _check_batch(predict, arrays[2])
     return model
 
 
@@ -76,13 +85,15 @@ def _check_batch(function: ArrayFunction, new: Array) -> None:
     require_close(np.concatenate(rows), batch[:5], "a batch must equal its rows")
 
 
-def _check_std(model: Learner, new: Array, shape: tuple[int, ...]) -> None:
+def _check_std(model: Learner, x: Array, new: Array, shape: tuple[int, ...]) -> None:
     std = model.std(new)
     if std is not None:
         require(
             std.shape == shape and np.isfinite(std).all() and (std >= 0).all(),
             "std must be shaped like predict, finite, and not negative",
         )
+        for elsewhere in (new, 6 * new / np.linalg.norm(new, axis=1, keepdims=True)):
+            require_least_at_runs("std", *(np.asarray(model.std(at)) for at in (x, elsewhere)))
 
 
 def _check_gradient(model: Learner, new: Array) -> None:
@@ -125,16 +136,7 @@ def check_classifier(classifier: Classifier) -> None:
     y = x @ [2, -1] > rng.logistic(size=len(x))
     truth = new @ [2, -1] > 0
 
-    model, settings = fresh(classifier), describe(classifier)
-    given = copy.deepcopy((x, y, new))
-    shape = np.shape(model.fit(*given[:2]).log_odds(given[2]))
-    require(shape == truth.shape, f"score must return (rows,), not {shape}")
-    require(
-        all(map(np.array_equal, given, (x, y, new))),
-        "learn and score must not change their arguments",
-    )
-    require(describe(model) == settings, "learn must not change the settings")
-    _check_batch(model.log_odds, new)
+    model = _fitted(classifier, "learn and score", truth.shape, x, y, new)
 
     def fitted(weights: Array | None = None, cost: float = 1.0) -> Classifier:
         costs: dict[str, Any] = {"false_positive_cost": cost, "false_negative_cost": 1.0}

@@ -21,6 +21,7 @@ def check_simulator(simulator: Simulator, point: dict[str, Any] | None = None) -
 
     Cheap draws must equal full runs, an output must not depend on what it `ignores`, and bad input
     must be refused. Whether the numbers are right, only a comparison with another code can tell.
+    A `run` that names `rng` gets the same stream each time, so it must repeat too.
     It costs three runs, two more with cheap parameters, and one for each kind of `ignores`.
 
     Parameters
@@ -52,7 +53,10 @@ def check_simulator(simulator: Simulator, point: dict[str, Any] | None = None) -
             "the outputs must depend on the parameters, and are constant",
         )
     # A simulator that keeps something from one run to the next shows it now.
-    _require_same(outputs, simulator.compute(here), first, "a point must always give one result")
+    contract = (
+        "a point must always give one result; if it is random, draw from run's argument `rng`"
+    )
+    _require_same(outputs, simulator.compute(here), first, contract)
     _check_ignores(twin, here, nearby, first)
     _check_draws(twin, here, nearby, first)
     require_domain(simulator.simulate, space, point)

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import emulib
+from emulib import formula
+from emulib.numerics.recording import Recorded
 from emulib.testing import check_emulator, check_learner, check_sampler, check_simulator
 from emulib_backends.learners import Polynomial
 from toys import swings
@@ -118,6 +120,14 @@ def test_a_simulator_may_fill_one_buffer_at_every_run():
     assert check_simulator(SharedBuffer()) is None
 
 
+def test_a_random_simulator_that_names_its_generator_passes():
+    class Seeded(Decay):
+        def run(self, rate, size, rng):
+            return {"y": rng.normal(size, rate, 3)}
+
+    assert check_simulator(Seeded()) is None
+
+
 def test_a_random_simulator_that_states_its_noise_passes():
     class Honest(Unseeded):
         def run(self, rate, size):
@@ -150,6 +160,11 @@ def add_to_the_last_fit(self, x, y):
     return self
 
 
+def distance_to_runs(x):
+    runs = np.random.default_rng(0).uniform(-1.7, 1.7, (120, 3))
+    return np.linalg.norm(x[:, None] - runs, axis=2).min(axis=1, keepdims=True)
+
+
 def predicting(function):
     return {"predict": lambda self, x: function(x, self.weights)}
 
@@ -175,6 +190,19 @@ def predicting(function):
         ),
         "flat": (predicting(lambda x, w: (x @ w).squeeze()), r"\(rows, outputs\)"),
         "negative std": ({"std": lambda self, x: self.predict(x)}, "std must"),
+        "shifted outputs": (predicting(lambda x, w: np.roll(x @ w, 1, 1)), "shifted by one node"),
+        "std peaks at the runs": (
+            {"std": lambda self, x: np.exp(-distance_to_runs(x)) + 0 * self.predict(x)},
+            "std must not be largest at the runs",
+        ),
+        "std falls far away": (
+            {"std": lambda self, x: np.exp(-(x**2).sum(1, keepdims=True)) + 0 * self.predict(x)},
+            "std must not be largest at the runs",
+        ),
+        "impure formula": (
+            {"predict": formula(lambda self, x: x @ self.weights * (1 + (type(x) is Recorded)))},
+            "Plane.* the same numbers compiled as in NumPy",
+        ),
         "transposed gradient": (
             {"gradient": lambda self, x: np.tile(self.weights.T, (len(x), 1, 1))},
             "gradient must match",
@@ -188,6 +216,18 @@ def test_a_broken_learner_is_rejected(monkeypatch, bug, message):
         monkeypatch.setattr(Plane, name, method)
     with pytest.raises(AssertionError, match=message):
         check_learner(Plane())
+
+
+def test_a_formula_that_cannot_be_compiled_passes_with_the_reason(monkeypatch):
+    monkeypatch.setattr(Plane, "predict", formula(lambda self, x: np.asarray(x) @ self.weights))
+    with pytest.warns(UserWarning, match=r"runs in NumPy.*np\.asarray"):
+        check_learner(Plane())
+
+
+def shifted(function, output, axes, points):
+    nodes = {axis.name: axis.values for axis in output.axes[-1:]}
+    moved = {n: np.interp(axes[n], own[:-1], own[1:]) for n, own in nodes.items()}
+    return function(axes | moved, points)
 
 
 def mirrored(function, output, axes, points):
@@ -212,9 +252,10 @@ EMULATOR_BUGS = {
     "missing exp": (changed(lambda y, out: np.log(y) if out.log else y), "an exp (is )?missing"),
     "extra exp": (changed(lambda y, out: y if out.log else np.exp(y)), "an exp too many"),
     "mirrored axis": (mirrored, "mirrored along t"),
+    "shifted axis": (shifted, "shifted by one node along t"),
     "reversed columns": (at(lambda x: x[:, ::-1]), "input columns reversed"),
     "halved": (changed(lambda y, out: y / 2), r"is 0\.5 times their size"),
-    "halved if log": (changed(lambda y, out: y / (1 + out.log)), r"is 0\.5 times their size"),
+    "halved if log": (changed(lambda y, out: y / 2 if out.log else y), r"is 0\.5 times their size"),
     "offset": (changed(lambda y, out: y + 1), "off by 1"),
     "sorted axis": (sorting, "in any order of an axis"),
     "first point only": (at(lambda x: 0 * x + x[0]), "a batch must equal"),
@@ -254,6 +295,50 @@ def test_a_broken_emulator_is_rejected_on_the_users_own_data(name):
     data["x"].attrs["log"] = int(name == "missing exp")
     with pytest.raises(AssertionError, match=message):
         check_emulator(emulator_with(bug), data)
+
+
+@attrs.define(eq=False)
+class Sound(emulib.Emulator):
+    inner: emulib.Emulator = attrs.field(init=False)
+    runs: np.ndarray = attrs.field(init=False)
+
+    def learn(self, table):
+        self.inner, self.runs = emulib.ReducedBasis(Polynomial(5)).fitted_copy(table), table.points
+
+    def function(self, output, axes):
+        return self.inner.function(output, axes)
+
+
+class ShiftedOnAFineAxis(Sound):
+    def learn(self, table):
+        values = {
+            name: np.concatenate([v[:, :1], v[:, :-1]], 1) for name, v in table.values.items()
+        }
+        super().learn(attrs.evolve(table, values=values))
+
+
+class SureWhereItIsBlind(Sound):
+    def spread(self, output, points):
+        return np.exp(-np.linalg.norm(points[:, None] - self.runs, axis=2).min(axis=1))
+
+
+class Impure(Sound):
+    @formula
+    def function(self, output, axes):
+        return lambda x: self.inner.function(output, axes)(x) * (1 + (type(x) is Recorded))
+
+
+@pytest.mark.parametrize(
+    ("broken", "data", "message"),
+    [
+        (ShiftedOnAFineAxis, swings, "shifted by one node along t"),
+        (SureWhereItIsBlind, lambda: None, "spread.*must not be largest at the runs"),
+        (Impure, lambda: None, "the same numbers compiled as in NumPy"),
+    ],
+)
+def test_a_subtly_broken_emulator_is_rejected(broken, data, message):
+    with pytest.raises(AssertionError, match=message):
+        check_emulator(broken(), data())
 
 
 def test_an_emulator_that_only_remembers_its_runs_is_rejected():
