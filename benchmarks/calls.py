@@ -18,6 +18,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+import attrs
 import jax
 import numpy as np
 from codes import Camb, CosmoPower, Hmcode, K
@@ -160,6 +161,26 @@ def under_jax():
     yield "under `grad`", (compiled(jax.grad(lambda p: spectrum(p).sum())), point), slopes
 
 
+@attrs.define
+class Layer(emulib.Learner):
+    """A user's own learner: 40 random features."""
+
+    first: np.ndarray = attrs.field(init=False)
+    second: np.ndarray = attrs.field(init=False)
+
+    def fit(self, x, y):
+        self.first = np.random.default_rng(0).normal(0, 0.4, (x.shape[1], 40))
+        self.second = np.linalg.lstsq(np.tanh(x @ self.first + 0.5), y, rcond=1e-6)[0]
+        return self
+
+    def predict(self, x):
+        return np.tanh(x @ self.first + 0.5) @ self.second
+
+
+class Compiled(Layer):
+    predict = emulib.formula(Layer.predict)
+
+
 def general():
     """The oscillator of docs/extending.md."""
     from sklearn.gaussian_process import GaussianProcessRegressor
@@ -169,9 +190,8 @@ def general():
     points, t = Sobol().points(space, 128), np.linspace(0, 5, 200)
     x = np.exp(-points[:, 1:] * t) * np.cos(points[:, :1] * t)
     output = emulib.Output("x", [emulib.Axis("t", t, "s")], "m")
-    model = emulib.ReducedBasis(GaussianProcess()).fit(
-        emulib.Table(space, points, (output,), {"x": x})
-    )
+    table = emulib.Table(space, points, (output,), {"x": x})
+    model = emulib.ReducedBasis(GaussianProcess()).fit(table)
     regressor = GaussianProcessRegressor(RBF([0.5, 0.5]), alpha=1e-8, optimizer=None).fit(points, x)
     centre, evaluate = {"omega": 1.5, "damping": 0.2}, functools.partial(model.evaluate, "x")
 
@@ -189,6 +209,10 @@ def general():
         theirs(1),
     )
     yield "`predict`, with xarray's labels", call(model.predict), theirs(1)
+    quick, plain = (emulib.ReducedBasis(c()).fit(table, folds=0) for c in (Compiled, Layer))
+    for method in ("evaluate", "gradient"):
+        sides = (call(functools.partial(getattr(m, method), "x")) for m in (quick, plain))
+        yield f"`{method}` on a user's learner, with `@emulib.formula` and without", *sides
 
 
 def commands():

@@ -30,6 +30,7 @@ class RadialBasis(emulib.Learner):
         self.weights = np.linalg.lstsq(self.basis(x), y, rcond=1e-12)[0]
         return self
 
+    @emulib.formula  # compiled, differentiated exactly, and traced by JAX
     def predict(self, x):
         return self.basis(x) @ self.weights
 

@@ -1,1 +1,6 @@
-"""How a call reaches its formula: names, units and shapes in, and the quickest way to run it."""
+"""From a caller's names, units and shapes to a formula, and back.
+
+A quantity, such as an output's values, builds a call signature (`Form`) for the names that a caller
+gives. That validates the arguments (`Intake`), and holds the compiled formula. A model's
+`Dispatcher` caches both, so that a repeated call at one point goes straight to the kernels.
+"""

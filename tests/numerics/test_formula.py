@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import emulib
-from emulib.numerics.foreign import formula
+from emulib import formula
 from emulib_backends.learners import Polynomial
 from toys import swings
 
