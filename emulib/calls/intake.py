@@ -1,4 +1,4 @@
-"""From the parameters that a caller names to checked points of a model's space."""
+"""Input validation: from the parameters that a caller names to points of a model's space."""
 
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -16,7 +16,7 @@ Values = dict[str, Any]
 
 
 class Intake:
-    """The checks for one list of `given` names. A subclass may convert other spellings.
+    """Validates the parameters with some `given` names. A subclass may convert other spellings.
 
     The values come as a table, (points, given), in which a word is its option's position.
     `unused` are parameters that the wanted output ignores, and so need not be given.

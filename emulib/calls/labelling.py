@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from xarray.indexes import PandasIndex
 
 from emulib.calls import questions
 from emulib.calls.predictor import Predictor
@@ -31,20 +32,32 @@ def labelled(model: Predictor, frame: Any, given: dict[str, Any], error: bool) -
             raise ParameterError(
                 f"{name} must be a number or a flat array, not shaped {values.shape}"
             )
-        axis.check(values, model.trained_range)
-        coords[name] = ((name,) * values.ndim, values, {"units": axis.units} if axis.units else {})
+        units = {"units": axis.units} if axis.units else {}
+        coords[name] = xr.Variable((name,) * values.ndim, values, units, fastpath=True)
 
-    points, shape = model.points(given)
+    points, shape = model.points(given, hurried=True)
     dims = ("sample",) if len(shape) == 1 else tuple(f"sample_{i}" for i in range(len(shape)))
     columns = {name: own.reshape(shape) for name, own in model.space.stated(points).items()}
+    plain = columns if shape else {name: own.item() for name, own in columns.items()}
     variables = {}
     for output in model.outputs:
         own = {name: axes[name] for name in output.dims}
         all_dims = (*dims, *(name for name in own if own[name].ndim))
         for suffix, quantity in asked.items():
-            values = model.ask((questions.unhurried, quantity, output.name), columns, *own.values())
-            variables[output.name + suffix] = (all_dims, values, {"units": output.units})
-    return xr.Dataset(variables, {name: (dims, own) for name, own in columns.items()} | coords)
+            values = model.ask((quantity, output.name), plain, *own.values())
+            units = {"units": output.units}
+            variables[output.name + suffix] = xr.Variable(all_dims, values, units, fastpath=True)
+    stated = {name: xr.Variable(dims, own, fastpath=True) for name, own in columns.items()}
+    return _dataset(variables, stated | coords)
+
+
+def _dataset(variables: dict[Any, xr.Variable], coords: dict[Any, xr.Variable]) -> xr.Dataset:
+    """`xr.Dataset(variables, coords)` without its merging, which takes 20 times a prediction."""
+    flat = {name: own for name, own in coords.items() if own.dims == (name,)}
+    indexes: dict[Any, Any] = {name: PandasIndex(own.data, name) for name, own in flat.items()}
+    for index in indexes.values():
+        coords |= index.create_variables(flat)
+    return xr.Dataset._construct_direct(variables | coords, set(coords), indexes=indexes)
 
 
 def _with_columns(frame: Any, given: dict[str, Any]) -> dict[str, Any]:

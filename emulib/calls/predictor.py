@@ -88,9 +88,11 @@ class Predictor:
         """Take out of a call's keywords any that mean "left out", and say if there were some."""
         return False
 
-    def points(self, parameters: Mapping[str, Any]) -> tuple[Array, tuple[int, ...]]:
+    def points(
+        self, parameters: Mapping[str, Any], hurried: bool = False
+    ) -> tuple[Array, tuple[int, ...]]:
         """Checked points (n, len(space)) from values by name, and the shape of those together."""
-        points = self.ask((_points,), dict(parameters))
+        points = self.ask((_points, hurried), dict(parameters))
         return points.reshape(-1, len(self.space)), points.shape[:-1]
 
     def points_of(self, table: Table) -> Array:
@@ -131,6 +133,6 @@ class Predictor:
         return f"the range that {self.label} was trained on"
 
 
-def _points(model: Predictor, given: tuple[str, ...]) -> Form:
+def _points(model: Predictor, given: tuple[str, ...], hurried: bool) -> Form:
     names = model.space.names
-    return Form(model.intake(given), lambda points, _: points, labels=names, hurried=False)
+    return Form(model.intake(given), lambda points, _: points, labels=names, hurried=hurried)

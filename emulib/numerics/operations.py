@@ -10,11 +10,11 @@ from numpy.lib.stride_tricks import as_strided
 
 from emulib.numerics import instructions as op
 from emulib.numerics.arrays import Array
+from emulib.numerics.splines import binned_intervals
 from emulib.numerics.tape import Operand, Tape, constant
 
 _ONE = int(np.float64(1).view(np.int64))
 """A table holds integers, and this one has the bits of 1.0."""
-_BINS_PER_INTERVAL = 8
 _MATRICES = (2, 2, 2)
 
 
@@ -96,15 +96,12 @@ def piecewise(tape: Tape, breaks: Array, pieces: Array, c: Operand, x: Operand) 
         raise ValueError(f"{nodes} coefficients don't suit pieces shaped {pieces.shape}")
     padded = np.zeros((intervals, 4, 4))
     padded[:, 4 - powers :, :window] = pieces.transpose(2, 0, 1)
-    # A table of even bins gives the interval at once, or one just before it.
-    bins = _BINS_PER_INTERVAL * intervals
-    scale = bins / (breaks[-1] - breaks[0] or 1.0)
-    guesses = np.searchsorted(breaks[1:], breaks[0] + (np.arange(bins + 1) - 0.5) / scale)
+    scale, guesses = binned_intervals(breaks)
     arrays = [
         constant(np.append(breaks, np.nan)),
         constant(padded),
         constant(guesses, np.int64),
-        constant([bins, scale, -scale * breaks[0]]),
+        constant([len(guesses) - 1, scale, -scale * breaks[0]]),
     ]
     header = [rows, row_stride, window, *(array.block.offset for array in arrays)]
     shape = (max(len(c.view), len(x.view)), rows, count)

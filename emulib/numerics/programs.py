@@ -74,7 +74,7 @@ class Program:
 
     def __init__(self, formula: Formula, table: Array, *axes: Array) -> None:
         with np.errstate(all="ignore"):
-            self.code, self.shape = record(formula, *table.shape, [len(axis) for axis in axes])
+            self.code, self.shape = record(formula, table.shape, [len(axis) for axis in axes])
         self.formula, self.address, self.size = formula, self.code.address, math.prod(self.shape)
         self.is_checked = False
         if self.code.workspace > max(_SMALL_WORKSPACE, _RESULTS_IN_A_WORKSPACE * self.size):

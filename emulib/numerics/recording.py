@@ -115,8 +115,14 @@ class Recorded(Tracer):
 
     @classmethod
     def concatenate(cls, arrays: Sequence[Any], axis: int) -> "Recorded":
-        tape = _tape_of(arrays)
-        return cls(tape, operations.concatenation(tape, list(map(_operand, arrays)), axis))
+        tape, parts = _tape_of(arrays), list(map(_operand, arrays))
+        result = operations.concatenation(tape, parts, axis)
+        places = np.split(
+            result.view, np.cumsum([array.shape[axis] for array in arrays])[:-1], axis
+        )
+        for place, part in zip(places, parts, strict=True):
+            tape.sources[Operand(result.block, place).cells] = part
+        return cls(tape, result)
 
     def guarded(self, low: Any, high: Any, refusal: Any) -> "Recorded":
         for a, b in ((constant(low), self.operand), (self.operand, constant(high))):
@@ -150,12 +156,19 @@ class Recorded(Tracer):
     def _is_view(self, array: Array) -> bool:
         return np.may_share_memory(array, self.operand.block.array) or not array.size
 
-    def __getitem__(self, index: Any) -> "Recorded":
+    def __getitem__(self, index: Any) -> Any:
         if self._is_view(view := self.operand.view[index]):
-            return self._viewed(view)
+            # A column of a table is what it was made from, so what follows from a default value is
+            # worked out while recording, and a step that two tables share is taken once.
+            own = Operand(self.operand.block, view)
+            source = self.tape.sources.get(own.cells, own)
+            view = np.broadcast_to(source.view.reshape(view.shape), view.shape)
+            if source.block.area == op.CONSTANTS:
+                return view
+            return Recorded(self.tape, Operand(source.block, view), self.dtype)
         positions, flat = self.positions[index], self.tape.adjacent(self.operand)
-        own, inner = (positions.ndim, self.ndim, self.ndim), (positions.size, 1, 1, 1)
-        result = self.tape.whole(op.GATHER, positions.shape, flat, flat, own, inner, [positions])
+        dims, inner = (positions.ndim, self.ndim, self.ndim), (positions.size, 1, 1, 1)
+        result = self.tape.whole(op.GATHER, positions.shape, flat, flat, dims, inner, [positions])
         return Recorded(self.tape, result, self.dtype)
 
     def reshape(self, *shape: Any) -> "Recorded":
@@ -189,16 +202,16 @@ def _product(tape: Tape, a: Any, b: Any) -> Any:
 
 
 def record(
-    formula: Callable[..., Any], rows: int, columns: int, lengths: Sequence[int]
+    formula: Callable[..., Any], shape: Sequence[int], lengths: Sequence[int]
 ) -> tuple[Code, tuple[int, ...]]:
     """The code of `formula(table, *axes)`, and the shape of its result.
 
-    The table is (rows, columns), and each axis is flat, with one of the `lengths`. A run takes the
+    The table has a `shape`, and each axis is flat, with one of the `lengths`. A run takes the
     axes, and after them the table of each block of rows, as one string of bytes.
     """
     tape, starts = Tape(), np.cumsum([0, *lengths]).tolist()
     axes = [variable([n], op.AXES, start) for n, start in zip(lengths, starts, strict=False)]
-    table = variable([rows, columns], op.ROWS, starts[-1])
+    table = variable(shape, op.ROWS, starts[-1])
     result = _operand(formula(*(Recorded(tape, operand) for operand in (table, *axes))))
     is_own = result.block.area == op.WORKSPACE and result.view.size == result.block.array.size
     if not (is_own and result.view.flags.c_contiguous):

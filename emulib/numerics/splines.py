@@ -7,12 +7,14 @@ import attrs
 import numpy as np
 
 from emulib.numerics.arrays import Array
-from emulib.numerics.namespace import library, xp
+from emulib.numerics.namespace import is_traced, library, xp
 from emulib.numerics.tracer import deepest
 from emulib.parts.part import Part
 
 if TYPE_CHECKING:
     from emulib.data.outputs import Axis
+
+_BINS_PER_INTERVAL = 8
 
 
 def piecewise(breaks: Array, pieces: Array, coefficients: Array, x: Array) -> Array:
@@ -36,7 +38,7 @@ def piecewise(breaks: Array, pieces: Array, coefficients: Array, x: Array) -> Ar
     if tracer is not None:
         return tracer.piecewise(breaks, pieces, coefficients, x)
     arrays = library(coefficients, x)
-    interval = arrays.searchsorted(breaks[1:], x, side="right")
+    interval = _intervals(breaks, x)
     distance = x - arrays.take(breaks, interval)
     weights: Any = 0.0
     for polynomials in arrays.take(pieces, interval, axis=2):
@@ -46,6 +48,35 @@ def piecewise(breaks: Array, pieces: Array, coefficients: Array, x: Array) -> Ar
         chosen = arrays.take_along_axis(coefficients, (interval + j)[:, None], axis=2)
         total = total + chosen * weight[:, None]
     return total
+
+
+def binned_intervals(breaks: Array) -> tuple[float, Array]:
+    """Even bins from the first break: how many there are in a unit, and an interval for each.
+
+    That is the interval of any point in the bin, or one a little before it.
+    """
+    bins = _BINS_PER_INTERVAL * len(breaks)
+    scale = bins / (breaks[-1] - breaks[0] or 1.0)
+    return scale, np.searchsorted(breaks[1:], breaks[0] + (np.arange(bins + 1) - 0.5) / scale)
+
+
+def _intervals(breaks: Array, x: Array) -> Array:
+    """The interval of each x. JAX's own search is a loop, which takes longer than a network."""
+    if not is_traced(x):
+        return np.searchsorted(breaks[1:], x, side="right")
+    import jax.numpy as jnp
+    from jax import lax
+
+    scale, guesses = binned_intervals(breaks)
+    steps = np.max(np.append(guesses[2:], [len(breaks) - 1] * 2) - guesses)
+    if steps > _BINS_PER_INTERVAL:
+        return jnp.searchsorted(breaks[1:], x, side="right")
+    # The barriers keep XLA from working these out again for each of their uses.
+    x = lax.optimization_barrier(lax.stop_gradient(x))
+    ends = np.append(breaks[1:], [np.nan] * steps)
+    first = jnp.take(guesses, ((x - breaks[0]) * scale).astype(int), mode="clip")
+    passed = sum(x >= jnp.take(ends[step:], first, mode="clip") for step in range(steps))
+    return lax.optimization_barrier(first + passed)
 
 
 def along(breaks: Array, pieces: Array, coefficients: Array, dim: int, x: Array) -> Array:

@@ -45,6 +45,11 @@ class Operand(NamedTuple):
     def identity(self) -> Hashable:
         return self.block, self.start, self.view.shape, self.view.strides
 
+    @property
+    def cells(self) -> Hashable:
+        """Which numbers it has, and in what order, whatever its dimensions of length 1."""
+        return Operand(self.block, self.view.squeeze()).identity
+
 
 def address(array: Array) -> int:
     return array.__array_interface__["data"][0] // 8
@@ -52,7 +57,7 @@ def address(array: Array) -> int:
 
 def constant(values: Any, dtype: type = float) -> Operand:
     """An operand that holds these numbers."""
-    array = np.asarray(values).astype(dtype, order="C", casting="same_kind", copy=False)
+    array: Array = np.asarray(values).astype(dtype, order="C", casting="same_kind", copy=False)
     key = (array.dtype, hashlib.sha256(array.ravel().data).digest())
     block = _constants.get(key)
     if block is None:
@@ -88,6 +93,8 @@ class Tape:
     def __init__(self) -> None:
         self.steps: list[Step] = []
         self.results: dict[Hashable, Operand] = {}
+        self.sources: dict[Hashable, Any] = {}
+        """By their `cells`, the parts that arrays were concatenated from."""
 
     def once(
         self, key: Hashable, shape: Sequence[int], write: Callable[[Operand], None]

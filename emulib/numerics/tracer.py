@@ -192,7 +192,7 @@ def _rearranged(function: Any, x: Any, *args: Any, **kwargs: Any) -> Any:
     return x.reshape(-1)[function(x.positions, *args, **kwargs)]
 
 
-_REDUCTIONS = {
+_REDUCTIONS: dict[Any, Callable[[Any], Any]] = {
     np.sum: _total,
     np.mean: lambda x: _total(x) / x.shape[-1],
     np.prod: functools.partial(_fold, np.multiply),

@@ -6,6 +6,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from numpy.testing import assert_allclose
 
 import emulib
@@ -167,3 +168,25 @@ def test_predict_takes_the_columns_of_a_frame(spring):
     for wrong, keywords, cause in ((frame, {"omega": 1.5}, "once"), (frame.values, {}, "by name")):
         with pytest.raises(ParameterError, match=cause):
             spring.predict(wrong, **keywords)
+
+
+@pytest.mark.parametrize("t", [1.0, [1.0, 0.5]])
+@pytest.mark.parametrize(("omega", "dims"), [(1.5, ()), ([1.5, 1.6], ("sample",))])
+def test_predict_gives_the_dataset_that_xarray_would_build(spring, omega, dims, t):
+    found, own = spring.predict(omega=omega, damping=0.2, t=t), ("t",) * np.ndim(t)
+    x = (dims + own, spring.evaluate("x", omega=omega, damping=0.2, t=t), {"units": "m"})
+    coords = {"omega": (dims, omega), "damping": (dims, np.full(np.shape(omega), 0.2))}
+    expected = xr.Dataset({"x": x}, coords | {"t": (own, t, {"units": "s"})})
+    xr.testing.assert_identical(found, expected)
+    assert list(found.xindexes) == list(own)
+
+
+@pytest.mark.parametrize("name", ["hmcode", "halofit", "nbody", "hmcode@1", "coyote"])
+def test_no_call_of_a_shipped_model_falls_back_to_numpy(name, caplog):
+    model, k = emulib.load(name), np.geomspace(1e-5, 300, 9)
+    cosmology = dict(Omega_m=0.3, ombh2=0.0224, h=0.7, ns=0.96, sigma8=0.8, w0=-1.0)
+    cosmology |= {"mnu": 0.06} if name != "coyote" else {}
+    with caplog.at_level("INFO", "emulib"):
+        for call in (model.power, model.power_error, model.power_gradient):
+            call(k, 0.5, h_units=True, extrapolate=True, **cosmology)
+    assert not caplog.records

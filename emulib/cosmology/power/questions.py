@@ -1,4 +1,4 @@
-"""What can be asked of a `MatterPower`. Each question builds the `Form` for some given names."""
+"""The quantities that a `MatterPower` gives. Each function builds the call signature of one."""
 
 from typing import Any
 

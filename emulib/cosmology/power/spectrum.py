@@ -58,7 +58,7 @@ class Spectrum:
         return "h/Mpc" if self.h_units else "1/Mpc"
 
     def form(self, formula: Callable[..., Array], given: tuple[str, ...]) -> Form:
-        """The form of one of this object's formulas."""
+        """The call signature of one of this object's formulas."""
         way_out = f"convert it, or pass h_units={not self.h_units} if that suits it"
         intake = self.model.intake(given, self.output.ignores)
         return Form(intake, formula, {"z": "1", "k": self.k_units}, way_out)

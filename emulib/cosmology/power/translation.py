@@ -22,13 +22,14 @@ from emulib.errors import DomainError, ParameterError
 from emulib.numerics.arrays import Array
 from emulib.numerics.dual import value_of
 from emulib.numerics.namespace import is_concrete, xp
+from emulib.numerics.recording import Recorded
 
 _CONFUSED = {"ombh2": "Omega_b", "ommh2": "Omega_m", "h": "H0", "As": "logA"}
 _CONFUSED |= {b: a for a, b in _CONFUSED.items()}
 
 
 class Translation(Intake):
-    """An intake for any spelling. `rules` are those that need the model, as from As to sigma8."""
+    """Validates any spelling. `rules` are those that need the model, as from As to sigma8."""
 
     def __init__(
         self,
@@ -180,8 +181,10 @@ def amplitude_rules(
         columns = list(values)
         columns.insert(space.names.index(native), np.array([reference]))
         points = xp.stack(list(xp.broadcast_arrays(*columns)), axis=1)
-        # A point that is out of range is refused next, and must not upset the learner first.
-        return log_other(xp.clip(points, low, high))
+        # A point that is out of range is refused next, and must not upset the learner first. It
+        # can't upset the kernels, which then share the growth and the features with the spectrum.
+        is_recorded = isinstance(value_of(points), Recorded)
+        return log_other(points if is_recorded else xp.clip(points, low, high))
 
     def forward(value: Any, *values: Any) -> Array:
         log_ratio = value - reference if native == "logA" else xp.log(value / reference)

@@ -90,10 +90,10 @@ def converted(table: Table, k_units: str, units: str) -> Table:
 
     note = f"converted to {k_units} and {units} with each run's h"
     if np.ptp(stretch):
-        miss = max(_miss(k.values, table.values[output.name]) for output in spectra)
+        error = max(_interpolation_error(k.values, table.values[output.name]) for output in spectra)
         note += (
             ", and interpolated in k; from only every second node, that would add an rms error "
-            f"of {percent(miss)}"
+            f"of {percent(error)}"
         )
     # The recipe no longer describes the values.
     notes = {key: text for key, text in table.notes.items() if key != "recipe"}
@@ -157,7 +157,7 @@ def _resampled(table: Table, curves: Array, wanted: Array, degree: int) -> Array
     return result
 
 
-def _miss(k: Array, power: Array) -> float:
+def _interpolation_error(k: Array, power: Array) -> float:
     """The rms error in ln P at the odd nodes, of a spline through the even ones."""
     from scipy.interpolate import CubicSpline
 

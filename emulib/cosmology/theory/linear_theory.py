@@ -97,16 +97,16 @@ def log_no_wiggle(c: Mapping[str, Array], k: Array) -> Array:
 
 
 @functools.cache
-def _top_hat(lean: bool) -> tuple[Array, Array]:
+def top_hat(first: float, last: float, count: int) -> tuple[Array, Array]:
     """Nodes in x = k R, and their weights in the integral of x^3 W(x)^2 / 2 pi^2 over ln x."""
-    x = np.geomspace(*(_LEAN_WINDOW if lean else _WINDOW))
+    x = np.geomspace(first, last, count)
     window = 3 * (np.sin(x) - x * np.cos(x)) / x**3
     return x, x**3 * window**2 * np.log(x[1] / x[0]) / (2 * np.pi**2)
 
 
 def variance(c: Mapping[str, Array], radius: Array, lean: bool = False) -> Array:
     """sigma^2 / (As D^2) in spheres of `radius` Mpc, (n,). `lean` takes fewer nodes."""
-    x, weights = _top_hat(lean)
+    x, weights = top_hat(*(_LEAN_WINDOW if lean else _WINDOW))
     return (xp.exp(log_no_wiggle(c, x / radius[:, None])) @ weights[:, None])[:, 0] / radius**3
 
 

@@ -88,23 +88,30 @@ class Inputs:
         def term() -> Array:
             return 2 * xp.log(xp.maximum(1 - 3 * K / (k * k), 5 / 8))[:, None]
 
-        # A flat universe skips it, unless the slope in omk is wanted.
-        return term() if isinstance(K, Dual) else unless_none(abs(K) > 0, term)
+        # A flat universe skips it, unless the derivative in omk is wanted.
+        return term() if isinstance(K, Dual) else unless_none(abs(self.c["omk"]) > 0, term)
 
-    @cached_property
-    def _history(self) -> tuple[list[Array], Array, Array]:
-        """Three fractions at each late z and today, (n, m + 1); ln g and f at those, then at z."""
+    def _fractions(self, a: Array) -> list[Array]:
+        """Omega of matter, dark energy and curvature at scale factors, and the sum of w Omega."""
         dark_energy, curvature, slope = self._over_matter
-        late = xp.concatenate([1 / (1 + xp.minimum(self.z, LAST_LATE_Z)), np.ones(1)])
-        a, nodes = xp.concatenate([SCALE_FACTORS, late]), len(SCALE_FACTORS)
         drift = self.c["wa"] * (1 - a)
         dark_energy = dark_energy * xp.exp(slope * xp.log(a) - 3 * drift)
         matter = 1 / (1 + dark_energy + curvature * a)
         dark_energy, curvature = dark_energy * matter, curvature * a * matter
-        pressure = (self.c["w0"] + drift) * dark_energy - curvature / 3
-        wanted = xp.concatenate([late, 1 / (1 + self.z)])
-        g, f = growth(matter[:, :nodes], pressure[:, :nodes], wanted)
-        return [each[:, nodes:] for each in (dark_energy, curvature, pressure)], xp.log(g), f
+        return [
+            matter,
+            dark_energy,
+            curvature,
+            (self.c["w0"] + drift) * dark_energy - curvature / 3,
+        ]
+
+    @cached_property
+    def _history(self) -> tuple[list[Array], Array, Array]:
+        """Three fractions at each late z and today, (n, m + 1); ln g and f at those, then at z."""
+        late = xp.concatenate([1 / (1 + xp.minimum(self.z, LAST_LATE_Z)), np.ones(1)])
+        matter, _, _, pressure = self._fractions(SCALE_FACTORS)
+        g, f = growth(matter, pressure, xp.concatenate([late, 1 / (1 + self.z)]))
+        return self._fractions(late)[1:], xp.log(g), f
 
     @cached_property
     def growth(self) -> Array:

@@ -24,8 +24,6 @@ _COMPONENTS_OF_A_RATIO, _TEACHERS_COMPONENTS = 16, 100
 _LEAST_BOOST = 0.01
 _ALONE = np.ones(1)
 _POINTS_AT_ONCE = 512
-_X = np.geomspace(0.01, 100, 300)
-"""k R, for the integral of sigma8."""
 
 
 class Learning:
@@ -38,7 +36,9 @@ class Learning:
         # The draws of one run differ only in what formulae give, or in ns.
         self.runs = table.take(np.unique(table.groups(), return_index=True)[1])
         ignored = model.output(LINEAR).ignores
-        self.places = lessons.places(self.space, self.runs.points, model.lessons, ignored)
+        self.distillation_points = lessons.distillation_points(
+            self.space, self.runs.points, model.lessons, ignored
+        )
 
     def _inputs(self, table: Table) -> tuple[Inputs, dict[str, Array]]:
         """A table's inputs at every z, and its ln As and ln sigma8."""
@@ -49,8 +49,8 @@ class Learning:
     def rdrag(self) -> Factor:
         """The factor for the sound horizon."""
         values = np.log(self.runs.values["rdrag"][:, None]) - self._inputs(self.runs)[0].shift
-        asked = Inputs(self.space, self.places, np.zeros(0))
-        return self._scalar(asked.today("rdrag"), self._taught(values, "rdrag", _ALONE)(asked))
+        asked = Inputs(self.space, self.distillation_points, np.zeros(0))
+        return self._scalar(asked.today("rdrag"), self._teacher(values, "rdrag", _ALONE)(asked))
 
     def amplitude(self) -> Factor:
         """The factor for sigma8^2 / As, from the model's own linear spectrum.
@@ -61,9 +61,11 @@ class Learning:
         inputs, logs = self._inputs(self.runs)
         spline, today = Spline.on(self.k_axis), np.log(self.runs.values[LINEAR][:, :1])
         own = functools.partial(spline.evaluate, spline.coefficients(today, 2), 2)
-        teacher = self._taught(2 * logs["sigma8"] - self._variance(own, inputs), "sigma8", _ALONE)
+        teacher = self._teacher(2 * logs["sigma8"] - self._variance(own, inputs), "sigma8", _ALONE)
         x, ratios = [], []
-        for points in np.array_split(self.places, 1 + len(self.places) // _POINTS_AT_ONCE):
+        for points in np.array_split(
+            self.distillation_points, 1 + len(self.distillation_points) // _POINTS_AT_ONCE
+        ):
             asked = Inputs(self.space, points, np.zeros(1))
             coefficients = self.model.linear_coefficients(asked, asked.known(LINEAR, {"As": 0}))
             learned = functools.partial(self.model.at, coefficients, asked)
@@ -73,20 +75,19 @@ class Learning:
 
     def _variance(self, log_power: ArrayFunction, inputs: Inputs) -> Array:
         """ln sigma8^2, (n, 1), of a spectrum that gives (n, 1, m) at k (n, m)."""
-        k = np.clip(_X * inputs.h / 8, *self.k_axis.values[[0, -1]])
-        window = 3 * (np.sin(_X) - _X * np.cos(_X)) / _X**3
-        weights = window**2 * np.log(_X[1] / _X[0]) / (2 * np.pi**2)
-        return np.log((np.exp(log_power(k)[:, 0]) * k**3) @ weights[:, None])
+        x, weights = linear_theory.top_hat(0.01, 100, 300)
+        k = np.clip(x * inputs.h / 8, *self.k_axis.values[[0, -1]])
+        return np.log((np.exp(log_power(k)[:, 0]) * (k / x) ** 3) @ weights[:, None])
 
     def difficulty(self, name: str) -> Factor:
-        """The factor for ln of the usual miss of a spectrum on the runs near a point."""
+        """The factor for ln of the rms residual of a spectrum on the runs near a point."""
         output, late = self.model.output(name), self.z_axis.values[self.is_late]
         truth = self.runs.values[name][:, self.is_late]
         found = self.model.function(output, output.grid | {"z": late})(self.runs.points)
-        misses = np.log(found / truth) * importance(self.k_axis.values)
-        sizes = np.log(np.mean(misses**2, axis=(1, 2)) + 1e-20)[:, None] / 2
-        asked = Inputs(self.space, self.places, np.zeros(0))
-        teacher = self._taught(sizes, "difficulty", _ALONE)
+        residuals = np.log(found / truth) * importance(self.k_axis.values)
+        sizes = np.log(np.mean(residuals**2, axis=(1, 2)) + 1e-20)[:, None] / 2
+        asked = Inputs(self.space, self.distillation_points, np.zeros(0))
+        teacher = self._teacher(sizes, "difficulty", _ALONE)
         return self._scalar(asked.today("difficulty"), teacher(asked))
 
     def _scalar(self, x: Array, values: Array) -> Factor:
@@ -111,10 +112,10 @@ class Learning:
         values = values - (values[:, self.is_late][:, -1:] if early else rough(inputs))
         # The change near recombination is large, and must not swamp that of later times.
         weights = weights * np.exp(-inputs.earliness[used, None] / 2)
-        teacher = self._taught(values[:, used], name, weights, early)
+        teacher = self._teacher(values[:, used], name, weights, early)
 
         x, rows = [], []
-        for points, z, matrix in lessons.redshifts(inputs.z[used], self.places, early):
+        for points, z, matrix in lessons.redshifts(inputs.z[used], self.distillation_points, early):
             asked = Inputs(self.space, points, z)
             x.append(asked.over_z(name, early))
             rows.append(matrix @ teacher(asked) + (0 if early else rough(asked)))
@@ -142,7 +143,7 @@ class Learning:
         rows = self._stretched(boosts[kept], np.broadcast_to(inputs.shift, kept.shape)[kept])
         return self._factor(name, x[kept], rows), found
 
-    def _taught(
+    def _teacher(
         self, values: Array, name: str, weights: Array, early: bool = False
     ) -> Callable[[Inputs], Array]:
         """The teacher's function for the runs' values, (runs, *shape), less those with gaps.

@@ -1,4 +1,4 @@
-"""At which points and redshifts the quick learners of `WideSpectra` ask their teacher."""
+"""The distillation set of `WideSpectra`: the points and redshifts at which its teacher is run."""
 
 from collections.abc import Collection, Iterator
 
@@ -17,8 +17,10 @@ _NEAREST_EARLY = 0.01
 """In ln(1 + z), past the last late redshift."""
 
 
-def places(space: ParameterSpace, runs: Array, count: int, ignored: Collection[str]) -> Array:
-    """Points to ask a teacher at, in random order: most near the runs, and the rest anywhere.
+def distillation_points(
+    space: ParameterSpace, runs: Array, count: int, ignored: Collection[str]
+) -> Array:
+    """Points in random order: most near the runs, and the rest anywhere.
 
     A point near a run lies part of the way to another, but keeps a usual value, such as omk = 0.
     """

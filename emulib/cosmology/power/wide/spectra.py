@@ -51,7 +51,7 @@ class WideSpectra(FormulaEmulator):
         It learns each linear quantity from the runs, and `linear` or `small` then learns from it. A
         Gaussian process needs fewer runs than a network, but is slower to call.
     lessons : int
-        The number of points at which the teacher is asked.
+        The size of the distillation set: the number of points at which the teacher predicts.
     components : int
         The most for the linear spectrum, and for each boost.
     halofit : bool
