@@ -162,7 +162,7 @@ def _check_learning(model: Emulator, runs: Table, where: str, most: float) -> No
         function = model.function(model.output(output.name), output.grid)
         truth = runs.values[output.name]
         require_learning(
-            output.name + where, function, points, truth, output.dims, most, output.log
+            output.name + where, function, points, truth, output.dims, most, bool(output.log)
         )
 
 

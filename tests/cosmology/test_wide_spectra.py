@@ -58,3 +58,16 @@ def test_even_straight_lines_do_well_on_what_its_formulae_leave(root, runs, tmp_
 def test_a_dataset_that_its_formulae_dont_suit_is_refused(runs, change, message):
     with pytest.raises(emulib.DatasetError, match=message):
         emulator().fit(change(runs), folds=0)
+
+
+def test_power_follows_a_subclass_that_changes_the_function():
+    class Doubled(MatterPower):
+        def function(self, output, axes):
+            usual = self.emulator.function(output, axes)
+            return lambda points: usual(points) * (1 + (output.name == "power"))
+
+    model = emulib.load("hmcode")
+    doubled = Doubled(model.emulator)
+    doubled.adopt(model)
+    cosmology = dict(Omega_m=0.3, ombh2=0.0224, h=0.7, ns=0.96, sigma8=0.8, mnu=0.06)
+    assert doubled.power(1, 0, **cosmology) == pytest.approx(2 * model.power(1, 0, **cosmology))

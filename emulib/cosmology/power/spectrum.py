@@ -68,7 +68,7 @@ class Spectrum:
         z, ln_k = self._stored_axes(values, z, k)
         inner = ln_k if self.tails is None else self.tails.inner(ln_k)
         axes = {"z": z, "k": xp.exp(inner)}
-        log_power = self.model.emulator._sum_of_targets(self.powers, points, axes, values)
+        log_power = self.model._sum_of_targets(self.powers, points, axes, values)
         if self.tails is not None:
             log_power = self.tails.extend(log_power, ln_k, points)
         if self.p_power:
