@@ -2,8 +2,9 @@
 
     python benchmarks/two_point.py [PART ...] [--des DES_DATA]
 
-The parts are speed, jax, accuracy and limber. DES_DATA is a copy of CobayaSampler/des_data: its
-n(z) then serve in every part, and the part des compares with `des_y1.joint`.
+The parts are speed, des_y3, jax, accuracy and limber. DES_DATA is a copy of
+CobayaSampler/des_data: its n(z) then serve in every part, and the part des compares with
+`des_y1.joint`.
 """
 
 import timing  # isort: skip
@@ -17,6 +18,7 @@ import warnings
 from pathlib import Path
 from types import SimpleNamespace
 
+import codes
 import likelihood
 import numpy as np
 import pyccl
@@ -32,6 +34,8 @@ from mock_survey import COSMOLOGY, NUISANCE
 MODEL = emulib.load("hmcode")
 ELL, EDGES = np.geomspace(20, 3000, 20), np.geomspace(2.5, 250, 21)
 PLAIN = {name: value for name, value in NUISANCE.items() if name != "magnification"}
+LIMBER = dict(limber=True, rsd=False)
+TATT = dict(A2_IA=-1.4, eta2_IA=-2.5, bias_TA=1.0, stretch_lenses=[1, 1, 1, 1, 1.2])
 CHANGES = {
     "plain": {},
     "feedback": {"logT_AGN": 8.0},
@@ -67,7 +71,7 @@ def speed(tables):
         ("20 multipoles", {"ell": ELL}),
         ("20 angular bins", {"theta_edges": EDGES}),
     ):
-        survey = TwoPoint(MODEL, *tables, **scales)
+        survey = TwoPoint(MODEL, *tables, **scales, **LIMBER)
         for more, nuisance in (("", PLAIN), (", with magnification", NUISANCE)):
             make = functools.partial(near, nuisance)
 
@@ -89,6 +93,28 @@ def speed(tables):
             print(f"| {label}{more} | {cells} | {times[2] / times[0]:.0f} |", flush=True)
 
 
+def des_y3(tables):
+    """A vector with DES Y3's whole model, in spectra of cosmopower-jax at one redshift."""
+    peer, alone = codes.CosmoPower(), (np.where(np.eye(5), 0, np.inf), 250)
+    contenders = {"peer": (peer.call, lambda: peer.prepare([timing.near(peer.centre)], 0.5))}
+    for label, nuisance, how in (
+        ("Limber, linear alignments", NUISANCE, LIMBER),
+        ("exact, in redshift space", NUISANCE, {}),
+        ("and TATT and stretches", NUISANCE | TATT, {}),
+    ):
+        survey = TwoPoint("halofit", *tables, theta_edges=EDGES, **how).cut(w=alone)
+        contenders[label] = (
+            lambda point, survey=survey: survey.vector(**point[0], **point[1]),
+            functools.partial(near, nuisance),
+        )
+    for contender in contenders.values():
+        timing.warm_up(*contender, 1.0)
+    best = timing.race(contenders)
+    print("| | a call | in spectra of cosmopower-jax |\n|---|---|---|")
+    for label, seconds in best.items():
+        print(f"| {label} | {timing.duration(seconds)} | {seconds / best['peer']:.1f} |")
+
+
 def beside_jax_cosmo(tables):
     """jax-cosmo has Eisenstein and Hu's spectrum with Halofit, and a smooth n(z) of its own.
 
@@ -98,7 +124,7 @@ def beside_jax_cosmo(tables):
     import jax_cosmo as jc
 
     jax.config.update("jax_enable_x64", True)
-    survey = TwoPoint(MODEL, *tables, ell=ELL, extrapolate=True)
+    survey = TwoPoint(MODEL, *tables, ell=ELL, extrapolate=True, **LIMBER)
 
     def theirs(p):
         def bins(name):
@@ -155,7 +181,7 @@ def with_camb(cosmology):
 
 
 def accuracy(tables):
-    survey = TwoPoint(MODEL, *tables, ell=ELL, extrapolate=True)
+    survey = TwoPoint(MODEL, *tables, ell=ELL, extrapolate=True, **LIMBER)
     print("| cosmology | CCL's spectrum | shear | galaxy-galaxy lensing | clustering |")
     print("|---|---|---|---|---|")
     for label, change in CHANGES.items():
@@ -176,17 +202,26 @@ def accuracy(tables):
 
 
 def limber(tables):
-    """Beside CCL's integral without Limber's approximation (Fang et al. 2020, arXiv:1911.11947)."""
-    ell, nuisance = np.unique(np.geomspace(10, 400, 30).round()), PLAIN | {"dz_lenses": [0] * 5}
-    own = mock_survey.ccl_cosmology(COSMOLOGY, transfer_function="eisenstein_hu")
-    print("| lens bin | error at ell = 10 | under 2% from | under 1% from |\n|---|---|---|---|")
-    for index, tracer in enumerate(mock_survey.ccl_tracers(own, nuisance, *tables)[1]):
-        how = dict(l_limber=1000, fkem_Nchi=4000, fkem_chi_min=10.0)
-        exact = pyccl.angular_cl(own, tracer, tracer, ell, **how)
-        error = pyccl.angular_cl(own, tracer, tracer, ell) / exact - 1
-        worst_after = np.maximum.accumulate(np.abs(error[::-1]))[::-1]
-        starts = [f"{min(ell[worst_after < limit], default=np.inf):g}" for limit in (0.02, 0.01)]
-        print(f"| {index} | {error[0]:+.1%} | {' | '.join(starts)} |")
+    """Beside CCL's exact integral in redshift space (Fang et al. 2020, arXiv:1911.11947)."""
+    z, _, lenses = tables
+    ell, cosmology = np.array([2, 5, 10, 20, 50, 100, 200]), COSMOLOGY | {"mnu": 0.0}
+    own, fine = mock_survey.ccl_cosmology(cosmology), np.linspace(0, z[-1], 5 * len(z))
+    linear = SimpleNamespace(power=MODEL.linear_power)
+    powers = (mock_survey.ccl_power(own, source, cosmology) for source in (MODEL, linear))
+    how = dict(zip(("p_of_k_a", "p_of_k_a_lin"), powers, strict=True))
+    how |= dict(l_limber=1000, fkem_Nchi=4000, fkem_chi_min=10.0)
+    found = [
+        TwoPoint(MODEL, z, None, lenses, ell=ell, **each)(bias=1.5, **cosmology)["galaxy"]
+        for each in ({}, LIMBER)
+    ]
+    print(f"| lens bin | | {' | '.join(map(str, ell))} |\n|---|---|{'---|' * len(ell)}")
+    for index, nz in enumerate(lenses):
+        dndz, bias = (fine, np.interp(fine, z, nz)), (fine, 1.5 + 0 * fine)
+        tracer = pyccl.NumberCountsTracer(own, dndz=dndz, bias=bias, has_rsd=True)
+        expected = pyccl.angular_cl(own, tracer, tracer, ell, **how)
+        for label, ours in zip(("the default", "Limber"), found, strict=True):
+            errors = ours[index, index] / expected - 1
+            print(f"| {index} | {label} | {' | '.join(f'{error:+.2%}' for error in errors)} |")
 
 
 def des(tables, folder):
@@ -217,7 +252,9 @@ def des(tables, folder):
     def flat_sky(nuisance, spin, nodes=joint.ls_bessel):
         """Cobaya's own sums of Bessel functions, from ell = 2 to 50,000, over our C_ell."""
         ell = joint.ls_bessel
-        spectra = TwoPoint(MODEL, *tables, ell=nodes, extrapolate=True)(**cosmology, **nuisance)
+        spectra = TwoPoint(MODEL, *tables, ell=nodes, extrapolate=True, **LIMBER)(
+            **cosmology, **nuisance
+        )
         spectra = {name: CubicSpline(nodes, own, axis=2)(ell) for name, own in spectra.items()}
         factor = 1 if spin else (ell + 0.5) ** 2 / np.sqrt((ell + 2) * (ell + 1) * ell * (ell - 1))
         j0, j2, j4 = joint.bessel_cache
@@ -225,7 +262,10 @@ def des(tables, folder):
         return dict(enumerate([shear @ j0, shear @ j4, lensing @ j2, spectra["galaxy"] @ j0]))
 
     print("| | xi+ | xi- | gamma_t | w |\n|---|---|---|---|---|")
-    row("`TwoPoint`", TwoPoint(MODEL, *tables, theta=joint.theta_bins)(**cosmology, **nuisance))
+    row(
+        "`TwoPoint`",
+        TwoPoint(MODEL, *tables, theta=joint.theta_bins, **LIMBER)(**cosmology, **nuisance),
+    )
     row("on a flat sky", flat_sky(nuisance, True))
     row("and without the shear's factor in ell", flat_sky(nuisance, False))
     nuisance["A_IA"] *= 0.0134 / 0.013877
@@ -252,7 +292,13 @@ def main():
     parser.add_argument("parts", nargs="*", metavar="PART")
     parser.add_argument("--des", type=Path, metavar="DES_DATA")
     options = parser.parse_args()
-    parts = {"speed": speed, "accuracy": accuracy, "limber": limber, "jax": beside_jax_cosmo}
+    parts = {
+        "speed": speed,
+        "accuracy": accuracy,
+        "limber": limber,
+        "jax": beside_jax_cosmo,
+        "des_y3": des_y3,
+    }
     tables = mock_survey.Z, mock_survey.SOURCES, mock_survey.LENSES
     if options.des:
         files = (options.des / f"DES_1YR_final_nz_{kind}.dat" for kind in ("source", "lens"))

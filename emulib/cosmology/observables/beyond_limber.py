@@ -44,7 +44,7 @@ class BeyondLimber:
         # The distance for Omega_m = 0.3 serves as a coordinate, from which any other is near.
         rate = np.sqrt(0.3 * (1 + grid.edges) ** 3 + 0.7)
         self._y = np.log(grid.edges[0] + cumulative_trapezoid(1 / rate, grid.edges, initial=0))
-        self._top = min(np.searchsorted(grid.edges, bins.farthest), len(grid.edges) - 1)
+        self._top = int(np.searchsorted(grid.edges[:-1], bins.farthest))
         start = self._y[self._top] + _PADDING - _PERIOD
         # The very nearest galaxies stay in Limber's approximation.
         rise = np.clip((self._y[1:] + self._y[:-1]) / 2 - start - 0.5, 0, 1)

@@ -88,13 +88,14 @@ def chosen_transforms(survey: Any, tracers: Collection[str]) -> tuple[Array, Tra
     found = {}
     if name == "ell_edges" and limits is not None:
         found = transforms.band_powers(values, limits[0], survey.apodisation, at, tracers)
-    elif "ell" in name:
-        bands = transforms.band_windows(values) if windows is None else (values, windows)
-        found = transforms.bands(*bands, at, tracers)
     elif name:
-        points = values.ravel(), np.eye(values.size) if windows is None else windows
-        found = transforms.angles(
-            *(transforms.annuli(values) if name in EDGES else points), at, tracers
+        if name in EDGES:
+            values, windows = (transforms.band_windows if "ell" in name else transforms.annuli)(
+                values
+            )
+        windows = np.eye(values.size) if windows is None else windows
+        found = (transforms.bands if "ell" in name else transforms.angles)(
+            values.ravel(), windows, at, tracers
         )
     return at, found | (transforms.cosebis(survey.cosebis, limits[0], at) if survey.cosebis else {})
 

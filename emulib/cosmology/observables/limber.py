@@ -4,6 +4,7 @@ The windows are those of Krause et al. 2021 (arXiv:2105.13548), in curved space.
 as in `background`, and `nuisance` has those of a survey's own parameters that were given.
 """
 
+import itertools
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
@@ -43,14 +44,15 @@ _KNEE = 0.1
 
 
 class Term(NamedTuple):
-    """Part of a window, times the root of a cell's depth, (n, bins, cells); its factor in ell.
+    """Part of a window, times the root of a cell's depth, (n, bins, cells).
 
     `loops` is 1 for the alignments beyond linear order, and 0 for what traces the matter.
+    `magnified` is 1 for magnification, which has the factor ell (ell + 1) / (ell + 1/2)^2.
     """
 
     window: Array
-    factor: Any = 1.0
     loops: int = 0
+    magnified: int = 0
 
 
 class Integrand(NamedTuple):
@@ -166,11 +168,8 @@ class Limber:
             shares, bias = self._shares("lenses", nuisance), nuisance["bias"][:, :, None]
             windows["lenses"] = [Term(shares * (1 / root) * bias)]
             if "magnification" in nuisance:
-                window = self._efficiency(shares, along) * strength
-                factor = 1 - 0.25 / (self.ell + 0.5) ** 2
-                windows["lenses"].append(
-                    Term(window * nuisance["magnification"][:, :, None], factor)
-                )
+                window = self._efficiency(shares * nuisance["magnification"][:, :, None], along)
+                windows["lenses"].append(Term(window * strength, magnified=1))
             if "point_mass" in nuisance and ("lenses", "sources") in pairs:
                 # A point mass adds its volume, M / rho, to the spectrum of galaxies with matter.
                 volume = nuisance["point_mass"] / (_CRITICAL_DENSITY * c["ommh2"])[:, None]
@@ -193,11 +192,17 @@ class Limber:
         def pick(rows: Array) -> Array:
             return rows if chosen is None or len(chosen) == count else np.eye(count)[chosen] @ rows
 
+        # Products that share a spectrum and a factor in ell are summed before the costly step.
+        groups: dict[tuple[int, int], Array] = {}
+        for a, b in itertools.product(integrand.windows[first], integrand.windows[second]):
+            key = a.loops + b.loops, a.magnified + b.magnified
+            if key[0] in integrand.powers:
+                weights = self.grid.onto_nodes(a.window, b.window)
+                groups[key] = groups[key] + weights if key in groups else weights
         parts = [
-            (pick(self.grid.onto_nodes(a.window, b.window)) @ power) * (a.factor * b.factor)
-            for a in integrand.windows[first]
-            for b in integrand.windows[second]
-            if (power := integrand.powers.get(a.loops + b.loops)) is not None
+            (pick(weights) @ integrand.powers[loops])
+            * (1 - 0.25 / (self.ell + 0.5) ** 2) ** magnified
+            for (loops, magnified), weights in groups.items()
         ]
         if (first, second) in integrand.extra:
             parts.append(pick(integrand.extra[first, second]))
@@ -206,7 +211,7 @@ class Limber:
     def along(self, table: Array, ln_k: Array) -> Array:
         """A table (n, z, k) of a logarithm, at each node's own ln k, (n or 1, nodes, ell)."""
         nodes, table = _continued(np.log(self.k), table)
-        return _row_by_row(nodes, self._onto_nodes @ table, ln_k)
+        return _node_by_node(nodes, (self._onto_nodes @ table)[:, :, None], ln_k)[:, :, 0]
 
     def _shares(self, kind: str, nuisance: Mapping[str, Array]) -> Array:
         moves = nuisance.get(f"dz_{kind}"), nuisance.get(f"stretch_{kind}")
@@ -229,12 +234,16 @@ class Limber:
         loops = one_loop.one_loop(spectra.power("linear", np.zeros(1), one_loop.Q)[:, 0])
         loops = loops * (1 + (one_loop.K / _KNEE) ** 2)
         squares = xp.stack([weighted**2, 2 * weighted * torqued, torqued**2], axis=2)
-        parts = xp.stack([weighted, torqued], axis=2) @ loops[:, :2]
+        tables = [
+            xp.stack([weighted, torqued], axis=2) @ loops[:, :2],
+            squares @ loops[:, 2:5],
+            (weighted + torqued / 3)[:, :, None] ** 2 * loops[:, 5:],
+        ]
         nodes = np.log(one_loop.K)
         ln_k = xp.clip(np.log(self.ell + 0.5) - ln_size, nodes[0], nodes[-1])
         envelope = d[:, :, None] ** 4 / (xp.exp(2 * ln_size) + ((self.ell + 0.5) / _KNEE) ** 2)
-        tables = parts, squares @ loops[:, 2:5], squares @ loops[:, 5:]
-        return [_row_by_row(nodes, table, ln_k) * envelope for table in tables]
+        found = _node_by_node(nodes, xp.stack(tables, axis=2), ln_k)
+        return [found[:, :, which] * envelope for which in range(3)]
 
     def _correction(
         self,
@@ -270,11 +279,11 @@ class Limber:
         return (self.beyond.exact(ln_edges, density, velocity, power) - known) @ self.beyond.onto
 
 
-def _row_by_row(nodes: Array, table: Array, x: Array) -> Array:
-    """Each row of a table (n, rows, nodes) at its own x, (n or 1, rows, m)."""
-    x = xp.broadcast_to(x, (len(table), *x.shape[1:]))
-    rows = table.reshape(-1, len(nodes))
-    return splines.cubic(nodes, rows, 1, x.reshape(len(rows), -1)).reshape(*x.shape)
+def _node_by_node(ln_k: Array, tables: Array, x: Array) -> Array:
+    """Tables (n, nodes, count, ln_k), at each node's own x, (n or 1, nodes, ell)."""
+    x = xp.broadcast_to(x, (len(tables), *x.shape[1:])).reshape(-1, x.shape[2])
+    found = splines.cubic(ln_k, tables.reshape(len(x), -1, len(ln_k)), 2, x)
+    return found.reshape(*tables.shape[:3], -1)
 
 
 def _continued(x: Array, table: Array) -> tuple[Array, Array]:

@@ -22,12 +22,12 @@ K = Q[_ASKED]
 """Where the results are given."""
 _COSINES, _SHARPNESS = 8, 5
 """With these, the spectra are within about 0.1% of FAST-PT's up to k = 2/Mpc."""
-_PAIRS = [(0, 1), (0, 2), (1, 1), (1, 2), (2, 2), (3, 3), (3, 4), (4, 4)]
+_PAIRS = [(0, 1), (0, 2), (1, 1), (1, 2), (2, 2), (3, 3)]
 """Which two of `_operators` each spectrum correlates."""
 
 
 def _operators(first: Array, second: Array) -> Array:
-    """For two wavevectors (3, ...): the kernels of the density, and of delta s and s s in E and B.
+    """For two wavevectors (3, ...): the kernels of delta; of delta s and s s in E; of delta s in B.
 
     Their sum lies along the first axis, and the line of sight along the last.
     """
@@ -41,7 +41,7 @@ def _operators(first: Array, second: Array) -> Array:
     weighted = (shear(u, u) + shear(v, v)) / 2
     torqued = mu * shear(u, v) - 2 / 3 * weighted
     density = 5 / 7 + mu / 2 * (a / b + b / a) + 2 / 7 * mu**2
-    return np.array([density, weighted[0], torqued[0], weighted[1], torqued[1]])
+    return np.array([density, weighted[0], torqued[0], weighted[1]])
 
 
 def _wavevectors(ratios: Array, cosines: int) -> tuple[Array, Array, Array]:
@@ -55,7 +55,7 @@ def _wavevectors(ratios: Array, cosines: int) -> tuple[Array, Array, Array]:
 
 @functools.cache
 def _tables() -> tuple[Array, Array, Array]:
-    """ln |k - q|, (1, k q mu); and the weights, (k, q mu, 8) and (q, 2 k), of the two forms."""
+    """ln |k - q|, (1, k q mu); and the weights, (k, q mu, 6) and (q, 2 k), of the two forms."""
     places = np.arange(len(Q))
     ratios, volume = (
         Q / K[:, None],
@@ -74,14 +74,14 @@ def _tables() -> tuple[Array, Array, Array]:
 
     # The limit of large q only renormalises the linear alignment, so it is taken out.
     single = (third_order(np.minimum(ratios, 1e4)) - third_order(np.full((1, 1), 1e4))) * volume
-    return ln_rest.reshape(1, -1), products.reshape(len(K), -1, 8), single.reshape(-1, len(Q)).T
+    return ln_rest.reshape(1, -1), products.reshape(len(K), -1, 6), single.reshape(-1, len(Q)).T
 
 
 def one_loop(power: Array) -> Array:
-    """From the linear P at `Q`, (n, Q), eight spectra at `K`, (n, 8, K).
+    """From the linear P at `Q`, (n, Q), six spectra at `K`, (n, 6, K).
 
-    They are the density with delta s and with s s; and then, for E and for B modes, delta s with
-    itself, with s s, and s s with itself.
+    They are the density with delta s and with s s; in E modes, delta s with itself, with s s, and
+    s s with itself; and in B modes, delta s with itself. There, s s is a third of delta s.
     """
     ln_rest, products, single = _tables()
     rest = xp.exp(splines.cubic(np.log(Q), xp.log(power), 1, ln_rest))

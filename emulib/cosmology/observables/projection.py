@@ -107,7 +107,8 @@ class Projection(Integrator):
         """The selection for some entries."""
         statistics = {name: entries["statistic"] == name for name in self.shapes}
         statistics = {name: rows for name, rows in statistics.items() if rows.any()}
-        pair, pairs = np.zeros(len(entries), int), {}
+        pair = np.zeros(len(entries), int)
+        pairs: dict[tuple[str, str], Array] = {}
         for name, rows in statistics.items():
             pair[rows] = entries["i"][rows] * self.shapes[name][1] + entries["j"][rows]
             tracers = STATISTICS[name][:2]

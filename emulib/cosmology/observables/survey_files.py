@@ -57,7 +57,7 @@ class Point(NamedTuple):
     first: str
     second: str
     scale: float
-    window: Hashable
+    window: Any
     value: float
     label: str = ""
 
@@ -217,7 +217,7 @@ def _readings(datum: Any, kinds: dict[str, set[str]]) -> list[tuple[str, str, st
     """Each statistic and order of tracers that a datum may be, the data type's own order first."""
     written = datum.tracers[::-1] if "_e0" in datum.data_type else datum.tracers
     return [
-        (name, *pair)
+        (name, pair[0], pair[1])
         for name, types in _DATA_TYPES.items()
         if datum.data_type in types
         for pair in (written, written[::-1])

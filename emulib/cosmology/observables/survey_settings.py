@@ -100,7 +100,8 @@ def _bin_indices(points: Sequence[Point], name: str, edges: Mapping[str, Any]) -
     """The bin of each point, among the user's."""
     if edges.keys() != {name}:
         raise DatasetError(f"its bins can be given as {name}, and not as {' and '.join(edges)}")
-    bins, indices, taken = layout.EDGES[name](edges[name]), [], {}
+    bins, indices = layout.EDGES[name](edges[name]), []
+    taken: dict[tuple[Any, ...], float] = {}
     for point in points:
         (inside,) = np.nonzero((bins[:, 0] <= point.scale) & (point.scale < bins[:, 1]))
         where = f"its {point.statistic} at {point.scale:.4g}"

@@ -117,7 +117,9 @@ def bands(ell: Array, windows: Array, at: Array, tracers: Collection[str]) -> Tr
 
 def annuli(edges: Array) -> tuple[Array, Array]:
     """Gauss's nodes in each bin (bins, 2), and the windows (bins, nodes) for the mean by area."""
-    theta, weights = _gauss(*edges.T, 3 + int(8 * np.log(edges[:, 1] / edges[:, 0]).max()))
+    theta, weights = _gauss(
+        edges[:, 0], edges[:, 1], 3 + int(8 * np.log(edges[:, 1] / edges[:, 0]).max())
+    )
     areas = weights * np.sin(theta * ARCMINUTE)
     means = np.eye(len(edges))[:, :, None] * (areas / areas.sum(axis=1, keepdims=True))
     return theta.ravel(), means.reshape(len(edges), -1)
@@ -153,7 +155,7 @@ def cosebis(count: int, limits: Array, at: Array) -> Transforms:
     in ln theta, of degree n + 1. It is orthogonal to theta, to theta^3 and to each T before it, and
     its mean square is 1.
     """
-    theta, weights = _gauss(*limits, 200)
+    theta, weights = _gauss(limits[0], limits[1], 200)
     root = np.sqrt(weights / weights.sum())
     x = 2 * np.log(theta / limits[0]) / np.log(limits[1] / limits[0]) - 1
     basis, triangle = np.linalg.qr(root[:, None] * legendre.legvander(x, count + 1))
@@ -214,8 +216,8 @@ def _correlations(span: Array, at: Array, flat: bool) -> Callable[..., Array]:
     (theta / sin theta)^(1/2) J_(m - n)((ell + 1/2) theta). A flat sky has the integral alone, with
     ell for ell + 1/2.
     """
-    ends = np.log([span.min(), span.max()]) + 3 * _STEP_IN_THETA * np.array([-1, 1])
-    radians = np.exp(np.arange(*ends, _STEP_IN_THETA)) * ARCMINUTE
+    steps = np.arange(-3, np.log(span.max() / span.min()) / _STEP_IN_THETA + 3)
+    radians = span.min() * np.exp(_STEP_IN_THETA * steps) * ARCMINUTE
     ell, offset, known = np.arange(1.0, _LAST_SUMMED), 0.0 if flat else 0.5, {}
     wigner = {} if flat else dict(zip(_INDICES, _wigner(radians, len(ell)), strict=True))
 
