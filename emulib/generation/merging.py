@@ -12,7 +12,7 @@ import numpy as np
 
 from emulib.data.joining import join_tables
 from emulib.data.outputs import shared_axes
-from emulib.data.ranges import Choice
+from emulib.data.space import ParameterSpace
 from emulib.data.table import Table, check_values
 from emulib.errors import DatasetError, OverwriteError, listed, reading
 from emulib.generation.assembly import assemble, failed_rows, run_numbers
@@ -169,38 +169,56 @@ class Existing:
 
     def _joined(self, new: Table) -> Table:
         """The old rows and then the new, in the old units and order of nodes."""
-        old = self.table
-        if not len(old):
+        if not len(self.table):
             return new
-        for name in new.noise.keys() - old.noise.keys() if not old.failed().all() else ():
-            warnings.warn(f"the earlier runs have no {name}_error, so it is left out", stacklevel=2)
-            del new.noise[name]
-        # A failure says nothing of which outputs have a known noise.
-        old, new = (
-            attrs.evolve(one, noise={n: one.values[n] for n in other.noise if n in one.values})
-            if not one.noise and one.failed().all()
-            else one
-            for one, other in ((old, new), (new, old))
-        )
+        old, new = _with_same_noise(self.table, new)
         notes = {k: text for k, text in new.notes.items() if text not in str(old.notes.get(k, ""))}
         table = join_tables([old, attrs.evolve(new, notes=notes)])
         for name, axis in shared_axes(old.outputs).items():
             if (np.diff(axis.values) < 0).any():
                 table = table.keep_nodes(name, axis.values.argsort().argsort())
 
-        # The simulator's own ranges would claim a domain that the runs don't cover.
-        columns, ranges = table.space.stated(table.points), dict[str, Any]()
-        for name, allowed in old.space.ranges.items():
-            if isinstance(allowed, Choice):
-                ranges[name] = Choice(dict.fromkeys([*allowed.options, *columns[name].tolist()]))
-            else:
-                ends = [*allowed, columns[name].min(), columns[name].max()]
-                ranges[name] = (min(ends), max(ends))
-        space = table.space.narrowed(ranges)
+        space = self._domain(table)
         points = moved(table.points, table.space, space)
         return attrs.evolve(
             table, space=space, points=points, notes=notes | old.notes | table.notes
         )
+
+    def _domain(self, joined: Table) -> ParameterSpace:
+        """The old space, widened to hold all the points. The simulator's may be far larger."""
+        ranges, fixed = {}, {}
+        for name, column in joined.space.stated(joined.points).items():
+            stated = self.dataset[name].attrs
+            if column.dtype.kind == "U":
+                options = stated.get("choices", ())
+                options = json.loads(options) if isinstance(options, str) else options
+                allowed: Any = list(dict.fromkeys([*options, *column.tolist()]))
+                allowed = [word for word in allowed if word in joined.space.options(name)]
+            else:
+                ends = [*np.clip(stated.get("range", ()), *joined.space.ranges[name]), *column]
+                allowed = sorted({min(ends), max(ends)})
+            if len(allowed) == 1:
+                fixed[name] = allowed[0]
+            else:
+                ranges[name] = allowed
+        return joined.space.narrowed(ranges, fixed)
+
+
+def _with_same_noise(old: Table, new: Table) -> tuple[Table, Table]:
+    """Both tables, with a known noise for the same outputs, as far as `old` loses none by it."""
+    # A simulator may declare a noise as an output, and a dataset takes it as noise by its name.
+    noise = {n: new.values[f"{n}_error"] for n in old.noise if f"{n}_error" in new.values}
+    outputs = [o for o in new.outputs if o.name not in [f"{n}_error" for n in noise]]
+    noise |= new.noise
+    # A failure says nothing of which outputs have a known noise.
+    if new.failed().all():
+        noise = {name: new.values[name] for name in old.noise if name in new.values}
+    elif old.failed().all():
+        old = attrs.evolve(old, noise={name: old.values[name] for name in noise})
+    for name in noise.keys() - old.noise.keys():
+        warnings.warn(f"the earlier runs have no {name}_error, so it is left out", stacklevel=2)
+        del noise[name]
+    return old, new.with_outputs(outputs, noise=noise)
 
 
 def _unused(labels: Array, count: int) -> Array:

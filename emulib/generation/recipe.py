@@ -52,11 +52,13 @@ class Recipe:
     samples : int, optional
         The number of runs. It is needed unless the points are `Given`.
     draws : int
-        Rows from each run, which differ in the simulator's cheap parameters.
+        Rows from each run, which share a `group` and differ only in the simulator's cheap
+        parameters: for CAMB, the amplitude, tilt and feedback.
     space : ParameterSpace, optional
         A part of the simulator's space; by default, all of it.
     subset : dict of str to int, optional
-        Keep only so many random nodes of an axis for each run, as in `{"k": 50, "z": 20}`.
+        Keep only so many random nodes of an axis for each run, as in `{"k": 50, "z": 20}`. It
+        is for a `Pointwise` emulator.
     timeout : float, optional
         The seconds that a run may take, with all its draws.
     precision : float, optional
@@ -102,7 +104,23 @@ class Recipe:
 
     @classmethod
     def read(cls, path: PathLike) -> "Recipe":
-        """The recipe in a TOML file, as docs/generating.md describes it.
+        """The recipe in a TOML file.
+
+        Its keys are `samples`, `draws`, `timeout`, `precision` and `[subset]`, as above, and:
+
+        | key | meaning |
+        |---|---|
+        | `seed` | the sampler's seed |
+        | `extends` | a recipe in the same folder, whose tables this one's replace whole |
+        | `[simulator]`, `[sampler]` | a `name`, and that class's settings |
+        | `[ranges]` | `[low, high]`, `{log = [low, high]}`, `{integer = [low, high]}` or words |
+        | `[fixed]` | numbers or words |
+        | `[[constraints]]` | the arguments of a `Constraint` |
+        | `[grid]` | each axis's nodes: numbers, a span `{from, to, n}`, or a list of spans |
+
+        Ranges narrow a simulator's own space. With `log = true`, a span is even in
+        ln(value + `shift`). A program's `outputs` and their axes take the arguments of `Output` and
+        `Axis`, and its `read` those of `TextColumns`. A recipe that is extended extends no other.
 
         Parameters
         ----------

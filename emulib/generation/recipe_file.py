@@ -1,4 +1,4 @@
-"""Reads a recipe from TOML. docs/generating.md describes the format."""
+"""Reads a recipe from TOML. `Recipe.read` describes the format."""
 
 from pathlib import Path
 from typing import Any

@@ -20,7 +20,7 @@ from emulib.generation.merging import Existing
 from emulib.generation.recipe import Recipe
 from emulib.generation.records import Record, check_same, is_given
 from emulib.generation.watch import Watch, stamp_of
-from emulib.generation.worker import STATES
+from emulib.generation.worker import STATES, shared_generators, states_of
 from emulib.numerics.arrays import Array
 from emulib.parts.settings import setting_names
 from emulib.progress import track
@@ -241,6 +241,9 @@ class _Generation:
                 results[run] = result
                 if journal:
                     journal.add(run, result)
+        if states and 0 not in rows.values():
+            # The workers of an earlier call began from this process's generators too.
+            states += states_of(shared_generators())
         if copies := len(states) - len(set(states)):
             warnings.warn(
                 f"{copies} of {len(results)} runs drew the same random numbers as another, since "

@@ -10,8 +10,6 @@ import sys
 from multiprocessing.connection import Connection
 from typing import Any
 
-import numpy as np
-
 STATES = "generator states"
 """In a result: a digest of the state in which the run found each shared generator that it used."""
 
@@ -28,21 +26,30 @@ def serve(descriptor: int) -> None:
     try:
         simulator = pickle.loads(connection.recv())
         connection.send(dict(simulator.provenance()))
-        kinds = (np.random.BitGenerator, random.Random)
-        generators = [each for each in gc.get_objects() if issubclass(type(each), kinds)]
+        generators = shared_generators()
         while True:
-            task, before = connection.recv(), _states(generators)
+            task, before = connection.recv(), states_of(generators)
             results = simulator.compute(*task)
-            connection.send(results | {STATES: before - _states(generators)})
+            connection.send(results | {STATES: before - states_of(generators)})
     except Exception as error:
         ran_out = isinstance(error, MemoryError) or getattr(error, "errno", 0) == errno.ENOSPC
         killed = ran_out or getattr(error, "killed", False) is True
         connection.send((f"{type(error).__name__}: {error}", killed))
 
 
-def _states(generators: list[Any]) -> set[bytes]:
-    stateful = [each for each in generators if not isinstance(each, random.SystemRandom)]
-    states = [g.getstate() if isinstance(g, random.Random) else g.state for g in stateful]
+def shared_generators() -> list[Any]:
+    """The random generators that exist in this process."""
+    from numpy.random import BitGenerator  # a worker's `sys.path` is set only once it has begun
+
+    found = [
+        each for each in gc.get_objects() if issubclass(type(each), (BitGenerator, random.Random))
+    ]
+    return [each for each in found if not isinstance(each, random.SystemRandom)]
+
+
+def states_of(generators: list[Any]) -> set[bytes]:
+    """A digest of each generator's state."""
+    states = [g.getstate() if isinstance(g, random.Random) else g.state for g in generators]
     return {hashlib.sha256(pickle.dumps(state)).digest() for state in states}
 
 

@@ -1,7 +1,8 @@
 """Turns a tree of attrs objects into netCDF and back: settings as JSON, arrays as variables.
 
-Each emulator and learner has a group. Smaller parts lie inside their owner's JSON, and equal arrays
-are stored once, because every group and variable delays the opening of a file.
+Each emulator and learner has a group, whose attribute `part` is its JSON. Smaller parts lie inside
+their owner's, and equal arrays are stored once, because every group and variable delays the opening
+of a file. The root also has the attributes `emulib_model_format`, `card` and `predictions`.
 
 A part is `{"kind", "class", "fields"}`. A field is a JSON scalar, a nested part, or one of
 `{"list": [...]}`, `{"tuple": [...]}`, `{"dict": {...}}`, `{"group": NAME}`,

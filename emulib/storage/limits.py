@@ -50,7 +50,7 @@ def least_size(values: int) -> int:
 
 
 class Allowance:
-    """The values that a file of `size` bytes may declare."""
+    """The values that a file of `size` bytes may declare. One of over 8 bytes counts as several."""
 
     def __init__(self, size: int) -> None:
         self._size = size

@@ -1,4 +1,19 @@
-"""Compact storage of a dataset's logarithmic outputs. docs/formats.md gives the layout."""
+"""Compact storage of a dataset's logarithmic outputs.
+
+A packed output `NAME` holds an xz-compressed `.npz` of integer arrays:
+
+- `present`: 0 for each failed row.
+- `counts`, or its `differences` from row to row: (components of each axis, last first; rows
+  present).
+- `basis_0`, `basis_1`, ...: (components, nodes of that axis), as differences from node to node.
+
+Each is stored as byte planes, lowest first, with 0, -1, 1, ... written 0, 1, 2, ... ln(value) is
+the attribute `packed_step` times the counts, contracted with each basis's vectors at unit length,
+plus the logarithm of the output `packed_base`, if any. `packed_dims` names the dimensions, and
+`DIM__position` indexes each.
+
+In format 1, ln(value) is `packed_step` times `NAME @ NAME__basis`, where `NAME__present` is 1.
+"""
 
 import functools
 import io

@@ -162,3 +162,25 @@ def test_a_failed_point_is_tried_again_in_its_place(simulator, path):
     data = add(simulator, path, [0.9], retry=True)
     assert (data["a"].values.tolist(), len(simulator.started())) == ([0.9, 0.1, 0.2], 4)
     np.testing.assert_array_equal(data["y"], 1.5 * np.exp(np.outer(data["a"], T)))
+
+
+def test_a_parameter_that_the_file_fixes_varies_only_once_a_point_changes_it(simulator, path):
+    space = simulator.space.narrowed({}, {"b": 1.5})
+    emulib.generate(simulator, Sobol(), 2, space=space, path=path, workers=1)
+    assert add(simulator, path, [0.1])["b"].ndim == 0
+    data = emulib.generate(simulator, Given({"a": [0.1], "b": [1.75]}), path=path, workers=1)
+    assert as_table(data).space.ranges == {"a": (0, 1), "b": (1.5, 1.75)}
+    np.testing.assert_array_equal(data["y"][3], 1.75 * np.exp(0.1 * T))
+
+
+@pytest.mark.filterwarnings("ignore::emulib.generation.runner.FailedRunsWarning")
+def test_a_round_that_only_fails_does_not_decide_whether_there_is_a_known_noise(path):
+    class Noisy(emulib.Simulator):
+        space, outputs = emulib.ParameterSpace({"a": (0, 1)}), (emulib.Output("y"),)
+
+        def run(self, a):
+            return {"y": a if a < 0.5 else np.nan, "y_error": a}
+
+    for a in (0.9, 0.1, 0.8):
+        data = emulib.generate(Noisy(), Given({"a": [a]}), path=path, workers=1)
+    np.testing.assert_array_equal(data["y_error"], [np.nan, 0.1, np.nan])

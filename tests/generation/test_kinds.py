@@ -111,3 +111,25 @@ def test_the_labels_of_a_result_are_used():
 def test_a_result_that_contradicts_its_output_is_refused(result, message):
     with pytest.raises(emulib.SimulationError, match=message):
         returning(result)
+
+
+def test_an_extension_keeps_odd_units_a_falling_axis_and_constraints(path):
+    class Odd(emulib.Simulator):
+        space = ParameterSpace(
+            {"a": (0, 1), "wind": Choice(["on", "off"])},
+            [emulib.Constraint({"a": 1}, high=0.9, label="mild")],
+            {"code": "sph", "c": 2},
+            units={"a": "widgets", "c": "kg"},
+        )
+        outputs = tuple(
+            emulib.Output(name, [emulib.Axis("t", [3, 1, 2], "ticks")], "counts/bin")
+            for name in ("y", "y_error")
+        )
+
+        def run(self, a, wind, code, c):
+            return {"y": a * np.array([3, 1, 2]), "y_error": np.ones(3)}
+
+    for runs in (1, 2, 4):
+        data = emulib.generate(Odd(), Sobol(), runs, path=path, workers=1)
+    at_once = emulib.generate(Odd(), Sobol(), 4, workers=1)
+    xr.testing.assert_identical(data, at_once)

@@ -55,3 +55,12 @@ def test_copies_of_a_shared_generator_are_noticed(shared):
 
     with pytest.warns(FailedRunsWarning), pytest.warns(RepeatedDrawsWarning, match="1 of 3.*`rng`"):
         emulib.generate(simulator_with(run), Given({"a": [0.1, 0.5, 0.9]}), workers=1)
+
+
+def test_a_shared_generator_that_starts_again_in_a_later_call_is_noticed(path):
+    shared = np.random.default_rng(0)
+    simulator = simulator_with(lambda self, a: {"y": a + shared.random()})
+    with warnings.catch_warnings(action="error", category=RepeatedDrawsWarning):
+        emulib.generate(simulator, Sobol(), 2, path=path, workers=1)
+    with pytest.warns(RepeatedDrawsWarning):
+        emulib.generate(simulator, Sobol(), 4, path=path, workers=1)

@@ -1,4 +1,8 @@
-"""Samplers: ways to choose the points to simulate."""
+"""Samplers: ways to choose the points to simulate.
+
+In a recipe they are `sobol`, `latin_hypercube`, `uniform`, `normal`, `edges`, `given` and `join`.
+Each takes a `seed`, and `within`: a table of smaller ranges or fewer options.
+"""
 
 from emulib_backends.samplers.edges import Edges
 from emulib_backends.samplers.given import Given

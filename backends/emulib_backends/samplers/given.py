@@ -51,6 +51,8 @@ def _column(name: str, given: Any) -> Array:
 class Given(Sampler):
     """Returns the rows of a table, in order. One outside the space is an error, never dropped.
 
+    `emulib.generate` needs no number of runs with it, and adds the points to an existing dataset.
+
     Parameters
     ----------
     table : mapping of str to array, xarray.Dataset or path

@@ -1,20 +1,10 @@
 """Several samplers in a row, as in the ER sets of Mohammed and Verma (2015), section 3."""
 
-from collections.abc import Iterable
-
 import attrs
 import numpy as np
 
 from emulib import ParameterSpace, Sampler, SettingError
 from emulib.numerics.arrays import Array
-
-
-def _parts(parts: Iterable[Sampler]) -> tuple[Sampler, ...]:
-    return tuple(parts)
-
-
-def _counts(counts: Iterable[int]) -> tuple[int, ...]:
-    return tuple(counts)
 
 
 @attrs.frozen
@@ -34,8 +24,8 @@ class Join(Sampler):
     """
 
     name = "join"
-    parts: tuple[Sampler, ...] = attrs.field(converter=_parts)
-    counts: tuple[int, ...] = attrs.field(converter=_counts)
+    parts: tuple[Sampler, ...] = attrs.field(converter=tuple)
+    counts: tuple[int, ...] = attrs.field(converter=tuple)
 
     def __attrs_post_init__(self) -> None:
         if len(self.counts) != len(self.parts) - 1 or any(count < 1 for count in self.counts):

@@ -59,10 +59,10 @@ class StoredTable(Simulator):
         row = self._row(parameters)
         results = {}
         for output in self.table.outputs:
-            targets = self._regridded(output, output.target(self.table.values[output.name][row]))
-            is_moved = any(name in self.grid for name in output.dims)
-            stored = self.table.values[output.name][row]
-            results[output.name] = output.from_target(targets) if is_moved else stored
+            values = self.table.values[output.name][row]
+            if self.grid.keys() & output.dims:
+                values = output.from_target(self._regridded(output, output.target(values)))
+            results[output.name] = values
             if output.name in self.table.noise:
                 noise = self.table.noise[output.name][row]
                 results[f"{output.name}_error"] = self._regridded(output, noise)
@@ -92,6 +92,5 @@ class StoredTable(Simulator):
         return values
 
     def provenance(self) -> dict[str, str]:
-        notes = self.table.notes
-        stated = {key: str(notes[key]) for key in ("source", "citations", "physics") if key in notes}
-        return {"source": "a stored table"} | stated
+        notes, keys = self.table.notes, ("source", "citations", "physics")
+        return {"source": "a stored table"} | {key: str(notes[key]) for key in keys if key in notes}
