@@ -115,7 +115,16 @@ def _solution(matrix: Any, columns: Any) -> Dual:
     return Dual(x, library(a, change).linalg.solve(a, change))
 
 
-_PIECEWISE_CONSTANT = {"less", "less_equal", "floor", "ceil", "rint", "trunc", "sign"}
+_PIECEWISE_CONSTANT = {
+    "less",
+    "less_equal",
+    "floor",
+    "ceil",
+    "rint",
+    "trunc",
+    "sign",
+    "floor_divide",
+}
 _TINY = 1e-300
 """Added to a root that may be 0, such as a distance, so that a tangent of 0 stays 0 and not NaN."""
 
@@ -142,6 +151,9 @@ _CHAIN_RULES: dict[str, Sequence[Any]] = {
         lambda d, r, a, b: d * (-a / (a * a + b * b)),
     ),
     "logaddexp": (lambda d, r, a, b: d * xp.exp(a - r), lambda d, r, a, b: d * xp.exp(b - r)),
+    "remainder": (lambda d, *_: d, lambda d, r, a, b: d * ((r - a) / b)),
+    "expit": (lambda d, r, a: d * (r * (1 - r)),),
+    "erf": (lambda d, r, a: d * (2 / math.sqrt(math.pi) * xp.exp(-a * a)),),
     "absolute": (lambda d, r, a: d * (2.0 * (a >= 0) - 1),),
     "sqrt": (lambda d, r, a: d * (0.5 / (r + _TINY)),),
     "cbrt": (lambda d, r, a: d / (3 * r * r + _TINY),),

@@ -1,6 +1,7 @@
 """Lets NumPy's functions, which refuse JAX's tracers, work on them inside a formula."""
 
 import functools
+import importlib
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -18,7 +19,8 @@ class _Bridged(NDArrayOperatorsMixin):
         self.array = array
 
     def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **kwargs: Any) -> Any:
-        function = getattr(sys.modules["jax.numpy"], ufunc.__name__)
+        module = "jax.numpy" if hasattr(np, ufunc.__name__) else "jax.scipy.special"
+        function = getattr(importlib.import_module(module), ufunc.__name__)
         return _on_tracers(getattr(function, method), *args, **kwargs)
 
     def __array_function__(self, function: Any, _: Any, args: Any, kwargs: Any) -> Any:
@@ -29,7 +31,7 @@ class _Bridged(NDArrayOperatorsMixin):
         return np.asarray(self.array)
 
     def __array_namespace__(self, api_version: str | None = None) -> Any:
-        return np
+        return _Bridged(sys.modules["jax.numpy"])  # its functions are then bridged, as methods are
 
     def __bool__(self) -> bool:
         return bool(self.array)
@@ -45,7 +47,8 @@ class _Bridged(NDArrayOperatorsMixin):
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self.array, name)
-        return functools.partial(_on_tracers, found) if callable(found) else _bridged(found)
+        is_function = callable(found) and not isinstance(found, type)
+        return functools.partial(_on_tracers, found) if is_function else _bridged(found)
 
 
 def _bridged(tree: Any) -> Any:

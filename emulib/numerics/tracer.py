@@ -69,6 +69,9 @@ class Tracer(NDArrayOperatorsMixin, ABC):
         axes = np.ravel(order).tolist() or range(self.ndim)[::-1]
         return self.permuted(normalize_axis_tuple(axes, self.ndim))
 
+    def flatten(self: Any) -> Any:
+        return self.reshape(-1)
+
     def astype(self, dtype: Any) -> Any:
         if np.dtype(dtype) != float:
             raise TypeError(f"a formula works in float64, not in {np.dtype(dtype)}")
@@ -93,7 +96,7 @@ class Tracer(NDArrayOperatorsMixin, ABC):
         raise TypeError("a formula can't branch on an array's values; use np.where")
 
     def __array_namespace__(self, api_version: str | None = None) -> Any:
-        return np
+        return _ArrayApi()
 
     def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **options: Any) -> Any:
         if method != "__call__" or options:
@@ -106,6 +109,16 @@ class Tracer(NDArrayOperatorsMixin, ABC):
         if isinstance(function, np.ufunc) or function in (np.where, np.linalg.solve):
             return deepest(args).apply(function, *args, **kwargs)
         raise TypeError(f"a formula can't use np.{function.__name__}")
+
+
+class _ArrayApi:
+    """NumPy's namespace, with an `asarray` that lets a tracer through."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(np, name)
+
+    def asarray(self, x: Any, dtype: Any = None) -> Any:
+        return x.astype(dtype or float) if isinstance(x, Tracer) else np.asarray(x, dtype)
 
 
 def deepest(arrays: Iterable[Any]) -> Any:
@@ -161,16 +174,29 @@ def _fold(operation: Any, x: Any) -> Any:
 
 
 def _einsum(subscripts: str, *operands: Any, optimize: Any = None) -> Any:
-    """As a sum of products, for explicit subscripts with no letter twice in an operand."""
+    """As a sum of products. The subscripts must be explicit, with `->`."""
     inputs, result = subscripts.replace(" ", "").split("->")
-    letters = result + "".join(sorted(set(inputs) - set(result + ",")))
+    # Digits, counted from the right, name the dimensions of an ellipsis.
+    pairs = zip(inputs.split(","), operands, strict=True)
+    named = [(own.replace("...", "9876543210"[len(own) + 7 - x.ndim :]), x) for own, x in pairs]
+    if any(len(set(own)) != x.ndim or len(own) != x.ndim for own, x in named):
+        raise TypeError("a formula can't use np.einsum with a subscript twice in one operand")
+    used = sorted({letter for own, _ in named for letter in own}, reverse=True)
+    result = result.replace("...", "".join(filter(str.isdigit, used)))
+    letters = [*result, *(letter for letter in used if letter not in result)]
     aligned = (
-        x.transpose(np.argsort([letters.index(letter) for letter in own]))[
+        x.transpose([own.index(letter) for letter in letters if letter in own])[
             tuple(slice(None) if letter in own else None for letter in letters)
         ]
-        for own, x in zip(inputs.split(","), operands, strict=True)
+        for own, x in named
     )
     return functools.reduce(operator.mul, aligned).sum(tuple(range(len(result), len(letters))))
+
+
+def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    if ord is not None and not (ord == 2 and isinstance(axis, int)):
+        raise TypeError("a formula can use np.linalg.norm only for the Euclidean norm")
+    return np.sqrt(np.sum(x * x, axis, keepdims=keepdims))
 
 
 def _concatenate(arrays: Sequence[Any], axis: int = 0) -> Any:
@@ -196,11 +222,14 @@ _REDUCTIONS: dict[Any, Callable[[Any], Any]] = {
     np.sum: _total,
     np.mean: lambda x: _total(x) / x.shape[-1],
     np.prod: functools.partial(_fold, np.multiply),
-    np.max: functools.partial(_fold, np.maximum),
-    np.min: functools.partial(_fold, np.minimum),
+    np.var: lambda x: np.mean((x - x.mean(-1, keepdims=True)) ** 2, -1),
+    np.std: lambda x: np.sqrt(np.var(x, -1)),
+    **dict.fromkeys([np.max, np.amax], functools.partial(_fold, np.maximum)),
+    **dict.fromkeys([np.min, np.amin], functools.partial(_fold, np.minimum)),
 }
 _REARRANGEMENTS = (
     *(np.reshape, np.ravel, np.squeeze, np.expand_dims, np.atleast_1d, np.atleast_2d, np.copy),
+    np.matrix_transpose,
     *(np.transpose, np.swapaxes, np.take, np.repeat, np.tile, np.roll, np.flip, np.diagonal),
 )
 
@@ -212,6 +241,10 @@ COMPOSITES: dict[Any, Callable[..., Any]] = {
     np.square: lambda x: x * x,
     np.reciprocal: lambda x: 1 / x,
     np.power: _power,
+    np.float_power: _power,
+    np.fabs: abs,
+    np.deg2rad: lambda x: x * (np.pi / 180),
+    np.rad2deg: lambda x: x * (180 / np.pi),
     np.clip: lambda x, min=None, max=None: np.minimum(
         x if min is None else np.maximum(x, min), np.inf if max is None else max
     ),
@@ -231,9 +264,9 @@ COMPOSITES: dict[Any, Callable[..., Any]] = {
     np.dot: _dot,
     np.outer: lambda a, b: np.ravel(a)[:, None] * np.ravel(b),
     np.einsum: _einsum,
-    np.linalg.norm: lambda x, *, axis=None, keepdims=False: np.sqrt(
-        np.sum(x * x, axis, keepdims=keepdims)
-    ),
+    np.linalg.norm: _norm,
+    np.polyval: lambda p, x: functools.reduce(lambda total, c: total * x + c, p, 0.0 * x),
+    np.append: lambda a, b, axis: _concatenate([a, b], axis),
     np.concatenate: _concatenate,
     np.stack: _stack,
     np.hstack: lambda arrays: _concatenate(arrays, min(1, arrays[0].ndim - 1)),

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays, mutually_broadcastable_shapes
+from scipy import special
 
 from emulib.numerics import splines
 from emulib.numerics.dual import jacobian
@@ -48,6 +49,11 @@ FORMULAS = {
     "einsum": lambda x, t: (
         np.einsum("ij,jk,j->ik", x, MATRIX, t) + np.einsum("ij,ij->i", x, x)[:, None]
     ),
+    "einsum with an ellipsis": lambda x, t: np.einsum("...j,...jk->k...", x, MATRIX[None]).T,
+    "statistics": lambda x, t: (
+        x.std(1) + np.var(x, axis=1) * np.linalg.norm(x, 2, 1) + np.amax(x, 1)
+    ),
+    "a polynomial": lambda x, t: np.append(np.polyval([2, 0, -1], x), np.polyval(t, x), axis=1),
     "reductions": lambda x, t: (
         np.sum(x[:, :, None] * t, (1, 2)) + x.max(1) * np.min(x, axis=-1) + x.prod(axis=1) + t.sum()
     ),
@@ -67,7 +73,9 @@ FORMULAS = {
     "side by side": lambda x, t: np.hstack(
         [np.ones_like(x), np.column_stack([x[:, 0], x**2]), np.outer(x[:, 1], t)]
     ),
-    "the array API": lambda x, t: x.__array_namespace__().concat([x, x**t], axis=1),
+    "the array API": lambda x, t: (xp := x.__array_namespace__()).concat(
+        [xp.asarray(x), x**t], axis=1
+    ),
     "not skipped": lambda x, t: x + unless_none(x > 0.6, lambda: np.maximum(x - 0.6, 0) * t),
 }
 
@@ -77,12 +85,12 @@ SMOOTH = [
     *(np.sin, np.cos, np.tan, np.arcsin, np.arccos, np.arctan, np.reciprocal, np.negative),
     *(np.sinh, np.cosh, np.tanh, np.arcsinh, np.arccosh, np.arctanh, np.absolute),
     *(np.add, np.subtract, np.multiply, np.divide, np.power, np.maximum, np.minimum),
-    *(np.hypot, np.arctan2, np.logaddexp),
+    *(np.hypot, np.arctan2, np.logaddexp, np.remainder, np.deg2rad, special.expit, special.erf),
 ]
 STEPS = [
     *(np.floor, np.ceil, np.rint, np.trunc, np.sign, np.isnan, np.isfinite, np.logical_not),
     *(np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal),
-    *(np.logical_and, np.logical_or, np.remainder, np.floor_divide, np.heaviside),
+    *(np.logical_and, np.logical_or, np.floor_divide, np.heaviside),
 ]
 OPERATIONS = {f.__name__: lambda a, b, f=f: f(*(a, b)[: f.nin]) for f in SMOOTH + STEPS} | {
     **{f"a**{p}": lambda a, b, p=p: a**p for p in (0, 1, 2, 3, 9, -1, -3, -9, 0.5, 1.7, -0.5)},
@@ -213,6 +221,7 @@ def in_place(x):
         np.sort,
         np.asarray,
         lambda x: x * 1j,
+        lambda x: np.einsum("nii->ni", x[:, None] * x[:, :, None]),
         in_place,
     ],
 )
