@@ -1,5 +1,9 @@
 """How far the lensing integral and bin-smoothing average out the error of `semps`, boosted trees.
 
+The SEMPS paper expects the integral to average out the trees' noise. It cuts the jitter in scale
+sevenfold, from 2.6% rms in P to 0.36% in C_ell. But most of the error is smooth, and stays: the
+total falls only from 4.3% to 2.6%.
+
 `coyote` stands in for the truth: it follows the same source within 0.1%. The cosmologies come from
 the set that `semps` was tested on. `--quick` takes two of them.
 """

@@ -1,6 +1,7 @@
 """What the observables share: their source of spectra, batches, and being a `Simulator`."""
 
 import os
+import uuid
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
@@ -34,7 +35,7 @@ FIELDS = {"nonlinear": "power", "linear": "power_linear", "cold": "power_linear_
 """The output of a model for each choice of `field`."""
 SAME = attrs.cmp_using(np.array_equal)
 _T_CMB = 2.7255
-_BUILT = Memo()
+_BUILT, _NAMES = Memo(), Memo()
 
 
 def frozen(values: Array) -> Array:
@@ -103,26 +104,23 @@ def by_settings(value: Any, token: Hashable) -> tuple[Any, ...]:
     that has seen the `token` before takes the copy that it built then.
     """
     settings = {name: getattr(value, name) for name in setting_names(type(value))}
-    if "model" in settings:
-        settings["model"] = (
-            _BUILT.get((token, "model"))
-            or _BUILT.keep((token, "model"), _shipped_name(value.model))
-            or value.model
-        )
-        token = token if isinstance(value.model, MatterPower) else None  # others may change
+    if isinstance(settings.get("model"), MatterPower):
+        if token not in _NAMES:
+            _NAMES.keep(token, _shipped_name(value.model))
+        settings["model"] = _NAMES.get(token) or value.model
+    elif "model" in settings:  # another source of spectra may have changed since the last time
+        token = uuid.uuid4()
     return _rebuilt, (type(value), settings, token)
 
 
 def _rebuilt(cls: type, settings: dict[str, Any], token: Hashable) -> Any:
     key = (token, *(id(value) for value in settings.values() if isinstance(value, FromSpectra)))
-    if token is None:
-        return cls(**settings)
     return _BUILT.get(key) or _BUILT.keep(key, cls(**settings))
 
 
-def _shipped_name(model: Any) -> str | None:
+def _shipped_name(model: MatterPower) -> str | None:
     """`name@version`, if this is a shipped model as it was loaded."""
-    label = model.label.strip("'") if isinstance(model, MatterPower) else ""
+    label = model.label.strip("'")
     named = [each for each in list_models() if label in (each, each.split("@")[0])]
     if named and is_shipped(label.split("@")[0]) and load_card(named[-1]) == model.card:
         return named[-1]

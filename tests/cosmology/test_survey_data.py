@@ -182,13 +182,23 @@ def test_covmat_is_used_unless_another_is_named(survey, tmp_path):
     tables = fits_tables(survey)
     tables[-1].name = "COVMAT"
     tables.insert(1, fits.ImageHDU(4 * tables[-1].data, tables[-1].header, name="COVMAT_JK"))
-    tables["xip"].header["WINDOWS"] = "LOG_MID"
     tables.writeto(tmp_path / "2pt.fits")
     for name, factor in ((None, 1), ("covmat_jk", 4)):
         measured = SurveyData.read(tmp_path / "2pt.fits", survey.model, covariance=name)
         np.testing.assert_array_equal(np.diag(measured.covariance), factor * measured.data**2)
     with pytest.raises(emulib.DatasetError, match="one of: COVMAT_JK, COVMAT"):
         SurveyData.read(tmp_path / "2pt.fits", survey.model, covariance="COV")
+
+
+def test_a_table_at_the_middles_of_its_bins_needs_only_their_edges(survey, tmp_path):
+    """So the twopoint package writes it."""
+    tables = fits_tables(survey)
+    tables["xip"].header["WINDOWS"] = "LOG_MID"
+    tables["xip"].columns.del_col("ANG")
+    tables.writeto(tmp_path / "2pt.fits")
+    measured = SurveyData.read(tmp_path / "2pt.fits", survey.model)
+    assert measured.survey.entries["scale"][0] == pytest.approx(np.sqrt(10 * 20))
+    assert np.abs(measured.residuals(**POINT)).max() < 1e-5
 
 
 def test_a_covariance_and_its_transpose_are_one_likelihood(survey):
@@ -267,6 +277,7 @@ def test_cuts_may_be_written_as_for_cosmosis(survey, tmp_path):
     gone = survey.entries[~survey.within(**cuts)][["statistic", "i", "j", "index"]].tolist()
     assert gone == [("xi_plus", 0, 1, 0), ("gamma_t", 1, 0, 0), ("gamma_t", 1, 0, 1)]
     assert len(measured.cut(**cuts, angle_range_minus_3_3="0 30").data) == len(measured.data) - 5
+    assert len(measured.cut(cut_wtheta="1,2  2,2").data) == len(measured.data) - 6
     for key in (
         "angle_range_xip_4_4",
         "angle_range_xip_0_1",

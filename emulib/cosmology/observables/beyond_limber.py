@@ -14,11 +14,11 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
+from scipy.interpolate import make_interp_spline
 from scipy.special import loggamma
 
 from emulib.cosmology.observables.line_of_sight import LineOfSight
 from emulib.cosmology.observables.redshifts import Bins
-from emulib.cosmology.observables.transforms import onto_nodes
 from emulib.numerics import splines
 from emulib.numerics.arrays import Array
 from emulib.numerics.namespace import xp
@@ -64,7 +64,7 @@ class BeyondLimber:
         x = 1.5 * np.exp(np.arange(0, np.log(_LAST * eta[-1] / 1.5), _STEP))
         self.ell, inside = x - 0.5, np.minimum(ell + 0.5, x[-1])
         fading = np.sin(np.pi / 2 * np.minimum(np.log(x[-1] / inside) / (2 * _STEP), 1)) ** 2
-        self.onto = onto_nodes(np.diag(fading), inside, x).T
+        self.onto = make_interp_spline(np.log(x), np.diag(x), 5)(np.log(inside)).T * fading / inside
 
         # The Mellin transforms of j_ell and of -j_ell'', less the smoothing by the grid's cells.
         own, s = self.ell[:, None, None], 1.5 + 1j * eta

@@ -1,20 +1,17 @@
-"""What a data vector holds: its multipoles or angles, the order of its entries, and cuts."""
+"""What a data vector holds: the order of its entries, cuts on them, and their covariance."""
 
-from collections.abc import Callable, Collection, Mapping, Sized
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from scipy.linalg import LinAlgError, cholesky, solve_triangular
 
-from emulib.cosmology.integral import NEIGHBOURS
 from emulib.cosmology.observable import finite_array
-from emulib.cosmology.observables import transforms
 from emulib.cosmology.observables.transforms import REAL, STATISTICS, Transforms
 from emulib.data.arguments import in_units
 from emulib.errors import ParameterError, SettingError
 from emulib.numerics.arrays import Array
 
-SCALES = ("ell", "theta", "ell_edges", "theta_edges")
 ENTRY = np.dtype([("statistic", "U12"), ("i", int), ("j", int), ("index", int), ("scale", float)])
 _MOST_ASYMMETRY = 0.05
 """In correlation. The numerical integrals in KiDS-1000's covariance leave 0.017."""
@@ -23,102 +20,19 @@ _TABLES = {"xip": "xi_plus", "xim": "xi_minus", "gammat": "gamma_t", "wtheta": "
 Shapes = Mapping[str, tuple[int, ...]]
 
 
-def scale_array(name: str, low: float, high: float, units: str) -> Callable[[Any], Array | None]:
-    """An attrs converter for numbers from `low` to `high`, or None."""
-    return lambda value: None if value is None else finite_array(name, value, low, high, units)
-
-
-def edges(name: str, low: float, high: float, units: str) -> Callable[[Any], Array | None]:
-    """An attrs converter for the edges of bins, or None. They become (bins, 2)."""
-
-    def convert(value: Any) -> Array | None:
-        found = scale_array(name, low, high, units)(value)
-        if found is None:
-            return None
-        if found.ndim == 1 and len(found) > 1:
-            found = np.lib.stride_tricks.sliding_window_view(found, 2)
-        if found.ndim != 2 or found.shape[1] != 2:
-            raise SettingError(f"{name} has the shape {found.shape}; give (bins + 1,) or (bins, 2)")
-        is_band = name == "ell_edges"
-        for start, end in found:
-            if (np.ceil(start) if is_band else start) >= end:
-                needs = "hold a whole ell" if is_band else "ascend"
-                raise SettingError(f"{name} has a bin from {start:g} to {end:g}; each must {needs}")
-        return found
-
-    return convert
-
-
-EDGES: dict[str, Any] = {
-    "ell_edges": edges("ell_edges", 2, 1e5, "1"),
-    "theta_edges": edges("theta_edges", 0.1, 600, "arcmin"),
-}
-
-
-def chosen_transforms(survey: Any, tracers: Collection[str]) -> tuple[Array, Transforms]:
-    """The multipoles at which a `TwoPoint` needs C_ell, and its statistics' transforms."""
-    given = [name for name in SCALES if getattr(survey, name) is not None]
-    if len(given) > 1 or not (given or survey.cosebis):
-        raise SettingError(f"give one of {', '.join(SCALES)}, not {' and '.join(given) or 'none'}")
-    name, windows, limits = "".join(given), survey.windows, survey.theta_range
-    values = getattr(survey, name, np.ones(0))
-    if windows is not None:
-        if name in EDGES or windows.ndim != 2 or windows.shape[1:] != values.shape:
-            raise SettingError(
-                f"windows has the shape {windows.shape}; it needs (bands, len(ell)), or len(theta)"
-            )
-        if not (np.isfinite(windows).all() and windows.sum(axis=1).all()):
-            raise SettingError("each row of windows must be finite, with a sum that is not zero")
-    if limits is None and survey.cosebis:
-        raise SettingError("COSEBIs need theta_range, the least and greatest angle in arcminutes")
-    if limits is not None and (len(limits) > 1 or not (survey.cosebis or name == "ell_edges")):
-        raise SettingError("theta_range is two angles, and goes with cosebis or with ell_edges")
-    if survey.cosebis and ("sources" not in tracers or (name == "ell" and windows is None)):
-        raise SettingError("COSEBIs need sources, and can't stand beside single multipoles")
-
-    if name == "ell" and windows is None:
-        ell = finite_array("ell", values, 2, 1e6, "1").ravel()
-        return ell, transforms.multipoles(ell, tracers)
-    angles = [
-        np.inf,
-        *([] if limits is None else limits[0]),
-        *(values.flat if "theta" in name else ()),
-    ]
-    at = transforms.nodes(values.max() if "ell" in name else 0, NEIGHBOURS.min() * min(angles))
-    found = {}
-    if name == "ell_edges" and limits is not None:
-        found = transforms.band_powers(values, limits[0], survey.apodisation, at, tracers)
-    elif name:
-        if name in EDGES:
-            values, windows = (transforms.band_windows if "ell" in name else transforms.annuli)(
-                values
-            )
-        windows = np.eye(values.size) if windows is None else windows
-        found = (transforms.bands if "ell" in name else transforms.angles)(
-            values.ravel(), windows, at, tracers
-        )
-    return at, found | (transforms.cosebis(survey.cosebis, limits[0], at) if survey.cosebis else {})
-
-
-def templates(given: Any, scales: Transforms, bins: Mapping[str, Sized]) -> dict[str, Any]:
-    """Checked templates, as nested lists."""
+def templates(given: Any, shapes: Shapes, scales: Transforms) -> dict[str, Any]:
+    """Templates by their amplitudes and then by statistic, each as nested lists in its shape."""
 
     def checked(product: str, name: str, value: Any) -> Any:
-        if name not in scales:
-            raise SettingError(
-                f"the template {product} has {name}, and the survey only {[*scales]}"
-            )
+        if name not in shapes:
+            raise SettingError(f"the template {product} has {name}, and the survey {[*shapes]}")
         value = value(scales[name].centres) if callable(value) else value
         array = finite_array(f"the template {product}", value, -np.inf, np.inf, "1")
-        shape = (
-            *(len(bins.get(kind, [0])) for kind in STATISTICS[name][:2]),
-            len(scales[name].centres),
-        )
-        if array.ndim > 3 or any(
-            a not in (1, b) for a, b in zip(array.shape[::-1], shape[::-1], strict=False)
-        ):
-            raise SettingError(f"the template {product} is {array.shape}, and {name} is {shape}")
-        return array.tolist()
+        try:
+            return np.broadcast_to(array, shapes[name]).tolist()
+        except ValueError:
+            cause = f"the template {product} has the shape {array.shape}"
+            raise SettingError(f"{cause}, and {name} has {shapes[name]}") from None
 
     if not isinstance(given, Mapping) or not all(isinstance(v, Mapping) for v in given.values()):
         raise SettingError('templates must be as in {"c*c": {"xi_plus": 1}}')
@@ -130,12 +44,12 @@ def templates(given: Any, scales: Transforms, bins: Mapping[str, Sized]) -> dict
 
 def all_entries(shapes: Shapes, scales: Transforms) -> Array:
     """An entry for every value of every statistic."""
-    rows = [
-        (name, i, j, index, scales[name].centres[index])
-        for name, shape in shapes.items()
-        for i, j, index in np.ndindex(shape)
-    ]
-    return np.array(rows, ENTRY)
+    parts = []
+    for name, shape in shapes.items():
+        i, j, index = np.indices(shape).reshape(3, -1)
+        columns = np.full(len(i), name), i, j, index, scales[name].centres[index]
+        parts.append(np.asarray(np.rec.fromarrays(columns, ENTRY), ENTRY))
+    return np.concatenate(parts)
 
 
 def entries(shapes: Shapes, scales: Transforms, given: Any) -> Array:
@@ -163,6 +77,10 @@ def within(shapes: Shapes, entries: Array, limits: Mapping[str, Any], labels: An
     """What `TwoPoint.within` gives. A file's `labels` are each entry's table and two bins."""
     kept = np.ones(len(entries), bool)
     for key, pair in limits.items():
+        if key.startswith("cut_") and isinstance(pair, str):
+            dropped = [f"angle_range_{key[4:]}_{bins.replace(',', '_')}" for bins in pair.split()]
+            kept &= within(shapes, entries, dict.fromkeys(dropped), labels)
+            continue
         is_pair = key.startswith("angle_range_")
         if not is_pair and key not in shapes:
             raise ParameterError(f"the survey has no {key} to cut; it has {', '.join(shapes)}")
@@ -170,7 +88,8 @@ def within(shapes: Shapes, entries: Array, limits: Mapping[str, Any], labels: An
         if pair is None:
             kept[rows] = False
             continue
-        pair = [float(word) for word in pair.split()] if isinstance(pair, str) else pair
+        if isinstance(pair, str):
+            pair = np.genfromtxt([pair], delimiter=None).ravel()  # a word becomes NaN
         if not hasattr(pair, "__len__") or len(pair) != 2:
             raise ParameterError(f"the cut on {key} must be (least, greatest), or None")
         own = entries[rows]

@@ -13,6 +13,7 @@ import numpy as np
 from emulib.cosmology.integral import NEIGHBOURS, Integral
 from emulib.cosmology.observable import SAME, frozen, grid
 from emulib.cosmology.observables import transforms
+from emulib.cosmology.observables.limber import Effects
 from emulib.cosmology.observables.projection import Projection
 from emulib.cosmology.observables.redshifts import Bins, distributions
 from emulib.data.outputs import Axis, Output
@@ -31,7 +32,8 @@ class Shear(Integral):
         z, nz = distributions(self.z, self.nz)
         object.__setattr__(self, "z", frozen(z))
         object.__setattr__(self, "nz", frozen(nz))
-        return Projection(self, {"sources": Bins("nz", z, nz)}, *self._transforms())
+        ell, found = self._transforms()
+        return Projection(self, {"sources": Bins("nz", z, nz)}, ell, found, Effects(), {})
 
     @abstractmethod
     def _transforms(self) -> tuple[Array, transforms.Transforms]: ...
@@ -135,5 +137,4 @@ class ShearCorrelation(Shear):
 
     def _transforms(self) -> tuple[Array, transforms.Transforms]:
         at = transforms.nodes(least_angle=NEIGHBOURS.min() * self.theta.min())
-        points = self.theta.ravel(), np.eye(self.theta.size)
-        return at, transforms.angles(*points, at, ["sources"], flat=True)
+        return at, transforms.angles(self.theta.ravel(), None, at, ["sources"], flat=True)

@@ -12,20 +12,24 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from emulib.cosmology.integral import Spectra
-from emulib.cosmology.observables import one_loop
+from emulib.cosmology.observables import alignments
 from emulib.cosmology.observables.beyond_limber import BeyondLimber
-from emulib.cosmology.observables.line_of_sight import CELLS, LineOfSight, wavenumbers
+from emulib.cosmology.observables.line_of_sight import (
+    CELLS,
+    LineOfSight,
+    growth_factor,
+    node_by_node,
+    wavenumbers,
+)
 from emulib.cosmology.observables.redshifts import Bins, Shifts
-from emulib.cosmology.power.wide.growth import SCALE_FACTORS, growth
 from emulib.cosmology.theory.background import HUBBLE_DISTANCE, comoving_distance, transverse
-from emulib.errors import DomainError
+from emulib.errors import DomainError, SettingError
 from emulib.numerics import splines
 from emulib.numerics.arrays import Array
 from emulib.numerics.guards import guard, spoiled_rows
 from emulib.numerics.namespace import xp
 
 LAST_SCATTERING = 1090.0
-_ALIGNMENT, _PIVOT = 0.013877, 1.62
 _CRITICAL_DENSITY = 2.77536627e-2
 """Over h^2, in 1e13 solar masses per Mpc^3."""
 
@@ -33,14 +37,23 @@ _ROOM, _ROOM_FOR_SHIFTS = 1.03, 1.2
 """The grid reaches this multiple of the farthest galaxies' 1 + z."""
 _MOST_BLUR = {"lenses": 3e-4, "sources": 2e-3}
 """The error allowed in the integral of n(z)^2. For sources, only alignments have that."""
+_THIN, _THIN_FOR_FFTLOG, _MOST_UNRESOLVED = 0.01, 0.05, 0.03
+"""About 20 of the finest cells, in z, and of FFTLog's, in ln z; and what the latter may miss."""
 _STEP_IN_Z = 0.125
 """In ln(1 + z), between the redshifts at which a smooth model is asked."""
 _DENSER = 4
 """How much more densely a spectrum is asked if it may have noise or kinks."""
 _PAST = np.array([2.0, 4.0])
 """With two more nodes at each end, so many e-folds out, a cubic goes on as a power law."""
-_KNEE = 0.1
-"""In 1/Mpc. A one-loop spectrum times 1 + (k / _KNEE)^2 is nearly level, so it splines well."""
+
+
+class Effects(NamedTuple):
+    """Whether there are nuisance parameters, the CMB, an exact clustering, and redshift space."""
+
+    nuisance: bool = False
+    cmb: bool = False
+    exact: bool = False
+    rsd: bool = False
 
 
 class Term(NamedTuple):
@@ -85,7 +98,7 @@ class Limber:
     """The integral at multipoles `ell`, for `bins` of "sources" or "lenses", or of both.
 
     It takes ln P at `k` and at the redshifts `z`, which end at `last_z`. Those are few if the
-    spectrum is `smooth`. `effects` may hold "nuisance", "cmb", "exact" and "rsd".
+    spectrum is `smooth`.
     """
 
     def __init__(
@@ -94,27 +107,26 @@ class Limber:
         ell: Array,
         last_z: float,
         smooth: bool,
-        effects: Collection[str],
+        effects: Effects,
     ) -> None:
         self.bins, self.ell, self.effects = bins, ell, effects
         farthest = max(each.farthest for each in bins.values())
-        top = (_ROOM_FOR_SHIFTS if "nuisance" in effects else _ROOM) * (1 + farthest) - 1
+        top = (_ROOM_FOR_SHIFTS if effects.nuisance else _ROOM) * (1 + farthest) - 1
         end = min(last_z, (1 + top) / _ROOM - 1)
         self.shifts = {kind: Shifts(each, last_z, end) for kind, each in bins.items()}
         for cells in CELLS:
-            self.grid = LineOfSight(
-                bins.values(), LAST_SCATTERING if "cmb" in effects else top, cells
-            )
+            self.grid = LineOfSight(bins.values(), LAST_SCATTERING if effects.cmb else top, cells)
             blur = {kind: self.grid.blur(each) / _MOST_BLUR[kind] for kind, each in bins.items()}
-            if "nuisance" not in effects or max(map(max, blur.values())) < 1:
+            if not effects.nuisance or max(map(max, blur.values())) < 1:
                 break
         # A grid that is too coarse only smooths the noise out of a wide bin, but fails a thin one.
-        self.too_narrow = {k: (blur[k] > 3) & (own.squares() > 100) for k, own in bins.items()}
+        widths = {kind: 1 / each.squares() for kind, each in bins.items()}
+        self.too_narrow = {kind: (blur[kind] > 3) & (widths[kind] < _THIN) for kind in bins}
         self.beyond = None
-        if "lenses" in bins and {"exact", "rsd"} & {*effects}:
+        if "lenses" in bins and (effects.exact or effects.rsd):
             self.beyond = BeyondLimber(bins["lenses"], self.grid, ell)
-            thin = bins["lenses"].squares() * bins["lenses"].mean > 20
-            self.too_narrow["lenses"] |= thin & (self.beyond.unresolved > 0.03)
+            is_thin = widths["lenses"] < _THIN_FOR_FFTLOG * bins["lenses"].mean
+            self.too_narrow["lenses"] |= is_thin & (self.beyond.unresolved > _MOST_UNRESOLVED)
 
         wanted = np.log1p(self.grid.nodes)
         held = np.minimum(wanted, np.log1p(last_z))
@@ -127,10 +139,21 @@ class Limber:
         # The few galaxies past the spectrum's end get the growth of a universe of matter alone.
         self._fall = 2 * (held - wanted)[:, None]
 
+    def check_resolved(self, kind: str) -> None:
+        """Refuse what needs n(z)^2 of a bin that is too narrow: clustering, or alignments."""
+        if self.too_narrow[kind].any():
+            raise SettingError(
+                f"n(z) in bin {self.too_narrow[kind].argmax()} of {kind} is too narrow for its "
+                "correlation with itself; widen the bin, or leave the clustering or alignments out"
+            )
+
     def integrand(
         self, spectra: Spectra, nuisance: Mapping[str, Array], pairs: Collection[tuple[str, str]]
     ) -> Integrand:
         """All that the spectra of these pairs of tracers need."""
+        for kind in self.bins:
+            if (kind, kind) in pairs and (kind == "lenses" or nuisance.keys() & {"A_IA", "A2_IA"}):
+                self.check_resolved(kind)
         grid, log_power = self.grid, xp.log(spectra.power("nonlinear", self.z, self.k))
         c, cells = spectra.cosmology(), len(grid.middles)
         chi = comoving_distance(c, np.concatenate([grid.middles, grid.edges, grid.nodes]))
@@ -158,11 +181,15 @@ class Limber:
             convergence = shear = self._efficiency(shares, along) * strength
             aligned = shares * (nuisance.get("IA_factor", np.ones((1, 1)))[:, :, None] / root)
             if "A_IA" in nuisance:
-                shear = shear + aligned * _alignments(c, grid.middles, nuisance)[0][:, None]
+                shear = (
+                    shear + aligned * alignments.amplitudes(c, grid.middles, nuisance)[0][:, None]
+                )
             windows["sources"] = [Term(shear)]
             if "A2_IA" in nuisance or nuisance.keys() >= {"A_IA", "bias_TA"}:
                 windows["sources"].append(Term(aligned, loops=1))
-                powers[1], powers[2], b_modes = self._tatt(spectra, c, nuisance, ln_size)
+                powers[1], powers[2], b_modes = alignments.one_loop_spectra(
+                    spectra, nuisance, grid.nodes, ln_size, self.ell
+                )
 
         if "lenses" in tracers:
             shares, bias = self._shares("lenses", nuisance), nuisance["bias"][:, :, None]
@@ -211,7 +238,7 @@ class Limber:
     def along(self, table: Array, ln_k: Array) -> Array:
         """A table (n, z, k) of a logarithm, at each node's own ln k, (n or 1, nodes, ell)."""
         nodes, table = _continued(np.log(self.k), table)
-        return _node_by_node(nodes, (self._onto_nodes @ table)[:, :, None], ln_k)[:, :, 0]
+        return node_by_node(nodes, (self._onto_nodes @ table)[:, :, None], ln_k)[:, :, 0]
 
     def _shares(self, kind: str, nuisance: Mapping[str, Array]) -> Array:
         moves = nuisance.get(f"dz_{kind}"), nuisance.get(f"stretch_{kind}")
@@ -225,25 +252,6 @@ class Limber:
         # rule misses where it starts.
         nearness = self.grid.behind(shares * (slope / size))
         return slope * self.grid.behind(shares) - size * nearness + shares * (depth / (12 * size))
-
-    def _tatt(
-        self, spectra: Spectra, c: Mapping[str, Any], nuisance: Mapping[str, Array], ln_size: Array
-    ) -> list[Array]:
-        """The one-loop P / S^2 of matter with alignments, and of their E and B modes."""
-        _, weighted, torqued, d = _alignments(c, self.grid.nodes, nuisance)
-        loops = one_loop.one_loop(spectra.power("linear", np.zeros(1), one_loop.Q)[:, 0])
-        loops = loops * (1 + (one_loop.K / _KNEE) ** 2)
-        squares = xp.stack([weighted**2, 2 * weighted * torqued, torqued**2], axis=2)
-        tables = [
-            xp.stack([weighted, torqued], axis=2) @ loops[:, :2],
-            squares @ loops[:, 2:5],
-            (weighted + torqued / 3)[:, :, None] ** 2 * loops[:, 5:],
-        ]
-        nodes = np.log(one_loop.K)
-        ln_k = xp.clip(np.log(self.ell + 0.5) - ln_size, nodes[0], nodes[-1])
-        envelope = d[:, :, None] ** 4 / (xp.exp(2 * ln_size) + ((self.ell + 0.5) / _KNEE) ** 2)
-        found = _node_by_node(nodes, xp.stack(tables, axis=2), ln_k)
-        return [found[:, :, which] * envelope for which in range(3)]
 
     def _correction(
         self,
@@ -260,7 +268,7 @@ class Limber:
         # The spectrum is the model's own at the lenses' redshift, so none need be linear.
         row = int(np.abs(self.z - self.bins["lenses"].mean.mean()).argmin())
         nodes, table = _continued(np.log(self.k), log_power[:, row : row + 1])
-        d, f = _growth(c, self.grid.middles, self.z[row])
+        d, f = growth_factor(c, self.grid.middles, self.z[row])
         shares = shares * (d * self.beyond.taper)[:, None]
 
         def power(ln_k: Array) -> Array:
@@ -268,8 +276,8 @@ class Limber:
 
         radial = shares * xp.sqrt(along.slope)[:, None]
         density = self.grid.cumulative(radial * bias)
-        velocity = self.grid.cumulative(radial * f[:, None]) if "rsd" in self.effects else None
-        if "exact" in self.effects:
+        velocity = self.grid.cumulative(radial * f[:, None]) if self.effects.rsd else None
+        if self.effects.exact:
             window = shares * bias * (1 / xp.sqrt(along.depth))[:, None]
             ln_k = np.log(self.beyond.ell + 0.5) - ln_nodes
             limber = power(ln_k.reshape(len(ln_k), -1)).reshape(-1, *ln_k.shape[1:])
@@ -279,13 +287,6 @@ class Limber:
         return (self.beyond.exact(ln_edges, density, velocity, power) - known) @ self.beyond.onto
 
 
-def _node_by_node(ln_k: Array, tables: Array, x: Array) -> Array:
-    """Tables (n, nodes, count, ln_k), at each node's own x, (n or 1, nodes, ell)."""
-    x = xp.broadcast_to(x, (len(tables), *x.shape[1:])).reshape(-1, x.shape[2])
-    found = splines.cubic(ln_k, tables.reshape(len(x), -1, len(ln_k)), 2, x)
-    return found.reshape(*tables.shape[:3], -1)
-
-
 def _continued(x: Array, table: Array) -> tuple[Array, Array]:
     """Nodes and a table along them, with straight lines out to `_PAST` at both ends."""
     first, last = table[..., :1], table[..., -1:]
@@ -293,31 +294,6 @@ def _continued(x: Array, table: Array) -> tuple[Array, Array]:
     after = last + (last - table[..., -2:-1]) * (_PAST / (x[-1] - x[-2]))
     nodes = np.concatenate([x[0] - _PAST[::-1], x, x[-1] + _PAST])
     return nodes, xp.concatenate([before, table, after], axis=2)
-
-
-def _growth(c: Mapping[str, Any], z: Array, unit: float = 0.0) -> tuple[Array, Array]:
-    """D, which is 1 at the redshift `unit`, and f, without free streaming: each (n, len(z))."""
-    a = SCALE_FACTORS
-    matter, omk = (c["ommh2"] / c["h"] ** 2)[:, None], c.get("omk", np.zeros(1))[:, None]
-    w0, wa = c["w0"][:, None], c["wa"][:, None]
-    dark_energy = (1 - matter - omk) * xp.exp(-3 * ((w0 + wa) * np.log(a) + wa * (1 - a)))
-    total = matter + omk * a + dark_energy
-    pressure = ((w0 + wa * (1 - a)) * dark_energy - omk * (a / 3)) / total
-    g, f = growth(matter / total, pressure, 1 / (1 + np.append(z, unit)))
-    return g[:, :-1] / g[:, -1:] * ((1 + unit) / (1 + z)), f[:, :-1]
-
-
-def _alignments(c: Mapping[str, Any], z: Array, nuisance: Mapping[str, Array]) -> tuple[Array, ...]:
-    """C_1, C_1delta and C_2 of Blazek et al. 2019, as DES has them, and D: each (n, len(z))."""
-    d, _ = _growth(c, z)
-    unit = _ALIGNMENT * (c["ommh2"] / c["h"] ** 2)[:, None] / d
-
-    def power_law(amplitude: str, slope: str) -> Array:
-        evolution = xp.exp(nuisance.get(slope, 0.0) * np.log((1 + z) / _PIVOT))
-        return nuisance.get(amplitude, 0.0) * evolution * unit
-
-    linear = -power_law("A_IA", "eta_IA")
-    return linear, nuisance.get("bias_TA", 0.0) * linear, 5 * power_law("A2_IA", "eta2_IA") / d, d
 
 
 def _past_the_antipode(*_: Array) -> DomainError:

@@ -1,4 +1,4 @@
-"""The quadrature of an integral along the line of sight, and its wavenumbers.
+"""The quadrature of an integral along the line of sight, with its wavenumbers and growth.
 
 A survey's n(z) is jagged, and the spectrum is smooth but costly. So windows are multiplied in many
 fine cells, and the spectrum is a polynomial through a few Gauss's nodes in each panel of cells.
@@ -6,13 +6,15 @@ Panels are even in the root of ln(1 + z). Near the observer they shrink geometri
 P / chi^2 may be any power of chi.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.polynomial import legendre
 
 from emulib.cosmology.observables.redshifts import Bins
+from emulib.cosmology.power.wide.growth import SCALE_FACTORS, growth
+from emulib.numerics import splines
 from emulib.numerics.arrays import Array
 from emulib.numerics.namespace import xp
 
@@ -100,3 +102,22 @@ class LineOfSight:
         products = first[:, :, None] * second[:, None]
         in_rows = products.reshape(-1, self.cells) @ self._lagrange
         return in_rows.reshape(len(products), -1, len(self.nodes))
+
+
+def node_by_node(ln_k: Array, tables: Array, x: Array) -> Array:
+    """Tables (n, nodes, count, ln_k), at each node's own x, (n or 1, nodes, ell)."""
+    x = xp.broadcast_to(x, (len(tables), *x.shape[1:])).reshape(-1, x.shape[2])
+    found = splines.cubic(ln_k, tables.reshape(len(x), -1, len(ln_k)), 2, x)
+    return found.reshape(*tables.shape[:3], -1)
+
+
+def growth_factor(c: Mapping[str, Any], z: Array, unit: float = 0.0) -> tuple[Array, Array]:
+    """D, which is 1 at the redshift `unit`, and f, without free streaming: each (n, len(z))."""
+    a = SCALE_FACTORS
+    matter, omk = (c["ommh2"] / c["h"] ** 2)[:, None], c.get("omk", np.zeros(1))[:, None]
+    w0, wa = c["w0"][:, None], c["wa"][:, None]
+    dark_energy = (1 - matter - omk) * xp.exp(-3 * ((w0 + wa) * np.log(a) + wa * (1 - a)))
+    total = matter + omk * a + dark_energy
+    pressure = ((w0 + wa * (1 - a)) * dark_energy - omk * (a / 3)) / total
+    g, f = growth(matter / total, pressure, 1 / (1 + np.append(z, unit)))
+    return g[:, :-1] / g[:, -1:] * ((1 + unit) / (1 + z)), f[:, :-1]

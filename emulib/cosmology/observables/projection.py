@@ -8,12 +8,12 @@ import numpy as np
 from emulib.cosmology.integral import Integrator, Spectra, Transform
 from emulib.cosmology.observable import FromSpectra
 from emulib.cosmology.observables import layout
-from emulib.cosmology.observables.limber import LAST_SCATTERING, Integrand, Limber, Term
+from emulib.cosmology.observables.limber import LAST_SCATTERING, Effects, Integrand, Limber, Term
 from emulib.cosmology.observables.nuisance import Nuisance
 from emulib.cosmology.observables.redshifts import Bins
 from emulib.cosmology.observables.transforms import STATISTICS, Transforms
 from emulib.cosmology.power.expansion_history import check_has_background
-from emulib.errors import DomainError, SettingError
+from emulib.errors import DomainError
 from emulib.numerics.arrays import Array
 from emulib.numerics.dual import value_of
 from emulib.numerics.namespace import xp
@@ -46,7 +46,7 @@ class Selection(NamedTuple):
 class Projection(Integrator):
     """The statistics of some `bins`, by kind, from the spectra of an `owner`.
 
-    The `transforms` take C_ell at `ell`, and `effects` are as for `Limber`. `shapes` has each
+    The `transforms` take C_ell at `ell`. `shapes` has each
     statistic's. `selections` has one for the "values" of all those that can be computed, to which
     the owner may add its own. `templates` has arrays by statistic, for each product of amplitudes.
     """
@@ -57,30 +57,33 @@ class Projection(Integrator):
         bins: Mapping[str, Bins],
         ell: Array,
         transforms: Transforms,
-        effects: Collection[str] = (),
-        templates: Mapping[str, Any] | None = None,
+        effects: Effects,
+        templates: Mapping[str, Any],
     ) -> None:
         super().__init__(owner)
-        self.transforms, self.templates = transforms, templates or {}
-        self.nuisance = Nuisance(bins if "nuisance" in effects else {}, self.templates)
         counts = {kind: len(each) for kind, each in bins.items()} | {"cmb": 1}
         self.shapes = {
             name: (*(counts[kind] for kind in STATISTICS[name][:2]), len(own.centres))
             for name, own in transforms.items()
         }
-        last_z = self._last_z(bins, "cmb" in effects) if self.is_ours else np.inf
+        self.transforms, self.templates = (
+            transforms,
+            layout.templates(templates, self.shapes, transforms),
+        )
+        self.nuisance = Nuisance(bins if effects.nuisance else {}, self.templates)
+        last_z = self._last_z(bins, effects.cmb) if self.is_ours else np.inf
         smooth = self.is_ours and all(learner.smooth for learner in self.model.learners())
         self.limber = Limber(bins, ell, last_z, smooth, effects)
         self.own = self.nuisance.names
         self.workspace = len(self.limber.grid.nodes) * max(len(self.limber.k), len(ell))
 
-        # A thin bin of lenses still has its lensing.
-        is_thin = "lenses" in bins and self.limber.too_narrow["lenses"].any() and len(bins) > 1
-        left_out = [n for n in self.shapes if is_thin and STATISTICS[n][:2] == ("lenses", "lenses")]
+        # A thin bin of lenses still has its lensing, and leaves only the clustering out.
         entries = layout.all_entries(self.shapes, transforms)
-        everything = self.select(entries[~np.isin(entries["statistic"], left_out)])
-        self.selections = {"values": everything, "tail_error": everything}
-        self._check_resolved(everything, ())
+        if "lenses" in bins and self.limber.too_narrow["lenses"].any():
+            entries = entries[~np.isin(entries["statistic"], ["galaxy", "w"])]
+        if not len(entries):
+            self.limber.check_resolved("lenses")
+        self.selections = dict.fromkeys(["values", "tail_error"], self.select(entries))
 
     def _last_z(self, bins: Mapping[str, Bins], cmb: bool) -> float:
         """Where the model ends, if it suits these tracers."""
@@ -92,16 +95,6 @@ class Projection(Integrator):
         for each in bins.values():
             each.check_reach(z.values[-1], model.trained_range)
         return z.values[-1]
-
-    def _check_resolved(self, selection: Selection, given: Collection[str]) -> None:
-        """Refuse what needs n(z)^2 of a bin that is too narrow: clustering, or alignments."""
-        for kind, narrow in self.limber.too_narrow.items():
-            is_needed = kind == "lenses" or not {"A_IA", "A2_IA"}.isdisjoint(given)
-            if is_needed and (kind, kind) in selection.pairs and narrow.any():
-                raise SettingError(
-                    f"n(z) in bin {narrow.argmax()} of {kind} is too narrow for its correlation "
-                    "with itself; widen the bin, or leave that statistic or the alignments out"
-                )
 
     def select(self, entries: Array) -> Selection:
         """The selection for some entries."""
@@ -138,7 +131,6 @@ class Projection(Integrator):
 
     def formula(self, spectra: Spectra, what: str) -> Array:
         selection, nuisance = self.selections[what], self.nuisance.gathered(spectra.values)
-        self._check_resolved(selection, nuisance)
         integrand = self.limber.integrand(spectra, nuisance, selection.pairs)
         if what == "tail_error":
             changed = integrand.only(0, integrand.powers[0] * spectra.allowance(integrand.ln_k))
@@ -151,7 +143,7 @@ class Projection(Integrator):
             for name, array in arrays.items():
                 rows = entries["statistic"] == name
                 place = tuple(entries[field][rows] for field in ("i", "j", "index"))
-                template[selection.places[rows]] = np.broadcast_to(array, self.shapes[name])[place]
+                template[selection.places[rows]] = np.array(array)[place]
             for amplitude in product.split("*"):
                 template = template * nuisance.get(amplitude, 0.0)
             result = result + template
@@ -202,7 +194,8 @@ def _for_rows(
     most = np.bincount(row).max()
     if transform.weights.ndim == 1 or len(transform.centres) < 4 * most:
         return transform, index
-    column = np.tril(row[:, None] == row, -1).sum(axis=1)
+    order, column = np.argsort(row), np.empty_like(row)
+    column[order] = np.arange(len(row)) - np.searchsorted(row[order], row[order])
 
     def stacked(weights: Any) -> Any:
         stack = np.zeros((count, len(weights), most))

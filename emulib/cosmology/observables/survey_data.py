@@ -12,6 +12,7 @@ import numpy as np
 from emulib.cosmology.observable import by_settings, finite_array, frozen
 from emulib.cosmology.observables import layout, survey_files, survey_settings
 from emulib.cosmology.observables.nuisance import DEFAULTS
+from emulib.cosmology.observables.scales import EDGES
 from emulib.cosmology.observables.transforms import STATISTICS
 from emulib.cosmology.observables.two_point import TwoPoint
 from emulib.data.arguments import flag
@@ -127,7 +128,7 @@ class SurveyData:
             here too: `theta_edges` or `ell_edges` for its bins, and `theta_range` for COSEBIs and
             for KiDS's band powers.
         """
-        edges = {name: settings.pop(name, None) for name in layout.EDGES}
+        edges = {name: settings.pop(name, None) for name in EDGES}
         edges = {name: value for name, value in edges.items() if value is not None}
         with reading(path, DatasetError, "is not a sound SACC or two-point FITS file"):
             skip = [skip] if isinstance(skip, str) else skip

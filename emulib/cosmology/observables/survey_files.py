@@ -116,7 +116,7 @@ def _from_fits(tables: Any, skip: Collection[str], covariance: str | None) -> Co
     }
     renamed = {}
     for kernel in kernels - distributions.keys():
-        unclaimed = [name for name in distributions.keys() - kernels if name.startswith(kernel)]
+        unclaimed = [name for name in distributions.keys() - kernels if kernel in name]
         renamed[kernel] = unclaimed[0] if len(unclaimed) == 1 else kernel
 
     kept = {name: table for name, table in measured.items() if name not in skip}
@@ -149,16 +149,16 @@ def _covariance(tables: Any, kept: dict[str, Any], wanted: str | None) -> Array 
 
 def _rows(name: str, table: Any, renamed: dict[str, str]) -> list[Point]:
     header, data = table.header, table.data
+    units = {column.name.upper(): column.unit for column in table.columns}
     quantities = header["QUANT1"], header["QUANT2"]
     statistic = _QUANTITIES.get(quantities) or _QUANTITIES.get(quantities[::-1])
     if name.lower() == "en":  # KiDS marks its COSEBIs by this name alone
         statistic = "cosebis"
-    # LOG_MID says only which angle of a bin is in ANG.
     if statistic is None or header.get("WINDOWS", "SAMPLE") not in ("SAMPLE", "LOG_MID"):
         raise _unknown(name)
 
     def scales(column: str) -> list[float]:
-        unit = table.columns[column].unit or table.columns["ANG"].unit
+        unit = units[column] or units.get("ANG")
         scale = factor(unit or "1", "arcmin") if statistic in REAL else 1.0
         if scale is None or (statistic in REAL and not unit):
             raise DatasetError(f"{column} of {name} has the unit {unit!r}, and needs one of angle")
@@ -169,15 +169,17 @@ def _rows(name: str, table: Any, renamed: dict[str, str]) -> list[Point]:
         return [f"{renamed.get(kernel, kernel)}_{index:g}" for index in data[f"BIN{side}"]]
 
     windows: list[Any] = [None] * len(data)
-    if "ANGLEMIN" in map(str.upper, table.columns.names):
+    if "ANGLEMIN" in units:
         windows = list(zip(scales("ANGLEMIN"), scales("ANGLEMAX"), strict=True))
-    first, second = map(
-        tracers, (2, 1) if quantities[::-1] in _QUANTITIES.keys() - {quantities} else (1, 2)
-    )
+    # A LOG_MID table may have the edges alone.
+    is_middle = "ANG" not in units and "ANGLEMIN" in units
+    centres = np.sqrt(np.prod(windows, axis=1)).tolist() if is_middle else scales("ANG")
+    is_turned = quantities not in _QUANTITIES and statistic != "cosebis"
+    first, second = map(tracers, (2, 1) if is_turned else (1, 2))
     labels = [
         f"{name.lower()}_{i:g}_{j:g}" for i, j in zip(data["BIN1"], data["BIN2"], strict=True)
     ]
-    rows = zip(first, second, scales("ANG"), windows, data["VALUE"].tolist(), labels, strict=True)
+    rows = zip(first, second, centres, windows, data["VALUE"].tolist(), labels, strict=True)
     return [Point(statistic, *row) for row in rows]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from emulib.cosmology.observables import layout
+from emulib.cosmology.observables import scales
 from emulib.cosmology.observables.redshifts import distributions
 from emulib.cosmology.observables.survey_files import Contents, Point, natural_order
 from emulib.cosmology.observables.transforms import HARMONIC, REAL, STATISTICS
@@ -89,18 +89,18 @@ def scales_of(
     if not isinstance(keys[0], bytes):
         return {name if points[0].window is None else f"{name}_edges": list(index)}, indices
     tables = [np.frombuffer(key).reshape(2, -1) for key in index]
-    scales = np.unique(np.concatenate([table[0] for table in tables]))
-    windows = np.zeros((len(tables), len(scales)))
+    union = np.unique(np.concatenate([table[0] for table in tables]))
+    windows = np.zeros((len(tables), len(union)))
     for row, (own, weights) in zip(windows, tables, strict=True):
-        row[np.searchsorted(scales, own)] = weights
-    return {name: scales, "windows": windows}, indices
+        row[np.searchsorted(union, own)] = weights
+    return {name: union, "windows": windows}, indices
 
 
 def _bin_indices(points: Sequence[Point], name: str, edges: Mapping[str, Any]) -> list[int]:
     """The bin of each point, among the user's."""
     if edges.keys() != {name}:
         raise DatasetError(f"its bins can be given as {name}, and not as {' and '.join(edges)}")
-    bins, indices = layout.EDGES[name](edges[name]), []
+    bins, indices = scales.checked(name, edges[name]), []
     taken: dict[tuple[Any, ...], float] = {}
     for point in points:
         (inside,) = np.nonzero((bins[:, 0] <= point.scale) & (point.scale < bins[:, 1]))

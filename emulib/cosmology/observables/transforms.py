@@ -134,9 +134,10 @@ def _gauss(low: Array, high: Array, count: int) -> tuple[Array, Array]:
 
 
 def angles(
-    theta: Array, windows: Array, at: Array, tracers: Collection[str], flat: bool = False
+    theta: Array, windows: Array | None, at: Array, tracers: Collection[str], flat: bool = False
 ) -> Transforms:
     """windows @ xi(theta), for angles in arcminutes, on the sphere or on a `flat` sky."""
+    windows = np.eye(len(theta)) if windows is None else windows
     centres, found = windows @ theta / windows.sum(axis=1), {}
     near = np.outer(NEIGHBOURS[1:], centres)
     correlation = _correlations(np.append(theta, near), at, flat)

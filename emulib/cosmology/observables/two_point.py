@@ -8,17 +8,18 @@ import attrs
 import numpy as np
 
 from emulib.calls.questions import gradient
-from emulib.cosmology.observable import SAME, FromSpectra, by_settings, finite_array, frozen
-from emulib.cosmology.observables import covariance, layout, transforms
+from emulib.cosmology.observable import SAME, FromSpectra, by_settings, frozen
+from emulib.cosmology.observables import covariance, layout, scales, transforms
+from emulib.cosmology.observables.limber import Effects
 from emulib.cosmology.observables.projection import Projection
 from emulib.cosmology.observables.redshifts import Bins, distributions
-from emulib.data.arguments import check_flag, in_units
+from emulib.data.arguments import check_flag
 from emulib.data.outputs import Axis, Output
 from emulib.data.space import ParameterSpace
 from emulib.errors import ParameterError, SettingError, UnsupportedError
 from emulib.numerics.arrays import Array
 from emulib.numerics.namespace import xp
-from emulib.parts.settings import check_whole_number
+from emulib.parts.settings import whole_number
 
 _KINDS = ("sources", "lenses")
 _BIAS = (0.5, 4)
@@ -32,13 +33,11 @@ def _flag(default: bool) -> Any:
     return attrs.field(default=default, kw_only=True, validator=check_flag)
 
 
-def _apodisation(value: Any) -> float:
-    return finite_array("apodisation", value, 0, 1, "1").item()
-
-
-def _check_modes(_: Any, __: Any, count: Any) -> None:
-    check_whole_number("cosebis", count, 0)
-    finite_array("cosebis", count, 0, 20, "1")
+def _scale() -> Any:
+    convert: Any = attrs.Converter(
+        lambda value, field: scales.checked(field.name, value), takes_field=True
+    )
+    return _table(kw_only=True, converter=convert)
 
 
 @attrs.frozen
@@ -82,6 +81,7 @@ class TwoPoint(FromSpectra):
         `ell_edges` gives KiDS's band powers, which are means of ell^2 C_ell (arXiv:2007.01844).
     apodisation : float
         For band powers, the width in ln theta of the Hann window at each end of `theta_range`.
+        By default 0.5, as in KiDS.
     cosebis : int
         The number of logarithmic COSEBIs, up to 20. They may stand alone, or beside other scales.
     limber, rsd : bool
@@ -111,16 +111,14 @@ class TwoPoint(FromSpectra):
     z: Array = attrs.field(eq=SAME, hash=False)
     sources: Any = _table()
     lenses: Any = _table()
-    ell: Any = _table(kw_only=True, converter=layout.scale_array("ell", 0, 1e6, "1"))
-    theta: Any = _table(kw_only=True, converter=layout.scale_array("theta", 0.1, 600, "arcmin"))
-    ell_edges: Any = _table(kw_only=True, converter=layout.EDGES["ell_edges"])
-    theta_edges: Any = _table(kw_only=True, converter=layout.EDGES["theta_edges"])
-    windows: Any = _table(kw_only=True, repr=False)
-    theta_range: Any = _table(
-        kw_only=True, converter=layout.edges("theta_range", 0.1, 600, "arcmin")
-    )
-    apodisation: float = attrs.field(default=0.5, kw_only=True, converter=_apodisation)
-    cosebis: int = attrs.field(default=0, kw_only=True, validator=_check_modes)
+    ell: Any = _scale()
+    theta: Any = _scale()
+    ell_edges: Any = _scale()
+    theta_edges: Any = _scale()
+    windows: Any = _scale()
+    theta_range: Any = _scale()
+    apodisation: Any = _scale()
+    cosebis: int = attrs.field(default=0, kw_only=True, validator=whole_number(0))
     limber: bool = _flag(False)
     rsd: bool = _flag(True)
     cmb_lensing: bool = _flag(False)
@@ -142,23 +140,15 @@ class TwoPoint(FromSpectra):
             keep("z", frozen(z))
             keep(kind, frozen(np.atleast_2d(nz)))
             bins[kind] = Bins(kind, z, nz)
-        if self.windows is not None:
-            keep("windows", frozen(in_units("windows", self.windows, "1")))
 
-        ell, scales = layout.chosen_transforms(self, [*bins, *["cmb"] * self.cmb_lensing])
+        ell, found = scales.transforms_of(self, [*bins, *["cmb"] * self.cmb_lensing])
         if self.b_modes:
-            scales["shear_b"] = transforms.b_modes_of(scales)
-        keep("templates", layout.templates(self.templates or {}, scales, bins) or None)
-        effects = {
-            "nuisance": True,
-            "cmb": self.cmb_lensing,
-            "exact": not self.limber,
-            "rsd": self.rsd,
-        }
-        wanted = [name for name, is_on in effects.items() if is_on]
-        projection = Projection(self, bins, ell, scales, wanted, self.templates)
+            found["shear_b"] = transforms.b_modes_of(found)
+        effects = Effects(True, self.cmb_lensing, not self.limber, self.rsd)
+        projection = Projection(self, bins, ell, found, effects, self.templates or {})
         keep("_projection", projection)
-        keep("entries", frozen(layout.entries(projection.shapes, scales, self.entries)))
+        keep("templates", projection.templates or None)
+        keep("entries", frozen(layout.entries(projection.shapes, found, self.entries)))
         projection.selections["vector"] = projection.select(self.entries)
 
         # Where each statistic lies in the flat array of them all, and its shape.
@@ -246,7 +236,8 @@ class TwoPoint(FromSpectra):
         **limits
             By a statistic's name: the least and the greatest multipole or angle, or None to drop
             it. Each limit is a number, one for each first bin, or one for each pair of bins.
-            Or, as CosmoSIS writes them, for one pair: `angle_range_xip_1_2="6.2 999"`.
+            Or, as CosmoSIS writes them, `angle_range_xip_1_2="6.2 999"` cuts one pair, and
+            `cut_wtheta="1,2 1,3"` drops pairs. Those bins count from 1.
 
         Examples
         --------
@@ -341,12 +332,9 @@ class TwoPoint(FromSpectra):
 
     @property
     def outputs(self) -> Sequence[Output]:
-        outputs = []
+        outputs, shapes = [], self._projection.shapes
         for statistic in self._parts:
-            (rows, columns, _), own = (
-                self._projection.shapes[statistic],
-                self._projection.transforms[statistic],
-            )
+            (rows, columns, _), own = shapes[statistic], self._projection.transforms[statistic]
             first, second = transforms.STATISTICS[statistic][:2]
             pair = Axis(f"{first}_i", np.arange(rows)), Axis(f"{second}_j", np.arange(columns))
             scale = Axis(own.name, own.centres, "arcmin" if own.name == "theta" else "", log=True)
