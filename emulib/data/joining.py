@@ -1,5 +1,6 @@
 """Joins the runs of several tables, of one fidelity or of two."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -58,11 +59,22 @@ def join_tables(tables: Sequence[Table], *, as_fidelities: bool = False) -> Tabl
         texts = [str(table.notes[key]) for table in tables if key in table.notes]
         if texts:
             notes[key] = "\n".join(dict.fromkeys(texts))
+    physics = [table.notes.get("physics") for table in tables]
+    if physics[0] is not None and all(_same_json(physics[0], other) for other in physics):
+        notes["physics"] = physics[0]
     # A line about a parameter that never varied is no longer true if it now does.
     lines = dict.fromkeys(line for table in tables for line in table.assumptions)
     assumptions = tuple(line for line in lines if line.split()[0] not in space.ranges)
     labels = _joined_labels(tables, as_fidelities)
     return Table(space, points, tuple(outputs), values, labels, notes, assumptions, noise, units)
+
+
+def _same_json(text: Any, other: Any) -> bool:
+    """Whether two attributes say the same, in whatever order and spacing."""
+    try:
+        return bool(text == other or json.loads(text) == json.loads(other))
+    except (TypeError, ValueError):
+        return False
 
 
 def _check_names(first: Table, other: Table, as_fidelities: bool) -> None:

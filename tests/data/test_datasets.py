@@ -111,3 +111,11 @@ def test_what_is_stated_of_an_outputs_logarithm_survives_files_and_joins(tmp_pat
     assert emulib.load(tmp_path / "model.nc").outputs[0].log is log
     unstated = table.with_outputs([emulib.Output("y")])
     assert as_table(emulib.concatenate(unstated, table)).outputs[0].log is log
+
+
+def test_a_join_keeps_the_physics_only_where_all_agree():
+    first = swings(5).assign_attrs(physics='{"a": 1, "b": 2}')
+    for physics, is_kept in (('{"b":2,"a":1}', True), ('{"a": 2}', False), (None, False)):
+        second = swings(3, seed=1).assign_attrs({"physics": physics} if physics else {})
+        joined = emulib.concatenate(first, second)
+        assert joined.attrs.get("physics") == (first.physics if is_kept else None)
