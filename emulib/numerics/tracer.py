@@ -87,7 +87,7 @@ class Tracer(NDArrayOperatorsMixin, ABC):
         """A method such as `sum`, from NumPy's function of that name."""
         if not hasattr(np.ndarray, name) or getattr(np, name, None) not in COMPOSITES:
             raise AttributeError(f"a formula's arrays have no {name}")
-        return functools.partial(getattr(np, name), self)
+        return functools.partial(COMPOSITES[getattr(np, name)], self)
 
     def __array__(self, *args: Any, **kwargs: Any) -> Any:
         raise TypeError("a formula's arrays have no values for np.array or np.asarray to take")

@@ -238,7 +238,9 @@ class MatterPower(Wrapper):
         return output in [own.name for own in self.outputs]
 
     def _sum_of_targets(self, *arguments: Any) -> Array:
-        return (self.emulator if self.is_formula else super())._sum_of_targets(*arguments)
+        if self.is_formula:
+            return self.emulator._sum_of_targets(*arguments)
+        return super()._sum_of_targets(*arguments)
 
     def _drop_absent(self, parameters: dict[str, Any]) -> bool:
         return parameters.get("logT_AGN", 0) is None and parameters.pop("logT_AGN") is None
