@@ -57,11 +57,10 @@ nav:
       - generating.md
       - training.md
       - checking.md
-      - studies.md
-      - classification.md
       - extending.md
   - The papers:
       - semps.md
+      - papers.md
       - bias-variance.md
   - Reference:
       - api/emulib.md

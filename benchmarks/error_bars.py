@@ -21,7 +21,7 @@ from emulib.emulators.defaults import default_emulator
 from emulib.training.fitting import error_bars
 from emulib.training.held_out import comparable, usable
 from emulib.training.splitting import fold_masks
-from emulib.training.trial import Trial
+from emulib.training.trial import HeldOut
 from emulib_backends.learners import NearestNeighbours, Polynomial, RandomForest
 
 DATASETS = Path(__file__).parents[1] / "datasets"
@@ -200,7 +200,7 @@ def recalibrate_hmcode():
     pulls = {}
     for fold in range(4):
         masks = {name: fold_masks(runs, 4)[fold] for name, runs in checks.items()}
-        trials = [Trial.of(model, runs.take(~masks[name])) for name, runs in checks.items()]
+        trials = [HeldOut.of(model, runs.take(~masks[name])) for name, runs in checks.items()]
         trials[2] = attrs.evolve(trials[2], typical=False)
         for kind, bars in (("shipped", shipped), ("anew", error_bars(model, trials))):
             model.error_bars = bars

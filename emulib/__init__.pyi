@@ -31,6 +31,8 @@ from .errors import (
 )
 from .generation.recipe import Recipe
 from .generation.runner import generate
+from .interfaces.scikit_learn import Regressor
+from .interfaces.training import train
 from .learner import Learner
 from .numerics.foreign import formula
 from .parts.lookup import lookup
@@ -90,6 +92,7 @@ __all__ = [
     "Recipe",
     "ReducedBasis",
     "RegistryError",
+    "Regressor",
     "Sampler",
     "SettingError",
     "SimulationError",
@@ -130,6 +133,7 @@ __all__ = [
     "suggest",
     "sweep",
     "testing",
+    "train",
     "validate",
     "write_report",
 ]

@@ -20,14 +20,14 @@ from emulib.emulators.reduced_basis import ReducedBasis
 from emulib.emulators.transforms import Transform, transforms_for
 from emulib.emulators.wrapper import Wrapper
 from emulib.numerics.arrays import Array
-from emulib.parts.lookup import lookup, optional_import
+from emulib.parts.lookup import lookup
 from emulib.parts.part import fresh
 from emulib.parts.settings import check_is_emulator, check_whole_number
 from emulib.progress import track
 from emulib.storage import registry
 from emulib.storage.atomic import PathLike
 from emulib.training.card import Card
-from emulib.training.trial import Trial
+from emulib.training.trial import HeldOut
 from emulib.uncertainty.calibration import calibrate
 from emulib.uncertainty.error_bars import ErrorBars
 from emulib.uncertainty.validation import Validation, percent
@@ -46,7 +46,7 @@ def distil(model: Emulator | PathLike, *, samples: int = 12_000, steps: int = 80
 
     The networks learn the model's answers at points all over its domain (Hinton, Vinyals and Dean
     2015). The error that they add is measured at 400 other points, between the nodes of each axis.
-    The card states it, and the error bars are widened by it. It needs the extra `mlp`.
+    The card states it, and the error bars are widened by it.
 
     Parameters
     ----------
@@ -77,7 +77,6 @@ def distil(model: Emulator | PathLike, *, samples: int = 12_000, steps: int = 80
     check_is_emulator(teacher)
     teacher.check_fitted()
     teacher.check_smooth("can't be distilled")
-    optional_import("jax", "mlp")
 
     space = _as_sampled(teacher)
     points = np.random.default_rng(0).permutation(lessons.lesson_points(space, samples))
@@ -172,16 +171,16 @@ def _teach_spread(
     quick.doubts[output.name] = _student(lesson, _HIDDEN_FOR_A_SPREAD, steps, table.space.names)
 
 
-def _exam(quick: Distillate, teacher: Emulator, output: Output, points: Array) -> Trial:
+def _exam(quick: Distillate, teacher: Emulator, output: Output, points: Array) -> HeldOut:
     """The student's trial against the teacher, before it has learned any spread."""
     tested = lessons.exam_nodes(quick.students[output.name].outputs[0])
     values = {output.name: lessons.answers(teacher, tested, points)}
-    return Trial.of(
+    return HeldOut.of(
         quick, Table(teacher.space, points, (tested,), values, units=teacher.space.units)
     )
 
 
-def _widened(bars: ErrorBars, trial: Trial) -> ErrorBars:
+def _widened(bars: ErrorBars, trial: HeldOut) -> ErrorBars:
     added = calibrate(trial.truth.space, trial.residuals(bars.output.name), correlated=False)
     return attrs.evolve(bars, added=attrs.evolve(added, added=bars.added))
 

@@ -13,10 +13,11 @@ from emulib.emulators.transforms import Transform
 from emulib.emulators.weights import principal_axes
 from emulib.learner import Learner, Rehearsal
 from emulib.numerics.arrays import Array
+from emulib.uncertainty.residuals import mean_of_known
 
 _FEWEST_ROWS_TO_REHEARSE = 6
 _FEWEST_NODES_TO_HALVE = 5
-_UNEVEN, _STILL_UNEVEN = 6.0, 2.0
+_UNEVEN, _STILL_UNEVEN = 6.0, 1.5
 """Nodes are weighed if their errors differ by the first factor, and again until the second."""
 _MOST_WEIGHINGS = 5
 _EXACT = 2e-3
@@ -31,14 +32,18 @@ _UNSEEN = 1e-3
 """Components are dropped while they add less than this share to the error's variance."""
 _COST_OF_A_TRANSFORM = 5.0
 """ln of the odds by which a scalar's transform must beat its plain form. Less can be chance."""
+_FAR_BEHIND = 2.0
+"""A form with so many times another's error, in the output's units, loses whatever its tails."""
+_HIGHEST_FILL = np.log(100)
+"""In a logarithm, a gap is filled no further than this above the largest value."""
 
 
 @attrs.frozen(eq=False)
 class Examples:
     """One output's examples: inputs (rows, inputs), and values and noise (rows, *nodes).
 
-    `stretch` is |d output / d value| in each cell, or NaN in one that says nothing of how well the
-    `transform` suits. `axes` are those of the nodes.
+    `stretch` is |d output / d value| in each cell, or NaN in a gap.
+    `axes` are those of the nodes.
     """
 
     x: Array
@@ -47,6 +52,7 @@ class Examples:
     transform: Transform | None
     stretch: Array
     axes: Sequence[Axis]
+    logarithmic: bool
 
     @classmethod
     def of(
@@ -56,37 +62,39 @@ class Examples:
         noise: Array | None,
         transform: Transform | None,
         axes: Sequence[Axis],
+        logarithmic: bool = False,
     ) -> Self:
         """From inputs (runs, along, inputs), and a target and noise (runs, along, *nodes).
 
-        The target may have gaps.
+        The target may have gaps. `logarithmic` says that it is a logarithm already.
         """
         values, stretch = target, np.where(np.isnan(target), np.nan, 1.0)
         if transform is not None:
             values, stretch = transform.forward(target), transform.stretch(target) * stretch
             noise = None if noise is None else noise / stretch
-            stretch[target == 0] = np.nan
+            logarithmic = not transform.power
         if noise is not None:
             values, noise = _without_swamped(values, noise)
-        values = filled(values, x[:, 0])
+        ceiling = np.nanmax(values) + _HIGHEST_FILL if logarithmic else np.inf
+        values = np.minimum(filled(values, x[:, 0]), ceiling)
         shape = (-1, *values.shape[2:])
         noise = None if noise is None else noise.reshape(shape)
         rows = x.reshape(-1, x.shape[2])
-        return cls(rows, values.reshape(shape), noise, transform, stretch.reshape(shape), axes)
-
-    @property
-    def keeps_sign(self) -> bool:
-        """False if, in this form, gaps were filled with values past a zero that no run reaches."""
-        transform = self.transform
-        if transform is None or transform.zeros or not transform.power:
-            return True
-        return bool(self.values.min() >= 0)
+        stretch = stretch.reshape(shape)
+        return cls(rows, values.reshape(shape), noise, transform, stretch, axes, logarithmic)
 
     def sizes(self) -> Array:
-        """The rms of each node. One near a zero crossing borrows from its neighbours."""
+        """The first scale of each node: 1 in a logarithm, and else its spread over the runs.
+
+        A node that hardly varies borrows from its own size and from its neighbours, or rounding
+        would pass for a signal.
+        """
         from scipy.ndimage import maximum_filter
 
-        sizes = np.atleast_1d(np.sqrt(np.mean(self.values**2, axis=0)))
+        if self.logarithmic:
+            return np.ones(self.values[0].size)
+        spread, size = self.values.std(axis=0), np.sqrt(np.mean(self.values**2, axis=0)) + 1e-300
+        sizes = np.atleast_1d(np.hypot(spread, 0.01 * size * np.max(spread / size)))
         floor = np.maximum(0.1 * maximum_filter(sizes, 3), 1e-8 * sizes.max() + 1e-300)
         return np.maximum(sizes, floor).ravel()
 
@@ -129,7 +137,8 @@ class Expansion:
 
     `trust` is the weight of each row, which is less for a known noise. After a rehearsal, `errors`
     is the leave-one-out rms of each node, `needed` the number of components that are worth
-    learning, and `cost` -ln(probability density) of one value.
+    learning, `rms` the error in the output's own units, and `cost` the mean of its logarithm over
+    the nodes.
     """
 
     examples: Examples
@@ -140,6 +149,7 @@ class Expansion:
     trust: Array
     errors: Array | None = None
     needed: int | None = None
+    rms: float = math.inf
     cost: float = math.inf
 
     @classmethod
@@ -189,29 +199,32 @@ class Expansion:
         if found is None:
             return self
         trust = self.trust[found.rows, None] / self.trust[found.rows].mean()
-        misses = found.errors @ self.vectors + self.left_out(found.rows)
-        errors = self.scales * np.sqrt(np.mean(trust * misses**2, axis=0))
+        residuals = self.scales * (found.errors @ self.vectors + self.left_out(found.rows))
+        errors = np.sqrt(np.mean(trust * residuals**2, axis=0))
         needed = _needed(trust * self.weights[found.rows] ** 2, trust * found.errors**2)
-        return attrs.evolve(self, errors=errors, needed=needed, cost=self._cost(errors, found))
+        rms, cost = self._scores(found, residuals, trust)
+        return attrs.evolve(self, errors=errors, needed=needed, rms=rms, cost=cost)
 
-    def _cost(self, errors: Array, rehearsal: Rehearsal) -> float:
-        """The mean of ln(error), in the output's own units: the Jacobian lets forms compare."""
-        stretch = self.examples.stretch.reshape(len(self.weights), -1)
-        counted = ~np.isnan(stretch) & (np.ptp(self.examples.values, axis=0).ravel() > 0)
-        if not counted.any():
-            return math.inf
-        if len(errors) > 1 or rehearsal.cost is None:
-            each = 0.5 * np.log(errors**2 + self.examples.between_nodes() + 1e-300)
-            return float((each + np.log(stretch))[counted].mean())
-        # The likelihood rewards precision where a scalar is small, and the rms where it is large.
-        likelihood = rehearsal.cost + np.log(stretch[counted]).mean()
-        squares = (rehearsal.errors * stretch[rehearsal.rows]) ** 2 * self.trust[
-            rehearsal.rows, None
-        ]
-        rms = np.sqrt(np.nansum(squares) / len(squares) + 1e-300)
-        transform = self.examples.transform
-        bent = transform is not None and transform.power != 1
-        return float((likelihood + np.log(rms)) / 2 + bent * _COST_OF_A_TRANSFORM / len(squares))
+    def _scores(self, pilot: Rehearsal, residuals: Array, trust: Array) -> tuple[float, float]:
+        """`rms` and `cost`. They are in the output's own units, so that its forms compare."""
+        transform, shape = self.examples.transform, (len(self.weights), -1)
+        values = self.examples.values.reshape(shape)[pilot.rows]
+        stretch = self.examples.stretch.reshape(shape)[pilot.rows]
+        with np.errstate(over="ignore", invalid="ignore"):
+            if transform is not None:
+                residuals = transform.back(values) - transform.back(values - residuals)
+            squares = trust * residuals**2 + self.examples.between_nodes() * stretch**2
+            varies = (np.ptp(values, axis=0) > 0) & ~np.isnan(stretch).all(axis=0)
+            variances = mean_of_known(squares, 0)[varies] + 1e-300
+        if not varies.any():
+            return math.inf, math.inf
+        cost = 0.5 * np.log(variances).mean()
+        if pilot.cost is not None and len(self.mean) == 1:
+            # The likelihood rewards precision where a scalar is small, and the rms where large.
+            likelihood = pilot.cost + np.log(stretch[values != 0]).mean()
+            bent = transform is not None and transform.power != 1
+            cost = (likelihood + cost) / 2 + bent * _COST_OF_A_TRANSFORM / len(values)
+        return math.sqrt(variances.mean()), float(cost)
 
     def reweighed(self, learner: Learner, components: int) -> "Expansion":
         """The expansion in which every node has a like error, so that none spoils the others."""
@@ -251,7 +264,7 @@ def _needed(squares: Array, square_errors: Array) -> int:
 
 
 def best_expansion(
-    options: Sequence[Examples], logarithmic: bool, learner: Learner | None, components: int
+    options: Sequence[Examples], learner: Learner | None, components: int
 ) -> Expansion:
     """The expansion with which a learner does best at runs that it has not seen.
 
@@ -259,25 +272,16 @@ def best_expansion(
     ----------
     options : sequence of Examples
         The output in each of its forms. Without a rehearsal, the first is taken.
-    logarithmic : bool
-        Whether the output came as its logarithm, whose nodes start out alike.
     learner : Learner or None
         None skips the rehearsals.
     components : int
         The most to keep.
     """
-
-    def first_try(examples: Examples) -> Expansion:
-        sizes = examples.sizes()
-        relative = logarithmic or (examples.transform is not None and not examples.transform.power)
-        return Expansion.of(examples, np.ones_like(sizes) if relative else sizes, components)
-
-    plain = first_try(options[0])
-    only_one = len(options) == 1 and len(plain.mean) == 1
-    if learner is None or only_one or len(plain.weights) < _FEWEST_ROWS_TO_REHEARSE:
-        return plain
-    plain = plain.rehearsed(learner)
-    if plain.errors is None:
-        return plain
-    tried = [plain, *(first_try(examples).rehearsed(learner) for examples in options[1:])]
-    return min(tried, key=lambda each: each.cost).reweighed(learner, components).trimmed()
+    first, *others = (Expansion.of(form, form.sizes(), components) for form in options)
+    only_one = not others and len(first.mean) == 1
+    if learner is None or only_one or len(first.weights) < _FEWEST_ROWS_TO_REHEARSE:
+        return first
+    tried = [each.rehearsed(learner) for each in (first, *others)]
+    limit = _FAR_BEHIND * min(each.rms for each in tried)
+    best = min(tried, key=lambda each: each.cost if each.rms <= limit else math.inf)
+    return best.reweighed(learner, components).trimmed()

@@ -124,7 +124,7 @@ class MultiFidelity(FormulaEmulator):
         table = Table(
             ParameterSpace(ranges),
             inputs,
-            (attrs.evolve(output, log=False, ignores=()),),
+            (attrs.evolve(output, log=None, ignores=()),),
             {output.name: output.target(high.values[output.name]) - at_high},
             {"sample": high.ids},
             noise={} if noise is None else {output.name: noise},

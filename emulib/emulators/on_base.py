@@ -1,6 +1,7 @@
 """An emulator that learns only how the runs differ from a model that exists."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,13 @@ def as_base(model: Emulator | BaseModel | PathLike) -> BaseModel:
     return getattr(model, "as_base", BaseModel)(model, title)
 
 
+def _pinned_or_base(model: Any) -> Any:
+    """A `name@version` never changes, so it is loaded only to learn, and costs a file nothing."""
+    return (
+        model if isinstance(model, str) and re.fullmatch(r"[\w-]+@\d+", model) else as_base(model)
+    )
+
+
 @attrs.define(eq=False)
 class OnBase(FormulaEmulator):
     """Learns the ratio of the runs to a base model; for an output without `log`, the difference.
@@ -66,7 +74,7 @@ class OnBase(FormulaEmulator):
     """
 
     name = "on_base"
-    base: BaseModel = attrs.field(converter=as_base)
+    base: BaseModel = attrs.field(converter=_pinned_or_base)
     emulator: Emulator = attrs.field(validator=of_kind("emulator"))
     floors: dict[str, float] = attrs.field(init=False, repr=False)
     """For an output with `log` whose base has none: where the base is kept from reaching zero."""
@@ -82,12 +90,13 @@ class OnBase(FormulaEmulator):
     def learners(self) -> Iterator[Learner]:
         yield from self.emulator.learners()
         # The base is not fitted again, so all that matters of its learners is their steps.
-        yield from (learner for learner in self.base.model.learners() if not learner.smooth)
+        if isinstance(self.base, BaseModel):
+            yield from (learner for learner in self.base.model.learners() if not learner.smooth)
 
     def method(self) -> Iterator[str]:
         based = [output for output in self.outputs if self.base.source(self.space, output)]
         for log, relation in ((True, "ratio to"), (False, "difference from")):
-            names = [output.name for output in based if output.log == log]
+            names = [output.name for output in based if bool(output.log) == log]
             if names:
                 yield f"it learns the {relation} the base {self.base!r}, for {', '.join(names)}"
         yield from self.base.describe(self.space, based)
@@ -107,6 +116,7 @@ class OnBase(FormulaEmulator):
         yield from card.citations if card else ()
 
     def learn(self, table: Table) -> None:
+        self.base = as_base(self.base)
         based = [output for output in table.outputs if self.base.source(self.space, output)]
         if not based:
             raise DatasetError(

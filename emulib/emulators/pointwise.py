@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any, Self
 
 import attrs
 import numpy as np
 
+from emulib.data.arguments import check_flag
 from emulib.data.outputs import Output
 from emulib.data.table import Table
 from emulib.emulator import Axes
 from emulib.emulators.features import Features
 from emulib.emulators.formula_emulator import FormulaEmulator
+from emulib.emulators.gaps import filled
 from emulib.emulators.repeats import without_copies
 from emulib.emulators.weights import Regression, describe_noise
 from emulib.learner import Learner
@@ -18,11 +21,15 @@ from emulib.numerics import foreign
 from emulib.numerics.arrays import Array
 from emulib.numerics.blocks import in_blocks
 from emulib.numerics.namespace import xp
-from emulib.parts.settings import of_kind
+from emulib.numerics.splines import Spline
+from emulib.parts.part import Part
+from emulib.parts.settings import of_kind, whole_number
 from emulib.progress import track
 from emulib.uncertainty.known_noise import target_noise
 
 _CELLS_FOR_THE_SPREAD = 16
+_LEAST_SPREAD = 1e-3
+"""As a share of the largest. A node that never varies has nothing to standardise."""
 
 
 @attrs.define(eq=False)
@@ -30,15 +37,25 @@ class Pointwise(FormulaEmulator):
     """Learns an output, or its logarithm, from the parameters and the axes: a row for each value.
 
     It needs no full grid, so it trains on the paper's random subsets of k and z. With trees it is a
-    staircase in every input.
+    staircase in every input. With a network it follows features that move along the axes.
 
     Parameters
     ----------
     learner : Learner
+    standardise : bool
+        Whether the learner sees each node less its mean, and over its spread. That suits features
+        that stay in place.
+    most_values : int, optional
+        Learn from only so many values of an output, drawn at random.
     """
 
     name = "pointwise"
     learner: Learner = attrs.field(validator=of_kind("learner"))
+    standardise: bool = attrs.field(default=False, validator=check_flag)
+    most_values: int | None = attrs.field(
+        default=None, validator=attrs.validators.optional(whole_number(2))
+    )
+    profiles: dict[str, "NodeProfile"] = attrs.field(init=False, factory=dict, repr=False)
     regressions: dict[str, Regression] = attrs.field(init=False, repr=False)
     means: dict[str, float] = attrs.field(init=False, repr=False)
     chosen: dict[str, str] = attrs.field(init=False, factory=dict, repr=False)
@@ -46,20 +63,29 @@ class Pointwise(FormulaEmulator):
     def learn(self, table: Table) -> None:
         self.single_fidelity(table)
         table = without_copies(table)
-        self.regressions, self.means, self.chosen = {}, {}, {}
+        self.regressions, self.means, self.chosen, self.profiles = {}, {}, {}, {}
         for output in track(table.outputs, "fitting"):
             self._learn_output(table, output)
 
     def _learn_output(self, table: Table, output: Output) -> None:
-        values = table.values[output.name].reshape(len(table), -1)
-        run, cell = np.nonzero(~np.isnan(values))
+        target, noise = output.target(table.values[output.name]), target_noise(table, output)
         inputs, cells = self._inputs(output, table.points), _cells(output, output.grid)[0]
-        x, y = np.hstack([inputs[run], cells[cell]]), output.target(values[run, cell])[:, None]
-        noise, words = target_noise(table, output), []
+        if self.standardise and output.axes:
+            profile = self.profiles[output.name] = NodeProfile.of(output, filled(target, inputs))
+            mean, spread = profile.at(output.grid)
+            target, noise = (target - mean) / spread, None if noise is None else noise / spread
+        known = np.flatnonzero(~np.isnan(target))
+        if self.most_values and len(known) > self.most_values:
+            known = np.random.default_rng(0).choice(known, self.most_values, replace=False)
+        run, cell = np.divmod(known, len(cells))
+        x, y, words = np.hstack([inputs[run], cells[cell]]), target.take(known)[:, None], []
         if noise is not None:
-            noise = noise.reshape(values.shape)[run, cell, None]
+            noise = noise.take(known)[:, None]
             words.append(describe_noise(self.learner))
-        regression = Regression.fit(self.learner, x, y - y.mean(), noise)
+        learner: Any = self.learner
+        if hasattr(learner, "axes"):
+            learner = attrs.evolve(learner, axes=len(output.axes))
+        regression = Regression.fit(learner, x, y - y.mean(), noise)
         self.means[output.name], self.regressions[output.name] = float(y.mean()), regression
         names = Features().names(self.space, output, None) + list(output.dims)
         words.append(regression.learner.choices(names))
@@ -88,7 +114,11 @@ class Pointwise(FormulaEmulator):
         # constant.
         cells = xp.broadcast_to(cells, (len(points), *cells.shape[1:]))
         target = in_blocks(predict, 2048 * cells.shape[1], points, cells) + self.means[output.name]
-        return target.reshape(len(points), *(axes[name].shape[-1] for name in output.dims))
+        target = target.reshape(len(points), *(axes[name].shape[-1] for name in output.dims))
+        if output.name not in self.profiles:
+            return target
+        mean, spread = self.profiles[output.name].at(axes)
+        return mean + spread * target
 
     @foreign.formula
     def spread(self, output: Output, points: Array) -> Array | None:
@@ -98,6 +128,32 @@ class Pointwise(FormulaEmulator):
         if variance is None:
             return None
         return xp.sqrt(variance.reshape(len(points), -1).mean(axis=1) + 1e-300)
+
+
+@attrs.frozen(eq=False)
+class NodeProfile(Part):
+    """Splines through each node's mean over the runs, and the logarithm of its spread."""
+
+    name = "node_profile"
+    splines: list[Spline]
+    coefficients: Array
+
+    @classmethod
+    def of(cls, output: Output, targets: Array) -> Self:
+        """From targets without gaps, (runs, *output.shape)."""
+        splines, spread = [Spline.on(axis) for axis in output.axes], targets.std(axis=0)
+        least = _LEAST_SPREAD * spread.max() + 1e-300
+        grids = np.array([[targets.mean(axis=0), np.log(spread + least)]])
+        for dim, spline in enumerate(splines, 2):
+            grids = spline.coefficients(grids, dim)
+        return cls(splines, np.ascontiguousarray(grids))
+
+    def at(self, axes: Axes) -> tuple[Array, Array]:
+        """The mean and the spread, each (n or 1, *the lengths of the axes)."""
+        grids = self.coefficients
+        for dim, spline in enumerate(self.splines, 2):
+            grids = spline.evaluate(grids, dim, axes[spline.axis.name])
+        return grids[:, 0], xp.exp(grids[:, 1])
 
 
 def _cells(output: Output, axes: Axes) -> Array:

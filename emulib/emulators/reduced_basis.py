@@ -43,9 +43,9 @@ class ReducedBasis(FormulaEmulator):
     wiggles. Runs may lack some cells, or be repeated, and a known noise is used. An output that
     never changes sign in the runs never does in the model.
 
-    With a Gaussian process, leave-one-out errors also choose a power or logarithm of the output,
-    weigh the nodes so that a noisy one does not spoil the others, and drop the components that
-    are noise. Cross-validation makes those choices anew in each fold.
+    With a Gaussian process, leave-one-out errors also choose a power or logarithm of an output
+    that does not state its `log`, weigh the nodes so that a noisy one does not spoil the others,
+    and drop the components that are noise. Cross-validation makes those choices anew in each fold.
 
     Parameters
     ----------
@@ -58,6 +58,8 @@ class ReducedBasis(FormulaEmulator):
         Whether a learner is fitted at each node of `along` instead.
     features : Features
         The learner's inputs, and a baseline to divide out.
+    most_nodes : int, optional
+        Learn from only so many nodes of `along`, evenly spread, so that the learner has fewer rows.
 
     Examples
     --------
@@ -70,6 +72,9 @@ class ReducedBasis(FormulaEmulator):
     along: str | None = None
     per_node: bool = attrs.field(default=False, validator=check_flag)
     features: Features = attrs.field(factory=Features)
+    most_nodes: int | None = attrs.field(
+        default=None, validator=attrs.validators.optional(whole_number(2))
+    )
     bases: dict[str, Basis] = attrs.field(init=False, repr=False)
 
     def learn(self, table: Table) -> None:
@@ -78,6 +83,9 @@ class ReducedBasis(FormulaEmulator):
             raise SettingError(
                 f"along={self.along!r} is not among the axes, {list(shared_axes(table.outputs))}"
             )
+        if self.along is not None and self.most_nodes:
+            axis = shared_axes(table.outputs)[self.along]
+            table = table.keep_nodes(self.along, _spread_nodes(axis, self.most_nodes))
         table = without_copies(table)
         self.bases = {
             output.name: self._basis(table, output) for output in track(table.outputs, "fitting")
@@ -104,7 +112,7 @@ class ReducedBasis(FormulaEmulator):
         baseline = self.features.baseline(self.space, output, table.points, output.grid)
         options = self._examples(table, output, x, baseline)
         rehearser = None if along is not None and self.per_node else self.learner
-        expansion = best_expansion(options, output.log, rehearser, self.components)
+        expansion = best_expansion(options, rehearser, self.components)
         rows = expansion.examples.x
 
         if along is not None and self.per_node:
@@ -132,11 +140,13 @@ class ReducedBasis(FormulaEmulator):
         target, noise = output.target(table.values[output.name]), target_noise(table, output)
         free = not output.log and baseline is None
         transforms: list[Any] = transforms_for(target) if free else []
+        if output.log is False:
+            transforms = transforms[:1]
         target = arranged(target if baseline is None else target - baseline)
         noise = None if noise is None else arranged(noise)
         axes = [axis for axis in output.axes if axis is not along]
-        forms = [Examples.of(x, target, noise, each, axes) for each in transforms or [None]]
-        return [form for form in forms if form.keeps_sign]
+        is_log = bool(output.log)
+        return [Examples.of(x, target, noise, each, axes, is_log) for each in transforms or [None]]
 
     def _chosen(self, output: Output, expansion: Expansion, learner: Learner) -> str:
         names = self.features.names(self.space, output, self._along(output))
@@ -189,3 +199,11 @@ class ReducedBasis(FormulaEmulator):
         if output.axes or basis.transform is None or basis.transform.power == 1:
             return spread * basis.stretch  # the error bars find how each node follows its size
         return spread * basis.transform.stretch(self.formula(output, points, {}))
+
+
+def _spread_nodes(axis: Axis, count: int) -> Array:
+    """The indices of both ends, and then of each node that is farthest from those so far."""
+    places, kept = axis.coordinate(axis.values), sorted({0, len(axis) - 1})
+    while len(kept) < min(count, len(axis)):
+        kept.append(int(np.abs(places[:, None] - places[kept]).min(axis=1).argmax()))
+    return np.sort(kept)

@@ -64,7 +64,7 @@ class Transform(Part):
 
 
 def transforms_for(values: Array) -> list[Transform]:
-    """Those worth trying on an output's values (runs, ...), the plain one first.
+    """Those worth trying on an output's values (runs, ...). The first only keeps the sign.
 
     There are none if the values have both signs.
     """
@@ -75,21 +75,15 @@ def transforms_for(values: Array) -> list[Transform]:
     least, zeros = max(sizes[sizes > 0].min() / abs(unit), _SMALLEST), not sizes.all()
     if len(values) < _FEWEST_RUNS and not zeros and least > 1 / _DECADES:
         return []
+    # The rounding must be small beside the variation too, as in 1e9 + f.
+    small = min(least, np.ptp(sizes) / abs(unit))
     if not zeros:
         powers = [1, 0.5, 2] if values.ndim == 1 else [1]
-        return [*(_power(each, unit, least, False) for each in powers), Transform(0, unit)]
-    powers = [0.5] if _dies_away(np.abs(values)) else [1, 0.5]
+        return [*(_power(each, unit, small, False) for each in powers), Transform(0, unit)]
     knees = [least, 1e-3] if least < 1e-9 else [least]
     logarithms = [Transform(0, unit * knee, True, _GENTLE) for knee in knees]
-    return [*(_power(each, unit, least, True) for each in powers), *logarithms]
+    return [*(_power(each, unit, least, True) for each in (1, 0.5)), *logarithms]
 
 
 def _power(power: float, unit: float, least: float, zeros: bool) -> Transform:
     return Transform(power, unit, zeros, max(_SHARP * least**power, _SMALLEST))
-
-
-def _dies_away(sizes: Array) -> bool:
-    """Whether zeros set in where an output has fallen by decades. A plain spline rings there."""
-    largest = np.nan_to_num(sizes).max(axis=0)
-    edge = (sizes == 0).any(axis=0) & (largest > 0)
-    return bool(np.any(edge & (_DECADES * largest < largest.max())))

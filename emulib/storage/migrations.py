@@ -121,3 +121,28 @@ def _card(part: Stored) -> Stored:
     """A card did not store the physics of its runs."""
     part.fields["physics"] = physics_of({"source": part.fields.get("source", "")})
     return part
+
+
+def _mean_of(part: Stored, members: list[Stored], weights: list[float], *gone: str) -> Stored:
+    """A `WeightedMean` in the place of a composite, with its domain, card and error bars."""
+    fields = part.without(*gone).fields | {"members": members, "weights": weights}
+    return Stored(part.kind, "weighted_mean", fields)
+
+
+@migration("emulator", "averaged", up_to=2)
+def _averaged(part: Stored) -> Stored:
+    members, share = [part.fields["first"], part.fields["second"]], part.fields["share"]
+    return _mean_of(part, members, [1 - share, share], "first", "second", "share")
+
+
+@migration("emulator", "thinned", up_to=2)
+def _thinned(part: Stored) -> Stored:
+    """Its emulator has learned from fewer nodes already."""
+    return _mean_of(part, [part.fields["emulator"]], [1.0], "emulator", "axis", "nodes")
+
+
+@migration("emulator", "trying_base", up_to=2)
+def _trying_base(part: Stored) -> Stored:
+    """Its card has the verdict."""
+    chosen = part.fields.get("chosen", part.fields["emulator"])
+    return _mean_of(part, [chosen], [1.0], "emulator", "base", "ratio", "chosen", "verdict")

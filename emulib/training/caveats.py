@@ -7,22 +7,23 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from emulib.data.outputs import Output, shared_axes
-from emulib.data.ranges import Choice, as_stated, is_discrete
+from emulib.data.outputs import Output
+from emulib.data.ranges import is_discrete
 from emulib.data.table import Table
 from emulib.errors import DatasetError
 from emulib.numerics.arrays import Array
 from emulib.training.levels import grid_levels
 from emulib.training.stars import star_centre
-from emulib.uncertainty.cover import domain_points
+from emulib.uncertainty.cover import Cover
 from emulib.uncertainty.validation import percent
 
 if TYPE_CHECKING:
     from emulib.emulator import Emulator
 
-_LEAST_SPAN = 0.6
 _FEW_VALUES = 3
 _PROBES = 256
+_RUNS_FOR_SURE_BARS = 52
+"""With fewer, two binomial errors of a share of 68% reach past 55%."""
 _UNFILLED = 3
 """Over a domain that the runs fill, the error bars are seldom so many times theirs."""
 
@@ -54,46 +55,20 @@ def _check_output_has_no_hole(output: Output, absent: Array) -> None:
     )
 
 
-def partial_cover(model: Emulator, test: Table) -> list[str]:
-    """In what a test set falls short of a model's domain: parameters, axes and outputs."""
-    short = list(_narrow_spans(model, test))
-    own = shared_axes(model.outputs)
-    for name, axis in shared_axes(test.outputs).items():
-        if np.ptp(axis.coordinate(axis.values)) < 0.9 * np.ptp(axis.coordinate(own[name].values)):
-            short.append(str(axis))
-    if len(test.outputs) < len(model.outputs):
-        short.append(", ".join(test.values))
-    return short
+def caveats(model: Emulator, table: Table, tested: int) -> Iterator[str]:
+    """Why the error that was measured on a table's own runs may not hold over the whole domain.
 
-
-def _narrow_spans(model: Emulator, table: Table) -> Iterator[str]:
-    """The ranges of a model of which a table's runs span only a small part."""
-    points, runs = model.points_of(table), len(table)
-    spans = np.ptp(model.space.to_unit(points), axis=0)
-    for (name, allowed), column, span in zip(
-        model.space.ranges.items(), points.T, spans, strict=True
-    ):
-        if isinstance(allowed, Choice):
-            words = np.unique(as_stated(allowed, column[~np.isnan(column)]))
-            if len(words) < len(allowed.options):
-                yield f"{name} {' or '.join(words)}"
-            continue
-        # In the unit cube, the first and the last whole number lie half a step inside.
-        whole = np.ptp(list(allowed)) / (np.ptp(list(allowed)) + 1) if is_discrete(allowed) else 1
-        # Even a fair sample of n runs spans only (n - 1) / (n + 1) of a range.
-        if span < _LEAST_SPAN * whole * max(runs - 1, 1) / (runs + 1):
-            yield f"{name} {column.min():.4g} to {column.max():.4g}"
-
-
-def caveats(model: Emulator, table: Table) -> Iterator[str]:
-    """Why the error that was measured on a table's own runs may not hold over the whole domain."""
+    `tested` is the number of runs that were held out.
+    """
     best = table.take(table.highest_fidelity())
     kind = "runs" if len(best) == len(table) else "high-fidelity runs"
     if len(best) < len(table):
         yield f"{len(best)} runs are of high fidelity, and correct {len(table) - len(best)} others"
-    spans = ", ".join(_narrow_spans(model, best))
-    if spans:
-        yield f"the {kind} span only {spans}; the error beyond was not measured"
+    cover = Cover(model.space, model.outputs, best, best.points, own=True)
+    if cover.partial:
+        yield f"the {kind} cover only {cover}; the error beyond was not measured"
+    if model.error_bars and tested < _RUNS_FOR_SURE_BARS:
+        yield f"the error bars rest on only {tested} held-out runs, and may be off by half or twice"
     yield from _design_caveats(model, table)
     for output in model.outputs:
         if output.name in model.error_bars:
@@ -116,7 +91,7 @@ def _design_caveats(model: Emulator, table: Table) -> Iterator[str]:
 
 
 def _output_caveats(model: Emulator, output: Output, values: Array) -> Iterator[str]:
-    bars, probes = model.error_bars[output.name], domain_points(model.space, _PROBES)
+    bars, probes = model.error_bars[output.name], model.space.sample(_PROBES)
     if len(probes):
         scale = bars.scale(model.space.to_unit(probes), model.spread(output, probes))
         ratio = np.median(scale) / bars.typical_scale

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -27,7 +26,7 @@ _FEWEST_RUNS_FOR_A_NETWORK = 500
 def candidate_learners(data: Data) -> dict[str, Learner]:
     """The learners that are worth comparing on a dataset, by name."""
     names = ["gp", "polynomial", "knn", "rf", "gbm"]
-    if len(as_table(data)) >= _FEWEST_RUNS_FOR_A_NETWORK and find_spec("jax"):
+    if len(as_table(data)) >= _FEWEST_RUNS_FOR_A_NETWORK:
         names.append("mlp")
     return {name: lookup("learner", name)() for name in names}
 

@@ -1,7 +1,8 @@
-"""Tests an emulator's settings on its own runs, each predicted by a model that has not seen it."""
+"""Out-of-fold predictions: each run, predicted by a model that was trained without it."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import attrs
@@ -13,56 +14,66 @@ from emulib.numerics.arrays import Array
 from emulib.progress import track
 from emulib.training.clusters import clusters_of
 from emulib.training.splitting import fold_masks, testable_groups
-from emulib.training.trial import Trial
+from emulib.training.trial import HeldOut
 from emulib.uncertainty.cover import Cover
 
 if TYPE_CHECKING:
     from emulib.emulator import Emulator
 
+FEWEST_RUNS = 5
+"""With fewer, no run is held out unless the user asks."""
 _FEW_RUNS, _FEW_ROWS = 50, 200
 _MANY_RUNS = 500
 _MOST_ROWS_FOR_EVERY_FOLD = 1000
 
 
-def cross_trial(
-    emulator: Emulator, table: Table, folds: int | None, seed: int = 0
-) -> tuple[Trial, str]:
-    """Each fold predicted by a model that was trained without it, and the method in words."""
-    masks, method = _folds(emulator, table, folds, seed)
+def refit(emulator: Emulator, table: Table) -> Callable[[Array], Emulator]:
+    """For `out_of_fold`: an emulator's settings, fitted to a table less the rows of a mask."""
+    return lambda held: emulator.fitted_copy(table.take(~held))
+
+
+def out_of_fold(
+    fit: Callable[[Array], Emulator], table: Table, masks: Sequence[Array], seed: int = 0
+) -> HeldOut:
+    """The highest-fidelity rows of each mask, as predicted by `fit(mask)`."""
+    best = table.take(table.highest_fidelity()).trimmed()
     tested = np.any(masks, axis=0) & table.highest_fidelity()
-    truth = table.take(tested).trimmed()
+    truth = best.take(tested[table.highest_fidelity()])
 
     # Random weights that add up to 0 turn the folds' predictions into a draw with the variance of
     # the jackknife.
     draws = np.random.default_rng(seed).normal(size=(len(masks), len(truth)))
     draws = (draws - draws.mean(axis=0)) * np.sqrt(1 - 1 / len(masks))
     noisy = [output for output in truth.outputs if output.name in truth.noise and len(masks) > 1]
-    wobble = {output.name: np.zeros((len(truth), *output.shape)) for output in noisy}
+    jackknife = {output.name: np.zeros((len(truth), *output.shape)) for output in noisy}
 
-    trials, rows = [], []
+    parts, rows = [], []
     for held, draw in zip(track(masks, "cross-validating"), draws, strict=True):
-        model = emulator.fitted_copy(table.take(~held))
-        trials.append(Trial.of(model, truth.take(held[tested])))
+        model, own = fit(held), truth.take(held[tested])
+        parts.append(HeldOut.of(model, own, own.points))
         rows.append(np.flatnonzero(held[tested]))
         for output in noisy:
             values = model.function(model.output(output.name), output.grid)(truth.points)
-            wobble[output.name] += (draw * output.target(values).T).T
+            jackknife[output.name] += (draw * output.target(values).T).T
 
     order = np.argsort(np.concatenate(rows))
     predicted, spread = {}, {}
     for name in truth.values:
-        predicted[name] = np.concatenate([trial.predicted[name] for trial in trials])[order]
-        spreads = [trial.spread[name] for trial in trials]
-        known = [each for each in spreads if each is not None]
-        spread[name] = np.concatenate(known)[order] if len(known) == len(trials) else None
+        predicted[name] = np.concatenate([part.predicted[name] for part in parts])[order]
+        known = [each for part in parts if (each := part.spread[name]) is not None]
+        spread[name] = np.concatenate(known)[order] if len(known) == len(parts) else None
     cover = Cover(table.space, table.outputs, truth, truth.points, own=True)
-    return Trial(truth, predicted, spread, cover, wobble), method
+    return HeldOut(truth, predicted, spread, cover, jackknife)
 
 
-def _folds(
-    emulator: Emulator, table: Table, folds: int | None, seed: int
+def choose_folds(
+    emulator: Emulator, table: Table, folds: int | None = None, seed: int = 0
 ) -> tuple[list[Array], str]:
-    """The rows of each fold: by default 5 folds, 10 for a small set, or one if fitting is slow."""
+    """The rows of each fold, and the method in words.
+
+    By default there are 5 folds, or 10 for a small set, of which only one is used if fitting is
+    slow.
+    """
     groups, testable = testable_groups(table)
     runs = len(testable)
     if folds is None and runs < 3:

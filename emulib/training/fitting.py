@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -17,16 +18,16 @@ from emulib.parts.settings import check_whole_number
 from emulib.storage.datasets import Data, as_table
 from emulib.storage.migrations import physics_of
 from emulib.training.card import Card
-from emulib.training.caveats import caveats, check_no_hole, partial_cover
+from emulib.training.caveats import caveats, check_no_hole
 from emulib.training.clusters import clusters_of
 from emulib.training.corners import empty_corners
-from emulib.training.cross_validation import cross_trial
+from emulib.training.cross_validation import FEWEST_RUNS, choose_folds, out_of_fold, refit
 from emulib.training.held_out import comparable, count_runs, named, usable
 from emulib.training.levels import between_levels, grid_levels
 from emulib.training.options import with_tried_options, within_options
 from emulib.training.splitting import testable_groups
 from emulib.training.stars import off_the_arms, star_centre
-from emulib.training.trial import Trial
+from emulib.training.trial import HeldOut
 from emulib.uncertainty.between_nodes import BetweenNodes
 from emulib.uncertainty.calibration import calibrate
 from emulib.uncertainty.error_bars import ErrorBars
@@ -38,9 +39,8 @@ if TYPE_CHECKING:
 
 E = TypeVar("E", bound="Emulator")
 
-_FEWEST_RUNS_TO_HOLD_OUT = 5
 _FEWEST_TEST_RUNS_FOR_ERROR_BARS = 10
-_ROWS_TO_PROBE = 32
+_ROWS_TO_PROBE, _ROWS_TO_CHECK = 32, 256
 _FINE_GRID = 20
 _GAIN_OVER_FOLDS, _FEW_RUNS = 0.92, 100
 """With few runs, the whole model misses by less than its folds, even in units of its own spread."""
@@ -50,7 +50,7 @@ _GAIN_OVER_FOLDS, _FEW_RUNS = 0.92, 100
 class _Check:
     """A trial, with its method in words and its notes for the card."""
 
-    trial: Trial
+    trial: HeldOut
     method: str
     notes: Sequence[str] = ()
 
@@ -71,6 +71,7 @@ def trained(emulator: E, data: Data, folds: int | None, test: Any, keep_corners:
         table = _without_empty_corners(table, groups)
 
     model = emulator.fitted_copy(table)
+    contest: Any = model.emulator if getattr(model, "outermost", False) else model  # type: ignore[attr-defined]
     model.training_points, model.training_groups = table.points, groups
     if left_out:
         every = Runs.of(within_options(whole, table.space))
@@ -80,12 +81,15 @@ def trained(emulator: E, data: Data, folds: int | None, test: Any, keep_corners:
     checks = [_tested(model, *each) for each in tests]
     # The error of a model against noisy runs shows little of its error against the truth.
     replaced = any(check.trial.typical and not check.trial.truth.noise for check in checks)
-    if folds or (folds is None and not replaced and len(testable) >= _FEWEST_RUNS_TO_HOLD_OUT):
-        checks.insert(0, _Check(*cross_trial(emulator, table, folds)))
+    if folds or (folds is None and not replaced and len(testable) >= FEWEST_RUNS):
+        checks.insert(0, _cross_validated(emulator, contest, table, folds))
+    if hasattr(contest, "forget_folds"):
+        contest.forget_folds()
+    _check_finite(model, table, [check.trial for check in checks])
     trials = [check.trial for check in checks]
     model.error_bars = error_bars(model, trials)
 
-    validations = []
+    validations, tested = [], sum(count_runs(trial.truth) for trial in trials if trial.typical)
     for check in checks:
         others = [trial for trial in trials if trial is not check.trial]
         validations.append(check.trial.validation(check.method, check.notes, others))
@@ -96,7 +100,7 @@ def trained(emulator: E, data: Data, folds: int | None, test: Any, keep_corners:
         runs=runs,
         source=str(table.notes.get("source", "")),
         citations=(*str(table.notes.get("citations", "")).splitlines(), *model.citations()),
-        assumptions=(*table.assumptions, *caveats(model, table)),
+        assumptions=(*table.assumptions, *caveats(model, table, tested)),
         left_out=left_out,
         checks=tuple(validation.for_card() for validation in validations),
         version=__version__,
@@ -106,20 +110,44 @@ def trained(emulator: E, data: Data, folds: int | None, test: Any, keep_corners:
     return model
 
 
-def error_bars(model: Emulator, trials: Sequence[Trial]) -> dict[str, ErrorBars]:
+def error_bars(model: Emulator, trials: Sequence[HeldOut]) -> dict[str, ErrorBars]:
     """Each output's error bars, from all the trials; none unless one stands for the domain."""
     trials = sorted(trials, key=lambda trial: not trial.typical)
     if not trials or not trials[0].typical:
         return {}
-    # The stand-ins of a star have the size of its errors, but not their shape along the axes.
+    # A star's synthetic residuals have the size of its errors, but not their shape along the axes.
     correlated = star_centre(model.training_points) is None
     found = {}
     for name in trials[0].predicted:
         sets = [_for_new_points(model, trial, name) for trial in trials if name in trial.predicted]
         bars = calibrate(model.space, Residuals.joined(sets), correlated)
         between = _between_nodes(model, bars.output)
-        found[name] = attrs.evolve(bars, between=between, added=model.untested_error(name))
+        levels = _between_levels(model, bars.output, trials)
+        added = model.untested_error(name)
+        found[name] = attrs.evolve(bars, between=between, levels=levels, added=added)
     return found
+
+
+def _cross_validated(emulator: Emulator, fitted: Any, table: Table, folds: int | None) -> _Check:
+    """By folds of `emulator`; or if `fitted` is a contest, of its winners, as it has begun."""
+    masks, method = choose_folds(emulator, table, folds)
+    fit = refit(emulator, table)
+    if hasattr(fitted, "without_rows"):
+        fit = functools.partial(fitted.without_rows, table)
+    return _Check(out_of_fold(fit, table, masks), method)
+
+
+def _check_finite(model: Emulator, table: Table, tests: Sequence[HeldOut]) -> None:
+    points = table.points[:: max(1, len(table) // _ROWS_TO_CHECK)]
+    for output in model.outputs:
+        found = [test.predicted[output.name] for test in tests if output.name in test.predicted]
+        with np.errstate(all="ignore"):
+            found.append(model.function(output, output.grid)(points))
+        if not all(np.isfinite(values).all() for values in found):
+            raise DatasetError(
+                f"{type(model).__name__} gives no finite {output.name} for some of the runs; try "
+                "emulib.train, which compares several methods, or leave the output's `log` unstated"
+            )
 
 
 def _check_trainable(table: Table) -> None:
@@ -152,33 +180,42 @@ def _without_empty_corners(table: Table, groups: Array) -> Table:
 
 def _tested(model: Emulator, test: Table, failures: Sequence[str], origin: Any) -> _Check:
     truth, notes = comparable(model, test)
-    short = partial_cover(model, truth)
-    if short:
-        notes.append(f"they cover only {', '.join(short)}")
-    trial, runs = Trial.of(model, truth), count_runs(truth)
-    typical = runs >= _FEWEST_TEST_RUNS_FOR_ERROR_BARS and not short and trial.cover.share > 0.5
+    trial, runs = HeldOut.of(model, truth), count_runs(truth)
+    whole = len(truth.outputs) == len(model.outputs) and not trial.cover.short_axes
+    if not whole:
+        notes.append(f"they cover only {', '.join(trial.cover.short_axes or truth.values)}")
+    typical = runs >= _FEWEST_TEST_RUNS_FOR_ERROR_BARS and whole and trial.cover.share > 0.5
     method = f"on {runs} held-out runs{named(origin)}"
     return _Check(attrs.evolve(trial, typical=typical), method, [*failures, *notes])
 
 
-def _for_new_points(model: Emulator, trial: Trial, name: str) -> Residuals:
-    """A trial's misses; or stand-ins, if its runs lie on the star or the grid of the design."""
-    held, tested = trial.residuals(name), trial.cover.points
-    centre = star_centre(np.vstack([model.training_points, tested]))
+def _for_new_points(model: Emulator, trial: HeldOut, name: str) -> Residuals:
+    """The residuals that new points are expected to have, from those of held-out runs."""
+    held = trial.residuals(name)
+    centre = star_centre(np.vstack([model.training_points, trial.cover.points]))
     if centre is not None:
         return off_the_arms(model, held, centre)
-
-    levels = grid_levels(model.space, model.training_points, model.training_groups)
-    for column, values in list(levels.items()):
-        gaps = np.abs(tested[:, column, None] - values).min(axis=1)
-        if np.median(gaps) > 0.01 * np.diff(values).min():
-            del levels[column]
-    trained_on = trial.cover.own and name not in trial.truth.noise
-    if levels:
-        return between_levels(model, held, levels, trained_on)
-    if trained_on and held.runs <= _FEW_RUNS:
+    if trial.cover.own and name not in trial.truth.noise and held.runs <= _FEW_RUNS:
         return attrs.evolve(held, misses=_GAIN_OVER_FOLDS * held.misses)
     return held
+
+
+def _probes(model: Emulator) -> Array:
+    return model.training_points[:: max(1, len(model.training_points) // _ROWS_TO_PROBE)]
+
+
+def _between_levels(
+    model: Emulator, tested: Output, trials: Sequence[HeldOut]
+) -> dict[str, BetweenNodes]:
+    """The error of interpolating along each parameter that was tested only at a few levels."""
+    space, output, found = model.space, model.output(tested.name), {}
+    places = space.to_unit(trials[0].cover.points)
+    for column, levels in grid_levels(space, model.training_points, model.training_groups).items():
+        gaps = np.abs(places[:, column, None] - levels).min(axis=1)
+        name = space.names[column]
+        if np.median(gaps) <= 0.01 * np.diff(levels).min() and name not in output.ignores:
+            found[name] = between_levels(model, output, _probes(model), column, levels)
+    return found
 
 
 def _between_nodes(model: Emulator, tested: Output) -> BetweenNodes | None:
@@ -187,8 +224,7 @@ def _between_nodes(model: Emulator, tested: Output) -> BetweenNodes | None:
     steps = not all(learner.smooth for learner in model.learners())
     if steps and output.axes and min(output.shape) > _FINE_GRID:
         return None  # differences between splines would only measure the learner's steps
-    points = model.training_points[:: max(1, len(model.training_points) // _ROWS_TO_PROBE)]
-    targets = output.target(model.function(output, output.grid)(points))
+    targets = output.target(model.function(output, output.grid)(_probes(model)))
     between = BetweenNodes.estimate(output, targets)
     middles = {}
     for axis in tested.axes:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 import attrs
 import numpy as np
 
-from emulib.data.arguments import flag
 from emulib.data.converting import in_form_of
 from emulib.data.outputs import shared_axes
 from emulib.data.table import Table, check_values
@@ -17,9 +16,8 @@ from emulib.errors import DatasetError, ParameterError
 from emulib.numerics.arrays import Array, slack
 from emulib.parts.settings import check_is_emulator
 from emulib.storage.datasets import Data, as_table
-from emulib.training.cross_validation import cross_trial
-from emulib.training.options import with_tried_options, within_options
-from emulib.uncertainty.cover import Cover
+from emulib.training.cross_validation import choose_folds, out_of_fold, refit
+from emulib.training.options import used_space, with_tried_options, within_options
 from emulib.uncertainty.validation import Validation
 
 if TYPE_CHECKING:
@@ -67,29 +65,15 @@ def seen_runs(model: Emulator, table: Table) -> Array:
     return np.isin(groups[trained:], groups[:trained])
 
 
-def was_trained_on(model: Emulator, data: Data) -> bool:
-    """Whether a fitted model has seen every run of a dataset, so that only folds can test it."""
-    return bool(seen_runs(model, usable(model, data)[0]).all())
-
-
-def _without_unused(table: Table, model: Emulator) -> Table:
-    """The table without the parameters that the model lacks and that all its outputs ignore."""
-    ignored = set.intersection(*(set(output.ignores) for output in table.outputs))
-    unused = {name for name in ignored if name not in model.space}
-    ranges = {name: own for name, own in table.space.ranges.items() if name not in unused}
-    if not unused or not ranges:
-        return table
-    kept = [each for each in table.space.constraints if not unused & each.terms.keys()]
-    return within_options(table, attrs.evolve(table.space, ranges=ranges, constraints=kept))
-
-
 def _on_own_outputs(model: Emulator, table: Table) -> Table:
     """The outputs that a model has, in its units and its order of axes, on the table's nodes."""
     names = [own.name for own in model.outputs]
     outputs = [output for output in table.outputs if output.name in names]
     if not outputs:
         raise DatasetError(f"the dataset has none of the outputs of {model.label}")
-    table = in_form_of(_without_unused(table.with_outputs(outputs), model), model.outputs)
+    table = table.with_outputs(outputs)
+    table = within_options(table, used_space(table, model.space, model.outputs))
+    table = in_form_of(table, model.outputs)
     matched = []
     for output in table.outputs:
         own = model.output(output.name)
@@ -141,45 +125,6 @@ def count_runs(table: Table) -> int:
     return len(np.unique(table.groups()))
 
 
-def validate(model: Emulator, data: Data, *, in_sample: bool = False) -> Validation:
-    """A fitted model's error on a dataset.
-
-    All that lies outside the model's domain is left out, and the result's `notes` say so.
-
-    Parameters
-    ----------
-    model : Emulator
-    data : xarray.Dataset or path
-        Its nodes and units may differ from the model's.
-    in_sample : bool
-        Whether to keep the runs that the model was trained on, which flatter it.
-
-    Returns
-    -------
-    Validation
-
-    Examples
-    --------
-    >>> print(emulib.validate(emulib.load("coyote"), "datasets/er100.nc"))
-    """
-    in_sample = flag("in_sample", in_sample)
-    check_is_emulator(model)
-    model.check_fitted()
-    table, failures = usable(model, data)
-    truth, notes = comparable(model, table, in_sample)
-    points = model.points_of(truth)
-    predicted, sigmas = {}, {}
-    for tested in truth.outputs:
-        own = model.output(tested.name)
-        predicted[own.name] = model.function(own, tested.grid)(points)
-        if own.name in model.error_bars:
-            sigmas[own.name] = model.sigma(own, points, tested.grid)
-    kind = "runs, training runs included" if in_sample else "held-out runs"
-    method = f"on {count_runs(truth)} {kind}{named(data)}"
-    cover = Cover(model.space, model.outputs, truth, points)
-    return Validation(truth, predicted, sigmas, method, (*failures, *notes), cover)
-
-
 def cross_validate(
     emulator: Emulator, data: Data, folds: int | None = None, *, seed: int = 0
 ) -> Validation:
@@ -206,5 +151,7 @@ def cross_validate(
     >>> emulib.cross_validate(emulib.ReducedBasis(Polynomial()), "datasets/r100.nc").summary()
     """
     table, failures = usable(emulator, data)
-    trial, method = cross_trial(emulator, with_tried_options(table), folds, seed)
-    return trial.validation(method + named(data), failures)
+    table = with_tried_options(table)
+    masks, method = choose_folds(emulator, table, folds, seed)
+    held = out_of_fold(refit(emulator, table), table, masks, seed)
+    return held.validation(method + named(data), failures)

@@ -9,15 +9,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import attrs
 import numpy as np
 
 from emulib.numerics.arrays import Array
-from emulib.training.stand_ins import PROBES, stand_ins, target_of
-from emulib.uncertainty.cover import domain_points
 from emulib.uncertainty.residuals import Residuals
 
 if TYPE_CHECKING:
     from emulib.emulator import Emulator
+
+_PROBES = 256
 
 
 def star_centre(points: Array) -> Array | None:
@@ -31,14 +32,20 @@ def star_centre(points: Array) -> Array | None:
 
 
 def off_the_arms(model: Emulator, held: Residuals, centre: Array) -> Residuals:
-    """Stand-ins for held-out runs all over the domain, from some on the arms."""
-    points, rng = domain_points(model.space, PROBES), np.random.default_rng(0)
+    """Synthetic residuals all over the domain, from those of held-out runs on the arms."""
+    points, rng = model.space.sample(_PROBES), np.random.default_rng(0)
     if not len(points):
         return held
-    middle = target_of(model, held.output, centre[None])
+    output = model.output(held.output.name)
+
+    def target_of(points: Array) -> Array:
+        with np.errstate(all="ignore"):  # past a constraint, a model may give anything
+            return output.target(model.function(output, held.output.grid)(points))
+
+    middle = target_of(centre[None])
     effects = []
     for own in np.eye(len(centre), dtype=bool):
-        on_the_arm = target_of(model, held.output, np.where(own, points, centre))
+        on_the_arm = target_of(np.where(own, points, centre))
         effects.append(np.nan_to_num(on_the_arm - middle))
     total = np.sum(effects, axis=0)
 
@@ -48,6 +55,12 @@ def off_the_arms(model: Emulator, held: Residuals, centre: Array) -> Residuals:
     pairs = (drawn.sum(axis=0) ** 2 - (drawn**2).sum(axis=0)) / 2
     joint = pairs / (np.sqrt(np.mean(total**2, axis=0)) + 1e-300)
     # What the model makes of a joint effect has no run behind it.
-    invented = target_of(model, held.output, points) - middle - total
+    invented = target_of(points) - middle - total
     rows = rng.integers(len(held), size=len(points))
-    return stand_ins(model, held, rows, points, held.misses[rows] + joint - invented)
+    return attrs.evolve(
+        held.take(rows),
+        unit=model.space.to_unit(points),
+        spread=None if held.spread is None else model.spread(output, points),
+        predicted=target_of(points),
+        misses=held.misses[rows] + joint - invented,
+    )

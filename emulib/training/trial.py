@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Self
 import attrs
 import numpy as np
 
-from emulib.data.outputs import Output
 from emulib.data.table import Table
 from emulib.numerics.arrays import Array
 from emulib.training.clusters import clusters_of
@@ -26,7 +25,7 @@ _FEWEST_RUNS, _PARTS = 3, 5
 
 
 @attrs.frozen(eq=False)
-class Trial:
+class HeldOut:
     """Predictions for runs that a model has not seen.
 
     Parameters
@@ -37,7 +36,7 @@ class Trial:
         By the output's name, the model's values and its `spread`.
     cover : Cover
         Where the runs lie in the model's domain.
-    wobble : dict
+    jackknife : dict
         For an output with known noise, what `without_noise` takes, if there were folds to show it.
     typical : bool
         Whether the runs stand for the whole domain.
@@ -47,13 +46,13 @@ class Trial:
     predicted: dict[str, Array]
     spread: dict[str, Array | None]
     cover: Cover
-    wobble: dict[str, Array] = attrs.field(factory=dict)
+    jackknife: dict[str, Array] = attrs.field(factory=dict)
     typical: bool = True
 
     @classmethod
-    def of(cls, model: Emulator, truth: Table) -> Self:
-        """A fitted model's trial on a table that is `comparable`."""
-        points = model.points_of(truth)
+    def of(cls, model: Emulator, truth: Table, points: Array | None = None) -> Self:
+        """A fitted model's predictions of a table that is `comparable`, or of one's `points`."""
+        points = model.points_of(truth) if points is None else points
         predicted, spread = {}, {}
         for tested in truth.outputs:
             own = model.output(tested.name)
@@ -62,40 +61,41 @@ class Trial:
         return cls(truth, predicted, spread, Cover(model.space, model.outputs, truth, points))
 
     def residuals(self, name: str) -> Residuals:
-        """One output's misses, against the noiseless truth if the noise is known."""
+        """One output's residuals, against the noiseless truth if the noise is known."""
         output = next(output for output in self.truth.outputs if output.name == name)
         predicted = output.target(self.predicted[name])
         misses = output.target(self.truth.values[name]) - predicted
         noise = target_noise(self.truth, output)
         if noise is not None:
-            misses = without_noise(misses, noise, self.wobble.get(name))
+            misses = without_noise(misses, noise, self.jackknife.get(name))
         unit = self.cover.space.to_unit(self.cover.points)
         groups, typical = self._groups, np.full(len(unit), self.typical)
-        return Residuals(output, unit, self.spread[name], predicted, misses, groups, typical)
+        found = Residuals(output, unit, self.spread[name], predicted, misses, groups, typical)
+        return found.take(self._has(name))
 
-    def sigma_of(self, other: Trial, output: Output) -> Array:
-        """The error bars of another trial's runs, as calibrated on this one's."""
-        return self._sigma([self.residuals(output.name)], other.residuals(output.name))
+    def _has(self, name: str) -> Array:
+        """Whether each row has a value of an output."""
+        return ~self.truth.with_outputs([o for o in self.truth.outputs if o.name == name]).failed()
 
     def validation(
-        self, method: str, notes: Sequence[str] = (), others: Sequence[Trial] = ()
+        self, method: str, notes: Sequence[str] = (), others: Sequence[HeldOut] = ()
     ) -> Validation:
         """With error bars for each part of the runs, from the other parts and the `others`."""
         sigmas = {}
-        folds = deal(self._groups, _PARTS)
-        parts = [folds == fold for fold in np.unique(folds)]
-        for name in self.predicted if len(parts) >= _FEWEST_RUNS else ():
+        for name in self.predicted:
             own = self.residuals(name)
+            if own.runs < _FEWEST_RUNS:
+                continue
             beside = [other.residuals(name) for other in others if name in other.predicted]
-            sigmas[name] = np.empty(own.misses.shape)
-            for part in parts:
-                sigmas[name][part] = self._sigma([own.take(~part), *beside], own.take(part))
+            folds, rows = deal(own.groups, _PARTS), np.flatnonzero(self._has(name))
+            sigmas[name] = np.full(self.predicted[name].shape, np.nan)
+            for part in (folds == fold for fold in np.unique(folds)):
+                known, new = Residuals.joined([own.take(~part), *beside]), own.take(part)
+                bars = calibrate(self.cover.space, known, correlated=False)
+                found = bars.sigma(new.unit, new.spread, new.output.grid, new.predicted)
+                sigmas[name][rows[part]] = found
         return Validation(self.truth, self.predicted, sigmas, method, tuple(notes), self.cover)
 
     @cached_property
     def _groups(self) -> Array:
         return clusters_of(self.truth, self.truth.groups())
-
-    def _sigma(self, known: Sequence[Residuals], new: Residuals) -> Array:
-        bars = calibrate(self.cover.space, Residuals.joined(known), correlated=False)
-        return bars.sigma(new.unit, new.spread, new.output.grid, new.predicted)

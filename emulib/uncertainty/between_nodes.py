@@ -46,8 +46,8 @@ class BetweenNodes(Part):
             nodes = axis.coordinate(axis.values)
             is_an_index = not axis.log and np.array_equal(nodes, np.arange(len(axis)))
             if len(axis) > 1 and not is_an_index:
-                doubts = _doubts(nodes, targets, dim)
-                middles[axis.name] = np.sqrt(np.mean(doubts**2, axis=0))
+                errors = _interpolation_error(nodes, targets, dim)
+                middles[axis.name] = np.sqrt(np.mean(errors**2, axis=0))
         return cls(output, middles)
 
     def variance(self, axes: Mapping[str, Array]) -> Array:
@@ -62,7 +62,7 @@ class BetweenNodes(Part):
         return total
 
 
-def _doubts(nodes: Array, targets: Array, dim: int) -> Array:
+def _interpolation_error(nodes: Array, targets: Array, dim: int) -> Array:
     """By how much two ways to interpolate along `dim` differ, midway between the nodes."""
     from scipy.interpolate import PchipInterpolator, make_interp_spline
 

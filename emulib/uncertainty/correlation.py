@@ -1,7 +1,7 @@
 """How the errors at two places along an output's axes go together."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import attrs
@@ -18,7 +18,7 @@ _LENGTHS = (math.inf, 1.0, 0.3, 0.1, 0.03, 0.01)
 """Of the Gaussian kernels, as shares of an axis's nodes. Stored shares refer to these."""
 _USUAL_SHARES = np.array([[0.05, 0.05, 0.2, 0.3, 0.28, 0.105], [0.0] * len(_LENGTHS)])
 """For a model that holds no residuals. They suit the held-out runs of the shipped spectra."""
-_LEAST_WHITE = 1e-6
+_LEAST_WHITE = 1e-8
 _MOST_MODES = 32
 _MOST_ROWS = 400
 _FEW_CELLS, _MOST_CELLS, _MOST_CELLS_TO_CHECK = 6, 48, 200
@@ -71,7 +71,8 @@ class Correlation(Part):
             """For each fold on its own cells: the terms of R, and the unseen runs' moments."""
             terms, moments = [], []
             for fold, cells in enumerate(subsets):
-                kernels = np.array([_kernel(places[cells], length) for length in _LENGTHS])
+                squares = _squared_distances(places[cells], places[cells])
+                kernels = np.array([_kernel(squares, length) for length in _LENGTHS])
                 sample = modes[fold][:, cells].T @ modes[fold][:, cells]
                 terms.append([*kernels, *(sample * kernels), np.eye(len(cells))])
                 unseen = pulls[folds == fold][:, cells]
@@ -85,11 +86,15 @@ class Correlation(Part):
         shares = (1 - white) * shares[:-1].reshape(2, -1)
         return cls(output, _modes(pulls).reshape(-1, *output.shape).astype(np.float32), shares)
 
-    def matrix(self, axes: Mapping[str, Array]) -> Array:
-        """The correlation, (n or 1, cells, cells). The last axis may come as (n, m)."""
+    def rows(self, axes: Mapping[str, Array]) -> Callable[[slice], Array]:
+        """The correlation, (n or 1, cells, cells), as a function of a slice of its rows.
+
+        The last axis may come as (n, m).
+        """
+        if not self.output.axes:
+            return lambda _: np.ones(())
         places = self._places(axes)
-        sample: Any = 0.0
-        white: Any = 0.0
+        modes: Any = None
         if self.modes is not None:
             modes = self.modes[None].astype(float)
             modes = modes / np.sqrt((modes**2).sum(axis=1, keepdims=True))
@@ -101,14 +106,19 @@ class Correlation(Part):
             # they lose in length. That share is left to the white noise.
             white = (1 - norms) ** 2
             modes = modes * xp.sqrt((1 - white) / norms)
-            sample = modes @ xp.moveaxis(modes, 1, 2)
-        plain, tapered = 0.0, 0.0
-        squares = _squared_distances(places)
-        for length, a, b in zip(_LENGTHS, *self.shares.tolist(), strict=True):
-            kernel = xp.exp(xp.maximum(squares * (-0.5 / length**2), -60.0))
-            plain, tapered = plain + a * kernel, tapered + b * kernel
-        identity = np.eye(places.shape[1])
-        return (plain + tapered * sample) * (1 - identity) + identity
+        cells = np.arange(places.shape[1])
+
+        def block(rows: slice) -> Array:
+            sample = 0.0 if modes is None else modes[:, rows] @ xp.moveaxis(modes, 1, 2)
+            plain, tapered = 0.0, 0.0
+            squares = _squared_distances(places[:, rows], places)
+            for length, a, b in zip(_LENGTHS, *self.shares.tolist(), strict=True):
+                kernel = _kernel(squares, length)
+                plain, tapered = plain + a * kernel, tapered + b * kernel
+            identity = 1.0 * (cells[rows, None] == cells)
+            return (plain + tapered * sample) * (1 - identity) + identity
+
+        return block
 
     def _places(self, axes: Mapping[str, Array]) -> Array:
         """Where each cell lies along each axis, from 0 to 1 by nodes: (n or 1, cells, axes)."""
@@ -121,15 +131,14 @@ class Correlation(Part):
         return places.reshape(len(places), -1, len(mesh))
 
 
-def _squared_distances(places: Array) -> Array:
-    """Between the rows of places (..., cells, axes)."""
-    columns = [places[..., dim] for dim in range(places.shape[-1])]
-    total: Any = sum((column[..., None] - column[..., None, :]) ** 2 for column in columns)
+def _squared_distances(a: Array, b: Array) -> Array:
+    """Between the rows of two sets of places, (..., cells, axes)."""
+    total: Any = sum((a[..., i, None] - b[..., None, :, i]) ** 2 for i in range(a.shape[-1]))
     return total
 
 
-def _kernel(places: Array, length: float) -> Array:
-    return np.exp(np.maximum(_squared_distances(places) * (-0.5 / length**2), -60.0))
+def _kernel(squares: Array, length: float) -> Array:
+    return xp.exp(xp.maximum(squares * (-0.5 / length**2), -60.0))
 
 
 def _complete_rows(pulls: Array, groups: Array) -> tuple[Array, Array]:

@@ -30,11 +30,6 @@ _HOLE = 1.25
 """A hole is this many times as far from a run as nearly any point is from as many even runs."""
 
 
-def domain_points(space: ParameterSpace, count: int, seed: int = 0) -> Array:
-    """Random points that fill a space evenly; fewer than `count` if its constraints are tight."""
-    return space.sample(count, seed)
-
-
 def describe_share(share: float) -> str:
     """A share of the domain, with no more digits than random points can measure."""
     return "under 1%" if share < 0.01 else f"{share:.0%}"

@@ -1,6 +1,6 @@
 """A model's error bars, as a formula. `calibration` fits them to held-out runs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import attrs
 import numpy as np
@@ -8,12 +8,15 @@ import numpy as np
 from emulib.data.outputs import Output
 from emulib.data.space import ParameterSpace
 from emulib.numerics.arrays import Array
+from emulib.numerics.blocks import row_blocks
 from emulib.numerics.namespace import xp
 from emulib.parts.part import Part
 from emulib.uncertainty.between_nodes import BetweenNodes, interpolate
 from emulib.uncertainty.correlation import Correlation
 from emulib.uncertainty.hot_spots import HotSpots
 from emulib.uncertainty.trend import trend_at, with_constraints
+
+_SMOOTH_SHARE = 0.7
 
 
 @attrs.frozen(eq=False)
@@ -45,6 +48,8 @@ class ErrorBars(Part):
         Added to the spread in quadrature, as that may vanish where the error does not.
     added : ErrorBars, optional
         An independent error that needs no spread, as that of a network against its teacher.
+    levels : dict of str to BetweenNodes
+        By a parameter's name, what interpolation adds between the levels of a factorial design.
     """
 
     name = "error_bars"
@@ -60,6 +65,7 @@ class ErrorBars(Part):
     space: ParameterSpace | None = None
     least_spread: float = 0.0
     added: "ErrorBars | None" = None
+    levels: dict[str, BetweenNodes] = attrs.field(factory=dict)
 
     @property
     def needs_prediction(self) -> bool:
@@ -96,9 +102,16 @@ class ErrorBars(Part):
         sigma = self._measured(unit, spread, axes, predicted)
         if self.added is not None:
             sigma = xp.sqrt(sigma**2 + self.added.sigma(unit, None, axes, predicted) ** 2)
-        if self.between is None or not self.between.middles:
-            return sigma
-        return xp.sqrt(sigma**2 + self.between.variance(axes))
+        interpolation = self._interpolation_variances(unit, axes)
+        return xp.sqrt(sum(interpolation, sigma**2)) if interpolation else sigma
+
+    def _interpolation_variances(self, unit: Array, axes: Mapping[str, Array]) -> list[Array]:
+        found = [self.between.variance(axes)] if self.between and self.between.middles else []
+        for name, between in self.levels.items():
+            assert self.space is not None
+            place = unit[:, self.space.names.index(name)][:, None]
+            found.append(between.variance({name: place, **axes})[:, 0])
+        return found
 
     def covariance(
         self,
@@ -108,19 +121,36 @@ class ErrorBars(Part):
         predicted: Array | None = None,
     ) -> Array:
         """The target's covariance, (n, cells, cells). The arguments are those of `sigma`."""
+        terms = list(self._covariance_terms(unit, spread, axes, predicted))
+
+        def block(rows: slice) -> Array:
+            parts = [s[:, rows, None] * s[:, None] * correlation(rows) for s, correlation in terms]
+            return sum(parts[1:], parts[0])
+
+        if not all(isinstance(sigma, np.ndarray) for sigma, _ in terms):
+            return block(slice(None))
+        # A few rows at a time, so that the work needs little more memory than the result.
+        cells = terms[0][0].shape[1]
+        matrix = np.empty((len(unit), cells, cells))
+        for rows in row_blocks(cells, len(unit) * cells):
+            matrix[:, rows] = block(rows)
+        return matrix
+
+    def _covariance_terms(
+        self, unit: Array, spread: Array | None, axes: Mapping[str, Array], predicted: Array | None
+    ) -> Iterator[tuple[Array, Callable[[slice], Array]]]:
+        """Each independent error: its sigma, (n or 1, cells), and rows of its correlation."""
         sigma = self._measured(unit, spread, axes, predicted).reshape(len(unit), -1)
-        matrix = sigma[:, :, None] * sigma[:, None]
-        if self.output.axes:
-            matrix = matrix * (self.correlation or Correlation(self.output)).matrix(axes)
+        usual = Correlation(self.output)
+        yield sigma, (self.correlation or usual).rows(axes)
         if self.added is not None:
-            matrix = matrix + self.added.covariance(unit, None, axes, predicted)
-        if self.between is None or not self.between.middles:
-            return matrix
-        # No run shows what interpolation adds between the nodes. It is partly a smooth bias.
-        cells = sigma.shape[1]
-        added = xp.sqrt(self.between.variance(axes).reshape(-1, cells) + 1e-300)
-        correlation = 0.7 * Correlation(self.output).matrix(axes) + 0.3 * np.eye(cells)
-        return matrix + added[:, :, None] * added[:, None] * correlation
+            yield from self.added._covariance_terms(unit, None, axes, predicted)
+        interpolation = self._interpolation_variances(unit, axes)
+        if interpolation:
+            variance = sum(interpolation[1:], interpolation[0]) + 1e-300
+            # No run shows what interpolation adds. It is partly a smooth bias.
+            rough = attrs.evolve(usual, shares=_SMOOTH_SHARE * usual.shares)
+            yield xp.sqrt(variance.reshape(len(variance), -1)), rough.rows(axes)
 
     def _measured(
         self, unit: Array, spread: Array | None, axes: Mapping[str, Array], predicted: Array | None

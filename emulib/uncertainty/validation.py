@@ -26,7 +26,7 @@ _ZERO = 1e-6
 _SHARE_KEPT = 0.9
 
 
-def percent(fraction: float) -> str:
+def percent(fraction: "float | np.floating[Any]") -> str:
     """A fraction as a percentage with three digits."""
     return f"{100 * fraction:.3g}%" if abs(fraction) < 9.995 else f"{100 * fraction:.0f}%"
 

@@ -46,7 +46,6 @@ def test_our_learners_keep_the_contract(learner):
 
 
 def test_the_network_keeps_the_contract_and_learns_a_curved_function():
-    pytest.importorskip("jax")
     check_learner(learners.NeuralNetwork((16, 16), steps=100))
     network = learners.NeuralNetwork((24, 24), steps=1500).fit(X, wave(X))
     assert np.std(network.predict(NEW) - wave(NEW)) < 0.01
@@ -54,7 +53,6 @@ def test_the_network_keeps_the_contract_and_learns_a_curved_function():
 
 @pytest.mark.parametrize(("scale", "offset"), [(1e12, 0), (1e-30, 0), (1, 1e6)])
 def test_the_network_does_not_depend_on_the_units_of_its_inputs(scale, offset):
-    pytest.importorskip("jax")
     x, y = X * [scale, 1, 1] + [offset, 0, 0], X @ [[1], [2], [3]]
     network = learners.NeuralNetwork((8,), steps=20).fit(x, y)
     np.testing.assert_allclose(network.predict(x), y, atol=1e-5)

@@ -128,10 +128,10 @@ def kept(hmcode):
 
 def test_the_default_keeps_hmcode_where_it_pays_and_stores_only_what_it_needs(kept, tmp_path):
     assert kept.card.errors["power"]["rms"] < 0.005
-    assert "is kept as a base" in str(kept)
+    assert "power: the ratio to hmcode@1 won" in str(kept)
     assert any("Mead" in paper for paper in kept.card.citations)
     kept.save(tmp_path / "kept.nc")
-    stored = emulib.load(tmp_path / "kept.nc").emulator.chosen.base.model
+    stored = emulib.load(tmp_path / "kept.nc").emulator.winners["power"].base.model
     assert {output.name for output in stored.outputs} <= {"power", "As", "sigma8"}
     assert (tmp_path / "kept.nc").stat().st_size < 1e6
 
@@ -159,7 +159,7 @@ def test_hmcode_is_not_used_for_spectra_that_are_unlike_it(hmcode):
     table = suite(hmcode)
     table = attrs.evolve(table, values={"power": table.values["power"][::-1]})
     model = default_emulator(table).fit(table, folds=0)
-    assert "not used as a base: it is unlike the runs" in str(model)
+    assert "power: a basis with a Gaussian process won" in str(model)
     assert not model.card.citations
 
 
@@ -167,21 +167,24 @@ def test_hmcode_is_dropped_where_held_out_runs_show_no_gain(root):
     table = spectrum_layout(as_table(root / "datasets/r100.nc"))
     table = table.take(np.arange(40)).keep_nodes("z", np.array([0, 5]))
     model = default_emulator(table).fit(table, folds=0)
-    assert "not used as a base" in str(model)
-    assert "OnBase" not in model.card.emulator
+    assert "power: a basis with a Gaussian process won" in str(model)
+    assert not any("Mead" in paper for paper in model.card.citations)
 
 
 @pytest.mark.parametrize(
     "options", [dict(base=False), dict(physical=False), dict(learner=Polynomial(1))]
 )
 def test_hmcode_is_not_tried_when_the_user_asks_for_something_else(hmcode, options):
-    assert "Base" not in repr(default_emulator(suite(hmcode), **options))
+    assert "hmcode" not in repr(default_emulator(suite(hmcode), **options))
 
 
 def test_many_redshifts_are_thinned_for_training_and_all_tested(hmcode):
     table = suite(hmcode, z=np.linspace(0, 3, 40))
     model = default_emulator(table, base=hmcode).fit(table.take(np.arange(4)), test=table, folds=0)
-    assert "Thinned" in model.card.emulator
+    assert (
+        model.emulator.emulator.members[0].bases["power"].weights.regression.learner.points.shape[0]
+        <= 64
+    )
     assert model.output("power").shape == (40, 30)
     assert model.card.errors["power"]["rms"] < 0.005
 

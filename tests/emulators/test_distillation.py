@@ -10,8 +10,6 @@ from emulib_backends.learners import GaussianProcess, NearestNeighbours, Polynom
 from emulib_backends.samplers import Sobol
 from toys import swings
 
-pytest.importorskip("jax")
-
 SPACE = ParameterSpace(
     {"rate": Log(0.1, 10), "stages": Integer(1, 4), "lid": Choice(["off", "on"])}
 )

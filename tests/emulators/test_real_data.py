@@ -36,7 +36,7 @@ def halos(points, mass=MASS.values):
     return 1e6 * (1 + a) * (mass / 1e12) ** (0.1 * b - 0.9) * cut_off
 
 
-def table_of(values, axis=None, points=RUNS, noise=None, space=SPACE, log=False):
+def table_of(values, axis=None, points=RUNS, noise=None, space=SPACE, log=None):
     output = Output("y", [] if axis is None else [axis], log=log)
     return Table(
         space, points, (output,), {"y": values}, noise={} if noise is None else {"y": noise}
@@ -75,7 +75,7 @@ def test_each_fold_makes_its_own_choices(monkeypatch):
         GaussianProcess, "rehearse", lambda *args: rows.append(len(args[1])) or rehearse(*args)
     )
     table = table_of(wave(RUNS[:16])[:, 9], points=RUNS[:16])
-    default_emulator(table).fit(table, folds=2)
+    emulib.ReducedBasis(GaussianProcess()).fit(table, folds=2)
     assert set(rows) == {8, 16}
 
 
@@ -103,7 +103,7 @@ def test_a_few_runs_of_one_sign_do_not_fix_the_sign():
 @pytest.mark.parametrize("digits", [None, 5])
 def test_runs_that_are_listed_twice_give_the_same_model(rng, digits):
     points = RUNS[:32]
-    values = wave(points) * rng.normal(1, 0.01, (32, 30))
+    values = wave(points) * rng.normal(1, 0.001, (32, 30))
     copies = [each if digits is None else each.round(digits) for each in (values, points)]
     twice = fitted(np.vstack([values, copies[0]]), T, np.vstack([points, copies[1]]))
     np.testing.assert_array_equal(predicted(twice), predicted(fitted(values, T, points)))
@@ -129,7 +129,7 @@ def test_a_noise_that_grows_by_decades_along_the_axis_stays_where_it_is(rng):
     assert (rms(errors, 0) < noise + 2e-4).all()
 
 
-@pytest.mark.parametrize("log", [False, True])
+@pytest.mark.parametrize("log", [None, True])
 @pytest.mark.parametrize("shape", [(64, 1), (64, 30)], ids=["runs", "cells"])
 def test_a_known_noise_is_used(rng, shape, log):
     noise = 1000 * wave(RUNS) * np.where(rng.random(shape) < 0.25, 0.15, 0.001)
@@ -172,7 +172,6 @@ def test_runs_that_end_at_different_nodes_are_all_used(rng):
     ends = rng.integers(3, 17, (64, 1))
     table = table_of(np.where(np.arange(16) < ends, halos(RUNS), np.nan), MASS)
     model = default_emulator(table).fit(table, folds=3)
-    assert isinstance(model, emulib.ReducedBasis)
     assert model.card.runs == 64
     errors = rms(predicted(model) / halos(NEW) - 1, 0)
     assert errors[:8].max() < 0.001
@@ -208,7 +207,7 @@ def test_memory_grows_only_as_the_nodes():
     t = np.linspace(0, 1, 10_000)
     table = table_of(wave(RUNS[:16], t), Axis("t", t), RUNS[:16])
     tracemalloc.start()
-    default_emulator(table).fit(table, folds=2)
+    emulib.ReducedBasis(GaussianProcess()).fit(table, folds=2)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 80e6
@@ -246,7 +245,8 @@ def test_the_spread_follows_the_error_in_whichever_form_is_learned():
     ratios = []
     for form in transforms_for(halos(RUNS)):
         with mock.patch("emulib.emulators.reduced_basis.transforms_for", return_value=[form]):
-            model = fitted(halos(RUNS[:24]), MASS, RUNS[:24])
+            table = table_of(halos(RUNS[:24]), MASS, RUNS[:24])
+            model = emulib.ReducedBasis(GaussianProcess()).fit(table, folds=0)
         error = np.exp(np.log(rms(predicted(model) - halos(NEW), axis=0)).mean())
         ratios.append(rms(model.spread(model.output("y"), NEW)) / error)
     assert np.log2(ratios) == pytest.approx([0, 0], abs=2)

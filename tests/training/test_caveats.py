@@ -13,22 +13,22 @@ def card(data, **options):
 
 
 def test_a_design_that_fills_its_domain_has_no_caveat():
-    assert card(swings()).assumptions == ()
+    assert card(swings(64)).assumptions == ()
+    assert "rest on only 24 held-out runs" in str(card(swings(24)))
 
 
 def test_the_card_says_where_the_measured_error_does_not_reach():
     grid = np.array([(omega, damping) for omega in (1, 2) for damping in np.linspace(0.1, 0.5, 12)])
     assert "omega takes only 2 values" in str(card(swings(points=grid)))
     narrow = str(card(swings(points=Sobol(within={"omega": (1.4, 1.6)}).points(SPACE, 32))))
-    assert "the runs span only omega 1.4" in narrow
+    assert "the runs cover only" in narrow
+    assert "of the domain (omega 1.4" in narrow
     assert "the runs don't fill the domain" in narrow
 
 
 def test_the_card_gives_the_span_of_the_high_fidelity_runs():
     high = swings(points=Sobol(seed=1, within={"omega": (1.4, 1.5)}).points(SPACE, 8))
-    assert "the high-fidelity runs span only omega" in str(
-        card(emulib.stack_fidelities(swings(), high))
-    )
+    assert "the high-fidelity runs cover only" in str(card(emulib.stack_fidelities(swings(), high)))
 
 
 def test_a_test_set_that_covers_little_is_marked_and_does_not_set_the_error_bars():

@@ -41,4 +41,4 @@ def test_a_test_set_that_lacks_an_option_is_said_to():
     model = ReducedBasis(Polynomial(1)).fit(
         runs().take(np.arange(30) % 2 == 0), test=runs(1).take(np.arange(30) % 2 == 1)
     )
-    assert "they cover only wind breeze or calm" in str(model)
+    assert "of the domain (wind breeze or calm)" in str(model)

@@ -9,7 +9,7 @@ from emulib import Axis, Choice, Integer, Log, Output, ParameterSpace, ReducedBa
 from emulib.training.fitting import error_bars
 from emulib.training.held_out import comparable, usable
 from emulib.training.splitting import fold_masks
-from emulib.training.trial import Trial
+from emulib.training.trial import HeldOut
 from emulib_backends.learners import GaussianProcess, NearestNeighbours, Polynomial
 
 BOX = ParameterSpace({"a": (0, 1), "b": (0, 1), "c": (0, 1)})
@@ -229,8 +229,8 @@ def test_hmcode_calibrated_on_some_of_its_edges_covers_the_others(root):
     shipped = np.abs(emulib.validate(model, edges).pulls())
     found = []
     for held in fold_masks(edges, 4):
-        trials = [Trial.of(model, anywhere), Trial.of(model, edges.take(~held))]
-        bars, unseen = error_bars(model, trials)["power"], Trial.of(model, edges.take(held))
+        trials = [HeldOut.of(model, anywhere), HeldOut.of(model, edges.take(~held))]
+        bars, unseen = error_bars(model, trials)["power"], HeldOut.of(model, edges.take(held))
         left = unseen.residuals("power")
         found.append(np.abs(left.misses) / bars.sigma(left.unit, None, left.output.grid))
     assert np.mean(shipped <= 2) < 0.85

@@ -18,6 +18,8 @@ ANOVA = "ANOVA"
 _FARTHEST_TO_FACTOR = 30.0
 _NOISE_FACTORS = 10.0 ** (np.arange(-24, 29) / 2)
 _MOST_NOISE = 1e4
+_HIGHEST_EXPONENT = 300.0
+"""Past it g(a) in `weighted` is 0, and must not meet an infinity."""
 _LOWEST_EXPONENT = -60.0
 """It keeps subnormal numbers, which are very slow, out of the linear algebra."""
 
@@ -97,7 +99,7 @@ class Kernel(Part):
             return self.correlation(x, centres) @ weights
         a = x * (1 / self.lengths)
         scaled = weights * np.exp(-0.5 * squares)[:, None]
-        total = xp.expm1(a @ b.T) @ scaled + scaled.sum(axis=0)
+        total = xp.expm1(xp.minimum(a @ b.T, _HIGHEST_EXPONENT)) @ scaled + scaled.sum(axis=0)
         return total * xp.exp(-0.5 * (a * a).sum(axis=1))[:, None]
 
     def covariance(self, a: Array, b: Array) -> Array:

@@ -1,15 +1,11 @@
-"""Trains `NeuralNetwork` in JAX, with SOAP (Vyas et al. 2024, arXiv:2409.11321).
+"""Trains `NeuralNetwork` with SOAP (Vyas et al. 2024, arXiv:2409.11321), in single precision.
 
 SOAP is Adam in the eigenbasis of each weight matrix's gradient covariances. On smooth regression it
 reaches about half of Adam's error in the same time.
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
-from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 from emulib.numerics.arrays import Array
@@ -20,57 +16,62 @@ _STEPS_PER_BASIS = 20
 _WARM_UP = 100
 
 
-class _Layer(NamedTuple):
-    """A weight matrix with the bias as its last row, and the optimiser's running means for it."""
+class _Soap:
+    """The optimiser of one matrix, which it changes in place."""
 
-    matrix: Any
-    mean: Any
-    square: Any
-    left: Any
-    right: Any
+    def __init__(self, matrix: Array) -> None:
+        self.matrix, self.mean, self.square = matrix, 0 * matrix, 0 * matrix
+        self.covariances = [np.zeros((size, size), np.float32) for size in matrix.shape]
+        self.bases = [np.eye(size, dtype=np.float32) for size in matrix.shape]
+
+    def turn(self) -> None:
+        """Move to the eigenvectors of the covariances so far."""
+        self.bases = [np.linalg.eigh(covariance)[1] for covariance in self.covariances]
+
+    def step(self, gradient: Array, rate: float, number: int) -> None:
+        left, right = self.bases
+        averages = self.square, *self.covariances
+        news = (left.T @ gradient @ right) ** 2, gradient @ gradient.T, gradient.T @ gradient
+        for average, new in zip(averages, news, strict=True):
+            average *= _MEMORY
+            average += new
+        self.mean *= _MOMENTUM
+        self.mean += gradient
+        # The averages are kept as sums, and these factors are Adam's corrections for their start.
+        rate *= (1 - _MOMENTUM) / (1 - _MOMENTUM**number)
+        rate *= ((1 - _MEMORY**number) / (1 - _MEMORY)) ** 0.5
+        direction = (left.T @ self.mean @ right) / (np.sqrt(self.square) + 1e-12)
+        self.matrix -= left @ (rate * direction) @ right.T
 
 
-def _loss(matrices: Sequence[Any], x: Any, y: Any) -> Any:
+def gradients(matrices: Sequence[Array], x: Array, y: Array, knee: float) -> list[Array]:
+    """The gradient of the mean of hypot(a row's error, knee) in each matrix, by backpropagation.
+
+    A matrix has its bias as its last column, and x and y have a column for each example.
+    """
+    inputs, slopes = [x], []
     for matrix in matrices[:-1]:
-        x = jax.nn.silu(x @ matrix[:-1] + matrix[-1])
-    error = x @ matrices[-1][:-1] + matrices[-1][-1] - y
-    return jnp.sqrt((error**2).sum(axis=1) + 1e-12).mean()
-
-
-@jax.jit
-def _steps(layers: list[_Layer], x: Any, y: Any, schedule: tuple[Any, Any, Any]) -> list[_Layer]:
-    """A step for each row of the schedule (batch, rate and number), all in the same eigenbases."""
-    bases = [(jnp.linalg.eigh(layer.left)[1], jnp.linalg.eigh(layer.right)[1]) for layer in layers]
-
-    def step(layers: list[_Layer], row: tuple[Any, Any, Any]) -> tuple[list[_Layer], None]:
-        batch, rate, number = row
-        gradients = jax.grad(_loss)([layer.matrix for layer in layers], x[batch], y[batch])
-        updated = []
-        for layer, g, (a, b) in zip(layers, gradients, bases, strict=True):
-            mean = _MOMENTUM * layer.mean + (1 - _MOMENTUM) * g
-            square, left, right = (
-                _MEMORY * old + (1 - _MEMORY) * new
-                for old, new in (
-                    (layer.square, (a.T @ g @ b) ** 2),
-                    (layer.left, g @ g.T),
-                    (layer.right, g.T @ g),
-                )
-            )
-            direction = (a.T @ mean @ b) / (jnp.sqrt(square / (1 - _MEMORY**number)) + 1e-12)
-            matrix = layer.matrix - rate / (1 - _MOMENTUM**number) * a @ direction @ b.T
-            updated.append(_Layer(matrix, mean, square, left, right))
-        return updated, None
-
-    return jax.lax.scan(step, layers, schedule)[0]
-
-
-def initial_matrices(widths: Sequence[int], scale: float, rng: np.random.Generator) -> list[Array]:
-    """The matrix of each layer, with its bias as the last row. The last layer starts at zero."""
-    matrices = [np.zeros((rows + 1, columns), np.float32) for rows, columns in pairwise(widths)]
-    for matrix in matrices[:-1]:
-        matrix[:-1] = scale * rng.normal(size=matrix[:-1].shape) / np.sqrt(len(matrix) - 1)
-        matrix[-1] = rng.uniform(1 - scale, scale - 1, matrix.shape[1])
-    return matrices
+        half = (0.5 * matrix) @ inputs[-1]
+        # With h = u / 2 and t = tanh h, SiLU is h (1 + t), and its slope (1 + t)(1 + h - h t) / 2.
+        twice_sigmoid = np.tanh(half)
+        twice_sigmoid += 1
+        units = np.empty((len(half) + 1, x.shape[1]), np.float32)
+        units[-1] = 1
+        np.multiply(half, twice_sigmoid, out=units[:-1])
+        half += half
+        half -= units[:-1]
+        half += 1
+        half *= twice_sigmoid
+        inputs.append(units)
+        slopes.append(half)
+    error = matrices[-1] @ inputs[-1] - y
+    error /= np.sqrt((error * error).sum(axis=0) + knee**2) * x.shape[1]
+    found = [error @ inputs.pop().T]
+    for matrix in matrices[:0:-1]:
+        error = np.dot(0.5 * matrix[:, :-1].T, error)
+        error *= slopes.pop()
+        found.append(error @ inputs.pop().T)
+    return found[::-1]
 
 
 def train(
@@ -80,17 +81,23 @@ def train(
     steps: int,
     batch: int,
     rate: float,
+    knee: float,
+    decay: float,
     rng: np.random.Generator,
-) -> list[Array]:
-    """The matrices after `steps` steps, at a rate that falls linearly to zero."""
-    layers = [
-        _Layer(m, 0 * m, 0 * m, *(np.zeros((size, size), np.float32) for size in m.shape))
-        for m in matrices
-    ]
-    x, y = jnp.asarray(x, np.float32), jnp.asarray(y, np.float32)
+) -> None:
+    """Change the matrices by `steps` steps, at a rate that falls linearly to zero.
+
+    The loss is that of `gradients`, plus `decay` times half the sum of the squared weights.
+    """
+    x, y = np.column_stack([x, np.ones(len(x))]).astype(np.float32), y.astype(np.float32)
+    optimisers = [_Soap(matrix) for matrix in matrices]
     for start in track(range(0, steps, _STEPS_PER_BASIS), "training the network"):
-        numbers = start + np.arange(1, _STEPS_PER_BASIS + 1, dtype=np.float32)
-        rates = rate * np.minimum(numbers / _WARM_UP, 1) * np.maximum(1 - numbers / (steps + 1), 0)
-        batches = rng.integers(len(x), size=(_STEPS_PER_BASIS, batch), dtype=np.int32)
-        layers = jax.block_until_ready(_steps(layers, x, y, (batches, rates, numbers)))
-    return [np.array(layer.matrix, float) for layer in layers]
+        for number in range(start + 1, min(start + _STEPS_PER_BASIS, steps) + 1):
+            rows = rng.integers(len(x), size=batch) if batch < len(x) else slice(None)
+            size = rate * min(number / _WARM_UP, 1) * (1 - number / (steps + 1))
+            found = gradients(matrices, x[rows].T, y[rows].T, knee)
+            for optimiser, gradient in zip(optimisers, found, strict=True):
+                gradient[:, :-1] += decay * optimiser.matrix[:, :-1]
+                optimiser.step(gradient, size, number)
+        for optimiser in optimisers:
+            optimiser.turn()

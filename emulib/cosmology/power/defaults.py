@@ -10,7 +10,7 @@ import numpy as np
 from emulib.cosmology.power.features import PhysicalFeatures
 from emulib.cosmology.power.layout import has_spectra, spectrum_layout
 from emulib.cosmology.power.matter_power import MatterPower
-from emulib.cosmology.power.ratio import with_base
+from emulib.cosmology.power.ratio import ratio_emulator
 from emulib.cosmology.theory.linear_theory import has_linear_theory
 from emulib.data.arguments import flag
 from emulib.data.outputs import shared_axes
@@ -18,8 +18,11 @@ from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.emulators import defaults
+from emulib.emulators.base_model import BaseModel
+from emulib.emulators.contest import Contest
 from emulib.emulators.distilled import Distilled
 from emulib.emulators.features import Features
+from emulib.emulators.on_base import OnBase, as_base
 from emulib.emulators.reduced_basis import ReducedBasis
 from emulib.learner import Learner
 from emulib.numerics.arrays import Array
@@ -27,6 +30,12 @@ from emulib.parts.lookup import lookup
 from emulib.storage.atomic import PathLike
 from emulib.storage.datasets import Data, as_table
 
+_BASE = "hmcode@1"
+"""On N-body suites it is as good a base as later versions, and it is smaller and quicker."""
+_MOST_RUNS_FOR_A_BASE = 200
+"""With more, a base gains little, and a model with one would be slow to train and to call."""
+_ENOUGH_WITHOUT_A_BASE, _PRICE_OF_A_BASE = 0.003, 0.25
+"""A base makes a call three times as long, and its own network is off by about the first."""
 _SCALE_FACTORS = ("ommh2", "omch2", "Omega_m", "h", "H0", "sigma8", "S8", "As")
 """Parameters in whose logarithms ln P is nearly linear."""
 _MOST_TEACHER_STEPS = 12_000
@@ -50,7 +59,7 @@ def default_emulator(
     ----------
     data : xarray.Dataset or path
     learner : Learner, optional
-        By default a Gaussian process.
+        By default, a few general methods compete on held-out runs.
     pointwise : bool
         Whether each value is an example of its own: see `Pointwise`.
     physical : bool
@@ -65,24 +74,46 @@ def default_emulator(
     """
     table = as_table(data)
     pointwise, physical = flag("pointwise", pointwise), flag("physical", physical)
-    build = functools.partial(_without_base, table, learner, pointwise)
-    return with_base(base, table, build, physical)
-
-
-def _without_base(
-    table: Table, learner: Learner | None, pointwise: bool, physical: bool
-) -> Emulator:
+    given = None if isinstance(base, bool | np.bool_ | None) else as_base(base)
     if not has_spectra(table):
-        return defaults.default_emulator(table, learner, pointwise=pointwise)
-    basis = functools.partial(_basis, physical=physical)
+        return _general(table, learner, pointwise, given)
     table = spectrum_layout(table)
-    return MatterPower(defaults.default_emulator(table, learner, pointwise=pointwise, basis=basis))
+    if defaults.only_subsets(table) and learner is None:
+        pointwise = True  # the paper's layout, and so its learner
+    physical = physical and has_linear_theory(table.space)
+    plain = defaults.basis_for(learner or lookup("learner", "gp")(), table)
+    is_process = isinstance(plain.learner, lookup("learner", "gp"))
+    if not (physical and is_process and table.highest_fidelity().all()) or pointwise:
+        basis = functools.partial(_basis, physical=physical and given is None)
+        learner = plain.learner if physical and not pointwise else learner
+        return MatterPower(_general(table, learner, pointwise, given, basis=basis))
+
+    ratio, alone = ratio_emulator(table, plain), _basis(plain.learner, table, physical)
+    if given is not None:
+        return MatterPower(OnBase(given, ratio))
+    if not base or len(np.unique(table.groups())) > _MOST_RUNS_FOR_A_BASE:
+        return MatterPower(alone)
+    candidates = {defaults.PROCESS: alone, f"the ratio to {_BASE}": OnBase(_BASE, ratio)}
+    return MatterPower(Contest(candidates, _ENOUGH_WITHOUT_A_BASE, _PRICE_OF_A_BASE))
+
+
+def _general(
+    table: Table, learner: Learner | None, pointwise: bool, base: BaseModel | None, **more: Any
+) -> Emulator:
+    """The default for any dataset, on a base if one is given."""
+    build = functools.partial(
+        defaults.default_emulator, table, learner, pointwise=pointwise, **more
+    )
+    if base is None:
+        return build()
+    if all(base.source(table.space, output) for output in table.outputs):
+        return build(around=functools.partial(OnBase, base))
+    return OnBase(base, build())  # a contest learns each output alone, and the base lacks some
 
 
 def _basis(learner: Learner, table: Table, physical: bool) -> Emulator:
     """The reduced basis that suits a learner, for spectra."""
     plain = defaults.basis_for(learner, table)
-    physical = physical and has_linear_theory(table.space)
     if isinstance(learner, lookup("learner", "mlp")):
         return _network(learner, table, plain.features.log, physical)
     if not physical:

@@ -34,7 +34,7 @@ def _from_theory(output: Output) -> bool:
     """Whether linear theory gives an estimate of an output."""
     dims = {"As": (), "sigma8": (), "sigma8_z": ("z",), "fsigma8": ("z",)}
     dims |= dict.fromkeys(SPECTRA, ("z", "k"))
-    return output.log and dims.get(output.name) == output.dims
+    return bool(output.log) and dims.get(output.name) == output.dims
 
 
 def _as_redshifts(values: Iterable[float]) -> tuple[float, ...]:

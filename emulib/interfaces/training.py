@@ -1,0 +1,74 @@
+"""`emulib.train`: from runs to a model in one call."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from emulib.cosmology.power.defaults import default_emulator
+from emulib.emulator import Emulator
+from emulib.errors import DatasetError
+from emulib.learner import Learner
+from emulib.progress import progress_bars
+from emulib.storage.atomic import PathLike
+from emulib.storage.datasets import Data, as_table
+
+
+def train(
+    data: Any,
+    *,
+    outputs: str | Sequence[str] | None = None,
+    test: Any = None,
+    learner: Learner | None = None,
+    base: Emulator | PathLike | bool = True,
+    folds: int | None = None,
+    empty_corners: bool = False,
+) -> Emulator:
+    """The default model for some runs, with its measured error and its error bars.
+
+    Parameters
+    ----------
+    data : xarray.Dataset, pandas.DataFrame or path
+        A dataset or its file; or with `outputs`, a table or its file, with a row for each run.
+    outputs : str or sequence of str, optional
+        The table's columns to predict. The others are parameters.
+    test : optional
+        Other runs to measure the error on, in the same form as `data`, or a list of such.
+    learner : Learner, optional
+        By default, a few general methods compete on held-out runs.
+    base : Emulator, str, path or bool
+        A model to learn the ratio to, as for `default_emulator`.
+    folds, empty_corners
+        As for `Emulator.fit`.
+
+    Returns
+    -------
+    Emulator
+        A `MatterPower` if the runs hold spectra.
+
+    Examples
+    --------
+    >>> model = emulib.train("runs.csv", outputs=["albedo", "rain"])
+    >>> print(model)  # what won, and its error
+    """
+    table = as_table(_as_dataset(data, outputs))
+    tests = test if isinstance(test, list | tuple) else [] if test is None else [test]
+    tests = [_as_dataset(each, outputs) for each in tests]
+    with progress_bars():
+        emulator = default_emulator(table, learner, base=base)
+        return emulator.fit(table, folds=folds, test=tests, empty_corners=empty_corners)
+
+
+def _as_dataset(data: Any, outputs: str | Sequence[str] | None) -> Data:
+    is_text = isinstance(data, str | os.PathLike) and Path(data).suffix in (".csv", ".tsv", ".xlsx")
+    if outputs is None and (is_text or hasattr(data, "iloc")):
+        raise DatasetError('name the columns to predict, as in outputs=["albedo", "rain"]')
+    if outputs is None:
+        return data
+    if hasattr(data, "to_dataset") or hasattr(data, "data_vars"):
+        raise DatasetError(
+            "outputs= names the columns of a table; select a dataset's as data[[...]]"
+        )
+    from emulib.importing import import_runs
+
+    return import_runs(data, outputs=[outputs] if isinstance(outputs, str) else list(outputs))
