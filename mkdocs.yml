@@ -48,7 +48,6 @@ nav:
       - speed.md
       - frameworks.md
       - observables.md
-      - two-point.md
       - explorer.md
   - Your own emulator:
       - tutorial.md
