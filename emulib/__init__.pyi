@@ -31,6 +31,9 @@ from .errors import (
 )
 from .generation.recipe import Recipe
 from .generation.runner import generate
+from .inference.observation import Observation
+from .inference.posterior import InferenceWarning, Posterior
+from .interfaces.inference import infer
 from .interfaces.scikit_learn import Regressor
 from .interfaces.training import train
 from .learner import Learner
@@ -76,6 +79,7 @@ __all__ = [
     "Emulator",
     "EmulibError",
     "Features",
+    "InferenceWarning",
     "Integer",
     "Learner",
     "Log",
@@ -83,12 +87,14 @@ __all__ = [
     "ModelFileError",
     "MultiFidelity",
     "NotFittedError",
+    "Observation",
     "OnBase",
     "Output",
     "OverwriteError",
     "ParameterError",
     "ParameterSpace",
     "Pointwise",
+    "Posterior",
     "Recipe",
     "ReducedBasis",
     "RegistryError",
@@ -113,6 +119,7 @@ __all__ = [
     "formula",
     "generate",
     "importing",
+    "infer",
     "learning_curve",
     "list_models",
     "load",

@@ -12,6 +12,7 @@ from emulib.cli import (
     explore,
     generate,
     import_runs,
+    infer,
     models,
     predict,
     sensitivity,
@@ -32,6 +33,7 @@ app.command()(generate.generate)
 app.command("import")(import_runs.import_runs)
 app.command()(train.train)
 app.command()(validate.validate)
+app.command()(infer.infer)
 app.command()(distil.distil)
 app.command()(suggest.suggest)
 app.command()(sensitivity.sensitivity)

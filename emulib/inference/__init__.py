@@ -1,0 +1,1 @@
+"""From measurements to a posterior, and the runs that it needs."""

@@ -1,0 +1,203 @@
+"""The posterior of an emulator's parameters, with its error in the likelihood."""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+import xarray as xr
+from scipy import linalg
+
+from emulib.emulator import Emulator
+from emulib.errors import ParameterError, SettingError
+from emulib.inference import sampling
+from emulib.inference.observation import Observation
+from emulib.inference.posterior import MOST_CALLS, Posterior, Target, numeric
+from emulib.inference.priors import Prior
+from emulib.numerics.arrays import Array
+from emulib.parts.settings import check_whole_number
+
+INFLATION = 3.0
+"""Of the emulator's covariance. Its error is one smooth function, and mimics a shift in the
+parameters more than random errors would. With 1, benchmarks/inference.py finds narrow intervals."""
+_POINTS_FOR_THE_COVARIANCE, _DRAWS, _BATCH = 24, 1000, 256
+
+Columns = Mapping[str, Array]
+
+
+class Analysis:
+    """A model, observations and priors, checked against each other. The arguments are `infer`'s."""
+
+    def __init__(
+        self,
+        model: Emulator,
+        observations: Observation | Sequence[Observation],
+        priors: Mapping[Any, Any] | None = None,
+        fixed: Mapping[str, Any] | None = None,
+    ) -> None:
+        listed = observations if isinstance(observations, list | tuple) else [observations]
+        if not listed or not all(isinstance(each, Observation) for each in listed):
+            raise SettingError(f"give an emulib.Observation or a list of them, not {listed!r:.60}")
+        self.model, self.fixed, priors = model, dict(fixed or {}), dict(priors or {})
+        self.measured = [each.resolve(model.output(each.output)) for each in listed]
+        self.values = np.concatenate([each.values for each in self.measured])
+        self.noise = linalg.block_diag(*(each.noise for each in self.measured))
+
+        ranges = model.space.ranges
+        stated = [name for key in priors for name in np.atleast_1d(key).tolist()]
+        for name, value in self.fixed.items():
+            if name in stated or np.ndim(value):
+                raise SettingError(f"{name} is fixed, so it needs one value and no prior")
+        for name in model.space.fixed.keys() & stated:
+            raise SettingError(f"{name} can't have a prior: {model.label} holds it fixed")
+        others = {name: ranges[name] for name in self._unstated([*stated, *self.fixed])}
+        self.prior = Prior(
+            {n: r for n in ranges if (r := priors.get(n, others.get(n))) is not None} | priors,
+            ranges,
+        )
+        drawn = self.prior(np.random.default_rng(0).normal(size=(_DRAWS, len(self.prior.names))))
+        inside = self.contains(**drawn)
+        # If none is inside, this raises the model's own error, which names the cause.
+        self._probes = {name: column[inside | ~inside.any()] for name, column in drawn.items()}
+        self.predict({name: column[:1] for name, column in self._probes.items()})
+
+    def _unstated(self, stated: Sequence[str]) -> list[str]:
+        """The model's parameters that those `stated` leave open, in whatever spelling they are."""
+        space = self.model.space
+        unstated = [name for name in space.names if name not in stated]
+        respelled = sum(name not in space for name in stated)
+        for count in range(len(unstated), max(len(unstated) - respelled, 0) - 1, -1):
+            for kept in itertools.combinations(unstated, count):
+                with contextlib.suppress(ParameterError):
+                    self.model.intake([*stated, *kept])
+                    return list(kept)
+        return unstated
+
+    def contains(self, **parameters: Array) -> Array:
+        """Whether the model can answer at these values of the free parameters."""
+        return self.model.contains(**parameters, **self.fixed)
+
+    def points(self, parameters: Columns) -> Array:
+        """Those of the model's own space."""
+        return self.model.points({**parameters, **self.fixed})[0]
+
+    def predict(self, parameters: Columns) -> Array:
+        """The predictions for all the measured values, (n, values)."""
+        starts = range(0, len(parameters[self.prior.names[0]]), _BATCH)
+        batches = [
+            {n: c[i : i + _BATCH] for n, c in parameters.items()} | self.fixed for i in starts
+        ]
+        return np.block(
+            [[m.predict(self.model, batch) for m in self.measured] for batch in batches]
+        )
+
+    def emulator_covariance(self, parameters: Columns) -> Array:
+        """The mean covariance of the emulator's error over the first few of some points.
+
+        It is held fixed in the likelihood, which would otherwise favour wherever it is large.
+        """
+        rows = itertools.islice(zip(*parameters.values(), strict=True), _POINTS_FOR_THE_COVARIANCE)
+        points = [dict(zip(parameters, row, strict=True)) | self.fixed for row in rows]
+        blocks = [
+            sum(each.emulator_covariance(self.model, point) for point in points) / len(points)
+            if each.output in self.model.error_bars
+            else 0 * each.noise
+            for each in self.measured
+        ]
+        return linalg.block_diag(*blocks)
+
+    def target(self, added: Array) -> Target:
+        """The normal likelihood, with a covariance `added` to the noise's."""
+        whitening = _whitening(self.noise + added)
+
+        def log_likelihood(**parameters: Array) -> Array:
+            return -0.5 * (((self.predict(parameters) - self.values) @ whitening) ** 2).sum(axis=1)
+
+        return Target(log_likelihood, self.prior, self.contains)
+
+    def explore(self, added: Array, rng: np.random.Generator) -> Array:
+        """Rough draws of the prior's normal variables, in random order."""
+        return rng.permutation(sampling.temper(self.target(added), len(self.prior.names), rng))
+
+    def error_near_the_posterior(self, rng: np.random.Generator) -> Array:
+        """What the likelihood adds for the emulator. A pilot run finds where to take it."""
+        pilot = self.explore(INFLATION * self.emulator_covariance(self._probes), rng)
+        return INFLATION * self.emulator_covariance(self.prior(pilot))
+
+    def shares(self, quantities: Array, predicted: Array, added: Array) -> Array:
+        """The share of each quantity's standard deviation that would go if `added` did.
+
+        It is an ensemble Kalman update of draws (n, quantities), with the precision thus gained.
+        """
+        whitening = _whitening(self.noise)
+        variances, axes = np.linalg.eigh(whitening.T @ added @ whitening)
+        gains = np.sqrt(1 - 1 / (1 + np.maximum(variances, 0)))
+        x, y = (
+            own - own.mean(axis=0) for own in (quantities, predicted @ whitening @ axes * gains)
+        )
+        cross, own = y.T @ x / len(x), y.T @ y / len(y)
+        drop = (cross * np.linalg.solve(np.eye(len(own)) + own, cross)).sum(axis=0)
+        return 1 - np.sqrt(1 - drop / (x.var(axis=0) + 1e-300))
+
+    def posterior(
+        self,
+        derived: Mapping[str, Callable[[Columns], Array]] | None = None,
+        seed: int = 0,
+        most_calls: int = MOST_CALLS,
+        added: Array | None = None,
+    ) -> Posterior:
+        """Sample it, with `added` in place of the covariance that the model's error bars give."""
+        check_whole_number("the seed", seed, 0)
+        rng, space = np.random.default_rng([seed, 1]), self.model.space
+
+        def more(**free: Array) -> Columns:
+            own = {n: c for n, c in space.stated(self.points(free)).items() if n not in self.fixed}
+            known = space.fixed | self.fixed | own | free
+            return own | {name: function(known) for name, function in (derived or {}).items()}
+
+        for name in (
+            (derived or {}).keys() & more(**self._probes).keys() & {*space.names, *self.prior.names}
+        ):
+            raise SettingError(f"{name} is a parameter already; give the derived one another name")
+        added = self.error_near_the_posterior(rng) if added is None else added
+        found = self.target(added).posterior(
+            len(self.values), more, seed=seed, most_calls=most_calls
+        )
+
+        rows = rng.integers(found.log_likelihood.size, size=_DRAWS)
+        predicted = self.predict({n: found.samples[n].values.flat[rows] for n in self.prior.names})
+        numbers = {name: values.flat[rows] for name, values in numeric(found.samples).items()}
+        shares = self.shares(np.reshape([*numbers.values()], (-1, _DRAWS)).T, predicted, added)
+        untested = sorted({each.output for each in self.measured} - self.model.error_bars.keys())
+        notes = [f"the emulator's error in {name} is unknown, and left out" for name in untested]
+        return attrs.evolve(
+            found,
+            notes=(*found.notes, *notes),
+            emulator_share={} if untested else dict(zip(numbers, shares.tolist(), strict=True)),
+            fits=self._fits(predicted),
+            model=self.model,
+        )
+
+    def _fits(self, predicted: Array) -> tuple[xr.Dataset, ...]:
+        levels, ends = [0.025, 0.16, 0.84, 0.975], np.cumsum([len(m.values) for m in self.measured])
+        parts = np.split(np.quantile(predicted, levels, axis=0), ends[:-1], axis=1)
+        return tuple(
+            xr.Dataset(
+                {
+                    "measured": ("value", each.values),
+                    "error": ("value", np.sqrt(each.noise.diagonal())),
+                    "predicted": (("quantile", "value"), part),
+                },
+                {"quantile": levels} | {name: ("value", at) for name, at in each.places.items()},
+                {"output": each.output},
+            )
+            for each, part in zip(self.measured, parts, strict=True)
+        )
+
+
+def _whitening(covariance: Array) -> Array:
+    """W, such that residuals @ W are independent, with a variance of 1."""
+    factor = np.linalg.cholesky(covariance)
+    return linalg.solve_triangular(factor, np.eye(len(factor)), lower=True).T

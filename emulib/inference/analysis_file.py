@@ -1,0 +1,52 @@
+"""Reads an analysis from TOML. docs/inference.md describes the format."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy import stats
+
+from emulib.errors import SettingError
+from emulib.importing.sources import Source
+from emulib.inference.observation import Observation
+
+_FAMILIES = (stats.rv_continuous, stats.rv_discrete, type(stats.multivariate_normal))
+
+
+def read_priors(table: dict[str, Any]) -> dict[Any, Any]:
+    """`Prior`'s argument, from a table such as `{"a": {"norm": [0, 1]}, "b": [0, 1]}`.
+
+    A SciPy distribution takes a list or a table of its arguments. Commas join a key's names.
+    """
+    priors = {}
+    for key, given in table.items():
+        if isinstance(given, dict) and len(given) == 1:
+            [(kind, arguments)] = given.items()
+            if isinstance(family := getattr(stats, kind, None), _FAMILIES):
+                try:
+                    given = (
+                        family(**arguments) if isinstance(arguments, dict) else family(*arguments)
+                    )
+                except (TypeError, ValueError) as error:
+                    raise SettingError(f"the prior of {key}, {kind}: {error}") from None
+            elif kind not in ("log", "integer") and not np.isscalar(arguments):
+                raise SettingError(f"the prior of {key} is {kind!r}, which scipy.stats lacks")
+        names = tuple(name.strip() for name in key.split(","))
+        priors[names if len(names) > 1 else key] = given
+    return priors
+
+
+def read_observation(table: dict[str, Any], folder: Path, files: list[Path]) -> Observation:
+    """From `Observation`'s arguments. Text names an array in a file, which is added to `files`."""
+    if not isinstance(table, dict) or not {"output", "values"} <= table.keys():
+        raise SettingError("each of [[observations]] needs an output and values")
+    arguments = dict(table)
+    for key, given in table.items():
+        if key != "output" and isinstance(given, str):
+            source = Source.parse(given)
+            files.append(folder / source.path)
+            found = source._replace(path=files[-1]).quantity()
+            values = found.values if key == "covariance" else found.values.squeeze()
+            arguments[key] = xr.DataArray(values, attrs={"units": found.units})
+    return Observation(**arguments)

@@ -1,0 +1,269 @@
+"""The result of inference, and the way to it from any likelihood."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import optimize, stats
+
+from emulib.errors import ParameterError
+from emulib.inference import figures, sampling
+from emulib.inference.priors import Prior
+from emulib.numerics.arrays import Array
+from emulib.parts.settings import check_whole_number
+from emulib.storage import netcdf
+from emulib.storage.atomic import PathLike, writing
+from emulib.text import one_line
+from emulib.version import __version__
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_CALLS = 1_000_000
+_POOR_FIT = 1e-3
+_NEAR_THE_EDGE, _SHARE_AT_THE_EDGE = 0.2, 0.02
+"""In sigma, and of the samples. A normal posterior reaches this if it is cut at 1.7 sigma."""
+
+
+class InferenceWarning(UserWarning):
+    """A posterior comes with a caveat, which is also among its `notes`."""
+
+
+@attrs.frozen(eq=False, repr=False)
+class Posterior:
+    """What `infer` returns. Printing it gives a table, the best fit's chi-squared and the notes.
+
+    Attributes
+    ----------
+    samples : xarray.Dataset
+        Equally weighted, over (chain, draw): the free parameters, and then the derived ones.
+    log_likelihood : xarray.DataArray
+        -chi^2 / 2 of each sample.
+    best : dict
+        The parameters at the posterior's peak.
+    chi_squared : float
+        There. It allows for the emulator's error.
+    data_points : int
+    converged : bool
+        Whether every free parameter has an R-hat under 1.01 and 2,000 effective samples.
+    notes : tuple of str
+        The caveats: a poor fit, a prior that was cut, the domain's edge, no convergence.
+    emulator_share : dict
+        For each parameter with numbers for values, the share of its interval's width that would
+        go if the emulator were exact.
+    fits : tuple of xarray.Dataset
+        For each observation: the data, their errors, and quantiles of the predictions.
+    model : Emulator
+    runs : xarray.Dataset
+        The simulator's runs, if one was given.
+    """
+
+    samples: xr.Dataset
+    log_likelihood: xr.DataArray
+    best: dict[str, Any]
+    chi_squared: float
+    data_points: int
+    converged: bool
+    notes: tuple[str, ...]
+    emulator_share: dict[str, float] = attrs.field(factory=dict)
+    fits: tuple[xr.Dataset, ...] = ()
+    model: Any = None
+    runs: xr.Dataset | None = None
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each parameter with numbers for values: moments, quantiles and diagnostics."""
+        rows, levels = {}, (0.025, 0.16, 0.84, 0.975)
+        for name, values in numeric(self.samples).items():
+            rhat, effective = sampling.diagnose(values)
+            quantiles = {f"{level:.1%}": np.quantile(values, level) for level in levels}
+            rows[name] = {"best": self.best[name], "mean": values.mean(), "sd": values.std()}
+            rows[name] |= quantiles | {"R-hat": float(rhat), "ESS": float(effective)}
+        table = pd.DataFrame(rows).T
+        return table.assign(emulator=self.emulator_share) if self.emulator_share else table
+
+    def __repr__(self) -> str:
+        formats = {"R-hat": "{:.3f}".format, "ESS": "{:.0f}".format, "emulator": "{:.0%}".format}
+        table = self.summary()
+        digits = (
+            int(np.clip(np.log10(table.best.abs() / table.sd).max() + 3, 4, 12))
+            if len(table)
+            else 4
+        )
+        lines = [table.to_string(formatters=formats, float_format=f"{{:.{digits}g}}".format)]
+        for name in sorted(self.best.keys() - set(table.index)):
+            shares = self.samples[name].to_series().value_counts(normalize=True)
+            lines.append(
+                f"{name}: " + ", ".join(f"{one_line(w)} {s:.1%}" for w, s in shares.items())
+            )
+        lines.append(f"best fit: chi-squared {self.chi_squared:.1f} for {self.data_points} values")
+        return "\n".join([*lines[not len(table) :], *(f"note: {note}" for note in self.notes)])
+
+    def plot_corner(self, names: Sequence[str] | None = None) -> "Figure":
+        """The 68% and 95% regions of each pair of `names`; by default, of all with numbers."""
+        return figures.corner_plot(numeric(self.samples[list(names or self.samples)]))
+
+    def plot_fit(self) -> "Figure":
+        """Each observation beside the 68% and 95% intervals of its predictions."""
+        return figures.fit_plot(self.fits, self.model)
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write netCDF in ArviZ's layout, for `arviz.from_netcdf` or `xarray.open_datatree`.
+
+        Parameters
+        ----------
+        path : path
+        overwrite : bool
+            Whether to replace a file that is there.
+        """
+        about = {"inference_library": "emulib", "inference_library_version": __version__}
+        about |= {"summary": str(self), "chi_squared": self.chi_squared}  # type: ignore[dict-item]
+        groups = {
+            "posterior": self.samples.assign_attrs(about),
+            "sample_stats": self.log_likelihood.to_dataset(name="log_likelihood_total"),
+        }
+        with writing(path, overwrite) as temporary, netcdf.created(temporary) as file:
+            for name, group in groups.items():
+                group.dump_to_store(xr.backends.NetCDF4DataStore(file.createGroup(name)))
+
+    def warn(self) -> "Posterior":
+        """Give an `InferenceWarning` for each note, and return this posterior."""
+        for note in self.notes:
+            warnings.warn(note, InferenceWarning, stacklevel=3)
+        return self
+
+
+def numeric(samples: xr.Dataset) -> dict[str, Array]:
+    """The variables that hold numbers and not words."""
+    return {str(name): own.values for name, own in samples.items() if own.dtype.kind in "fi"}
+
+
+@attrs.frozen(eq=False)
+class Target:
+    """A likelihood and its prior, as a function of the prior's standard normal variables.
+
+    Parameters
+    ----------
+    log_likelihood : callable
+        -chi^2 / 2, (n,), from each of the prior's parameters by name, as an array (n,).
+    prior : Prior
+    contains : callable
+        With the same arguments, whether each point is in the domain. The likelihood is asked only
+        there.
+    """
+
+    log_likelihood: Callable[..., Array]
+    prior: Prior
+    contains: Callable[..., Array] = lambda **_: True
+
+    def __call__(self, normal: Array) -> Array:
+        found, columns = np.full(len(normal), -np.inf), self.prior(normal)
+        inside = np.broadcast_to(self.contains(**columns), found.shape)
+        if inside.any():
+            found[inside] = self.log_likelihood(**{n: c[inside] for n, c in columns.items()})
+        return np.where(np.isnan(found), -np.inf, found)
+
+    def posterior(
+        self,
+        data_points: int,
+        derived: Callable[..., Mapping[str, Array]] = lambda **_: {},
+        *,
+        seed: int = 0,
+        most_calls: int = MOST_CALLS,
+        population: Array | None = None,
+    ) -> Posterior:
+        """Sample it. The notes are not yet given as warnings: `Posterior.warn` does that.
+
+        Parameters
+        ----------
+        data_points : int
+            The number of measured values, by which the best fit is judged.
+        derived : callable
+            With the likelihood's arguments, more parameters by name.
+        seed : int
+        most_calls : int
+            The number of points at which the chains stop, even if they have not converged.
+        population : array, optional
+            What `sampling.temper` gave, if it has been run.
+        """
+        check_whole_number("the seed", seed, 0)
+        rng, size = np.random.default_rng(seed), len(self.prior.names)
+        population = sampling.temper(self, size, rng) if population is None else population
+        chains, values = sampling.sample(self, population, rng, most_calls)
+        points = chains.reshape(-1, size)
+        peak = self._peak(points, values.ravel())
+        free = self.prior(np.vstack([points, peak]))
+        columns = dict(derived(**free)) | free
+        if {"chain", "draw"} & columns.keys():
+            raise ParameterError("a posterior's parameter can't be called chain or draw; rename it")
+        coords = {"chain": np.arange(len(values)), "draw": np.arange(values.shape[1])}
+        shaped = {n: (tuple(coords), columns[n][:-1].reshape(values.shape)) for n in free | columns}
+
+        chi_squared, notes = -2 * float(self(peak)[0]), self._cuts(rng)
+        rhat, effective = sampling.diagnose(chains.transpose(2, 0, 1))
+        converged = rhat.max() < sampling.RHAT and effective.min() >= sampling.EFFECTIVE_SAMPLES
+        if not converged:
+            notes.append(
+                f"the chains did not converge: R-hat is {rhat.max():.3f}, with "
+                f"{effective.min():.0f} effective samples; raise most_calls, or narrow the priors"
+            )
+        if stats.chi2.sf(chi_squared, data_points) < _POOR_FIT:
+            notes.append(
+                f"nothing in the domain fits the data: the best chi-squared is {chi_squared:.1f} "
+                f"for {data_points} values; check their errors and units, and the priors"
+            )
+        if edges := self._edges(self.prior(rng.choice(points, 2000))):
+            notes.append(
+                f"the posterior presses on the domain's edge in {', '.join(edges)}, so the domain "
+                "sets a limit there that the data do not"
+            )
+        return Posterior(
+            xr.Dataset(shaped, coords),
+            xr.DataArray(values, coords),
+            {name: columns[name][-1].item() for name in shaped},
+            chi_squared,
+            data_points,
+            bool(converged),
+            tuple(notes),
+        )
+
+    def _peak(self, points: Array, values: Array) -> Array:
+        """The best sample, polished, (1, variables). In many dimensions none is near the peak."""
+        start = points[np.argmax(values + self.prior.log_density(points))]
+        steps = np.vstack([0 * start, 1e-4 * np.eye(len(start))])
+        axes = np.linalg.cholesky(np.atleast_2d(np.cov(points.T)) + 1e-20 * np.eye(len(start))).T
+
+        def cost(offset: Array) -> tuple[float, Array]:
+            near = start + (offset + steps) @ axes
+            found = -np.maximum(self(near) + self.prior.log_density(near), values.min() - 1e3)
+            return found[0], (found[1:] - found[0]) / 1e-4
+
+        options = {"maxfun": 100}
+        best = optimize.minimize(cost, 0 * start, jac=True, method="L-BFGS-B", options=options)
+        return (start + best.x @ axes)[None]
+
+    def _cuts(self, rng: np.random.Generator) -> list[str]:
+        """A note for each way in which the domain cuts the prior."""
+        drawn = self.prior(rng.normal(size=(4000, len(self.prior.names))))
+        shares = {f"the prior of {name}": kept for name, kept in self.prior.kept.items()}
+        shares["the joint prior"] = float(np.mean(self.contains(**drawn)))
+        return [
+            f"{100 * (1 - kept):.3g}% of {what} lies outside the domain, and is cut"
+            for what, kept in shares.items()
+            if kept < 0.9999
+        ]
+
+    def _edges(self, draws: Mapping[str, Array]) -> list[str]:
+        """The parameters in which a small step takes many of the draws out of the domain."""
+        return [
+            name
+            for name, values in draws.items()
+            if values.dtype.kind == "f"
+            and any(
+                np.mean(self.contains(**{**draws, name: values + step})) < 1 - _SHARE_AT_THE_EDGE
+                for step in _NEAR_THE_EDGE * values.std() * np.array([-1, 1])
+            )
+        ]
