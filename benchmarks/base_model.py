@@ -13,7 +13,7 @@ import numpy as np
 
 import emulib
 from emulib.cosmology import default_emulator
-from emulib.uncertainty.validation import percent
+from emulib.validation.result import percent
 from emulib_backends.samplers import LatinHypercube
 
 MIRA_TITAN = emulib.ParameterSpace(

@@ -18,10 +18,10 @@ import numpy as np
 import emulib
 from emulib import Axis, Choice, Integer, Log, Output, ParameterSpace, Table
 from emulib.emulators.defaults import default_emulator
-from emulib.training.fitting import error_bars
-from emulib.training.held_out import comparable, usable
-from emulib.training.splitting import fold_masks
-from emulib.training.trial import HeldOut
+from emulib.validation.fitting import error_bars
+from emulib.validation.predictions import HeldOut
+from emulib.validation.splitting import fold_masks
+from emulib.validation.test_sets import comparable, usable
 from emulib_backends.learners import NearestNeighbours, Polynomial, RandomForest
 
 DATASETS = Path(__file__).parents[1] / "datasets"
@@ -222,7 +222,7 @@ def shipped_covariances():
         result = emulib.validate(model, DATASETS / file)
         z, k = result.output("power").grid.values()
         misses = result.truth.values["power"] - result.predicted["power"]
-        given = model.space.stated(model.points_of(result.truth))
+        given = model.space.stated(model._points_of(result.truth))
         for step in (1, 10):
             covariance = model.covariance("power", z=z[2], k=k[::step], **given)
             found = chi_squared(misses[:, 2, ::step], covariance)

@@ -6,7 +6,7 @@ import numpy as np
 from codes import Camb, CosmoPower, Euclid, MiraTitan
 
 import emulib
-from emulib.uncertainty.validation import percent
+from emulib.validation.result import percent
 
 _COSMOPOWER_RANGES = {
     "ombh2": (0.01875, 0.02625),

@@ -9,8 +9,8 @@ from collections.abc import Callable
 import numpy as np
 
 import emulib
+from emulib.arrays import Array
 from emulib.emulators.defaults import default_emulator
-from emulib.numerics.arrays import Array
 from emulib_backends.samplers import LatinHypercube, Uniform
 
 ADDED, TESTED = 10, 1000

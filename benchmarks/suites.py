@@ -19,8 +19,8 @@ import numpy as np
 import emulib
 from emulib.cosmology import default_emulator
 from emulib.storage.datasets import as_table
-from emulib.training.splitting import fold_masks
-from emulib.uncertainty.validation import percent
+from emulib.validation.result import percent
+from emulib.validation.splitting import fold_masks
 
 PEER_COMPONENTS = 16
 

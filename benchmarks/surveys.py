@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import emulib
-from emulib.uncertainty.validation import percent
+from emulib.validation.result import percent
 
 DATASETS = Path(__file__).parent.parent / "datasets"
 RUNS = {

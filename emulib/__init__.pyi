@@ -1,4 +1,5 @@
 from . import cosmology, importing, testing
+from .classifier import Classifier
 from .cosmology.power.matter_power import MatterPower
 from .data.outputs import Axis, Output
 from .data.ranges import Choice, Integer, Log
@@ -29,19 +30,18 @@ from .errors import (
     UnsupportedError,
     WriteError,
 )
+from .generation.failure_regions import failure_region
 from .generation.recipe import Recipe
 from .generation.runner import generate
 from .inference.observation import Observation
 from .inference.posterior import InferenceWarning, Posterior
 from .interfaces.inference import infer
+from .inference.suggestion import suggest
 from .interfaces.scikit_learn import Regressor
 from .interfaces.training import train
+from .jit.formulas import formula
 from .learner import Learner
-from .numerics.foreign import formula
 from .parts.lookup import lookup
-from .planning.classifier import Classifier
-from .planning.failures import failure_region
-from .planning.suggestion import suggest
 from .plots import save_figure
 from .progress import progress_bars
 from .report.page import write_report
@@ -50,18 +50,18 @@ from .simulator import Simulator
 from .storage.dataset_file import open_dataset, save_dataset
 from .storage.datasets import concatenate, stack_fidelities
 from .storage.registry import list_models, load, load_card, register
-from .studies.decomposition import bias_variance
+from .studies.bias_and_variance import bias_variance
 from .studies.learning_curves import learning_curve
 from .studies.matrix import cross_matrix
 from .studies.plots import plot_bias_variance, plot_curves, plot_matrix, plot_sensitivity
 from .studies.sobol_indices import sensitivity
 from .studies.sweeps import sweep
-from .training.card import Card
-from .training.comparison import compare
-from .training.held_out import cross_validate
-from .training.splitting import split
-from .training.validating import validate
-from .uncertainty.validation import Validation
+from .validation.card import Card
+from .validation.comparison import compare
+from .validation.result import Validation
+from .validation.splitting import split
+from .validation.test_sets import cross_validate
+from .validation.validating import validate
 from .version import __version__
 
 __all__ = [

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import attrs
 
-from emulib.calls import questions
+from emulib.arrays import Array, ArrayFunction
+from emulib.calls import quantities
 from emulib.calls.dispatch import Dispatcher
 from emulib.calls.predictor import Predictor
 from emulib.data.arguments import flag
@@ -15,14 +16,13 @@ from emulib.data.outputs import Output
 from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
 from emulib.errors import DatasetError, UnsupportedError
+from emulib.jit.formulas import formula
 from emulib.learner import Learner
-from emulib.numerics.arrays import Array, ArrayFunction
-from emulib.numerics.foreign import formula
 from emulib.parts.part import Part, fresh, state_of
 from emulib.storage.atomic import PathLike
 from emulib.storage.model_file import write_model
-from emulib.training.card import Card
-from emulib.uncertainty.error_bars import ErrorBars
+from emulib.validation.card import Card
+from emulib.validation.error_bars import ErrorBars
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -139,7 +139,7 @@ class Emulator(Predictor, Part, ABC):
             This one.
         """
         empty_corners = flag("empty_corners", empty_corners)
-        from emulib.training.fitting import trained
+        from emulib.validation.fitting import trained
 
         for name, value in state_of(trained(self, data, folds, test, empty_corners)).items():
             setattr(self, name, value)
@@ -167,7 +167,7 @@ class Emulator(Predictor, Part, ABC):
         DomainError
             For a value outside the trained range. One that JAX traces gives NaN instead.
         """
-        return self.ask((questions.values, output), given, *self._take_axes(output, given))
+        return self._call((quantities.values, output), given, *self._take_axes(output, given))
 
     def gradient(self, output: str, /, **given: Any) -> dict[str, Array]:
         """The derivative of `evaluate`, which takes the same arguments, in each given parameter.
@@ -178,8 +178,8 @@ class Emulator(Predictor, Part, ABC):
             By the parameter's name, an array shaped as by `evaluate`. A whole number, a choice and
             a value that the model holds fixed have no entry.
         """
-        quantity = (questions.gradient, questions.values, output)
-        return self.ask_each(quantity, given, *self._take_axes(output, given))
+        quantity = (quantities.gradient, quantities.values, output)
+        return self._call_each(quantity, given, *self._take_axes(output, given))
 
     def covariance(self, output: str, /, **given: Any) -> Array:
         """The covariance of the error of `evaluate`, which takes the same arguments.
@@ -198,7 +198,7 @@ class Emulator(Predictor, Part, ABC):
         >>> model.covariance("x", omega=1.5, damping=0.2, t=[0.5, 1.0]).shape
         (2, 2)
         """
-        return self.ask((questions.covariance, output), given, *self._take_axes(output, given))
+        return self._call((quantities.covariance, output), given, *self._take_axes(output, given))
 
     def contains(self, /, **parameters: Any) -> Array:
         """Whether the model can answer at each point.
@@ -213,7 +213,7 @@ class Emulator(Predictor, Part, ABC):
         array of bool
             With the parameters' shape.
         """
-        return self.ask((questions.containment,), parameters) > 0
+        return self._call((quantities.containment,), parameters) > 0
 
     def predict(self, points: Any = None, /, *, error: bool = False, **given: Any) -> "xr.Dataset":
         """Every output, labelled.
@@ -270,12 +270,12 @@ class Emulator(Predictor, Part, ABC):
 
     # What other parts of emulib call
 
-    def learners(self) -> Iterator[Learner]:
+    def _learners(self) -> Iterator[Learner]:
         """The learners among the settings, at any depth."""
         for field in attrs.fields(type(self)):
             setting = getattr(self, field.name) if field.init else None
             if isinstance(setting, Emulator):
-                yield from setting.learners()
+                yield from setting._learners()
             elif isinstance(setting, Learner):
                 yield setting
 
@@ -290,9 +290,9 @@ class Emulator(Predictor, Part, ABC):
         for part in self._emulators():
             yield from part.citations()
 
-    def untested_error(self, name: str) -> ErrorBars | None:
+    def _untested_error(self, name: str) -> ErrorBars | None:
         """An error of an output that holding out runs can't show, for the error bars to include."""
-        found = (part.untested_error(name) for part in self._emulators() if part.space is not None)
+        found = (part._untested_error(name) for part in self._emulators() if part.space is not None)
         return next(filter(None, found), None)
 
     def _emulators(self) -> list["Emulator"]:
@@ -306,7 +306,7 @@ class Emulator(Predictor, Part, ABC):
         model.learn(table)
         return model
 
-    def stripped(self, names: Collection[str]) -> Self:
+    def _stripped(self, names: Collection[str]) -> Self:
         """A copy without runs and error bars, which need only predict the outputs `names`."""
         kept = copy.copy(self)
         kept.error_bars = {}
@@ -314,14 +314,14 @@ class Emulator(Predictor, Part, ABC):
             setattr(kept, field, None)
         return kept
 
-    def adopt(self, other: "Emulator") -> None:
+    def _adopt(self, other: "Emulator") -> None:
         """Take over the domain and card, but not the error bars, of an emulator that this wraps."""
         self.space, self.outputs, self.card = other.space, other.outputs, other.card
         self.training_points, self.training_groups = other.training_points, other.training_groups
         self.failed_points, self.failed_groups = other.failed_points, other.failed_groups
         self.error_bars = {}
 
-    def single_fidelity(self, table: Table) -> None:
+    def _check_single_fidelity(self, table: Table) -> None:
         """Refuse to blend cheap and expensive runs as if they were alike."""
         if not table.highest_fidelity().all():
             raise DatasetError(

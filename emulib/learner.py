@@ -8,10 +8,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.errors import SettingError
-from emulib.numerics.arrays import Array
-from emulib.numerics.dual import Dual, jacobian, value_of
-from emulib.numerics.foreign import call_differentiably, call_foreign, formula
+from emulib.jit.dual import Dual, jacobian, value_of
+from emulib.jit.formulas import call_differentiably, call_method, formula
 from emulib.parts.part import Part, fresh
 from emulib.storage.atomic import PathLike
 
@@ -19,7 +19,7 @@ _STEP = 1e-4
 """For central differences, in standard deviations of an input."""
 
 
-class Rehearsal(NamedTuple):
+class PilotFit(NamedTuple):
     """The `errors` (m, outputs) of a quick fit at some `rows`, each predicted without itself.
 
     For a single output, `cost` may give -ln(the probability density of one value), up to a
@@ -112,7 +112,7 @@ class Learner(Part, ABC):
         """
         return jacobian(lambda dual: call_differentiably(self, self.predict, _STEP, dual), x)
 
-    def rehearse(self, x: Array, y: Array, noise: Array | None = None) -> Rehearsal | None:
+    def pilot_fit(self, x: Array, y: Array, noise: Array | None = None) -> PilotFit | None:
         """How well it would learn these examples, if it can tell quickly. It stays as it is.
 
         `ReducedBasis` chooses by this how to transform an output, and how to weigh its nodes.
@@ -178,11 +178,11 @@ def predictions(learner: Learner, x: Any, scales: Any = 1.0) -> Any:
     if not (isinstance(x, Dual) and has_own_gradient(learner)):
         return call_differentiably(learner, learner.predict, _STEP * scales, x)
     values, gradient = (
-        call_foreign(learner, f, x.value) for f in (learner.predict, learner.gradient)
+        call_method(learner, f, x.value) for f in (learner.predict, learner.gradient)
     )
     return Dual(values, (x.tangents[:, :, None] @ gradient)[:, :, 0])
 
 
 def deviations(learner: Learner, x: Any) -> Any:
     """`learner.std(x)` for any kind of array, without derivatives."""
-    return call_foreign(learner, learner.std, value_of(x))
+    return call_method(learner, learner.std, value_of(x))

@@ -11,7 +11,7 @@ from emulib.data.ranges import Choice, Integer, Log, Range, is_discrete
 from emulib.errors import SettingError, UnsupportedError
 from emulib.storage.atomic import PathLike, check_target, writing
 from emulib.text import assignments, one_line
-from emulib.uncertainty.validation import Validation
+from emulib.validation.result import Validation
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.ranges import Choice
 from emulib.data.space import ParameterSpace, as_ranges
 from emulib.errors import SettingError
-from emulib.numerics.arrays import Array
 from emulib.parts.part import Part
 from emulib.parts.settings import check_whole_number, whole_number
 
@@ -22,7 +22,7 @@ _MOST_DRAWS_PER_POINT = 4096
 
 def moved(points: Array, part: ParameterSpace, whole: ParameterSpace) -> Array:
     """Points of a part of a space, as points of the whole, where an option has another position."""
-    return whole.points_of(part.stated(points) | part.fixed, len(points))
+    return whole._points_of(part.stated(points) | part.fixed, len(points))
 
 
 def _within(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.outputs import Output
 from emulib.data.space import ParameterSpace
 from emulib.data.units import factor
 from emulib.errors import ParameterError, SimulationError
-from emulib.numerics.arrays import Array
 from emulib.parts.part import Part
 
 if TYPE_CHECKING:

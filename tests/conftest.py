@@ -8,7 +8,7 @@ for _library in ("OMP", "OPENBLAS"):
 import pytest  # noqa: E402
 from hypothesis import HealthCheck, settings  # noqa: E402
 
-from emulib.numerics.programs import KERNELS  # noqa: E402
+from emulib.jit.compiler import KERNELS  # noqa: E402
 
 settings.register_profile(
     "quick",

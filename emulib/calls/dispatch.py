@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from emulib.calls.forms import Form
+from emulib.arrays import Array
+from emulib.calls.signature import Signature
 from emulib.errors import DomainError
-from emulib.numerics.arrays import Array
-from emulib.numerics.memo import Memo
-from emulib.numerics.namespace import is_traced
+from emulib.jit.caches import Memo
+from emulib.jit.namespace import is_traced
 
 Quantity = tuple[Any, ...]
-"""A function that builds a `Form` from a model and the given names, then its other arguments."""
+"""A function that builds a `Signature` from a model and the given names, then its arguments."""
 
 _PLAIN_NUMBERS = frozenset((float, int, np.float64, np.float32, np.int64))
 _ARRAY, _FLOAT = np.ndarray, np.dtype(float)
@@ -26,20 +26,20 @@ class Dispatcher:
     """The cache of one model's calls. It is empty again after pickling."""
 
     def __init__(self) -> None:
-        self._forms, self._single_points = Memo(), Memo()
+        self._signatures, self._single_points = Memo(), Memo()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Dispatcher, ()
 
-    def form(self, model: Any, quantity: Quantity, names: Mapping[str, Any]) -> Form:
+    def signature(self, model: Any, quantity: Quantity, names: Mapping[str, Any]) -> Signature:
         """The signature of a quantity, for parameters with these names."""
         build, *arguments = quantity
         try:
-            return self._forms[quantity, *names]
+            return self._signatures[quantity, *names]
         except (KeyError, TypeError):  # the builder refuses an option that can't be hashed
             model.check_fitted()
-            form = build(model, tuple(names), *arguments)
-            return self._forms.keep((quantity, *names), form, _MOST_KEPT)
+            signature = build(model, tuple(names), *arguments)
+            return self._signatures.keep((quantity, *names), signature, _MOST_KEPT)
 
     def call(self, model: Any, quantity: Quantity, parameters: dict[str, Any], *axes: Any) -> Array:
         """The result, shaped as the parameters, then any labels, then each axis."""
@@ -63,30 +63,43 @@ class Dispatcher:
             pass
         if model._drop_absent(parameters):
             return self.call(model, quantity, parameters, *axes)
-        return self._full_call(model, self.form(model, quantity, parameters), parameters, axes, key)
+        return self._full_call(
+            model, self.signature(model, quantity, parameters), parameters, axes, key
+        )
 
     def _full_call(
-        self, model: Any, form: Form, parameters: dict[str, Any], axes: Sequence[Any], key: Any
+        self,
+        model: Any,
+        signature: Signature,
+        parameters: dict[str, Any],
+        axes: Sequence[Any],
+        key: Any,
     ) -> Array:
-        arrays = form.axes(axes, parameters)
-        table, shape = form.table(parameters)
-        shape, flat = form.result_shape(shape, arrays), [array.reshape(-1) for array in arrays]
+        arrays = signature.axes(axes, parameters)
+        table, shape = signature.table(parameters)
+        shape, flat = signature.result_shape(shape, arrays), [array.reshape(-1) for array in arrays]
         if any(map(is_traced, (table, *flat))):
-            if form.strict:
-                model.check_smooth("can't be traced by JAX")
-            return form.traced(table, *flat).reshape(shape)
+            if signature.strict:
+                model._check_smooth("can't be traced by JAX")
+            return signature.traced(table, *flat).reshape(shape)
         if not math.prod(shape):
-            if len(table) and form.strict:  # there is nothing to compute, but something to check
-                form(table, *flat) if all(map(len, flat)) else form.intake.checked(table)
+            if (
+                len(table) and signature.strict
+            ):  # there is nothing to compute, but something to check
+                signature(table, *flat) if all(map(len, flat)) else signature.validator.checked(
+                    table
+                )
             return np.empty(shape)
         try:
-            result = form.compiled(table, flat, math.prod(shape), form.hurried)
+            result = signature.compiled(table, flat, math.prod(shape), signature.loads_kernels)
         except DomainError:
             if len(table) > 1:
-                form.intake.checked(table)  # so that the point is counted in the batch, not a block
+                signature.validator.checked(
+                    table
+                )  # so that the point is counted in the batch, not a block
             raise
         if key is not None and key not in self._single_points:
-            call = _single_point(form, parameters, [len(axis) for axis in flat], shape)
+            call = _single_point(signature, parameters, [len(axis) for axis in flat], shape)
             if call is not None:
                 self._single_points.keep(key, call, _MOST_KEPT)
         return result.reshape(shape)
@@ -102,14 +115,14 @@ def _plain_axis(axis: Any) -> Array:
 
 
 def _single_point(
-    form: Form, parameters: Mapping[str, Any], lengths: list[int], shape: tuple[int, ...]
+    signature: Signature, parameters: Mapping[str, Any], lengths: list[int], shape: tuple[int, ...]
 ) -> Callable[..., Array | None] | None:
     """The quickest call for these parameters' types, if they are those of one plain point."""
-    options = [form.intake.space.options(name) for name in parameters]
+    options = [signature.validator.space.options(name) for name in parameters]
     pairs = zip(options, map(type, parameters.values()), strict=True)
     if not all(kind is str if words else kind in _PLAIN_NUMBERS for words, kind in pairs):
         return None
-    call = form.compiled.for_one_row(len(parameters), lengths, shape)
+    call = signature.compiled.for_one_row(len(parameters), lengths, shape)
     if call is None or not any(options):
         return call
     return lambda row, axes: call(

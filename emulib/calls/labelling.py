@@ -6,12 +6,12 @@ import numpy as np
 import xarray as xr
 from xarray.indexes import PandasIndex
 
-from emulib.calls import questions
+from emulib.calls import quantities
 from emulib.calls.predictor import Predictor
 from emulib.data.arguments import check_crossed, flag, in_units
 from emulib.data.outputs import shared_axes
 from emulib.errors import ParameterError, UnsupportedError
-from emulib.numerics.namespace import is_traced
+from emulib.jit.namespace import is_traced
 
 
 def labelled(model: Predictor, frame: Any, given: dict[str, Any], error: bool) -> xr.Dataset:
@@ -20,7 +20,7 @@ def labelled(model: Predictor, frame: Any, given: dict[str, Any], error: bool) -
         given = _with_columns(frame, given)
     if any(map(is_traced, given.values())):
         raise UnsupportedError("JAX can't trace predict, as its result has labels; use evaluate")
-    asked = {"": questions.values} | ({"_error": questions.error} if flag("error", error) else {})
+    asked = {"": quantities.values} | ({"_error": quantities.error} if flag("error", error) else {})
     trained = shared_axes(model.outputs)
     axes = {name: given.pop(name, axis.values) for name, axis in trained.items()}
     check_crossed(given, axes)
@@ -35,7 +35,7 @@ def labelled(model: Predictor, frame: Any, given: dict[str, Any], error: bool) -
         units = {"units": axis.units} if axis.units else {}
         coords[name] = xr.Variable((name,) * values.ndim, values, units, fastpath=True)
 
-    points, shape = model.points(given, hurried=True)
+    points, shape = model._checked_points(given, loads_kernels=True)
     dims = ("sample",) if len(shape) == 1 else tuple(f"sample_{i}" for i in range(len(shape)))
     columns = {name: own.reshape(shape) for name, own in model.space.stated(points).items()}
     plain = columns if shape else {name: own.item() for name, own in columns.items()}
@@ -44,7 +44,7 @@ def labelled(model: Predictor, frame: Any, given: dict[str, Any], error: bool) -
         own = {name: axes[name] for name in output.dims}
         all_dims = (*dims, *(name for name in own if own[name].ndim))
         for suffix, quantity in asked.items():
-            values = model.ask((quantity, output.name), plain, *own.values())
+            values = model._call((quantity, output.name), plain, *own.values())
             units = {"units": output.units}
             variables[output.name + suffix] = xr.Variable(all_dims, values, units, fastpath=True)
     stated = {name: xr.Variable(dims, own, fastpath=True) for name, own in columns.items()}

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from emulib.arrays import Array, dimensions
 from emulib.calls import subclasses
 from emulib.calls.dispatch import Dispatcher, Quantity
-from emulib.calls.forms import Form
-from emulib.calls.intake import Intake, Values
+from emulib.calls.signature import Signature
+from emulib.calls.validator import InputValidator, Values
 from emulib.data.converting import with_parameter_units
 from emulib.data.outputs import Output
 from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
 from emulib.errors import DatasetError, NotFittedError, UnsupportedError
-from emulib.numerics.arrays import Array, dimensions
 
 Axes = Mapping[str, Array]
 
@@ -27,11 +27,11 @@ class Predictor:
     label: str
     outputs: tuple[Output, ...]
     output: Callable[..., Output]
-    learners: Callable[..., Any]
+    _learners: Callable[..., Any]
     error_bars: dict[str, Any]
     _dispatcher: Dispatcher
 
-    def target_at(self, output: Output, points: Array, axes: Axes) -> Array:
+    def _target_at(self, output: Output, points: Array, axes: Axes) -> Array:
         """`function`'s values, or their logarithm if the output has `log`, on any kind of array.
 
         The last axis may come as (n, m), with a row for each point.
@@ -41,15 +41,15 @@ class Predictor:
     def _sum_of_targets(
         self, weights: Mapping[str, int], points: Array, axes: Axes, values: Values
     ) -> Array:
-        """A weighted sum of `target_at` over outputs, by name, on the same axes.
+        """A weighted sum of `_target_at` over outputs, by name, on the same axes.
 
         A subclass may share work among them, and use the parameters' `values` in other spellings.
         """
-        terms = [w * self.target_at(self.output(n), points, axes) for n, w in weights.items() if w]
+        terms = [w * self._target_at(self.output(n), points, axes) for n, w in weights.items() if w]
         return sum(terms[1:], terms[0])
 
-    def sigma(self, output: Output, points: Array, axes: Axes) -> Array:
-        """The 1-sigma error of `target_at`: a fraction with `log`, and else in the units."""
+    def _sigma(self, output: Output, points: Array, axes: Axes) -> Array:
+        """The 1-sigma error of `_target_at`: a fraction with `log`, and else in the units."""
         bars, *arguments = self._bars_at(output, points, axes)
         return bars.sigma(*arguments)
 
@@ -60,23 +60,23 @@ class Predictor:
                 f"{self.label} has no error bars: its error on held-out runs was not measured"
             )
         bars, spread = self.error_bars[output.name], subclasses.spread(self, output, points)
-        predicted = self.target_at(output, points, axes) if bars.needs_prediction else None
+        predicted = self._target_at(output, points, axes) if bars.needs_prediction else None
         return bars, self.space.to_unit(points), spread, axes, predicted
 
-    def intake(self, given: Collection[str], unused: Collection[str] = ()) -> Intake:
+    def _validator(self, given: Collection[str], unused: Collection[str] = ()) -> InputValidator:
         """The validation of parameters with these names, of which `unused` may be left out."""
-        return Intake(self.space, given, self.label, unused)
+        return InputValidator(self.space, given, self.label, unused)
 
-    def ask(self, quantity: Quantity, parameters: dict[str, Any], *axes: Any) -> Array:
+    def _call(self, quantity: Quantity, parameters: dict[str, Any], *axes: Any) -> Array:
         """A quantity, such as `(values, "x")`, at a caller's parameters and axes."""
         return self._dispatcher.call(self, quantity, parameters, *axes)
 
-    def ask_each(
+    def _call_each(
         self, quantity: Quantity, parameters: dict[str, Any], *axes: Any
     ) -> dict[str, Array]:
-        """Like `ask`, by label, for a quantity that has several parts, such as a gradient."""
+        """Like `_call`, by label, for a quantity that has several parts, such as a gradient."""
         result = self._dispatcher.call(self, quantity, parameters, *axes)
-        labels = self._dispatcher.form(self, quantity, parameters).labels or ()
+        labels = self._dispatcher.signature(self, quantity, parameters).labels or ()
         place = result.ndim - 1 - sum(map(dimensions, axes))
         return dict(zip(labels, np.moveaxis(result, place, 0) if place else result, strict=True))
 
@@ -88,14 +88,14 @@ class Predictor:
         """Take out of a call's keywords any that mean "left out", and say if there were some."""
         return False
 
-    def points(
-        self, parameters: Mapping[str, Any], hurried: bool = False
+    def _checked_points(
+        self, parameters: Mapping[str, Any], loads_kernels: bool = False
     ) -> tuple[Array, tuple[int, ...]]:
         """Checked points (n, len(space)) from values by name, and the shape of those together."""
-        points = self.ask((_points, hurried), dict(parameters))
+        points = self._call((_points, loads_kernels), dict(parameters))
         return points.reshape(-1, len(self.space)), points.shape[:-1]
 
-    def points_of(self, table: Table) -> Array:
+    def _points_of(self, table: Table) -> Array:
         """The runs of a table as points of this emulator's space. They may lie outside it.
 
         A column of words that the model does not know only tags the runs.
@@ -109,7 +109,7 @@ class Predictor:
         if missing:
             raise DatasetError(f"the dataset has no {', '.join(missing)}, which {self.label} needs")
         known = {name: column for name, column in columns.items() if name in self.space}
-        return self.intake(known).of_columns(known, len(table))
+        return self._validator(known).of_columns(known, len(table))
 
     def check_fitted(self) -> None:
         """Raise `NotFittedError` if `fit` has not been called."""
@@ -118,9 +118,9 @@ class Predictor:
                 f"this {type(self).__name__} has not been fitted; call fit(dataset) first"
             )
 
-    def check_smooth(self, otherwise: str) -> None:
+    def _check_smooth(self, otherwise: str) -> None:
         """Raise `UnsupportedError` if a learner gives steps. `otherwise` says what follows."""
-        for learner in self.learners():
+        for learner in self._learners():
             if not learner.smooth:
                 raise UnsupportedError(
                     f"{self.label} {otherwise}: its learner, {type(learner).__name__}, is not "
@@ -128,11 +128,13 @@ class Predictor:
                 )
 
     @property
-    def trained_range(self) -> str:
+    def _trained_range(self) -> str:
         """How error messages refer to the domain."""
         return f"the range that {self.label} was trained on"
 
 
-def _points(model: Predictor, given: tuple[str, ...], hurried: bool) -> Form:
+def _points(model: Predictor, given: tuple[str, ...], loads_kernels: bool) -> Signature:
     names = model.space.names
-    return Form(model.intake(given), lambda points, _: points, labels=names, hurried=hurried)
+    return Signature(
+        model._validator(given), lambda points, _: points, labels=names, loads_kernels=loads_kernels
+    )

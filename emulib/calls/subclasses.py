@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+from emulib.arrays import Array
 from emulib.data.outputs import Output
-from emulib.numerics.arrays import Array
-from emulib.numerics.dual import Dual, value_of
-from emulib.numerics.foreign import call_differentiably, call_foreign, formula, is_formula
-from emulib.numerics.namespace import xp
+from emulib.jit.dual import Dual, value_of
+from emulib.jit.formulas import call_differentiably, call_method, formula, is_formula
+from emulib.jit.namespace import xp
 
 _STEP = 1e-3
 """For central differences, as a share of each range. It stands clear of single precision."""
@@ -24,9 +24,9 @@ def target_of(model: Any, output: Output, points: Any, axes: Mapping[str, Any]) 
 
     def target(points: Array, *rows: Array) -> Array:
         if not rows:
-            return output.target(call_foreign(model, function, points, *axes.values()))
+            return output.target(call_method(model, function, points, *axes.values()))
         calls = zip(points[:, None], ({**axes, moving[0]: row} for row in rows[0]), strict=True)
-        found = [call_foreign(model, function, x, *own.values()) for x, own in calls]
+        found = [call_method(model, function, x, *own.values()) for x, own in calls]
         return output.target(xp.concatenate(found))
 
     rows = [xp.broadcast_to(axes[name], (len(points), axes[name].shape[1])) for name in moving]
@@ -39,4 +39,4 @@ def target_of(model: Any, output: Output, points: Any, axes: Mapping[str, Any]) 
 
 def spread(model: Any, output: Output, points: Any) -> Array | None:
     """`model.spread`, for any kind of array."""
-    return call_foreign(model, model.spread, output, points)
+    return call_method(model, model.spread, output, points)

@@ -3,8 +3,8 @@
 from emulib.cli.shell import ModelName, say, say_table
 from emulib.errors import EmulibError
 from emulib.storage import registry
-from emulib.training.card import Card, part_covered
-from emulib.uncertainty.validation import percent
+from emulib.validation.card import Card, part_covered
+from emulib.validation.result import percent
 
 
 def list_models() -> None:

@@ -11,7 +11,8 @@ import numpy as np
 import typer
 
 import emulib
-from emulib.calls import questions
+from emulib.arrays import Array
+from emulib.calls import quantities
 from emulib.cli.shell import (
     ModelName,
     Overwrite,
@@ -29,7 +30,6 @@ from emulib.data.outputs import Axis, Output, regridded, shared_axes
 from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
 from emulib.errors import EmulibError, ParameterError, SettingError
-from emulib.numerics.arrays import Array
 from emulib.storage.atomic import check_target
 from emulib.storage.registry import locate
 from emulib.text import assignments, one_line, shown
@@ -183,12 +183,12 @@ def _predictions(
     if any(options.values()):
         raise SettingError(f"--h-units and --extrapolate are for power spectra, not for {names[0]}")
     found = []
-    outputs = regridded(model.outputs, axes, model.trained_range)
+    outputs = regridded(model.outputs, axes, model._trained_range)
     for output in (output for output in outputs if output.name in names):
         values = model.evaluate(output.name, **output.grid, **given)
-        question = (questions.error, output.name)
+        question = (quantities.error, output.name)
         found.append(
-            (output, values, model.ask(question, given, *output.grid.values()) if error else None)
+            (output, values, model._call(question, given, *output.grid.values()) if error else None)
         )
     return _table(found)
 

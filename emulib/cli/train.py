@@ -26,7 +26,7 @@ from emulib.parts.lookup import lookup
 from emulib.parts.settings import build
 from emulib.storage import registry
 from emulib.storage.atomic import check_target
-from emulib.uncertainty.validation import percent
+from emulib.validation.result import percent
 
 ModelFile = Annotated[
     Path | None, typer.Option("--output", "-o", metavar="MODEL.nc", help="The file to write.")
@@ -150,7 +150,7 @@ def deliver(model: Emulator, output: Path | None, name: str | None, overwrite: b
 
 def _best(around: Callable[[Learner], Emulator], table: Table, folds: int | None) -> Emulator:
     """The emulator `around` the learner that cross-validation ranks first. It prints the table."""
-    from emulib.training.comparison import candidate_learners, compare
+    from emulib.validation.comparison import candidate_learners, compare
 
     candidates = {key: around(learner) for key, learner in candidate_learners(table).items()}
     ranking = compare(candidates, table, folds or None).to_dataframe()

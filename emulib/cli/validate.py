@@ -20,7 +20,7 @@ from emulib.cli.shell import (
 from emulib.errors import SettingError
 from emulib.storage.registry import locate
 from emulib.text import shown
-from emulib.uncertainty.validation import Validation, percent
+from emulib.validation.result import Validation, percent
 
 if TYPE_CHECKING:
     from emulib.report.review import Review

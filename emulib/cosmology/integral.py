@@ -9,20 +9,20 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from emulib.calls.forms import Form
-from emulib.calls.intake import Intake, Values
+from emulib.arrays import Array
+from emulib.calls.signature import Signature
+from emulib.calls.validator import InputValidator, Values
 from emulib.cosmology.observable import FIELDS, FromSpectra, Observable, by_settings
 from emulib.cosmology.power.matter_power import MatterPower
-from emulib.cosmology.power.questions import nonlinear_output
+from emulib.cosmology.power.quantities import nonlinear_output
 from emulib.cosmology.power.spectrum import Spectrum
 from emulib.cosmology.theory.background import one_row
 from emulib.cosmology.theory.linear_theory import cosmologies
 from emulib.data.outputs import shared_axes
 from emulib.errors import DomainError, UnsupportedError
-from emulib.numerics.arrays import Array
-from emulib.numerics.dual import value_of
-from emulib.numerics.guards import guard, spoiled_rows
-from emulib.numerics.namespace import is_traced, xp
+from emulib.jit.dual import value_of
+from emulib.jit.guards import guard, with_nan_rows
+from emulib.jit.namespace import is_traced, xp
 
 TAIL_TOLERANCE = 0.005
 NEIGHBOURS = np.array([1, 0.8, 1.25])
@@ -108,7 +108,7 @@ class Integrator(ABC):
     def __call__(self, what: str, given: dict[str, Any]) -> Array:
         """The formula's result, after the parameters' shape. The `own` ones must come last."""
         if self.is_ours:
-            return self.model.ask((self.form, what), given)
+            return self.model._call((self.form, what), given)
         self.check_names(given)
         if any(map(is_traced, given.values())):
             raise self.no_formula("can't be traced by JAX")
@@ -124,7 +124,7 @@ class Integrator(ABC):
         """The spectra at one point, with a number for each name."""
         if self.is_ours:
             form = self.form(self.model, tuple(point), "values")
-            return self._emulated(point)(*form.intake.checked(form.table(point)[0]))
+            return self._emulated(point)(*form.validator.checked(form.table(point)[0]))
         self.check_names(point)
         cosmology = {name: value for name, value in point.items() if name not in self.own}
 
@@ -166,13 +166,13 @@ class Integrator(ABC):
 
         return spectra
 
-    def form(self, model: Any, given: tuple[str, ...], what: str) -> Form:
+    def form(self, model: Any, given: tuple[str, ...], what: str) -> Signature:
         """The call signature for a `MatterPower`, and parameters of these names."""
         self.check_names(given)
         spectra, own = self._emulated(given), [name for name in given if name in self.own]
         unused = self.spectrum(self.field, given).output.ignores
-        return Form(
-            _WithOwn(model.intake(given[: len(given) - len(own)], unused), own),
+        return Signature(
+            _WithOwn(model._validator(given[: len(given) - len(own)], unused), own),
             lambda points, values: self.formula(spectra(points, values), what),
             own_shape=(self.size(what),),
             workspace=self.workspace,
@@ -187,17 +187,17 @@ class Integrator(ABC):
             return DomainError(
                 f"at {scales.name}={scales.centres[error.argmax() % error.shape[-1]]:.6g} the "
                 f"result leans on the tails outside {shared_axes(self.model.outputs)['k']}, "
-                f"{self.model.trained_range}, and may be off by {error.max():.2%}, which is over "
+                f"{self.model._trained_range}, and may be off by {error.max():.2%}, which is over "
                 f"{TAIL_TOLERANCE:.1%}; leave such scales out, or accept that with extrapolate=True"
             )
 
-        return spoiled_rows(result, guard(value_of(error), 0.0, TAIL_TOLERANCE, refusal))
+        return with_nan_rows(result, guard(value_of(error), 0.0, TAIL_TOLERANCE, refusal))
 
 
-class _WithOwn(Intake):
+class _WithOwn(InputValidator):
     """A model's validation for the first names, and then `own` ones, which pass through."""
 
-    def __init__(self, model: Intake, own: Collection[str]) -> None:
+    def __init__(self, model: InputValidator, own: Collection[str]) -> None:
         self.model, self.own = model, tuple(own)
         self.space, self.given = model.space, (*model.given, *own)
         self.owner, self.position = model.owner, model.position  # type: ignore[method-assign]

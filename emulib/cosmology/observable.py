@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from emulib.arrays import Array, numbers, show
 from emulib.cosmology.other_names import may_set, renaming
 from emulib.cosmology.parameters import (
     MASS_SPLITS,
@@ -25,8 +26,7 @@ from emulib.data.arguments import check_flag, check_paired, common_shape, in_uni
 from emulib.data.ranges import Choice
 from emulib.data.space import ParameterSpace
 from emulib.errors import DomainError, ParameterError, SettingError, UnsupportedError
-from emulib.numerics.arrays import Array, numbers, show
-from emulib.numerics.memo import Memo
+from emulib.jit.caches import Memo
 from emulib.parts.settings import setting_names
 from emulib.simulator import Simulator
 from emulib.storage.registry import is_shipped, list_models, load, load_card

@@ -9,8 +9,8 @@ import numpy as np
 from emulib.cosmology.other_names import advice, may_set
 from emulib.data.space import ParameterSpace
 from emulib.errors import ParameterError, UnsupportedError
-from emulib.numerics.guards import unless_none
-from emulib.numerics.namespace import xp
+from emulib.jit.guards import unless_none
+from emulib.jit.namespace import xp
 
 NEUTRINO_MASS_PER_DENSITY = 93.03
 """The sum of the neutrino masses, in eV, that gives Omega_nu h^2 = 1."""

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from emulib.arrays import Array, numbers, stated_units
 from emulib.errors import ParameterError, UnitError
-from emulib.numerics.arrays import Array, numbers, stated_units
 
 _UNNAMED = re.compile(r"dim_\d+")
 """What xarray calls a dimension that the user did not name."""

@@ -5,10 +5,10 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from emulib.arrays import Array, slack
 from emulib.data.ranges import Choice, Range, as_range
 from emulib.data.space import Constraint, ParameterSpace
 from emulib.errors import DatasetError, listed
-from emulib.numerics.arrays import Array, slack
 
 Kind: TypeAlias = Literal["log", "integer", "choice"]
 Extent: TypeAlias = Range | float | str

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.columns import Kind, extent_of, space_of, text_names_runs
 from emulib.data.outputs import Axis, Output
 from emulib.data.ranges import Choice
@@ -12,7 +13,6 @@ from emulib.data.space import Constraint, ParameterSpace
 from emulib.data.table import Table, check_values
 from emulib.data.units import is_same
 from emulib.errors import DatasetError, DomainError
-from emulib.numerics.arrays import Array
 from emulib.text import shown
 
 if TYPE_CHECKING:
@@ -116,7 +116,7 @@ def _parameters(
             )
 
     space = space_of(extents, constraints)
-    rows = space.points_of(values, len(ids))
+    rows = space._points_of(values, len(ids))
     try:
         space.check(rows, "the range that the dataset declares")
     except DomainError as error:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from emulib.numerics.arrays import Array
+from emulib.arrays import Array
 
 _ROUNDING = 1e-3
 """Tables are often written with four digits."""

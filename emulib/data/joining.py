@@ -7,6 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from emulib.arrays import Array, slack
 from emulib.data.columns import Extent, extent_of, space_of
 from emulib.data.converting import in_form_of, with_parameter_units
 from emulib.data.outputs import Axis, Output, shared_axes
@@ -14,7 +15,6 @@ from emulib.data.ranges import Choice, Integer, Log, describe_range
 from emulib.data.space import Constraint, ParameterSpace
 from emulib.data.table import Table
 from emulib.errors import DatasetError
-from emulib.numerics.arrays import Array, slack
 
 
 def join_tables(tables: Sequence[Table], *, as_fidelities: bool = False) -> Table:
@@ -34,7 +34,7 @@ def join_tables(tables: Sequence[Table], *, as_fidelities: bool = False) -> Tabl
         _check_same_physics(tables)
     space = _joined_space(tables)
     points = np.concatenate(
-        [space.points_of(t.space.stated(t.points) | t.space.fixed, len(t)) for t in tables]
+        [space._points_of(t.space.stated(t.points) | t.space.fixed, len(t)) for t in tables]
     )
 
     axes = {name: _joined_axis(tables, name, as_fidelities) for name in shared_axes(first.outputs)}

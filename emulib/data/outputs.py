@@ -6,12 +6,12 @@ from typing import Any
 import attrs
 import numpy as np
 
+from emulib.arrays import Array, numbers, show, slack, stated_units
 from emulib.data.arguments import in_units
 from emulib.data.space import check_name
 from emulib.errors import DomainError, SettingError
-from emulib.numerics.arrays import Array, numbers, show, slack, stated_units
-from emulib.numerics.guards import guard
-from emulib.numerics.namespace import as_double, xp
+from emulib.jit.guards import guard
+from emulib.jit.namespace import as_double, xp
 from emulib.text import one_line
 
 

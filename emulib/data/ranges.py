@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 import attrs
 import numpy as np
 
+from emulib.arrays import Array, numbers, slack
 from emulib.errors import DomainError, SettingError
-from emulib.numerics.arrays import Array, numbers, slack
 from emulib.parts.part import Part
 
 

@@ -5,10 +5,10 @@ from typing import Self
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
 from emulib.errors import DatasetError
-from emulib.numerics.arrays import Array
 
 
 @attrs.frozen(eq=False)

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 import attrs
 import numpy as np
 
+from emulib.arrays import Array, numbers, show, slack
 from emulib.data.arguments import broadcast, check_paired
 from emulib.data.ranges import (
     Choice,
@@ -23,9 +24,8 @@ from emulib.data.ranges import (
     unit_ends,
 )
 from emulib.errors import DomainError, ParameterError, SettingError
-from emulib.numerics.arrays import Array, numbers, show, slack
-from emulib.numerics.guards import guard, spoiled_rows
-from emulib.numerics.namespace import xp
+from emulib.jit.guards import guard, with_nan_rows
+from emulib.jit.namespace import xp
 from emulib.parts.part import Part
 from emulib.text import one_line
 
@@ -245,7 +245,7 @@ class ParameterSpace(Part):
         pairs = zip(self.ranges.items(), points.T, strict=True)
         return {name: as_stated(allowed, column) for (name, allowed), column in pairs}
 
-    def points_of(self, stated: Mapping[str, Any], count: int) -> Array:
+    def _points_of(self, stated: Mapping[str, Any], count: int) -> Array:
         """The inverse of `stated`, unchecked: `count` points from columns or single values."""
         points = np.empty((count, len(self)))
         for column, (name, allowed) in enumerate(self.ranges.items()):
@@ -298,7 +298,7 @@ class ParameterSpace(Part):
             place = f" (point {row} of {len(points)})" if len(points) > 1 else ""
             return self._refusal(self.columns(values[row, : len(self)]), column, place, where)
 
-        return spoiled_rows(points, guard(values, low, high, refusal))
+        return with_nan_rows(points, guard(values, low, high, refusal))
 
     def _refusal(self, point: dict[str, Any], column: int, place: str, where: str) -> DomainError:
         """The error for a point at which this column of `_bounded` is out of bounds."""

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, Self
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.grouping import group_rows
 from emulib.data.outputs import Output, shared_axes
 from emulib.data.ranges import Choice, Log, Range
 from emulib.data.space import ParameterSpace
 from emulib.errors import DatasetError, listed
-from emulib.numerics.arrays import Array
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import attrs
 import numpy as np
 
+from emulib.arrays import Array, slack
 from emulib.data.converting import conversion
 from emulib.data.outputs import Axis, Output
 from emulib.data.ranges import positions
@@ -13,8 +14,7 @@ from emulib.data.space import ParameterSpace
 from emulib.emulator import Axes, Emulator
 from emulib.emulators.continuation import continued
 from emulib.errors import DatasetError
-from emulib.numerics.arrays import Array, slack
-from emulib.numerics.namespace import xp
+from emulib.jit.namespace import xp
 from emulib.parts.part import Part
 from emulib.text import shown
 
@@ -47,7 +47,7 @@ class BaseModel(Part):
     def trimmed(self, space: ParameterSpace, outputs: Collection[Output]) -> Self:
         """This base, with only the parts of the model that it needs for some outputs."""
         names = self.needed(space, outputs)
-        model = self.model.stripped(names)
+        model = self.model._stripped(names)
         model.outputs = tuple(output for output in model.outputs if output.name in names)
         return attrs.evolve(self, model=model)
 
@@ -57,7 +57,7 @@ class BaseModel(Part):
         return {source.name for source in sources if source is not None}
 
     def target(self, space: ParameterSpace, output: Output, points: Array, axes: Axes) -> Array:
-        """The model's `target_at` for the dataset's output, in that output's units and order."""
+        """The model's `_target_at` for the dataset's output, in that output's units and order."""
         source: Any = self.source(space, output)
         if set(source.dims) != set(output.dims):
             raise DatasetError(

@@ -6,15 +6,15 @@ import functools
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.calls import subclasses
 from emulib.data.outputs import Output, shared_axes
 from emulib.data.table import Table
 from emulib.emulator import Axes, Emulator
 from emulib.emulators.formula_emulator import FormulaEmulator
 from emulib.errors import SettingError
-from emulib.numerics import foreign, splines
-from emulib.numerics.arrays import Array
-from emulib.numerics.namespace import xp
+from emulib.jit import formulas, splines
+from emulib.jit.namespace import xp
 from emulib.parts.settings import of_kind, whole_number
 
 _MOST = 2000
@@ -60,7 +60,7 @@ class BinSmoothed(FormulaEmulator):
         if self.emulator.space is not None:
             # A copy, so that fitting the original again changes nothing here.
             self.emulator = copy.copy(self.emulator)
-            self.adopt(self.emulator)
+            self._adopt(self.emulator)
             self._check_axis()
             if self.card is not None:
                 self.card = attrs.evolve(self.card, emulator=repr(self), checks=())
@@ -80,20 +80,20 @@ class BinSmoothed(FormulaEmulator):
 
     def formula(self, output: Output, points: Array, axes: Axes) -> Array:
         if len(output.grid.get(self.axis, [0])) == 1:
-            return self.emulator.target_at(output, points, axes)
+            return self.emulator._target_at(output, points, axes)
         dim = 1 + output.dims.index(self.axis)
         axis, count = output.axes[dim - 1], self.bins * self.points_in_a_bin
         first, last = axis.coordinate(axis.values[[0, -1]])
         fine = first + (last - first) * (np.arange(count) + 0.5) / count
         fine_axes = {**axes, axis.name: axis.from_coordinate(fine)}
-        target = xp.moveaxis(self.emulator.target_at(output, points, fine_axes), dim, -1)
+        target = xp.moveaxis(self.emulator._target_at(output, points, fine_axes), dim, -1)
         means = target.reshape(*target.shape[:-1], self.bins, -1).mean(axis=-1)
         centres = fine.reshape(self.bins, -1).mean(axis=1)
         breaks, pieces, to_coefficients = _natural_spline(tuple(centres))
         coefficients = xp.moveaxis(means @ to_coefficients.T, -1, dim)
         return splines.along(breaks, pieces, coefficients, dim, axis.coordinate(axes[axis.name]))
 
-    @foreign.formula
+    @formulas.formula
     def spread(self, output: Output, points: Array) -> Array | None:
         return subclasses.spread(self.emulator, output, points)
 

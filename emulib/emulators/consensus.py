@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from emulib.arrays import Array, numbers
 from emulib.data.outputs import Output
 from emulib.data.ranges import Choice
 from emulib.data.space import ParameterSpace
@@ -13,13 +14,12 @@ from emulib.data.table import Table
 from emulib.emulator import Axes, Emulator
 from emulib.emulators.formula_emulator import FormulaEmulator
 from emulib.errors import SettingError, UnsupportedError
+from emulib.jit.namespace import xp
 from emulib.learner import Learner
-from emulib.numerics.arrays import Array, numbers
-from emulib.numerics.namespace import xp
 from emulib.parts.settings import check_is_emulator
-from emulib.training.card import Card
-from emulib.uncertainty.error_bars import ErrorBars
-from emulib.uncertainty.narrowed import points_at
+from emulib.validation.card import Card
+from emulib.validation.error_bars import ErrorBars
+from emulib.validation.narrowed import points_at
 from emulib.version import __version__
 
 
@@ -34,8 +34,8 @@ def combined(
     targets, weights = [], []
     for model, own in zip(models, np.broadcast_to(scatter, len(models)).tolist(), strict=True):
         output = model.output(name)
-        targets.append(model.target_at(output, points, axes))
-        weights.append(1 / (model.sigma(output, points, axes) ** 2 + own**2 + 1e-100))
+        targets.append(model._target_at(output, points, axes))
+        weights.append(1 / (model._sigma(output, points, axes) ** 2 + own**2 + 1e-100))
     total: Any = sum(weights)
     pairs = list(zip(weights, targets, strict=True))
     mean = sum(weight * target for weight, target in pairs) / total
@@ -135,9 +135,9 @@ class Consensus(FormulaEmulator):
             },
         )
 
-    def learners(self) -> Iterator[Learner]:
+    def _learners(self) -> Iterator[Learner]:
         for model in self.models:
-            yield from model.learners()
+            yield from model._learners()
 
     def learn(self, table: Table) -> None:
         raise UnsupportedError(

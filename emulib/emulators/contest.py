@@ -7,6 +7,7 @@ from typing import Self
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.calls import subclasses
 from emulib.data.outputs import Output
 from emulib.data.table import Table
@@ -17,14 +18,13 @@ from emulib.emulators.race import Race, describe
 from emulib.emulators.repeats import without_copies
 from emulib.emulators.weighted_mean import WeightedMean
 from emulib.errors import DatasetError
+from emulib.jit import formulas
+from emulib.jit.caches import Memo
+from emulib.jit.namespace import xp
 from emulib.learner import Learner
-from emulib.numerics import foreign
-from emulib.numerics.arrays import Array
-from emulib.numerics.memo import Memo
-from emulib.numerics.namespace import xp
 from emulib.progress import track
-from emulib.training.cross_validation import FEWEST_RUNS, choose_folds, out_of_fold
-from emulib.training.splitting import testable_groups
+from emulib.validation.cross_validation import FEWEST_RUNS, choose_folds, out_of_fold
+from emulib.validation.splitting import testable_groups
 
 _RUNS_TO_DECIDE = 8
 _PRICE_OF_A_NETWORK = 3
@@ -142,7 +142,7 @@ class Contest(FormulaEmulator):
         return next(iter(self.candidates.values()))
 
     def _slow(self) -> list[str]:
-        return [k for k, each in self.candidates.items() if any(e.slow for e in each.learners())]
+        return [k for k, each in self.candidates.items() if any(e.slow for e in each._learners())]
 
     def _prices(self) -> dict[str, float]:
         networks = dict.fromkeys(self._slow(), _PRICE_OF_A_NETWORK * self.price)
@@ -150,23 +150,23 @@ class Contest(FormulaEmulator):
 
     def formula(self, output: Output, points: Array, axes: Axes) -> Array:
         winner, (low, high) = self.winners[output.name], self.limits[output.name]
-        target = winner.target_at(winner.output(output.name), points, axes)
+        target = winner._target_at(winner.output(output.name), points, axes)
         target = target if low is None else xp.maximum(target, low)
         return target if high is None else xp.minimum(target, high)
 
-    @foreign.formula
+    @formulas.formula
     def spread(self, output: Output, points: Array) -> Array | None:
         winner = self.winners[output.name]
         return subclasses.spread(winner, winner.output(output.name), points)
 
-    def stripped(self, names: Collection[str]) -> Self:
-        kept = super().stripped(names)
-        kept.winners = {n: each.stripped(names) for n, each in self.winners.items() if n in names}
+    def _stripped(self, names: Collection[str]) -> Self:
+        kept = super()._stripped(names)
+        kept.winners = {n: each._stripped(names) for n, each in self.winners.items() if n in names}
         return kept
 
-    def learners(self) -> Iterator[Learner]:
+    def _learners(self) -> Iterator[Learner]:
         for emulator in self._emulators() or [self._first]:
-            yield from emulator.learners()
+            yield from emulator._learners()
 
     def method(self) -> Iterator[str]:
         yield from self.summary

@@ -9,13 +9,13 @@ from collections.abc import Collection
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.outputs import Axis, Output
 from emulib.data.ranges import Log
 from emulib.data.space import Constraint, ParameterSpace
 from emulib.emulator import Axes, Emulator
-from emulib.numerics.arrays import Array
-from emulib.numerics.guards import unless_none
-from emulib.numerics.namespace import xp
+from emulib.jit.guards import unless_none
+from emulib.jit.namespace import xp
 
 _MARGIN = 0.01
 """How far past an edge the model is still asked, as a share of the range."""
@@ -32,7 +32,7 @@ def continued(
     past: Collection[str] = (),
     positive: Collection[str] = (),
 ) -> Array:
-    """`model.target_at`, for points anywhere, and for any value of the axes named in `past`.
+    """`model._target_at`, for points anywhere, and for any value of the axes named in `past`.
 
     A `Log` parameter, or one that is named in `positive`, is continued in its logarithm.
     """
@@ -49,11 +49,11 @@ def continued(
         if axis.name in past:
             near_axes[axis.name], inner_axes[axis.name], distance = _near_nodes(axis, axes)
             count = count + abs(distance).reshape(1, -1).sum(axis=1)
-    target = model.target_at(output, near, near_axes)
+    target = model._target_at(output, near, near_axes)
 
     def rise() -> Array:
         inner = _moved(space, near, _CHORD * (_unit(space, near) - _unit(space, points)))
-        return (target - model.target_at(output, inner, inner_axes)) * (1 / _CHORD)
+        return (target - model._target_at(output, inner, inner_axes)) * (1 / _CHORD)
 
     return target + unless_none(count > 0, rise)
 

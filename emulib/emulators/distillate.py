@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 import attrs
 
+from emulib.arrays import Array
 from emulib.data.outputs import Output
 from emulib.data.table import Table
 from emulib.emulator import Axes, Emulator
 from emulib.emulators.formula_emulator import FormulaEmulator
 from emulib.emulators.transforms import Transform
 from emulib.errors import UnsupportedError
+from emulib.jit import formulas
+from emulib.jit.namespace import xp
 from emulib.learner import Learner
-from emulib.numerics import foreign
-from emulib.numerics.arrays import Array
-from emulib.numerics.namespace import xp
 
 
 @attrs.define(eq=False, repr=False)
@@ -31,9 +31,9 @@ class Distillate(FormulaEmulator):
     def __repr__(self) -> str:
         return f"Distillate({', '.join(dict.fromkeys(map(repr, self.students.values())))})"
 
-    def learners(self) -> Iterator[Learner]:
+    def _learners(self) -> Iterator[Learner]:
         for student in self.students.values():
-            yield from student.learners()
+            yield from student._learners()
 
     def learn(self, table: Table) -> None:
         raise UnsupportedError(
@@ -43,13 +43,13 @@ class Distillate(FormulaEmulator):
 
     def formula(self, output: Output, points: Array, axes: Axes) -> Array:
         student = self.students[output.name]
-        target = student.target_at(student.outputs[0], points, axes)
+        target = student._target_at(student.outputs[0], points, axes)
         transform = self.transforms.get(output.name)
         return target if transform is None else transform.back(target)
 
-    @foreign.formula
+    @formulas.formula
     def spread(self, output: Output, points: Array) -> Array | None:
         student = self.doubts.get(output.name)
         if student is None:
             return None
-        return xp.exp(student.target_at(student.outputs[0], points, {}))
+        return xp.exp(student._target_at(student.outputs[0], points, {}))

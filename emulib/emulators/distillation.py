@@ -8,29 +8,29 @@ from typing import Any
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.outputs import Output
 from emulib.data.ranges import Log
 from emulib.data.space import ParameterSpace, logarithmic
 from emulib.data.table import Table
 from emulib.emulator import Emulator
-from emulib.emulators import lessons
+from emulib.emulators import distillation_set
 from emulib.emulators.distillate import Distillate
 from emulib.emulators.features import Features
 from emulib.emulators.reduced_basis import ReducedBasis
 from emulib.emulators.transforms import Transform, transforms_for
 from emulib.emulators.wrapper import Wrapper
-from emulib.numerics.arrays import Array
 from emulib.parts.lookup import lookup
 from emulib.parts.part import fresh
 from emulib.parts.settings import check_is_emulator, check_whole_number
 from emulib.progress import track
 from emulib.storage import registry
 from emulib.storage.atomic import PathLike
-from emulib.training.card import Card
-from emulib.training.trial import HeldOut
-from emulib.uncertainty.calibration import calibrate
-from emulib.uncertainty.error_bars import ErrorBars
-from emulib.uncertainty.validation import Validation, percent
+from emulib.validation.calibration import calibrate
+from emulib.validation.card import Card
+from emulib.validation.error_bars import ErrorBars
+from emulib.validation.predictions import HeldOut
+from emulib.validation.result import Validation, percent
 
 _HIDDEN, _HIDDEN_FOR_A_NUMBER, _HIDDEN_FOR_A_SPREAD = (128, 128), (64, 64), (32, 32)
 _COMPONENTS = 40
@@ -76,13 +76,15 @@ def distil(model: Emulator | PathLike, *, samples: int = 12_000, steps: int = 80
     teacher: Any = registry.load(model) if isinstance(model, str | os.PathLike) else model
     check_is_emulator(teacher)
     teacher.check_fitted()
-    teacher.check_smooth("can't be distilled")
+    teacher._check_smooth("can't be distilled")
 
     space = _as_sampled(teacher)
-    points = np.random.default_rng(0).permutation(lessons.lesson_points(space, samples))
-    unseen = lessons.lesson_points(space, _POINTS_TO_TEST, seed=3)
+    points = np.random.default_rng(0).permutation(
+        distillation_set.points_with_edges(space, samples)
+    )
+    unseen = distillation_set.points_with_edges(space, _POINTS_TO_TEST, seed=3)
     quick = Distillate({}, {}, {})
-    quick.adopt(teacher)
+    quick._adopt(teacher)
     added = {}
     for output in track(teacher.outputs, "distilling"):
         _teach(quick, teacher, output, Table(space, points), steps)
@@ -122,8 +124,8 @@ def _student(lesson: Table, hidden: tuple[int, ...], steps: int, names: Iterable
 
 def _teach(quick: Distillate, teacher: Emulator, output: Output, table: Table, steps: int) -> None:
     along, name = _along(output), output.name
-    output = lessons.lesson_nodes(teacher, output, along, table.points[:_POINTS_TO_PROBE])
-    lesson = lessons.lesson(teacher, output, along, table)
+    output = distillation_set.lesson_nodes(teacher, output, along, table.points[:_POINTS_TO_PROBE])
+    lesson = distillation_set.lesson(teacher, output, along, table)
     transform = None if output.log else _transform(teacher, output, lesson.values[name])
     if transform is not None:
         quick.transforms[name] = transform
@@ -140,7 +142,7 @@ def _along(output: Output) -> str | None:
     if len(output.axes) < 2 or math.prod(output.shape) < _MANY_CELLS:
         return None
     first = output.axes[0]
-    return None if lessons.is_index(first) or len(first) > _SHORT_AXIS else first.name
+    return None if distillation_set.is_index(first) or len(first) > _SHORT_AXIS else first.name
 
 
 def _transform(teacher: Emulator, output: Output, values: Array) -> Transform | None:
@@ -173,8 +175,8 @@ def _teach_spread(
 
 def _exam(quick: Distillate, teacher: Emulator, output: Output, points: Array) -> HeldOut:
     """The student's trial against the teacher, before it has learned any spread."""
-    tested = lessons.exam_nodes(quick.students[output.name].outputs[0])
-    values = {output.name: lessons.answers(teacher, tested, points)}
+    tested = distillation_set.exam_nodes(quick.students[output.name].outputs[0])
+    values = {output.name: distillation_set.answers(teacher, tested, points)}
     return HeldOut.of(
         quick, Table(teacher.space, points, (tested,), values, units=teacher.space.units)
     )
@@ -190,7 +192,7 @@ def _in_place_of(teacher: Any, quick: Distillate) -> Emulator:
     if not getattr(teacher, "outermost", False):
         return quick
     outer = fresh(teacher)
-    outer.adopt(teacher)
+    outer._adopt(teacher)
     outer.emulator, outer.error_bars = quick, quick.error_bars
     quick.card, quick.error_bars = None, {}  # type: ignore[assignment]
     return outer

@@ -7,7 +7,7 @@ import numpy as np
 
 from emulib.data.table import Table
 from emulib.emulator import Emulator
-from emulib.emulators.lessons import lesson_points
+from emulib.emulators.distillation_set import points_with_edges
 from emulib.emulators.wrapper import Wrapper
 from emulib.learner import Learner
 from emulib.parts.settings import of_kind, whole_number
@@ -43,13 +43,13 @@ class Distilled(Wrapper):
     def prepare(self, table: Table) -> Table:
         return self.teacher.prepare(table)
 
-    def learners(self) -> Iterator[Learner]:
-        return self.student.learners()
+    def _learners(self) -> Iterator[Learner]:
+        return self.student._learners()
 
     def learn(self, table: Table) -> None:
-        self.single_fidelity(table)
+        self._check_single_fidelity(table)
         teacher = self.teacher.fitted_copy(table)
-        points = lesson_points(self.space, self.samples)
+        points = points_with_edges(self.space, self.samples)
         values = {}
         for output in table.outputs:
             answers = teacher.function(output, output.grid)(points)

@@ -7,13 +7,13 @@ from typing import Self
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.outputs import Axis
 from emulib.emulators.gaps import filled
 from emulib.emulators.transforms import Transform
 from emulib.emulators.weights import principal_axes
-from emulib.learner import Learner, Rehearsal
-from emulib.numerics.arrays import Array
-from emulib.uncertainty.residuals import mean_of_known
+from emulib.learner import Learner, PilotFit
+from emulib.validation.residuals import mean_of_known
 
 _FEWEST_ROWS_TO_REHEARSE = 6
 _FEWEST_NODES_TO_HALVE = 5
@@ -193,9 +193,9 @@ class Expansion:
         sizes = (stretch * self.scales * shares)[shares > 0] / np.sqrt(np.mean(shares**2))
         return float(np.exp(np.log(np.clip(sizes, *np.quantile(sizes, [0.1, 0.9]))).mean()))
 
-    def rehearsed(self, learner: Learner) -> Self:
+    def piloted(self, learner: Learner) -> Self:
         """With the results of the learner's rehearsal, if it offers one."""
-        found = learner.rehearse(self.examples.x, self.weights, self.noise)
+        found = learner.pilot_fit(self.examples.x, self.weights, self.noise)
         if found is None:
             return self
         trust = self.trust[found.rows, None] / self.trust[found.rows].mean()
@@ -205,7 +205,7 @@ class Expansion:
         rms, cost = self._scores(found, residuals, trust)
         return attrs.evolve(self, errors=errors, needed=needed, rms=rms, cost=cost)
 
-    def _scores(self, pilot: Rehearsal, residuals: Array, trust: Array) -> tuple[float, float]:
+    def _scores(self, pilot: PilotFit, residuals: Array, trust: Array) -> tuple[float, float]:
         """`rms` and `cost`. They are in the output's own units, so that its forms compare."""
         transform, shape = self.examples.transform, (len(self.weights), -1)
         values = self.examples.values.reshape(shape)[pilot.rows]
@@ -239,7 +239,7 @@ class Expansion:
             errors = np.maximum(errors, 0.03 * np.median(errors[errors > 0]))
             if errors.max() < (_STILL_UNEVEN if done else _UNEVEN) * np.quantile(errors, 0.1):
                 break
-            other = Expansion.of(self.examples, errors * best.scales, components).rehearsed(learner)
+            other = Expansion.of(self.examples, errors * best.scales, components).piloted(learner)
             if other.cost >= best.cost:
                 break
             best = other
@@ -281,7 +281,7 @@ def best_expansion(
     only_one = not others and len(first.mean) == 1
     if learner is None or only_one or len(first.weights) < _FEWEST_ROWS_TO_REHEARSE:
         return first
-    tried = [each.rehearsed(learner) for each in (first, *others)]
+    tried = [each.piloted(learner) for each in (first, *others)]
     limit = _FAR_BEHIND * min(each.rms for each in tried)
     best = min(tried, key=lambda each: each.cost if each.rms <= limit else math.inf)
     return best.reweighed(learner, components).trimmed()

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 import attrs
 import numpy as np
 
+from emulib.arrays import Array, ArrayFunction
 from emulib.data.outputs import Axis, Output, as_names
 from emulib.data.ranges import Choice, Log, Range
 from emulib.data.space import ParameterSpace
 from emulib.errors import SettingError
-from emulib.numerics.arrays import Array, ArrayFunction
-from emulib.numerics.foreign import formula
-from emulib.numerics.namespace import xp
+from emulib.jit.formulas import formula
+from emulib.jit.namespace import xp
 from emulib.parts.part import Part
 
 

@@ -4,10 +4,10 @@ from abc import abstractmethod
 
 import attrs
 
+from emulib.arrays import Array, ArrayFunction
 from emulib.data.outputs import Output
 from emulib.emulator import Axes, Emulator
-from emulib.numerics.arrays import Array, ArrayFunction
-from emulib.numerics.blocks import in_blocks, width_of
+from emulib.jit.blocks import in_blocks, width_of
 
 
 @attrs.define(eq=False)
@@ -16,7 +16,7 @@ class FormulaEmulator(Emulator):
 
     @abstractmethod
     def formula(self, output: Output, points: Array, axes: Axes) -> Array:
-        """What `target_at` gives, as a pure function that is written with `xp`."""
+        """What `_target_at` gives, as a pure function that is written with `xp`."""
 
     @property
     def is_formula(self) -> bool:
@@ -30,7 +30,7 @@ class FormulaEmulator(Emulator):
         width = width_of([len(axes[name]) for name in output.dims], output.shape)
         return lambda points: in_blocks(values, width, points)
 
-    def target_at(self, output: Output, points: Array, axes: Axes) -> Array:
+    def _target_at(self, output: Output, points: Array, axes: Axes) -> Array:
         if self.is_formula:
             return self.formula(output, points, axes)
-        return super().target_at(output, points, axes)
+        return super()._target_at(output, points, axes)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.emulators.features import Scaling
-from emulib.numerics.arrays import Array
 from emulib.progress import track
 
 _NEIGHBOURS = 8

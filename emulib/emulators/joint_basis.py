@@ -22,7 +22,7 @@ class JointBasis(ReducedBasis):
     name = "joint_basis"
 
     def learn(self, table: Table) -> None:
-        self.single_fidelity(table)
+        self._check_single_fidelity(table)
         table = without_copies(table)
         targets = [output.target(table.values[output.name]) for output in table.outputs]
         centres = [np.nanmean(target) for target in targets]

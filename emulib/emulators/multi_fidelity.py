@@ -3,6 +3,7 @@
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.calls import subclasses
 from emulib.data.outputs import Output
 from emulib.data.space import ParameterSpace
@@ -12,14 +13,13 @@ from emulib.emulators.formula_emulator import FormulaEmulator
 from emulib.emulators.reduced_basis import ReducedBasis
 from emulib.emulators.weights import principal_axes
 from emulib.errors import DatasetError
+from emulib.jit import formulas
+from emulib.jit.blocks import in_blocks, width_of
+from emulib.jit.namespace import xp
 from emulib.learner import Learner
-from emulib.numerics import foreign
-from emulib.numerics.arrays import Array
-from emulib.numerics.blocks import in_blocks, width_of
-from emulib.numerics.namespace import xp
 from emulib.parts.part import Part
 from emulib.parts.settings import of_kind, whole_number
-from emulib.uncertainty.known_noise import target_noise
+from emulib.validation.known_noise import target_noise
 
 _MOST_CHEAP_RUNS = 2000
 _RUNS_PER_INPUT = 2.5
@@ -98,7 +98,7 @@ class MultiFidelity(FormulaEmulator):
         """The low emulator's target. Past its grid it keeps its last value."""
         own = self.low.output(output.name)
         held = {axis.name: xp.clip(axes[axis.name], *axis.values[[0, -1]]) for axis in own.axes}
-        return self.low.target_at(own, points, held)
+        return self.low._target_at(own, points, held)
 
     def _correction(self, output: Output, cheap_points: Array, high: Table) -> Correction:
         def low(points: Array) -> Array:
@@ -146,10 +146,10 @@ class MultiFidelity(FormulaEmulator):
 
     def formula(self, output: Output, points: Array, axes: Axes) -> Array:
         emulator = self.corrections[output.name].emulator
-        difference = emulator.target_at(emulator.outputs[0], self._inputs(output, points), axes)
+        difference = emulator._target_at(emulator.outputs[0], self._inputs(output, points), axes)
         return self._low(output, points, axes) + difference
 
-    @foreign.formula
+    @formulas.formula
     def spread(self, output: Output, points: Array) -> Array | None:
         emulator = self.corrections[output.name].emulator
         spreads = [

@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.calls import subclasses
 from emulib.data.outputs import Output
 from emulib.data.table import Table
@@ -17,16 +18,15 @@ from emulib.emulators.base_model import BaseModel
 from emulib.emulators.formula_emulator import FormulaEmulator
 from emulib.emulators.transforms import Transform, transforms_for
 from emulib.errors import DatasetError
+from emulib.jit import formulas
+from emulib.jit.blocks import in_blocks, width_of
+from emulib.jit.namespace import xp
 from emulib.learner import Learner
-from emulib.numerics import foreign
-from emulib.numerics.arrays import Array
-from emulib.numerics.blocks import in_blocks, width_of
-from emulib.numerics.namespace import xp
 from emulib.parts.settings import check_is_emulator, of_kind
 from emulib.storage import registry
 from emulib.storage.atomic import PathLike
-from emulib.uncertainty.error_bars import ErrorBars
-from emulib.uncertainty.validation import node_sizes
+from emulib.validation.error_bars import ErrorBars
+from emulib.validation.result import node_sizes
 
 
 def as_base(model: Emulator | BaseModel | PathLike) -> BaseModel:
@@ -87,11 +87,11 @@ class OnBase(FormulaEmulator):
     def prepare(self, table: Table) -> Table:
         return self.emulator.prepare(table)
 
-    def learners(self) -> Iterator[Learner]:
-        yield from self.emulator.learners()
+    def _learners(self) -> Iterator[Learner]:
+        yield from self.emulator._learners()
         # The base is not fitted again, so all that matters of its learners is their steps.
         if isinstance(self.base, BaseModel):
-            yield from (learner for learner in self.base.model.learners() if not learner.smooth)
+            yield from (learner for learner in self.base.model._learners() if not learner.smooth)
 
     def method(self) -> Iterator[str]:
         based = [output for output in self.outputs if self.base.source(self.space, output)]
@@ -108,7 +108,7 @@ class OnBase(FormulaEmulator):
             )
         yield from self.emulator.method()
 
-    def untested_error(self, name: str) -> ErrorBars | None:
+    def _untested_error(self, name: str) -> ErrorBars | None:
         return self.untested.get(name)
 
     def citations(self) -> Iterator[str]:
@@ -170,7 +170,7 @@ class OnBase(FormulaEmulator):
         return base
 
     def formula(self, output: Output, points: Array, axes: Axes) -> Array:
-        learned = self.emulator.target_at(self.emulator.output(output.name), points, axes)
+        learned = self.emulator._target_at(self.emulator.output(output.name), points, axes)
         source = self.base.source(self.space, output)
         if source is None:
             return learned
@@ -180,7 +180,7 @@ class OnBase(FormulaEmulator):
             return total if sign is None else sign.back(total / sign.unit)
         return learned + (base if source.log else xp.log(_above(self.floors[output.name], base)))
 
-    @foreign.formula
+    @formulas.formula
     def spread(self, output: Output, points: Array) -> Array | None:
         return subclasses.spread(self.emulator, self.emulator.output(output.name), points)
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.arguments import check_flag
 from emulib.data.outputs import Output
 from emulib.data.table import Table
@@ -16,16 +17,15 @@ from emulib.emulators.formula_emulator import FormulaEmulator
 from emulib.emulators.gaps import filled
 from emulib.emulators.repeats import without_copies
 from emulib.emulators.weights import Regression, describe_noise
+from emulib.jit import formulas
+from emulib.jit.blocks import in_blocks
+from emulib.jit.namespace import xp
+from emulib.jit.splines import Spline
 from emulib.learner import Learner
-from emulib.numerics import foreign
-from emulib.numerics.arrays import Array
-from emulib.numerics.blocks import in_blocks
-from emulib.numerics.namespace import xp
-from emulib.numerics.splines import Spline
 from emulib.parts.part import Part
 from emulib.parts.settings import of_kind, whole_number
 from emulib.progress import track
-from emulib.uncertainty.known_noise import target_noise
+from emulib.validation.known_noise import target_noise
 
 _CELLS_FOR_THE_SPREAD = 16
 _LEAST_SPREAD = 1e-3
@@ -61,7 +61,7 @@ class Pointwise(FormulaEmulator):
     chosen: dict[str, str] = attrs.field(init=False, factory=dict, repr=False)
 
     def learn(self, table: Table) -> None:
-        self.single_fidelity(table)
+        self._check_single_fidelity(table)
         table = without_copies(table)
         self.regressions, self.means, self.chosen, self.profiles = {}, {}, {}, {}
         for output in track(table.outputs, "fitting"):
@@ -120,7 +120,7 @@ class Pointwise(FormulaEmulator):
         mean, spread = self.profiles[output.name].at(axes)
         return mean + spread * target
 
-    @foreign.formula
+    @formulas.formula
     def spread(self, output: Output, points: Array) -> Array | None:
         cells = _cells(output, output.grid)
         cells = cells[:, :: math.ceil(cells.shape[1] / _CELLS_FOR_THE_SPREAD)]

@@ -8,13 +8,13 @@ from typing import Any
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.outputs import Output
 from emulib.data.table import Table
 from emulib.emulators.transforms import transforms_for
-from emulib.numerics.arrays import Array
-from emulib.uncertainty.known_noise import target_noise
-from emulib.uncertainty.residuals import mean_of_known
-from emulib.uncertainty.validation import percent
+from emulib.validation.known_noise import target_noise
+from emulib.validation.residuals import mean_of_known
+from emulib.validation.result import percent
 
 # These were chosen on benchmarks/ensembles.py and benchmarks/moving_features.py.
 _FAR_BEHIND, _BEHIND, _LUCK = 2.5, 1.3, 8.0

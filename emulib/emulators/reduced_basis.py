@@ -6,6 +6,7 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.arguments import check_flag
 from emulib.data.outputs import Axis, Output, shared_axes
 from emulib.data.table import Table
@@ -23,14 +24,13 @@ from emulib.emulators.weights import (
     describe_noise,
 )
 from emulib.errors import SettingError
+from emulib.jit import formulas
+from emulib.jit.blocks import in_blocks, width_of
+from emulib.jit.namespace import xp
 from emulib.learner import Learner
-from emulib.numerics import foreign
-from emulib.numerics.arrays import Array
-from emulib.numerics.blocks import in_blocks, width_of
-from emulib.numerics.namespace import xp
 from emulib.parts.settings import of_kind, whole_number
 from emulib.progress import track
-from emulib.uncertainty.known_noise import target_noise
+from emulib.validation.known_noise import target_noise
 
 NO_AXIS = np.zeros(1)
 
@@ -78,7 +78,7 @@ class ReducedBasis(FormulaEmulator):
     bases: dict[str, Basis] = attrs.field(init=False, repr=False)
 
     def learn(self, table: Table) -> None:
-        self.single_fidelity(table)
+        self._check_single_fidelity(table)
         if self.along is not None and self.along not in shared_axes(table.outputs):
             raise SettingError(
                 f"along={self.along!r} is not among the axes, {list(shared_axes(table.outputs))}"
@@ -94,8 +94,8 @@ class ReducedBasis(FormulaEmulator):
     def method(self) -> Iterator[str]:
         return (f"{name}: {basis.chosen}" for name, basis in self.bases.items() if basis.chosen)
 
-    def stripped(self, names: Collection[str]) -> Self:
-        kept = super().stripped(names)
+    def _stripped(self, names: Collection[str]) -> Self:
+        kept = super()._stripped(names)
         if type(self) is ReducedBasis:  # a subclass may work one output out from others
             kept.bases = {name: basis for name, basis in self.bases.items() if name in names}
         return kept
@@ -111,8 +111,8 @@ class ReducedBasis(FormulaEmulator):
         x = self.features.inputs(self.space, output, along, at)(table.points)
         baseline = self.features.baseline(self.space, output, table.points, output.grid)
         options = self._examples(table, output, x, baseline)
-        rehearser = None if along is not None and self.per_node else self.learner
-        expansion = best_expansion(options, rehearser, self.components)
+        pilot = None if along is not None and self.per_node else self.learner
+        expansion = best_expansion(options, pilot, self.components)
         rows = expansion.examples.x
 
         if along is not None and self.per_node:
@@ -166,7 +166,7 @@ class ReducedBasis(FormulaEmulator):
     @property
     def is_formula(self) -> bool:
         methods = self.features.inputs, self.features.baseline
-        return super().is_formula and all(map(foreign.is_formula, methods))
+        return super().is_formula and all(map(formulas.is_formula, methods))
 
     def formula(self, output: Output, points: Array, axes: Axes) -> Array:
         basis, along = self.bases[output.name], self._along(output)
@@ -183,15 +183,15 @@ class ReducedBasis(FormulaEmulator):
             target = target + self.features.baseline(self.space, output, points, axes)
         return target
 
-    @foreign.formula
+    @formulas.formula
     def spread(self, output: Output, points: Array) -> Array | None:
         basis, along = self.bases[output.name], self._along(output)
         at = NO_AXIS if along is None else along.values
         inputs = self.features.inputs(self.space, output, along, at)
-        if foreign.is_formula(self.features.inputs):
+        if formulas.is_formula(self.features.inputs):
             x = in_blocks(inputs, width_of([]), points)
         else:
-            x = foreign.call_foreign(self.features, inputs, points)
+            x = formulas.call_method(self.features, inputs, points)
         variance = basis.weights.variance(x)
         if variance is None:
             return None

@@ -3,8 +3,8 @@
 import attrs
 import numpy as np
 
-from emulib.numerics.arrays import Array
-from emulib.numerics.namespace import xp
+from emulib.arrays import Array
+from emulib.jit.namespace import xp
 from emulib.parts.part import Part
 
 _FEWEST_RUNS = 8

@@ -5,14 +5,14 @@ from typing import Self
 
 import attrs
 
+from emulib.arrays import Array
 from emulib.calls import subclasses
 from emulib.data.outputs import Output
 from emulib.data.table import Table
 from emulib.emulator import Axes, Emulator
 from emulib.emulators.formula_emulator import FormulaEmulator
+from emulib.jit import formulas
 from emulib.learner import Learner
-from emulib.numerics import foreign
-from emulib.numerics.arrays import Array
 
 
 @attrs.define(eq=False)
@@ -33,24 +33,24 @@ class WeightedMean(FormulaEmulator):
     def learn(self, table: Table) -> None:
         self.members = [member.fitted_copy(table) for member in self.members]
 
-    def stripped(self, names: Collection[str]) -> Self:
-        kept = super().stripped(names)
-        kept.members = [member.stripped(names) for member in self.members]
+    def _stripped(self, names: Collection[str]) -> Self:
+        kept = super()._stripped(names)
+        kept.members = [member._stripped(names) for member in self.members]
         return kept
 
-    def learners(self) -> Iterator[Learner]:
+    def _learners(self) -> Iterator[Learner]:
         for member in self.members:
-            yield from member.learners()
+            yield from member._learners()
 
     def _emulators(self) -> list[Emulator]:
         return self.members
 
     def formula(self, output: Output, points: Array, axes: Axes) -> Array:
-        targets = [each.target_at(each.output(output.name), points, axes) for each in self.members]
+        targets = [each._target_at(each.output(output.name), points, axes) for each in self.members]
         terms = [weight * target for weight, target in zip(self.weights, targets, strict=True)]
         return sum(terms[1:], terms[0])
 
-    @foreign.formula
+    @formulas.formula
     def spread(self, output: Output, points: Array) -> Array | None:
         """The sum of those of the members that have one."""
         spreads = [subclasses.spread(m, m.output(output.name), points) for m in self.members]

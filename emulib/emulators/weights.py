@@ -5,13 +5,13 @@ from typing import Self
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.outputs import Axis
 from emulib.emulators.features import Scaling
+from emulib.jit.dual import value_of
+from emulib.jit.namespace import xp
+from emulib.jit.splines import Spline
 from emulib.learner import Learner, deviations, predictions
-from emulib.numerics.arrays import Array
-from emulib.numerics.dual import value_of
-from emulib.numerics.namespace import xp
-from emulib.numerics.splines import Spline
 from emulib.parts.part import Part
 from emulib.progress import track
 

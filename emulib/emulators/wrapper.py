@@ -6,12 +6,12 @@ from typing import Self
 
 import attrs
 
+from emulib.arrays import Array
 from emulib.calls import subclasses
 from emulib.data.outputs import Output
 from emulib.emulator import Axes, Emulator
 from emulib.emulators.formula_emulator import FormulaEmulator
-from emulib.numerics import foreign
-from emulib.numerics.arrays import Array
+from emulib.jit import formulas
 from emulib.parts.part import state_of
 
 
@@ -24,16 +24,16 @@ class Wrapper(FormulaEmulator):
     def inner(self) -> Emulator:
         """The emulator that answers. Its outputs may have other nodes than this one's."""
 
-    def stripped(self, names: Collection[str]) -> Self:
-        kept = super().stripped(names)
+    def _stripped(self, names: Collection[str]) -> Self:
+        kept = super()._stripped(names)
         for field, value in state_of(self).items():
             if value is self.inner:
-                setattr(kept, field, value.stripped(names))
+                setattr(kept, field, value._stripped(names))
         return kept
 
     def formula(self, output: Output, points: Array, axes: Axes) -> Array:
-        return self.inner.target_at(self.inner.output(output.name), points, axes)
+        return self.inner._target_at(self.inner.output(output.name), points, axes)
 
-    @foreign.formula
+    @formulas.formula
     def spread(self, output: Output, points: Array) -> Array | None:
         return subclasses.spread(self.inner, self.inner.output(output.name), points)

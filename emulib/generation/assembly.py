@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.table import Table
 from emulib.generation.journal import Failure, Result
 from emulib.generation.recipe import Recipe
-from emulib.numerics.arrays import Array
 
 if TYPE_CHECKING:
     import xarray as xr

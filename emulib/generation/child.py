@@ -13,10 +13,10 @@ from typing import Any
 
 import attrs
 
+from emulib.arrays import Array
 from emulib.errors import SimulationError
 from emulib.generation.ending import ending, was_killed
 from emulib.generation.redaction import without_secrets
-from emulib.numerics.arrays import Array
 
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",

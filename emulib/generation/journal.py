@@ -11,8 +11,8 @@ from typing import Any
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.errors import DatasetError, OverwriteError, reading
-from emulib.numerics.arrays import Array
 from emulib.storage import checksum, numpy_file
 from emulib.storage.atomic import fenced, writing
 from emulib.storage.limits import Allowance, read_file

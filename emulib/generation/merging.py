@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.joining import join_tables
 from emulib.data.outputs import shared_axes
 from emulib.data.space import ParameterSpace
@@ -19,7 +20,6 @@ from emulib.generation.assembly import assemble, failed_rows, run_numbers
 from emulib.generation.journal import Failure, Result
 from emulib.generation.recipe import Recipe
 from emulib.generation.records import Record, check_same, is_given, of_simulator
-from emulib.numerics.arrays import Array
 from emulib.sampler import moved
 from emulib.storage.dataset_file import open_dataset
 from emulib.storage.datasets import as_table

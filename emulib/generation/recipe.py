@@ -7,12 +7,12 @@ from typing import Any
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.outputs import shared_axes
 from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
 from emulib.errors import SettingError
 from emulib.generation.recipe_file import read_fields
-from emulib.numerics.arrays import Array
 from emulib.parts.description import describe
 from emulib.parts.settings import check_precision, positive_number, whole_number
 from emulib.sampler import Sampler, moved

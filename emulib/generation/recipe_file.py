@@ -6,11 +6,11 @@ from typing import Any
 import attrs
 import numpy as np
 
+from emulib.arrays import Array, numbers
 from emulib.data.outputs import Axis, Output
 from emulib.data.space import Constraint, ParameterSpace
 from emulib.errors import EmulibError, SettingError
 from emulib.generation.toml_file import read_toml
-from emulib.numerics.arrays import Array, numbers
 from emulib.parts.lookup import lookup, names
 from emulib.parts.settings import build, setting_names
 from emulib.storage.atomic import expanded

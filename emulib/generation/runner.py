@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.arguments import flag
 from emulib.errors import OverwriteError, SettingError, listed
 from emulib.generation.assembly import failures, run_numbers
@@ -21,7 +22,6 @@ from emulib.generation.recipe import Recipe
 from emulib.generation.records import Record, check_same, is_given
 from emulib.generation.watch import Watch, stamp_of
 from emulib.generation.worker import STATES, shared_generators, states_of
-from emulib.numerics.arrays import Array
 from emulib.parts.settings import setting_names
 from emulib.progress import track
 from emulib.sampler import Sampler

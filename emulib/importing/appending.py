@@ -5,13 +5,13 @@ import os
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.converting import with_parameter_units
 from emulib.data.joining import join_tables
 from emulib.data.outputs import shared_axes
 from emulib.data.table import Table, check_values
 from emulib.errors import DatasetError, listed
 from emulib.importing.identifiers import identifier
-from emulib.numerics.arrays import Array
 from emulib.storage.dataset_file import open_dataset
 from emulib.storage.datasets import Data, as_table
 from emulib.text import assignments

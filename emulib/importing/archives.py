@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import h5py
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.errors import EmulibError
-from emulib.numerics.arrays import Array
 from emulib.storage import hdf5, numpy_file
 from emulib.storage.limits import Allowance, file_size
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.converting import conversion, in_form_of
 from emulib.data.outputs import Axis, Output, shared_axes
 from emulib.data.table import Table
@@ -25,7 +26,6 @@ from emulib.importing.parameter_table import Tabular, as_tabular, read_cells
 from emulib.importing.patterns import find_files
 from emulib.importing.run_files import read_run_files
 from emulib.importing.sources import Source
-from emulib.numerics.arrays import Array
 from emulib.storage.atomic import PathLike
 from emulib.storage.datasets import Data
 from emulib.storage.limits import MOST_VALUES

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.table import Table
 from emulib.errors import DatasetError
 from emulib.importing.curves import Curve
@@ -15,7 +16,6 @@ from emulib.importing.options import Options
 from emulib.importing.patterns import find_files
 from emulib.importing.sources import Source
 from emulib.importing.text import NUMBER
-from emulib.numerics.arrays import Array
 
 
 def corrected(

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import attrs
 import numpy as np
 
+from emulib.arrays import Array, numbers
 from emulib.errors import DatasetError
 from emulib.importing.options import Options
 from emulib.importing.sources import Source
-from emulib.numerics.arrays import Array, numbers
 
 ROUNDED_Z = 0.0051
 """How far a redshift that is written with two decimals can be from the true one."""

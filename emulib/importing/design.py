@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 import attrs
 import numpy as np
 
+from emulib.arrays import Array, slack
 from emulib.data.columns import Kind, extent_of, space_of, text_names_runs
 from emulib.data.ranges import Choice, Integer, Range
 from emulib.data.space import ParameterSpace, as_ranges, check_name
@@ -18,7 +19,6 @@ from emulib.importing.parameter_table import Cells
 from emulib.importing.sources import Source
 from emulib.importing.table_header import split_units
 from emulib.importing.text import holds_words, is_numeric
-from emulib.numerics.arrays import Array, slack
 from emulib.text import shown
 
 _RANDOM = r"(random|rand|rng|ics?|i|init|initial|phases?|noise|sim|run)"
@@ -73,7 +73,7 @@ class Design:
         space = space_of(
             {n: extent_of(n, c, self.kinds.get(n), self.ranges.get(n)) for n, c in values.items()}
         )
-        points = space.points_of(values, len(runs))
+        points = space._points_of(values, len(runs))
         units = {name: text for name, text in self.units.items() if name in space}
         return Table(space, points, labels={"sample": np.array(labels)}, units=units)
 

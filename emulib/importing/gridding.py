@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.errors import DatasetError
 from emulib.importing.curves import Curve
 from emulib.importing.options import Options
-from emulib.numerics.arrays import Array
 
 _SAME = 1e-6
 """Nodes that differ by less than this share, as after storage in single precision, count as one."""

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
+from emulib.arrays import Array, numbers
 from emulib.errors import DatasetError, SettingError
 from emulib.importing import headings
 from emulib.importing.curves import Curve, stated_redshifts
@@ -15,7 +16,6 @@ from emulib.importing.pairing import paired_rows
 from emulib.importing.patterns import Found, find_files
 from emulib.importing.sources import Quantity, Source
 from emulib.importing.text import is_numeric
-from emulib.numerics.arrays import Array, numbers
 
 _Matrix = tuple[Quantity, Quantity, list[str], list[str] | None]
 """The nodes; the values, a row for each run; where each row stands; and any identifiers."""

@@ -7,11 +7,11 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
+from emulib.arrays import Array, ArrayFunction
 from emulib.data.outputs import as_names
 from emulib.errors import SettingError
 from emulib.importing.conventions import Conventions, conventions_of
 from emulib.importing.table_header import split_units
-from emulib.numerics.arrays import Array, ArrayFunction
 from emulib.storage.atomic import PathLike
 
 _UNDO: dict[str, ArrayFunction] = {

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.outputs import Output
 from emulib.data.space import ParameterSpace
 from emulib.data.table import Table, check_values
@@ -18,7 +19,6 @@ from emulib.importing.pairing import paired_rows
 from emulib.importing.parameter_table import Cells, Tabular, named, read_columns
 from emulib.importing.table_header import split_units
 from emulib.importing.text import holds_words
-from emulib.numerics.arrays import Array
 
 _FOR_CURVES = "axis k_units scale k_scale columns z row_ids kmin kmax factor shot_noise".split()  # noqa: SIM905
 

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, TypeAlias, Union
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.columns import Kind
 from emulib.errors import DatasetError, reading
 from emulib.importing.archives import Arrays, as_words
 from emulib.importing.sources import Source
 from emulib.importing.table_header import split_units, take_header
 from emulib.importing.text import MISSING
-from emulib.numerics.arrays import Array
 from emulib.storage.atomic import PathLike
 from emulib.storage.limits import check_limit
 

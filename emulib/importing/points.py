@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.converting import conversion
 from emulib.data.outputs import Output, shared_axes
 from emulib.data.space import ParameterSpace
@@ -11,7 +12,6 @@ from emulib.errors import DatasetError
 from emulib.importing.identifiers import identifier_column
 from emulib.importing.parameter_table import Cells, as_tabular, read_cells
 from emulib.importing.text import holds_words
-from emulib.numerics.arrays import Array
 from emulib.storage.atomic import PathLike
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.units import is_same
 from emulib.errors import DatasetError, SettingError
 from emulib.importing import headings
@@ -18,7 +19,6 @@ from emulib.importing.parameter_table import columns_in
 from emulib.importing.patterns import Found, find_files
 from emulib.importing.sources import Source
 from emulib.importing.text import TextFile, from_rows
-from emulib.numerics.arrays import Array
 from emulib.progress import track
 
 

@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.errors import DatasetError, reading
 from emulib.importing.archives import Arrays, as_words, read_fits, read_hdf5, read_numpy
 from emulib.importing.text import TextFile, read_sheet, read_text
-from emulib.numerics.arrays import Array
 from emulib.storage.atomic import expanded
 
 _READERS = {

@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.errors import DatasetError, EmulibError, reading
-from emulib.numerics.arrays import Array
 from emulib.storage.limits import check_limit, file_size
 
 _LARGEST_FILE = 10**9

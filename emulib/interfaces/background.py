@@ -14,6 +14,7 @@ import numpy as np
 from scipy.integrate import trapezoid
 from scipy.optimize import brentq
 
+from emulib.arrays import Array
 from emulib.cosmology import MatterPower, convert
 from emulib.cosmology.parameters import (
     DEFAULTS,
@@ -25,8 +26,7 @@ from emulib.cosmology.parameters import (
 )
 from emulib.cosmology.theory import background as theory
 from emulib.errors import BackendError, DomainError, SettingError
-from emulib.numerics.arrays import Array
-from emulib.numerics.memo import cached_property
+from emulib.jit.caches import cached_property
 from emulib.parts.lookup import optional_import
 
 LIGHT = 100 * theory.HUBBLE_DISTANCE

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.cosmology import MatterPower
 from emulib.errors import DomainError, ParameterError, SettingError, UnsupportedError
 from emulib.interfaces import background, source
@@ -19,7 +20,6 @@ from emulib.interfaces.background import Background, CambBackground, Rejected
 from emulib.interfaces.grids import Needs
 from emulib.interfaces.physics import FLUID, PERTURBATIONS, matches
 from emulib.interfaces.points import Point
-from emulib.numerics.arrays import Array
 
 PRIOR_DRAWS = 400
 EDGE = 0.00135

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.cosmology import MatterPower
 from emulib.cosmology.parameters import check_flat
 from emulib.cosmology.power.layout import WEYL
@@ -15,7 +16,6 @@ from emulib.cosmology.theory.linear_theory import has_linear_theory
 from emulib.data.arguments import in_units
 from emulib.data.outputs import Axis
 from emulib.errors import ParameterError, UnsupportedError
-from emulib.numerics.arrays import Array
 from emulib.storage.atomic import PathLike
 from emulib.storage.registry import is_shipped, load
 

@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from emulib.arrays import Array
 from emulib.data.outputs import Axis, Output
 from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
 from emulib.emulators.defaults import default_emulator
 from emulib.learner import Learner
-from emulib.numerics.arrays import Array
 
 _MOST_SEPARATE_COLUMNS = 32
 _GAPS = 5

@@ -11,6 +11,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.cosmology import MatterPower
 from emulib.cosmology.parameters import own_names, spellings, unmentioned
 from emulib.data.outputs import Output, shared_axes
@@ -23,10 +24,9 @@ from emulib.interfaces import recipes
 from emulib.interfaces.background import Rejected, camb_may_fail
 from emulib.interfaces.grids import Needs
 from emulib.interfaces.physics import PERTURBATIONS, matches
-from emulib.numerics.arrays import Array
-from emulib.numerics.memo import Memo
-from emulib.numerics.namespace import xp
-from emulib.numerics.splines import Spline
+from emulib.jit.caches import Memo
+from emulib.jit.namespace import xp
+from emulib.jit.splines import Spline
 from emulib.parts.lookup import lookup
 
 _KMAX_RANGE = (1.0, 100.0)

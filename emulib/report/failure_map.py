@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.ranges import from_unit, is_discrete
-from emulib.numerics.arrays import Array
-from emulib.planning.failures import FailureRegion, sampled_space
+from emulib.generation.failure_regions import FailureRegion, sampled_space
 from emulib.plots import scale_parameter
 from emulib.report.figures import legend_below, new_panel
 

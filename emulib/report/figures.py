@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.outputs import Output
 from emulib.data.space import ParameterSpace
 from emulib.emulator import Emulator
-from emulib.numerics.arrays import Array
 from emulib.plots import (
     colours,
     new_figure,
@@ -20,8 +20,8 @@ from emulib.plots import (
 )
 from emulib.studies.plots import draw_indices_along, indexed_axes, plot_curves
 from emulib.text import one_line
-from emulib.uncertainty.validation import Validation, node_sizes
-from emulib.uncertainty.verdicts import FEWEST_RUNS, LARGEST_PULL
+from emulib.validation.result import Validation, node_sizes
+from emulib.validation.verdicts import FEWEST_RUNS, LARGEST_PULL
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -141,7 +141,7 @@ def indices_along(indices: "xr.Dataset") -> Iterator["Figure"]:
 def claimed_errors(model: Emulator, output: Output) -> Iterator["Figure"]:
     """The rms of a model's relative error bars at points all over its domain."""
     points = np.vstack([model.space.sample(_PROBES), model.training_points])[:_PROBES]
-    sigma = model.sigma(output, points, output.grid)
+    sigma = model._sigma(output, points, output.grid)
     if not output.log:
         sigma = sigma / node_sizes(model.function(output, output.grid)(points))
     sizes = np.sqrt(np.mean(sigma.reshape(len(points), -1) ** 2, axis=1))

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from emulib.uncertainty.validation import percent
-from emulib.uncertainty.verdicts import Verdict
+from emulib.validation.result import percent
+from emulib.validation.verdicts import Verdict
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -9,15 +9,15 @@ from typing import Any
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.errors import DatasetError
-from emulib.numerics.arrays import Array
 from emulib.parts.part import fresh
 from emulib.text import assignments, one_line
-from emulib.training.validating import validate
-from emulib.uncertainty.validation import Validation
-from emulib.uncertainty.verdicts import LARGEST_PULL, describe_pull
+from emulib.validation.result import Validation
+from emulib.validation.validating import validate
+from emulib.validation.verdicts import LARGEST_PULL, describe_pull
 
 FEWEST_RUNS = 8
 """Among fewer, the median run is no yardstick."""

@@ -17,8 +17,8 @@ from emulib.data.arguments import flag
 from emulib.data.outputs import Output
 from emulib.emulator import Emulator
 from emulib.errors import DatasetError, SettingError
+from emulib.generation.failure_regions import Failures
 from emulib.parts.settings import check_is_emulator
-from emulib.planning.failures import Failures
 from emulib.progress import track
 from emulib.report import figures
 from emulib.report.failure_map import failure_maps
@@ -29,11 +29,11 @@ from emulib.storage.atomic import PathLike, check_target, writing
 from emulib.storage.datasets import Data
 from emulib.studies.sobol_indices import index_rows, sensitivity, work_of_a_sample
 from emulib.text import assignments, printable
-from emulib.training.card import check_headline, part_covered
-from emulib.training.held_out import count_runs
-from emulib.training.splitting import testable_groups
-from emulib.uncertainty import verdicts
-from emulib.uncertainty.validation import percent
+from emulib.validation import verdicts
+from emulib.validation.card import check_headline, part_covered
+from emulib.validation.result import percent
+from emulib.validation.splitting import testable_groups
+from emulib.validation.test_sets import count_runs
 from emulib.version import __version__
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.emulators.multi_fidelity import MultiFidelity
 from emulib.errors import DatasetError
-from emulib.planning.failures import Failures
+from emulib.generation.failure_regions import Failures
 from emulib.report.outliers import (
     FEWEST_RUNS,
     Outlier,
@@ -23,11 +23,11 @@ from emulib.storage.atomic import PathLike
 from emulib.storage.datasets import Data, as_table
 from emulib.studies.learning_curves import learning_curve
 from emulib.studies.scoring import holds
-from emulib.training.held_out import cross_validate, named, seen_runs, usable
-from emulib.training.options import used_space, within_options
-from emulib.training.splitting import testable_groups
-from emulib.training.validating import describe_training_overlap, validate
-from emulib.uncertainty.validation import Validation
+from emulib.validation.options import used_space, within_options
+from emulib.validation.result import Validation
+from emulib.validation.splitting import testable_groups
+from emulib.validation.test_sets import cross_validate, named, seen_runs, usable
+from emulib.validation.validating import describe_training_overlap, validate
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -71,7 +71,7 @@ class Review:
         if crossed:
             result = cross_validate(model, table, folds)
             tested = used_space(result.truth, model.space, model.outputs)
-            points = model.points_of(within_options(result.truth, tested))
+            points = model._points_of(within_options(result.truth, tested))
             # A cross-validation knows only the dataset's space, which may be far smaller.
             cover = attrs.evolve(
                 result.cover, space=model.space, outputs=model.outputs, points=points
@@ -126,4 +126,4 @@ class Review:
 
     @property
     def _slow(self) -> bool:
-        return any(learner.slow for learner in self.model.learners())
+        return any(learner.slow for learner in self.model._learners())

@@ -18,12 +18,12 @@ from typing import Any
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.outputs import Axis, Output
 from emulib.data.ranges import Choice, Integer, Log
 from emulib.data.space import Constraint, ParameterSpace
 from emulib.errors import BackendError, ModelFileError
-from emulib.numerics.arrays import Array
-from emulib.numerics.memo import Memo
+from emulib.jit.caches import Memo
 from emulib.parts.lookup import lookup
 from emulib.parts.part import Part, state_of
 from emulib.storage import hdf5

@@ -15,8 +15,8 @@ from typing import Any
 import h5py
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.errors import EmulibError
-from emulib.numerics.arrays import Array
 from emulib.storage.limits import DEEPEST, Allowance, check_limit
 
 LOCK = threading.RLock()

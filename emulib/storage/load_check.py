@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.outputs import Output
 from emulib.errors import ModelFileError
-from emulib.numerics.arrays import Array
 
 _MOST_NODES = 8
 _MOST_RUNS_FOR_SPREAD = 200
@@ -61,7 +61,7 @@ def _few_nodes(output: Output) -> dict[str, Array]:
 
 def _sigma(model: Any, output: Output, point: Array, axes: dict[str, Array]) -> Array:
     if model.training_points is not None and len(model.training_points) <= _MOST_RUNS_FOR_SPREAD:
-        return model.sigma(output, point, axes)
+        return model._sigma(output, point, axes)
     return model.error_bars[output.name].sigma(model.space.to_unit(point), None, axes)
 
 

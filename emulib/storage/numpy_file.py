@@ -5,8 +5,8 @@ from typing import IO
 
 from numpy.lib import format as npy
 
+from emulib.arrays import Array
 from emulib.errors import EmulibError
-from emulib.numerics.arrays import Array
 from emulib.storage.limits import Allowance
 
 

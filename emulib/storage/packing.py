@@ -24,8 +24,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.errors import DatasetError
-from emulib.numerics.arrays import Array
 from emulib.storage import numpy_file
 from emulib.storage.limits import Allowance
 from emulib.storage.transform_coding import Code, bits, encode, estimated_bits

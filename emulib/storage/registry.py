@@ -19,7 +19,7 @@ from emulib.storage.model_file import read_card, read_model
 
 if TYPE_CHECKING:
     from emulib.emulator import Emulator
-    from emulib.training.card import Card
+    from emulib.validation.card import Card
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}(?<!\.nc)")
 _REFERENCE = re.compile(rf"({_NAME.pattern})(?:@([0-9]{{1,255}}))?")

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from emulib.numerics.arrays import Array
+from emulib.arrays import Array
 
 _DEAD_ZONE = 0.4
 """A fraction of a step rounds away from zero only from 1 minus this, as zeros cost the least."""

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from emulib.arrays import Array, slack
 from emulib.data.ranges import Integer, Log, from_unit
 from emulib.data.space import ParameterSpace
 from emulib.errors import SettingError
-from emulib.numerics.arrays import Array, slack
 
 _PROBES = 1024
 _THINNEST = 1e-6

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.emulators.multi_fidelity import MultiFidelity
 from emulib.errors import DatasetError, SettingError
-from emulib.numerics.arrays import Array
 from emulib.parts.part import Part
 from emulib.progress import track
 from emulib.storage.datasets import Data
 from emulib.studies.scoring import Scorer, learned, settings
-from emulib.training.held_out import comparable, usable
-from emulib.training.splitting import testable_groups
+from emulib.validation.splitting import testable_groups
+from emulib.validation.test_sets import comparable, usable
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -92,7 +92,7 @@ def learning_curve(
         raise SettingError(f"most={most!r} must be at least {_SMALLEST_SIZE}")
     rng = np.random.default_rng(seed)
     parts = np.array_split(rng.permutation(testable) if test is None else testable[:0], _PARTS)
-    slow = len(table) > _MANY_ROWS or any(learner.slow for learner in emulator.learners())
+    slow = len(table) > _MANY_ROWS or any(learner.slow for learner in emulator._learners())
     sizes = _sizes(
         sizes, int(min(len(testable) - len(parts[0]), most or math.inf)), 3 if slow else 4
     )

@@ -11,7 +11,7 @@ from emulib.errors import SettingError
 from emulib.progress import track
 from emulib.storage.datasets import Data
 from emulib.studies.scoring import Scorer, at_most, learned
-from emulib.training.held_out import comparable, count_runs, seen_runs, usable
+from emulib.validation.test_sets import comparable, count_runs, seen_runs, usable
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -67,7 +67,7 @@ def cross_matrix(
         model = learned(emulator, table)
         in_sample[:, i] = scorer.value(scorer.in_sample(model, at_most(table, most_tested, seed)))
         for j, (other, test) in enumerate(tested.items()):
-            if not model.space.contains(model.points_of(test)).any():
+            if not model.space.contains(model._points_of(test)).any():
                 notes.append(f"{name} on {other}: every run is outside the model's domain")
                 continue
             truth, left_out = comparable(model, test, in_sample=True)

@@ -6,18 +6,18 @@ from typing import Any
 import attrs
 import numpy as np
 
+from emulib.arrays import Array, numbers
 from emulib.data.outputs import Output
 from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.errors import DatasetError, SettingError
 from emulib.learner import Learner
-from emulib.numerics.arrays import Array, numbers
 from emulib.progress import track
 from emulib.storage.datasets import Data
 from emulib.studies.scoring import at_most, learned, predictions
-from emulib.training.held_out import comparable, count_runs, usable
-from emulib.training.splitting import testable_groups
+from emulib.validation.splitting import testable_groups
+from emulib.validation.test_sets import comparable, count_runs, usable
 
 Fit = tuple[list[Array], list[float]]
 """For each output: one copy's predictions of the test set, and its own mean square error."""

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any, Self
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.outputs import Axis, Output
 from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.emulators.pointwise import Pointwise
 from emulib.errors import SettingError
-from emulib.numerics.arrays import Array
 from emulib.parts.part import Part
 from emulib.parts.settings import check_whole_number
-from emulib.training.held_out import comparable
-from emulib.uncertainty.validation import node_sizes, reaches_zero, zero_note
+from emulib.validation.result import node_sizes, reaches_zero, zero_note
+from emulib.validation.test_sets import comparable
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -31,7 +31,7 @@ def learned(emulator: Emulator, table: Table, seen: Sequence[Table] = ()) -> Emu
     tested on the same runs.
     """
     model, seen = emulator.fitted_copy(table), seen or [table]
-    model.training_points = np.vstack([model.points_of(each) for each in seen])
+    model.training_points = np.vstack([model._points_of(each) for each in seen])
     model.training_groups = np.hstack(
         [len(seen) * each.groups() + i for i, each in enumerate(seen)]
     )
@@ -73,7 +73,7 @@ def coordinate(dim: str, axis: Axis) -> tuple[str, Array, dict[str, Any]]:
 
 def predictions(model: Emulator, truth: Table, output: Output) -> Array:
     """A model's values for a comparable table. Where the table has NaN, they may be NaN too."""
-    own, points = model.output(output.name), model.points_of(truth)
+    own, points = model.output(output.name), model._points_of(truth)
     known = ~np.isnan(truth.values[output.name])
     if known.mean() > 0.5 or not holds(model, Pointwise):
         return model.function(own, output.grid)(points)

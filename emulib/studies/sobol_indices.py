@@ -10,21 +10,21 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.outputs import Axis, Output, shared_axes
 from emulib.data.ranges import describe_range
 from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.errors import SettingError
-from emulib.numerics.arrays import Array
 from emulib.parts.settings import check_is_emulator, check_whole_number
 from emulib.progress import track
 from emulib.sampler import moved
 from emulib.studies.boxes import inner_box
 from emulib.studies.scoring import coordinate
-from emulib.training.options import within_options
-from emulib.uncertainty.cover import describe_share
-from emulib.uncertainty.validation import node_sizes
+from emulib.validation.domain_coverage import describe_share
+from emulib.validation.options import within_options
+from emulib.validation.result import node_sizes
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -13,8 +13,8 @@ from emulib.parts.settings import build, check_is_emulator
 from emulib.progress import track
 from emulib.storage.datasets import Data, as_table
 from emulib.studies.scoring import Scorer, at_most, learned, settings
-from emulib.training.held_out import comparable, count_runs, usable
-from emulib.training.splitting import split_table
+from emulib.validation.splitting import split_table
+from emulib.validation.test_sets import comparable, count_runs, usable
 
 if TYPE_CHECKING:
     import xarray as xr

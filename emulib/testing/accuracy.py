@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from emulib.numerics.arrays import Array, ArrayFunction
+from emulib.arrays import Array, ArrayFunction
 from emulib.testing.assertions import require
 
 _SMALL = 0.03

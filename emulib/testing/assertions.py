@@ -9,11 +9,11 @@ import cloudpickle
 import numpy as np
 from numpy.testing import assert_allclose
 
+from emulib.arrays import Array
 from emulib.data.ranges import Choice, Integer
 from emulib.data.space import ParameterSpace
 from emulib.errors import DomainError
-from emulib.numerics.arrays import Array
-from emulib.numerics.programs import Program
+from emulib.jit.compiler import Program
 
 
 def require(condition: Any, contract: str) -> None:

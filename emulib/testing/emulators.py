@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.arguments import flag
 from emulib.data.outputs import Axis, Output, shared_axes
 from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
 from emulib.emulator import Emulator
-from emulib.numerics.arrays import Array
-from emulib.numerics.foreign import is_formula
+from emulib.jit.formulas import is_formula
 from emulib.parts.part import fresh
 from emulib.storage.datasets import Data, as_table
 from emulib.storage.registry import load
@@ -74,7 +74,7 @@ def check_emulator(emulator: Emulator, data: Data | None = None, *, learns: bool
     runs = model.prepare(table).trimmed()
     runs = runs.take(runs.highest_fidelity() & ~runs.failed())
     runs = runs.take(np.arange(min(len(runs), _MOST_RUNS)))
-    points = model.points_of(runs)
+    points = model._points_of(runs)
     points = points[model.space.contains(points)][:4]
     axes = {name: _some_values(axis) for name, axis in shared_axes(model.outputs).items()}
     _check_batch(model, points, axes)
@@ -144,7 +144,7 @@ def _check_batch(model: Emulator, points: Array, axes: dict[str, Array]) -> None
 
 def _check_compiled(model: Emulator, output: Output, points: Array, axes: dict[str, Array]) -> None:
     def target(points: Array) -> Array:
-        return model.target_at(output, points, {name: axes[name] for name in output.dims})
+        return model._target_at(output, points, {name: axes[name] for name in output.dims})
 
     what = f"the function of {output.name}"
     require_compiled_alike(what, target, points, warn=is_formula(model.function))
@@ -155,7 +155,7 @@ def _check_learning(model: Emulator, runs: Table, where: str, most: float) -> No
         nodes = shared_axes(runs.outputs)[name].values
         inside = (nodes >= axis.values.min()) & (nodes <= axis.values.max())
         runs = runs.keep_nodes(name, np.flatnonzero(inside))
-    points = model.points_of(runs)
+    points = model._points_of(runs)
     for output in runs.outputs:
         if output.name not in {own.name for own in model.outputs}:
             continue

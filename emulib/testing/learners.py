@@ -8,12 +8,12 @@ from typing import Any
 import attrs
 import numpy as np
 
+from emulib.arrays import Array, ArrayFunction
+from emulib.classifier import Classifier
+from emulib.jit.formulas import is_formula
 from emulib.learner import Learner
-from emulib.numerics.arrays import Array, ArrayFunction
-from emulib.numerics.foreign import is_formula
 from emulib.parts.description import describe
 from emulib.parts.part import fresh
-from emulib.planning.classifier import Classifier
 from emulib.testing.accuracy import require_learning
 from emulib.testing.assertions import (
     require,

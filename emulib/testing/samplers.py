@@ -5,8 +5,8 @@ import json
 
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.space import Constraint, ParameterSpace
-from emulib.numerics.arrays import Array
 from emulib.parts.description import describe
 from emulib.sampler import Sampler
 from emulib.testing.assertions import require, sent

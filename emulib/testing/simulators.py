@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.outputs import Output
 from emulib.data.space import ParameterSpace
 from emulib.errors import DomainError
-from emulib.numerics.arrays import Array
 from emulib.parts.lookup import lookup
 from emulib.simulator import Simulator
 from emulib.testing.assertions import by_name, require, require_close, require_domain, sent

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from hypothesis import strategies as st
 
+from emulib.arrays import Array
 from emulib.data.outputs import Axis, Output
 from emulib.data.ranges import Choice, Integer, Log, Range
 from emulib.data.space import Constraint, ParameterSpace
 from emulib.data.table import Table
-from emulib.numerics.arrays import Array
 from emulib.testing.assertions import by_name
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import emulib
 from emulib.cosmology import default_emulator
-from emulib.numerics import splines
+from emulib.jit import splines
 from emulib_backends.learners import GaussianProcess, Polynomial
 from toys import swings
 

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 import emulib
 from emulib import DomainError, ParameterError, UnsupportedError
 from emulib.cosmology.parameters import unmentioned
-from emulib.numerics.programs import KERNELS
+from emulib.jit.compiler import KERNELS
 from emulib.testing import strategies
 
 NAMES = ["coyote", "semps", "hmcode"]

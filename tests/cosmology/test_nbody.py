@@ -11,7 +11,7 @@ from emulib.cosmology import ShearSpectrum
 from emulib.cosmology.power.nbody.building import Sources
 from emulib.cosmology.power.nbody.suites import ratios_of
 from emulib.cosmology.power.nbody.trials import binned
-from emulib.emulators.lessons import lesson_points
+from emulib.emulators.distillation_set import distillation_points
 from emulib.emulators.on_base import as_base
 
 PLANCK = dict(Omega_m=0.31, Omega_b=0.049, h=0.68, ns=0.965, sigma8=0.81, mnu=0.06)
@@ -31,7 +31,7 @@ def hmcode():
 @pytest.fixture(scope="module")
 def anywhere(nbody):
     """Gravity-only cosmologies all over the domain, with some on its faces and corners."""
-    stated = nbody.space.stated(lesson_points(nbody.space, 200, seed=5))
+    stated = nbody.space.stated(distillation_points(nbody.space, 200, seed=5))
     return {name: column for name, column in stated.items() if name != "logT_AGN"}
 
 
@@ -126,7 +126,7 @@ def test_it_is_nearer_its_sources_than_hmcode_is(nbody, recipe):
         axes = {"z": ratios.z, "k": ratios.k[rows] * ratios.points[rows, 2:3]}
         assert nbody.space.names[2] == "h"
         ours, theirs = (
-            model.target_at(model.output("power"), ratios.points[rows], axes)
+            model._target_at(model.output("power"), ratios.points[rows], axes)
             for model in (nbody, base.model)
         )
         misses = np.full(ratios.values.shape, np.nan)

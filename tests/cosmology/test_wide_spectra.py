@@ -68,6 +68,6 @@ def test_power_follows_a_subclass_that_changes_the_function():
 
     model = emulib.load("hmcode")
     doubled = Doubled(model.emulator)
-    doubled.adopt(model)
+    doubled._adopt(model)
     cosmology = dict(Omega_m=0.3, ombh2=0.0224, h=0.7, ns=0.96, sigma8=0.8, mnu=0.06)
     assert doubled.power(1, 0, **cosmology) == pytest.approx(2 * model.power(1, 0, **cosmology))

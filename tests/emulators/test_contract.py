@@ -195,10 +195,10 @@ def test_error_bars_with_a_last_axis_for_each_point_equal_those_of_each_alone(da
             output.dims[-1],
         )
         rows = np.random.default_rng(0).choice(axes[last], (len(points), 3))
-        found = model.sigma(output, points, axes | {last: rows})
+        found = model._sigma(output, points, axes | {last: rows})
         for i in (0, 1, 299):
             np.testing.assert_allclose(
-                found[i], model.sigma(output, points[[i]], axes | {last: rows[i]})[0], 1e-10
+                found[i], model._sigma(output, points[[i]], axes | {last: rows[i]})[0], 1e-10
             )
 
 

@@ -4,7 +4,7 @@ import pytest
 
 import emulib
 from emulib import Axis, Choice, Integer, Log, Output, ParameterSpace, Table
-from emulib.emulators import lessons
+from emulib.emulators import distillation_set
 from emulib.progress import listening
 from emulib_backends.learners import GaussianProcess, NearestNeighbours, Polynomial
 from emulib_backends.samplers import Sobol
@@ -51,7 +51,7 @@ def test_the_student_gives_the_teacher_s_answers_and_no_negative_one(
     found, true = student.evaluate("y", **unseen), teacher.evaluate("y", **unseen)
     assert np.abs(found - true).mean() < 0.01 * true.mean()
     assert found.min() >= 0
-    assert [learner.name for learner in student.learners()] == ["mlp"]
+    assert [learner.name for learner in student._learners()] == ["mlp"]
     with pytest.raises(emulib.DomainError, match="stages"):
         student.evaluate("y", rate=1, stages=1.5, lid="on")
 
@@ -121,8 +121,8 @@ def test_a_teacher_is_asked_at_as_many_nodes_as_its_features_need():
     points = np.array([[1.5, 0.2]])
     smooth = emulib.ReducedBasis(Polynomial(1)).fit(swings(8), folds=0)
     wiggly = Wiggly().fit(swings(8), folds=0)
-    assert lessons.lesson_nodes(smooth, smooth.outputs[0], None, points).shape == (40,)
-    assert lessons.lesson_nodes(wiggly, wiggly.outputs[0], None, points).shape == (313,)
+    assert distillation_set.lesson_nodes(smooth, smooth.outputs[0], None, points).shape == (40,)
+    assert distillation_set.lesson_nodes(wiggly, wiggly.outputs[0], None, points).shape == (313,)
 
 
 @pytest.mark.filterwarnings("ignore:invalid value")

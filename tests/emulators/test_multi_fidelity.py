@@ -5,7 +5,7 @@ import emulib
 from emulib import Axis, MultiFidelity, ReducedBasis
 from emulib.storage.datasets import as_table
 from emulib.testing import check_emulator
-from emulib.training.splitting import fold_masks
+from emulib.validation.splitting import fold_masks
 from emulib_backends.learners import GaussianProcess, Polynomial
 from toys import swings
 

@@ -70,9 +70,9 @@ def test_a_power_law_is_learned_exactly_and_the_card_says_how(tmp_path):
 
 
 def test_each_fold_makes_its_own_choices(monkeypatch):
-    rows, rehearse = [], GaussianProcess.rehearse
+    rows, pilot_fit = [], GaussianProcess.pilot_fit
     monkeypatch.setattr(
-        GaussianProcess, "rehearse", lambda *args: rows.append(len(args[1])) or rehearse(*args)
+        GaussianProcess, "pilot_fit", lambda *args: rows.append(len(args[1])) or pilot_fit(*args)
     )
     table = table_of(wave(RUNS[:16])[:, 9], points=RUNS[:16])
     emulib.ReducedBasis(GaussianProcess()).fit(table, folds=2)

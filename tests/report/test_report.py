@@ -14,7 +14,7 @@ from emulib.report.more_runs import more_runs
 from emulib.report.outliers import find_outliers
 from emulib.report.review import Review
 from emulib.storage.datasets import as_table
-from emulib.uncertainty import verdicts
+from emulib.validation import verdicts
 from emulib_backends.learners import GaussianProcess, Polynomial
 from failing_suites import region, suite
 from toy_suites import X, design, gp, polynomial, runs, two_fidelities

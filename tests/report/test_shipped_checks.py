@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import emulib
-from emulib.planning.failures import Failures
+from emulib.generation.failure_regions import Failures
 from emulib.report.review import Review
 from emulib.storage.datasets import as_table
 

@@ -7,7 +7,7 @@ import pytest
 import emulib
 from emulib import Axis, Choice, Constraint, Integer, Log, Output, ParameterSpace, Table, Validation
 from emulib.report.review import Review
-from emulib.uncertainty.cover import Cover
+from emulib.validation.domain_coverage import DomainCoverage
 from emulib_backends.learners import Polynomial
 from toy_suites import SPACE, X, design, polynomial, runs
 
@@ -18,7 +18,7 @@ ESCAPES = "\x1b[2J\x9b31m\x07\r\u202e"
 
 def cover(points, space=CUBE):
     truth = Table(space, points, (Output("y"),), {"y": np.ones(len(points))})
-    return Cover(space, truth.outputs, truth, points)
+    return DomainCoverage(space, truth.outputs, truth, points)
 
 
 def with_pulls(pulls):

@@ -8,7 +8,7 @@ import pytest
 
 import emulib
 from emulib import formula
-from emulib.numerics.recording import Recorded
+from emulib.jit.recording import Recorded
 from emulib.testing import check_emulator, check_learner, check_sampler, check_simulator
 from emulib_backends.learners import Polynomial
 from toys import swings

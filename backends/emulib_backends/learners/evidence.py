@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from emulib.numerics.arrays import Array
+from emulib.arrays import Array
 from emulib_backends.learners.kernel import ANOVA, LEAST_NOISE, MATERN, SMOOTH, Kernel
 
 _LEAST_BEND = 1e-7

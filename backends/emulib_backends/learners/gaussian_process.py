@@ -7,15 +7,15 @@ import attrs
 import numpy as np
 
 from emulib import Learner
+from emulib.arrays import Array, ArrayFunction
 from emulib.emulators.features import Scaling
 from emulib.errors import ModelFileError, reading
-from emulib.learner import Rehearsal
-from emulib.numerics.arrays import Array, ArrayFunction
-from emulib.numerics.blocks import in_blocks, one_blas_thread
-from emulib.numerics.foreign import formula
-from emulib.numerics.memo import Memo
-from emulib.numerics.namespace import xp
-from emulib.numerics.precision import in_double
+from emulib.jit.blocks import in_blocks, one_blas_thread
+from emulib.jit.caches import Memo
+from emulib.jit.formulas import formula
+from emulib.jit.namespace import xp
+from emulib.jit.precision import in_double
+from emulib.learner import PilotFit
 from emulib.parts.settings import whole_number
 from emulib_backends.learners.kernel import ANOVA, Kernel
 from emulib_backends.learners.kernel_groups import (
@@ -126,7 +126,7 @@ class GaussianProcess(Learner):
         self.amplitude = np.sqrt(precision @ errors**2 / len(errors))
         self.known = known[: self.centres]
 
-    def rehearse(self, x: Array, y: Array, noise: Array | None = None) -> Rehearsal:
+    def pilot_fit(self, x: Array, y: Array, noise: Array | None = None) -> PilotFit:
         import scipy.linalg  # noqa: F401  (as in `fit`)
 
         rows = Rows.of(x, y, noise)
@@ -137,7 +137,7 @@ class GaussianProcess(Learner):
             ]
         errors = sum(group.errors @ group.combination.T for group in groups)
         cost = quick_cost(rows, groups[0]) if y.shape[1] == 1 else None
-        return Rehearsal(rows.order[:_MOST_ROWS_TO_TUNE], np.asarray(errors), cost)
+        return PilotFit(rows.order[:_MOST_ROWS_TO_TUNE], np.asarray(errors), cost)
 
     def choices(self, inputs: Sequence[str]) -> str:
         if self.floors is None:

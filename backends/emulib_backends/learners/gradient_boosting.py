@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from emulib import BackendError, Learner
-from emulib.numerics.arrays import Array
+from emulib.arrays import Array
 from emulib.parts.settings import whole_number
 from emulib_backends.learners.trees import Trees
 

@@ -3,9 +3,9 @@
 import attrs
 import numpy as np
 
-from emulib.numerics.arrays import Array
-from emulib.numerics.blocks import row_blocks
-from emulib.numerics.namespace import xp
+from emulib.arrays import Array
+from emulib.jit.blocks import row_blocks
+from emulib.jit.namespace import xp
 from emulib.parts.part import Part
 
 LEAST_NOISE = 1e-10

@@ -6,9 +6,9 @@ from typing import Self
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.emulators.features import Scaling
-from emulib.numerics.arrays import Array
-from emulib.numerics.namespace import xp
+from emulib.jit.namespace import xp
 from emulib.progress import track
 from emulib_backends.learners.evidence import Candidate, Evidence
 from emulib_backends.learners.kernel import Kernel

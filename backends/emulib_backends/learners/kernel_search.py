@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from emulib.numerics.arrays import Array
+from emulib.arrays import Array
 from emulib_backends.learners.evidence import Candidate, Evidence, Settings
 from emulib_backends.learners.kernel import ANOVA, MATERN, ROUGH, SMOOTH
 

@@ -6,10 +6,10 @@ import attrs
 import numpy as np
 
 from emulib import DatasetError, SettingError
+from emulib.arrays import Array
+from emulib.classifier import Classifier, Examples
 from emulib.emulators.features import Scaling
-from emulib.numerics.arrays import Array
 from emulib.parts.settings import positive_number, whole_number
-from emulib.planning.classifier import Classifier, Examples
 from emulib_backends.learners.polynomial import polynomial_values, term_powers, term_values
 
 _MOST_TERMS = 1000

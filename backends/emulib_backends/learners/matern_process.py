@@ -6,9 +6,9 @@ import attrs
 import numpy as np
 
 from emulib import Learner
-from emulib.numerics.arrays import Array
-from emulib.numerics.foreign import formula
-from emulib.numerics.namespace import xp
+from emulib.arrays import Array
+from emulib.jit.formulas import formula
+from emulib.jit.namespace import xp
 from emulib_backends.learners.kernel import MATERN, Kernel
 
 _MOST_ROWS_TO_TUNE, _MOST_STEPS = 400, 40

@@ -6,8 +6,8 @@ import attrs
 import numpy as np
 
 from emulib import Learner
-from emulib.numerics.arrays import Array
-from emulib.numerics.memo import Memo
+from emulib.arrays import Array
+from emulib.jit.caches import Memo
 from emulib.parts.settings import whole_number
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from emulib.numerics.arrays import Array
+from emulib.arrays import Array
 from emulib.progress import track
 
 _MOMENTUM, _MEMORY = 0.95, 0.99

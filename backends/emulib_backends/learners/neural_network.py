@@ -8,11 +8,11 @@ import attrs
 import numpy as np
 
 from emulib import Learner, SettingError
+from emulib.arrays import Array
 from emulib.emulators.features import Scaling
-from emulib.numerics.arrays import Array
-from emulib.numerics.blocks import one_blas_thread
-from emulib.numerics.foreign import formula
-from emulib.numerics.namespace import as_double, xp
+from emulib.jit.blocks import one_blas_thread
+from emulib.jit.formulas import formula
+from emulib.jit.namespace import as_double, xp
 from emulib.parts.settings import whole_number
 from emulib_backends.learners.network_training import train
 

@@ -9,11 +9,11 @@ import attrs
 import numpy as np
 
 from emulib import Learner, SettingError
+from emulib.arrays import Array
 from emulib.emulators.features import Scaling
-from emulib.numerics.arrays import Array
-from emulib.numerics.blocks import in_blocks
-from emulib.numerics.foreign import formula
-from emulib.numerics.namespace import xp
+from emulib.jit.blocks import in_blocks
+from emulib.jit.formulas import formula
+from emulib.jit.namespace import xp
 from emulib.parts.settings import whole_number
 
 _MOST_TERMS = 5000

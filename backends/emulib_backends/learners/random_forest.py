@@ -5,7 +5,7 @@ from typing import Self
 import attrs
 
 from emulib import Learner
-from emulib.numerics.arrays import Array
+from emulib.arrays import Array
 from emulib.parts.settings import whole_number
 from emulib_backends.learners.trees import Trees
 

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from emulib import Learner, SettingError
-from emulib.numerics.arrays import Array
+from emulib.arrays import Array
 from emulib.parts.part import Part
 from emulib_backends.learners.trees import Trees
 

@@ -6,10 +6,10 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.errors import SettingError
-from emulib.numerics.arrays import Array
-from emulib.numerics.blocks import row_blocks
-from emulib.numerics.memo import Memo
+from emulib.jit.blocks import row_blocks
+from emulib.jit.caches import Memo
 from emulib.parts.part import Part
 
 _LARGEST_MASK_TABLE = 1 << 24

@@ -8,8 +8,8 @@ import attrs
 import numpy as np
 
 from emulib import ParameterSpace, Sampler, SettingError
+from emulib.arrays import Array, numbers
 from emulib.data.arguments import check_paired
-from emulib.numerics.arrays import Array, numbers
 
 _LABELS = ("sample", "group", "fidelity", "failure")
 

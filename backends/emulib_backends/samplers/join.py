@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 
 from emulib import ParameterSpace, Sampler, SettingError
-from emulib.numerics.arrays import Array
+from emulib.arrays import Array
 
 
 @attrs.frozen

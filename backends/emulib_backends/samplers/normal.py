@@ -4,8 +4,8 @@ import attrs
 import numpy as np
 
 from emulib import ParameterSpace, Sampler, SettingError
+from emulib.arrays import Array
 from emulib.data.ranges import Log, Range, unit_ends
-from emulib.numerics.arrays import Array
 
 
 @attrs.frozen

@@ -8,9 +8,9 @@ import attrs
 import numpy as np
 
 from emulib import ParameterError, SettingError
+from emulib.arrays import Array
 from emulib.cosmology.parameters import BARYONS_2016
 from emulib.cosmology.power.simulator import RECIPES, SpectrumSimulator
-from emulib.numerics.arrays import Array
 from emulib.parts.lookup import optional_import
 
 _NEUTRINOS: dict[str, dict[str, Any]] = {

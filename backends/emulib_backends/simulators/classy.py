@@ -8,10 +8,10 @@ import attrs
 import numpy as np
 
 from emulib import SimulationError
+from emulib.arrays import Array
 from emulib.cosmology.parameters import STANDARD
 from emulib.cosmology.power.simulator import RECIPES, SpectrumSimulator
 from emulib.data.arguments import flag
-from emulib.numerics.arrays import Array
 from emulib.parts.lookup import optional_import
 
 _MODELS = {

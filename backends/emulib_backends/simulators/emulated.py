@@ -7,8 +7,8 @@ import attrs
 
 import emulib
 from emulib import Emulator, Output, ParameterSpace, Simulator
+from emulib.arrays import Array
 from emulib.data.outputs import as_grids, regridded
-from emulib.numerics.arrays import Array
 from emulib.storage.atomic import PathLike
 
 
@@ -43,7 +43,7 @@ class Emulated(Simulator):
     )
 
     def __attrs_post_init__(self) -> None:
-        regridded(self.model.outputs, self.grid, self.model.trained_range)
+        regridded(self.model.outputs, self.grid, self.model._trained_range)
 
     @property
     def space(self) -> ParameterSpace:
@@ -51,10 +51,10 @@ class Emulated(Simulator):
 
     @property
     def outputs(self) -> Sequence[Output]:
-        return regridded(self.model.outputs, self.grid, self.model.trained_range)
+        return regridded(self.model.outputs, self.grid, self.model._trained_range)
 
     def run(self, **parameters: Any) -> Mapping[str, Any]:
-        points, _ = self.space.stack(parameters, self.model.label, self.model.trained_range)
+        points, _ = self.space.stack(parameters, self.model.label, self.model._trained_range)
         pairs = zip(self.model.outputs, self.outputs, strict=True)
         return {own.name: self.model.function(own, wanted.grid)(points)[0] for own, wanted in pairs}
 

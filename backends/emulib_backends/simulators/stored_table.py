@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 
 from emulib import DomainError, Output, ParameterSpace, Simulator, Table
+from emulib.arrays import Array
 from emulib.data.outputs import as_grids, regridded
-from emulib.numerics.arrays import Array
 
 _WHERE = "the range of the stored table"
 

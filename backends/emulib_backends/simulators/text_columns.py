@@ -9,8 +9,8 @@ import attrs
 import numpy as np
 
 from emulib import Output, SettingError, SimulationError
+from emulib.arrays import Array
 from emulib.data.outputs import as_names, shared_axes
-from emulib.numerics.arrays import Array
 
 STDOUT = "stdout.txt"
 """The file, in a run's folder, that holds what the program printed."""

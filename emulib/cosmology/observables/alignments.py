@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.cosmology.integral import Spectra
 from emulib.cosmology.observables import one_loop
 from emulib.cosmology.observables.line_of_sight import growth_factor, node_by_node
-from emulib.numerics.arrays import Array
-from emulib.numerics.namespace import xp
+from emulib.jit.namespace import xp
 
 _ALIGNMENT, _PIVOT = 0.013877, 1.62
 _KNEE = 0.1

@@ -17,11 +17,11 @@ from scipy.integrate import cumulative_trapezoid
 from scipy.interpolate import make_interp_spline
 from scipy.special import loggamma
 
+from emulib.arrays import Array
 from emulib.cosmology.observables.line_of_sight import LineOfSight
 from emulib.cosmology.observables.redshifts import Bins
-from emulib.numerics import splines
-from emulib.numerics.arrays import Array
-from emulib.numerics.namespace import xp
+from emulib.jit import splines
+from emulib.jit.namespace import xp
 
 _PERIOD, _PADDING = 7.5, 1.5
 """The grid's length in ln chi, and how much of that lies past the farthest galaxies."""

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.cosmology.integral import ALL_K, NEIGHBOURS, Integral, OverWavenumbers, Transform
 from emulib.cosmology.observable import check_field, grid
 from emulib.cosmology.theory.fftlog import hankel_weights
 from emulib.data.arguments import check_flag
 from emulib.data.outputs import Axis, Output
-from emulib.numerics.arrays import Array
 
 
 @attrs.frozen

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.cosmology.observables.line_of_sight import wavenumbers
 from emulib.cosmology.observables.projection import Projection
 from emulib.cosmology.observables.transforms import (
@@ -18,9 +19,8 @@ from emulib.cosmology.observables.transforms import (
 )
 from emulib.data.arguments import in_units
 from emulib.errors import DomainError, ParameterError, UnsupportedError
-from emulib.numerics import splines
-from emulib.numerics.arrays import Array
-from emulib.numerics.blocks import row_blocks
+from emulib.jit import splines
+from emulib.jit.blocks import row_blocks
 
 _LAST_WHOLE, _STEP, _LAST_PHASE = 300, 0.003, 300
 """A sum over ell takes every one to the first, then steps in ln ell, up to this ell theta."""

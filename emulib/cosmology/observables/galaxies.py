@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 from scipy.special import hyp1f1
 
+from emulib.arrays import Array
 from emulib.cosmology.observable import Observable, check_field, grid
 from emulib.cosmology.power.matter_power import MatterPower
 from emulib.cosmology.theory.linear_theory import growth
@@ -14,7 +15,6 @@ from emulib.data.arguments import check_flag
 from emulib.data.outputs import Axis, Output
 from emulib.data.space import ParameterSpace
 from emulib.errors import DomainError, ParameterError, UnsupportedError
-from emulib.numerics.arrays import Array
 
 _LEGENDRE = np.array([[1, 0, 0], [-5 / 2, 15 / 2, 0], [27 / 8, -270 / 8, 315 / 8]])
 """(2 l + 1) L_l(mu) for l = 0, 2 and 4, in powers of mu^2."""

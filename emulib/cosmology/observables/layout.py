@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy.linalg import LinAlgError, cholesky, solve_triangular
 
+from emulib.arrays import Array
 from emulib.cosmology.observable import finite_array
 from emulib.cosmology.observables.transforms import REAL, STATISTICS, Transforms
 from emulib.data.arguments import in_units
 from emulib.errors import ParameterError, SettingError
-from emulib.numerics.arrays import Array
 
 ENTRY = np.dtype([("statistic", "U12"), ("i", int), ("j", int), ("index", int), ("scale", float)])
 _MOST_ASYMMETRY = 0.05

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.cosmology.integral import NEIGHBOURS, Integral
 from emulib.cosmology.observable import SAME, frozen, grid
 from emulib.cosmology.observables import transforms
@@ -17,7 +18,6 @@ from emulib.cosmology.observables.limber import Effects
 from emulib.cosmology.observables.projection import Projection
 from emulib.cosmology.observables.redshifts import Bins, distributions
 from emulib.data.outputs import Axis, Output
-from emulib.numerics.arrays import Array
 
 
 @attrs.frozen

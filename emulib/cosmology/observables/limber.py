@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.interpolate import CubicSpline
 
+from emulib.arrays import Array
 from emulib.cosmology.integral import Spectra
 from emulib.cosmology.observables import alignments
 from emulib.cosmology.observables.beyond_limber import BeyondLimber
@@ -24,10 +25,9 @@ from emulib.cosmology.observables.line_of_sight import (
 from emulib.cosmology.observables.redshifts import Bins, Shifts
 from emulib.cosmology.theory.background import HUBBLE_DISTANCE, comoving_distance, transverse
 from emulib.errors import DomainError, SettingError
-from emulib.numerics import splines
-from emulib.numerics.arrays import Array
-from emulib.numerics.guards import guard, spoiled_rows
-from emulib.numerics.namespace import xp
+from emulib.jit import splines
+from emulib.jit.guards import guard, with_nan_rows
+from emulib.jit.namespace import xp
 
 LAST_SCATTERING = 1090.0
 _CRITICAL_DENSITY = 2.77536627e-2
@@ -243,7 +243,7 @@ class Limber:
     def _shares(self, kind: str, nuisance: Mapping[str, Array]) -> Array:
         moves = nuisance.get(f"dz_{kind}"), nuisance.get(f"stretch_{kind}")
         shares = self.grid.shares(self.bins[kind], *moves)
-        return spoiled_rows(shares, self.shifts[kind].checked(*moves))
+        return with_nan_rows(shares, self.shifts[kind].checked(*moves))
 
     def _efficiency(self, shares: Array, along: Geometry) -> Array:
         """The integral of dz' n(z') S(chi' - chi) / S(chi'), (n, bins, cells)."""

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import legendre
 
+from emulib.arrays import Array
 from emulib.cosmology.observables.redshifts import Bins
 from emulib.cosmology.power.wide.growth import SCALE_FACTORS, growth
-from emulib.numerics import splines
-from emulib.numerics.arrays import Array
-from emulib.numerics.namespace import xp
+from emulib.jit import splines
+from emulib.jit.namespace import xp
 
 _NODES = 6
 _FIRST_Z = 2e-5

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from emulib.calls.intake import Values
+from emulib.arrays import Array
+from emulib.calls.validator import Values
 from emulib.cosmology.parameters import NAMES
 from emulib.data.arguments import in_units
 from emulib.errors import DomainError, ParameterError, SettingError
-from emulib.numerics.arrays import Array
-from emulib.numerics.guards import guard, spoiled_rows
-from emulib.numerics.namespace import is_traced, xp
+from emulib.jit.guards import guard, with_nan_rows
+from emulib.jit.namespace import is_traced, xp
 
 PER_BIN = dict.fromkeys(
     ["bias", "magnification", "dz_lenses", "stretch_lenses", "point_mass"], "lenses"
@@ -108,4 +108,4 @@ def _checked(name: str, values: Array) -> Array:
         limit = f", and from {low:g} to {high:g}" if name in _LIMITS else ""
         return DomainError(f"{name}={values[~inside][0]:.6g} must be finite{limit}", name)
 
-    return spoiled_rows(values, guard(values, low, high, refusal))
+    return with_nan_rows(values, guard(values, low, high, refusal))

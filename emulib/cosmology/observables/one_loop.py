@@ -10,10 +10,10 @@ import numpy as np
 from numpy.polynomial import legendre
 from scipy.interpolate import CubicSpline
 
+from emulib.arrays import Array
 from emulib.cosmology.observables.line_of_sight import wavenumbers
-from emulib.numerics import splines
-from emulib.numerics.arrays import Array
-from emulib.numerics.namespace import xp
+from emulib.jit import splines
+from emulib.jit.namespace import xp
 
 Q = wavenumbers(0.4)
 """Where the linear spectrum is needed, in 1/Mpc."""

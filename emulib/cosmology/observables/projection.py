@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.cosmology.integral import Integrator, Spectra, Transform
 from emulib.cosmology.observable import FromSpectra
 from emulib.cosmology.observables import layout
@@ -14,9 +15,8 @@ from emulib.cosmology.observables.redshifts import Bins
 from emulib.cosmology.observables.transforms import STATISTICS, Transforms
 from emulib.cosmology.power.expansion_history import check_has_background
 from emulib.errors import DomainError
-from emulib.numerics.arrays import Array
-from emulib.numerics.dual import value_of
-from emulib.numerics.namespace import xp
+from emulib.jit.dual import value_of
+from emulib.jit.namespace import xp
 
 _NOISE = {"sources": 1.3e-6, "lenses": 1.4e-5, "cmb": 0.0}
 """The noise of xi+ or xi-, and of w, at 1 arcminute in a survey such as LSST.
@@ -72,7 +72,7 @@ class Projection(Integrator):
         )
         self.nuisance = Nuisance(bins if effects.nuisance else {}, self.templates)
         last_z = self._last_z(bins, effects.cmb) if self.is_ours else np.inf
-        smooth = self.is_ours and all(learner.smooth for learner in self.model.learners())
+        smooth = self.is_ours and all(learner.smooth for learner in self.model._learners())
         self.limber = Limber(bins, ell, last_z, smooth, effects)
         self.own = self.nuisance.names
         self.workspace = len(self.limber.grid.nodes) * max(len(self.limber.k), len(ell))
@@ -93,7 +93,7 @@ class Projection(Integrator):
                 f"lensing needs the spectrum from z=0 to the sources, and {model.label} has {z}"
             )
         for each in bins.values():
-            each.check_reach(z.values[-1], model.trained_range)
+            each.check_reach(z.values[-1], model._trained_range)
         return z.values[-1]
 
     def select(self, entries: Array) -> Selection:

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from scipy.interpolate import BSpline, make_interp_spline
 
+from emulib.arrays import Array
 from emulib.data.arguments import check_paired, in_units
 from emulib.errors import DomainError, ParameterError, SettingError
-from emulib.numerics import splines
-from emulib.numerics.arrays import Array
-from emulib.numerics.guards import guard
-from emulib.numerics.namespace import xp
+from emulib.jit import splines
+from emulib.jit.guards import guard
+from emulib.jit.namespace import xp
 
 _MOST_BEYOND = 1e-3
 """The share of a bin that may lie past the model's last z. The error is about its square."""

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.cosmology.integral import NEIGHBOURS
 from emulib.cosmology.observable import finite_array
 from emulib.cosmology.observables import transforms
 from emulib.errors import SettingError
-from emulib.numerics.arrays import Array
 
 RANGES = {
     "ell": (0, 1e6, "1"),

@@ -9,6 +9,7 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.cosmology.observable import by_settings, finite_array, frozen
 from emulib.cosmology.observables import layout, survey_files, survey_settings
 from emulib.cosmology.observables.nuisance import DEFAULTS
@@ -17,7 +18,6 @@ from emulib.cosmology.observables.transforms import STATISTICS
 from emulib.cosmology.observables.two_point import TwoPoint
 from emulib.data.arguments import flag
 from emulib.errors import DatasetError, ParameterError, SettingError, reading
-from emulib.numerics.arrays import Array
 from emulib.parts.settings import check_whole_number
 from emulib.storage.atomic import PathLike
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.cosmology.observables.transforms import REAL, STATISTICS
 from emulib.data.units import factor
 from emulib.errors import BackendError, DatasetError
-from emulib.numerics.arrays import Array
 
 # The CMB at an angle is absent: its maps are filtered, and neither format says how.
 _QUANTITIES = {

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.cosmology.observables import scales
 from emulib.cosmology.observables.redshifts import distributions
 from emulib.cosmology.observables.survey_files import Contents, Point, natural_order
 from emulib.cosmology.observables.transforms import HARMONIC, REAL, STATISTICS
 from emulib.errors import DatasetError
-from emulib.numerics.arrays import Array
 
 _WIDEST_STEP, _LARGEST_BIAS = 0.4, 0.3
 """In ln theta, and in sigma. The mean of 1 / theta over a bin differs from its value at the middle

@@ -9,10 +9,10 @@ from scipy.interpolate import BSpline, make_interp_spline
 from scipy.linalg import null_space
 from scipy.special import j0, j1, jv, roots_legendre
 
+from emulib.arrays import Array
 from emulib.cosmology.integral import NEIGHBOURS, Transform
 from emulib.cosmology.theory.fftlog import fade, hankel_weights
 from emulib.errors import SettingError
-from emulib.numerics.arrays import Array
 
 ARCMINUTE = np.pi / 180 / 60
 _DEGREE = 5

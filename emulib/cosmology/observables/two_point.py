@@ -7,7 +7,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from emulib.calls.questions import gradient
+from emulib.arrays import Array
+from emulib.calls.quantities import gradient
 from emulib.cosmology.observable import SAME, FromSpectra, by_settings, frozen
 from emulib.cosmology.observables import covariance, layout, scales, transforms
 from emulib.cosmology.observables.limber import Effects
@@ -17,8 +18,7 @@ from emulib.data.arguments import check_flag
 from emulib.data.outputs import Axis, Output
 from emulib.data.space import ParameterSpace
 from emulib.errors import ParameterError, SettingError, UnsupportedError
-from emulib.numerics.arrays import Array
-from emulib.numerics.namespace import xp
+from emulib.jit.namespace import xp
 from emulib.parts.settings import whole_number
 
 _KINDS = ("sources", "lenses")
@@ -224,8 +224,8 @@ class TwoPoint(FromSpectra):
         if not projection.is_ours:
             raise projection.no_formula("has no gradient")
         places = projection.selections["vector"].places
-        found = self.model.ask((gradient, projection.form, "vector"), given)[..., places]
-        names = projection.form(self.model, tuple(given), "vector").intake.free
+        found = self.model._call((gradient, projection.form, "vector"), given)[..., places]
+        names = projection.form(self.model, tuple(given), "vector").validator.free
         return dict(zip(names, xp.moveaxis(found, -2, 0), strict=True))
 
     def within(self, **limits: Any) -> Array:

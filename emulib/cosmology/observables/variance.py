@@ -6,11 +6,11 @@ import attrs
 import numpy as np
 from scipy.special import spherical_jn
 
+from emulib.arrays import Array
 from emulib.cosmology.integral import ALL_K, Integral, OverWavenumbers, Transform
 from emulib.cosmology.observable import check_field, grid
 from emulib.data.arguments import check_flag
 from emulib.data.outputs import Axis, Output
-from emulib.numerics.arrays import Array
 
 
 @attrs.frozen

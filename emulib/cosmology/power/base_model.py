@@ -5,6 +5,7 @@ from typing import Any
 
 import attrs
 
+from emulib.arrays import Array
 from emulib.cosmology.parameters import (
     DEFAULTS,
     NAMES,
@@ -24,7 +25,6 @@ from emulib.emulator import Axes
 from emulib.emulators.base_model import BaseModel
 from emulib.emulators.continuation import continued
 from emulib.errors import DatasetError
-from emulib.numerics.arrays import Array
 
 _LENGTHS = {"1/Mpc": (-1, 0), "h/Mpc": (-1, 1), "Mpc^3": (3, 0), "(Mpc/h)^3": (3, 1)}
 """Each unit's power of length, and whether that length is Mpc/h."""

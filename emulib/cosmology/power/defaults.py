@@ -7,6 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.cosmology.power.features import PhysicalFeatures
 from emulib.cosmology.power.layout import has_spectra, spectrum_layout
 from emulib.cosmology.power.matter_power import MatterPower
@@ -25,7 +26,6 @@ from emulib.emulators.features import Features
 from emulib.emulators.on_base import OnBase, as_base
 from emulib.emulators.reduced_basis import ReducedBasis
 from emulib.learner import Learner
-from emulib.numerics.arrays import Array
 from emulib.parts.lookup import lookup
 from emulib.storage.atomic import PathLike
 from emulib.storage.datasets import Data, as_table

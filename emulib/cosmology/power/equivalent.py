@@ -16,7 +16,7 @@ from emulib.cosmology.theory.linear_theory import has_linear_theory
 from emulib.data.outputs import Output
 from emulib.data.space import ParameterSpace
 from emulib.emulator import Axes
-from emulib.numerics.namespace import xp
+from emulib.jit.namespace import xp
 
 STRETCH, _RUNNING, _BOOST = "length ratio", "running left over", "ln As ratio"
 """Keys beside the parameters. No parameter's name has a space."""

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from emulib.calls.forms import Form
-from emulib.calls.intake import Values
-from emulib.calls.questions import Names
+from emulib.arrays import Array
+from emulib.calls.quantities import Names
+from emulib.calls.signature import Signature
+from emulib.calls.validator import Values
 from emulib.cosmology.parameters import derivations, spellings
 from emulib.cosmology.theory import background
 from emulib.cosmology.theory.linear_theory import cosmologies
 from emulib.emulator import Emulator
 from emulib.errors import DomainError, UnsupportedError
-from emulib.numerics.arrays import Array
-from emulib.numerics.guards import guard, spoiled
-from emulib.numerics.namespace import xp
+from emulib.jit.guards import guard, with_nan
+from emulib.jit.namespace import xp
 
 _LAST_Z = 1e6
 _IRRELEVANT = (*spellings("As"), "ns", "nrun", "logT_AGN")
@@ -30,7 +30,9 @@ def check_has_background(model: Emulator) -> None:
         )
 
 
-def _form(model: Emulator, given: Names, of: Callable[[Mapping[str, Any], Array], Array]) -> Form:
+def _form(
+    model: Emulator, given: Names, of: Callable[[Mapping[str, Any], Array], Array]
+) -> Signature:
     """The form of a function of the cosmology and z."""
     check_has_background(model)
 
@@ -40,23 +42,23 @@ def _form(model: Emulator, given: Names, of: Callable[[Mapping[str, Any], Array]
     def formula(points: Array, _: Values, z: Array) -> Array:
         z = guard(z, 0.0, _LAST_Z, refusal)
         values = of(cosmologies(model.space, points), z)
-        return spoiled(xp.broadcast_to(values, (len(points), len(z))), z)
+        return with_nan(xp.broadcast_to(values, (len(points), len(z))), z)
 
-    return Form(model.intake(given, _IRRELEVANT), formula, {"z": "1"})
+    return Signature(model._validator(given, _IRRELEVANT), formula, {"z": "1"})
 
 
-def hubble(model: Emulator, given: Names) -> Form:
+def hubble(model: Emulator, given: Names) -> Signature:
     """H(z) in km/s/Mpc."""
     light = 100 * background.HUBBLE_DISTANCE
     return _form(model, given, lambda c, z: light * background.hubble_rate(c, z))
 
 
-def comoving_distance(model: Emulator, given: Names) -> Form:
+def comoving_distance(model: Emulator, given: Names) -> Signature:
     """The radial distance in Mpc."""
     return _form(model, given, background.comoving_distance)
 
 
-def angular_diameter_distance(model: Emulator, given: Names) -> Form:
+def angular_diameter_distance(model: Emulator, given: Names) -> Signature:
     """The physical size in Mpc of one radian."""
 
     def distance(c: Mapping[str, Any], z: Array) -> Array:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import attrs
 import numpy as np
 
+from emulib.arrays import Array, ArrayFunction
 from emulib.cosmology.parameters import NEUTRINO_MASS_PER_DENSITY
 from emulib.cosmology.power.layout import SPECTRA
 from emulib.cosmology.theory import linear_theory
@@ -13,10 +14,9 @@ from emulib.data.outputs import Axis, Output
 from emulib.data.space import ParameterSpace
 from emulib.emulators.features import Features
 from emulib.errors import SettingError
-from emulib.numerics import splines
-from emulib.numerics.arrays import Array, ArrayFunction
-from emulib.numerics.foreign import formula
-from emulib.numerics.namespace import xp
+from emulib.jit import splines
+from emulib.jit.formulas import formula
+from emulib.jit.namespace import xp
 
 _STEP_IN_LN_K = 0.3
 _EVOLVING = ("ln sigma8", "ln D/a", "f", "Omega_m", "w")

@@ -11,7 +11,7 @@ from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.errors import DatasetError
 from emulib.storage.migrations import physics_of
-from emulib.training.options import used_space, within_options
+from emulib.validation.options import used_space, within_options
 
 _NAMES = {recipe.version: name for name, recipe in RECIPES.items()}
 

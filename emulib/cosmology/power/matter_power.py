@@ -5,9 +5,10 @@ from typing import Any
 
 import attrs
 
-from emulib.calls.questions import gradient, values
+from emulib.arrays import Array
+from emulib.calls.quantities import gradient, values
 from emulib.cosmology.parameters import NAMES, Rule, spellings
-from emulib.cosmology.power import expansion_history, questions
+from emulib.cosmology.power import expansion_history, quantities
 from emulib.cosmology.power.base_model import SpectrumBase
 from emulib.cosmology.power.layout import spectrum_layout
 from emulib.cosmology.power.translation import Translation, amplitude_rules
@@ -16,8 +17,7 @@ from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.emulators.bin_smoothed import BinSmoothed
 from emulib.emulators.wrapper import Wrapper
-from emulib.numerics.arrays import Array
-from emulib.numerics.namespace import is_traced
+from emulib.jit.namespace import is_traced
 from emulib.parts.settings import of_kind
 
 
@@ -83,7 +83,7 @@ class MatterPower(Wrapper):
         array
             In Mpc^3, shaped `parameters.shape + z.shape + k.shape`.
         """
-        quantity = (questions.power, h_units, extrapolate, cold)
+        quantity = (quantities.power, h_units, extrapolate, cold)
         return self._dispatcher.call(self, quantity, cosmology, z, k)
 
     def linear_power(
@@ -97,7 +97,7 @@ class MatterPower(Wrapper):
         **cosmology: Any,
     ) -> Array:
         """The linear spectrum. The arguments and the result are as for `power`."""
-        return self.ask((questions.linear, h_units, extrapolate, cold), cosmology, z, k)
+        return self._call((quantities.linear, h_units, extrapolate, cold), cosmology, z, k)
 
     def weyl_power(
         self,
@@ -121,7 +121,7 @@ class MatterPower(Wrapper):
         array
             In 1/Mpc, shaped as by `power`. With `h_units` it is multiplied by h^3, as in CAMB.
         """
-        return self.ask((questions.weyl, h_units, extrapolate, nonlinear), cosmology, z, k)
+        return self._call((quantities.weyl, h_units, extrapolate, nonlinear), cosmology, z, k)
 
     def power_error(
         self,
@@ -140,7 +140,7 @@ class MatterPower(Wrapper):
         array
             A fraction of P, shaped as by `power`.
         """
-        return self.ask((questions.power_error, h_units, extrapolate, cold), cosmology, z, k)
+        return self._call((quantities.power_error, h_units, extrapolate, cold), cosmology, z, k)
 
     def power_gradient(
         self,
@@ -160,8 +160,8 @@ class MatterPower(Wrapper):
             dP/dname for each parameter given, with the others, and k in the caller's unit, held
             fixed. A parameter that the model holds fixed has no entry.
         """
-        quantity = (gradient, questions.power, h_units, extrapolate, cold)
-        return self.ask_each(quantity, cosmology, z, k)
+        quantity = (gradient, quantities.power, h_units, extrapolate, cold)
+        return self._call_each(quantity, cosmology, z, k)
 
     def sigma8(self, z: Any, **cosmology: Any) -> Array:
         """The rms of the linear density of all matter in spheres of 8 Mpc/h.
@@ -177,14 +177,14 @@ class MatterPower(Wrapper):
         array
             Shaped `parameters.shape + z.shape`.
         """
-        return self.ask((questions.sigma8,), cosmology, z)
+        return self._call((quantities.sigma8,), cosmology, z)
 
     def fsigma8(self, z: Any, **cosmology: Any) -> Array:
         """f sigma8 as CAMB defines it, from the correlation of density and velocity.
 
         The arguments and the result are as for `sigma8`.
         """
-        return self.ask((values, "fsigma8"), cosmology, z)
+        return self._call((values, "fsigma8"), cosmology, z)
 
     def hubble(self, z: Any, **cosmology: Any) -> Array:
         """The expansion rate H(z). It is computed, and not emulated, so z may be up to 1e6.
@@ -200,15 +200,15 @@ class MatterPower(Wrapper):
         array
             In km/s/Mpc, shaped `parameters.shape + z.shape`.
         """
-        return self.ask((expansion_history.hubble,), cosmology, z)
+        return self._call((expansion_history.hubble,), cosmology, z)
 
     def comoving_distance(self, z: Any, **cosmology: Any) -> Array:
         """The comoving distance along the line of sight, in Mpc. It is called as `hubble` is."""
-        return self.ask((expansion_history.comoving_distance,), cosmology, z)
+        return self._call((expansion_history.comoving_distance,), cosmology, z)
 
     def angular_diameter_distance(self, z: Any, **cosmology: Any) -> Array:
         """The physical size of one radian, in Mpc. It is called as `hubble` is."""
-        return self.ask((expansion_history.angular_diameter_distance,), cosmology, z)
+        return self._call((expansion_history.angular_diameter_distance,), cosmology, z)
 
     def derived(self, **cosmology: Any) -> dict[str, Any]:
         """The cosmology in every spelling that this model can work out, as `As` from `sigma8`.
@@ -219,7 +219,7 @@ class MatterPower(Wrapper):
             By name, a float, or an array with the parameters' shape. If the model has `rdrag`, the
             sound horizon in Mpc at the drag epoch, that is among them.
         """
-        found = self.ask_each((questions.derived,), cosmology)
+        found = self._call_each((quantities.derived,), cosmology)
         words = {name: given for name, given in cosmology.items() if self.space.options(name)}
         return {n: v if v.ndim or is_traced(v) else float(v) for n, v in found.items()} | words
 
@@ -227,7 +227,7 @@ class MatterPower(Wrapper):
         """This model, smoothed over `bins` bins in ln k. That erases the baryon wiggles."""
         self.check_fitted()
         model = MatterPower(BinSmoothed(self.emulator, "k", bins))
-        model.adopt(self)
+        model._adopt(self)
         model.label = f"{self.label}, smoothed,"
         model.card = attrs.evolve(self.card, emulator=repr(model), checks=())
         return model
@@ -245,7 +245,7 @@ class MatterPower(Wrapper):
     def _drop_absent(self, parameters: dict[str, Any]) -> bool:
         return parameters.get("logT_AGN", 0) is None and parameters.pop("logT_AGN") is None
 
-    def intake(self, given: Collection[str], unused: Collection[str] = ()) -> Translation:
+    def _validator(self, given: Collection[str], unused: Collection[str] = ()) -> Translation:
         return Translation(self.space, given, self.label, unused, self._amplitude_rules())
 
     def _amplitude_rules(self) -> list[Rule]:
@@ -254,11 +254,11 @@ class MatterPower(Wrapper):
                 return amplitude_rules(
                     self.space,
                     output.name,
-                    lambda points, o=output: self.target_at(o, points, {}),  # type: ignore[misc]
+                    lambda points, o=output: self._target_at(o, points, {}),  # type: ignore[misc]
                 )
         return []
 
-    def points_of(self, table: Table) -> Array:
+    def _points_of(self, table: Table) -> Array:
         table = with_parameter_units(table, self.space.units)
         known = {
             name: column
@@ -270,7 +270,7 @@ class MatterPower(Wrapper):
                 known[name] = value
         tested = [output for output in self.outputs if output.name in table.values]
         unused = [name for name in self.space.names if all(name in o.ignores for o in tested)]
-        return self.intake(known, unused).of_columns(known, len(table))
+        return self._validator(known, unused).of_columns(known, len(table))
 
     def prepare(self, table: Table) -> Table:
         return self.emulator.prepare(spectrum_layout(table))

@@ -3,15 +3,15 @@
 import attrs
 import numpy as np
 
+from emulib.arrays import Array, ArrayFunction
 from emulib.cosmology.parameters import NEUTRINO_MASS_PER_DENSITY, spellings
 from emulib.cosmology.power.layout import SPECTRA
 from emulib.cosmology.theory import linear_theory
 from emulib.data.outputs import Axis, Output
 from emulib.data.space import ParameterSpace
 from emulib.emulators.features import Features
-from emulib.numerics.arrays import Array, ArrayFunction
-from emulib.numerics.foreign import formula
-from emulib.numerics.namespace import xp
+from emulib.jit.formulas import formula
+from emulib.jit.namespace import xp
 
 _K = np.array([0.5])
 """In 1/Mpc: near where a spectrum turns non-linear."""

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.cosmology.parameters import (
     MASS_SPLITS,
     STANDARD,
@@ -21,7 +22,6 @@ from emulib.data.arguments import in_units
 from emulib.data.outputs import Axis, Output, as_grid
 from emulib.data.space import Constraint, ParameterSpace
 from emulib.errors import DomainError, SettingError
-from emulib.numerics.arrays import Array
 from emulib.simulator import Simulator
 
 DEFAULT_SPACE = ParameterSpace(

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from emulib.calls.forms import Form
-from emulib.calls.intake import Values
+from emulib.arrays import Array, show, slack
+from emulib.calls.signature import Signature
+from emulib.calls.validator import Values
 from emulib.cosmology.power.layout import WEYL
 from emulib.cosmology.theory.tails import Tails
 from emulib.data.arguments import flag
 from emulib.data.outputs import Output
 from emulib.errors import DomainError, UnsupportedError
-from emulib.numerics.arrays import Array, show, slack
-from emulib.numerics.guards import guard, spoiled
-from emulib.numerics.namespace import xp
+from emulib.jit.guards import guard, with_nan
+from emulib.jit.namespace import xp
 
 _POSITIVE = (1e-300, 1e300)
 
@@ -49,7 +49,7 @@ class Spectrum:
             )
         self.tails = None
         if flag("extrapolate", extrapolate):
-            smooth = all(learner.smooth for learner in model.learners())
+            smooth = all(learner.smooth for learner in model._learners())
             self.tails = Tails(model.space, self.output, smooth)
 
     @property
@@ -57,11 +57,11 @@ class Spectrum:
         """The caller's unit of k."""
         return "h/Mpc" if self.h_units else "1/Mpc"
 
-    def form(self, formula: Callable[..., Array], given: tuple[str, ...]) -> Form:
+    def signature(self, formula: Callable[..., Array], given: tuple[str, ...]) -> Signature:
         """The call signature of one of this object's formulas."""
         way_out = f"convert it, or pass h_units={not self.h_units} if that suits it"
-        intake = self.model.intake(given, self.output.ignores)
-        return Form(intake, formula, {"z": "1", "k": self.k_units}, way_out)
+        validator = self.model._validator(given, self.output.ignores)
+        return Signature(validator, formula, {"z": "1", "k": self.k_units}, way_out)
 
     def power(self, points: Array, values: Values, z: Array, k: Array) -> Array:
         """P, (n, z, k)."""
@@ -78,14 +78,14 @@ class Spectrum:
     def error(self, points: Array, values: Values, z: Array, k: Array) -> Array:
         """The 1-sigma error as a fraction of P, (n, z, k)."""
         z, ln_k = self._stored_axes(values, z, k)
-        error = self.model.sigma(self.output, points, {"z": z, "k": xp.exp(ln_k)})
+        error = self.model._sigma(self.output, points, {"z": z, "k": xp.exp(ln_k)})
         if self.tails is not None:
             error = xp.sqrt(error**2 + self.tails.error(ln_k)[..., None, :] ** 2)
         return _spoiled_by_axes(error, z, ln_k)
 
     def _stored_axes(self, values: Values, z: Array, k: Array) -> tuple[Array, Array]:
         """Checked z, and ln k in the dataset's unit: (m,), or (n, m) where that depends on h."""
-        z = self.z_axis.check(z, self.model.trained_range)
+        z = self.z_axis.check(z, self.model._trained_range)
         with np.errstate(all="ignore"):
             ln_k = xp.log(k)
         if self.k_power:
@@ -102,7 +102,7 @@ class Spectrum:
             at = f" at h={factor**self.k_power:.6g}" if self.k_power else ""
             return DomainError(
                 f"k={show(asked, low, high)} is outside {low:.6g} to {high:.6g} {self.k_units}"
-                f"{at}, {self.model.trained_range}; extrapolate=True adds tails",
+                f"{at}, {self.model._trained_range}; extrapolate=True adds tails",
                 "k",
             )
 
@@ -123,4 +123,4 @@ def _check_alike(factor: Output, spectrum: Output, owner: str) -> None:
 
 
 def _spoiled_by_axes(result: Array, z: Array, k: Array) -> Array:
-    return spoiled(spoiled(result, z[:, None]), k[..., None, :])
+    return with_nan(with_nan(result, z[:, None]), k[..., None, :])

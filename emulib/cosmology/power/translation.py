@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from emulib.calls.intake import Intake, Values
+from emulib.arrays import Array
+from emulib.calls.validator import InputValidator, Values
 from emulib.cosmology import parameters
 from emulib.cosmology.parameters import (
     DEFAULTS,
@@ -19,16 +20,15 @@ from emulib.cosmology.parameters import (
 from emulib.data.ranges import limits
 from emulib.data.space import ParameterSpace
 from emulib.errors import DomainError, ParameterError
-from emulib.numerics.arrays import Array
-from emulib.numerics.dual import value_of
-from emulib.numerics.namespace import is_concrete, xp
-from emulib.numerics.recording import Recorded
+from emulib.jit.dual import value_of
+from emulib.jit.namespace import is_concrete, xp
+from emulib.jit.recording import Recorded
 
 _CONFUSED = {"ombh2": "Omega_b", "ommh2": "Omega_m", "h": "H0", "As": "logA"}
 _CONFUSED |= {b: a for a, b in _CONFUSED.items()}
 
 
-class Translation(Intake):
+class Translation(InputValidator):
     """Validates any spelling. `rules` are those that need the model, as from As to sigma8."""
 
     def __init__(

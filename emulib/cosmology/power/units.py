@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.cosmology.power.layout import K_UNITS, POWER_UNITS, SPECTRA, spectrum_layout
 from emulib.data.outputs import shared_axes
 from emulib.data.table import Table
 from emulib.data.units import is_same
 from emulib.errors import DatasetError, SettingError
-from emulib.numerics.arrays import Array
 from emulib.storage.datasets import Data, as_table
-from emulib.uncertainty.validation import percent
+from emulib.validation.result import percent
 
 if TYPE_CHECKING:
     import xarray as xr

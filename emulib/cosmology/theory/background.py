@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import chebyshev, laguerre
 
+from emulib.arrays import Array
 from emulib.cosmology.parameters import STANDARD, has_three_masses, mass_gap, neutrino_density
-from emulib.numerics import splines
-from emulib.numerics.arrays import Array
-from emulib.numerics.namespace import xp
+from emulib.jit import splines
+from emulib.jit.namespace import xp
 
 NEEDED = ("h", "ommh2", "mnu", "nnu", "w0", "wa")
 HUBBLE_DISTANCE = 2997.92458

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.fft import fht, irfft, rfft, rfftfreq
 from scipy.interpolate import make_interp_spline
 
-from emulib.numerics.arrays import Array
+from emulib.arrays import Array
 
 _POINTS = 6561
 """Odd, so that the middle of the grid is a node."""

@@ -11,11 +11,11 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.polynomial import chebyshev
 
+from emulib.arrays import Array
 from emulib.cosmology.parameters import NAMES, convert, derivations, with_words
 from emulib.cosmology.theory.background import HUBBLE_DISTANCE
 from emulib.data.space import ParameterSpace
-from emulib.numerics.arrays import Array
-from emulib.numerics.namespace import library, xp
+from emulib.jit.namespace import library, xp
 
 NEEDED = ("ommh2", "ombh2", "h", "ns", "w0", "wa", "mnu", "nnu", "nrun")
 _GROWTH_NODES, _LEAN_GROWTH_NODES = 24, 12

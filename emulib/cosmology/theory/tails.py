@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.cosmology.theory.linear_theory import cosmologies, has_linear_theory, log_no_wiggle
 from emulib.data.outputs import Output
 from emulib.data.space import ParameterSpace
 from emulib.errors import UnsupportedError
-from emulib.numerics import splines
-from emulib.numerics.arrays import Array
-from emulib.numerics.guards import guard, unless_none
-from emulib.numerics.namespace import xp
+from emulib.jit import splines
+from emulib.jit.guards import guard, unless_none
+from emulib.jit.namespace import xp
 
 
 class _Template(NamedTuple):

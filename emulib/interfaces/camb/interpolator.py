@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.interpolate import RectBivariateSpline
 
+from emulib.arrays import Array, slack
 from emulib.cosmology import MatterPower
 from emulib.cosmology.parameters import MASS_SPLITS, check_names
 from emulib.data.arguments import broadcast, flag, in_units
@@ -15,7 +16,6 @@ from emulib.interfaces.background import spelled_out
 from emulib.interfaces.coverage import Coverage
 from emulib.interfaces.physics import ASSUMED
 from emulib.interfaces.points import Framework, resolve
-from emulib.numerics.arrays import Array, slack
 from emulib.storage.atomic import PathLike
 
 _FIELDS: dict[Any, str] = {None: "delta_tot", 7: "delta_tot", 8: "delta_nonu", 10: "Weyl"}
@@ -103,7 +103,7 @@ class PowerInterpolator:
         point.inputs["H0"] = 100 * h
         k_unit, k_units = (h, "h/Mpc") if flag("k_hunit", k_hunit) else (1.0, "1/Mpc")
         self.islog, self.logsign = flag("log_interp", log_interp), kind.sign
-        self._where = model.trained_range
+        self._where = model._trained_range
 
         trained = grids.axes(model, kind)[0].values
         covered = {

@@ -6,10 +6,10 @@ import warnings
 
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.errors import DomainError
 from emulib.interfaces import grids, recipes
 from emulib.interfaces.coverage import Universe
-from emulib.numerics.arrays import Array
 
 EARLIEST = 82.0
 """The last redshift of a table. CCL's own growth factor takes over there."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyccl
 
+from emulib.arrays import Array
 from emulib.cosmology import MatterPower
 from emulib.cosmology.parameters import (
     BARYONS_2016,
@@ -20,7 +21,6 @@ from emulib.interfaces import grids, physics, recipes
 from emulib.interfaces.ccl.early_times import EARLIEST, continued
 from emulib.interfaces.coverage import Coverage, Universe, check_outside
 from emulib.interfaces.points import Framework, resolve
-from emulib.numerics.arrays import Array
 from emulib.storage.atomic import PathLike
 
 CCL = Framework(

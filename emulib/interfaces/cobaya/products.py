@@ -11,13 +11,13 @@ from cobaya.log import LoggedError
 from cobaya.theories.cosmo import PowerSpectrumInterpolator
 from cobaya.theory import Theory
 
+from emulib.arrays import Array
 from emulib.errors import EmulibError, SettingError
 from emulib.interfaces import grids
 from emulib.interfaces.background import LIGHT
 from emulib.interfaces.cobaya.requests import checked_redshifts
 from emulib.interfaces.cobaya.settings import Settings
-from emulib.numerics.arrays import Array
-from emulib.numerics.memo import cached_property
+from emulib.jit.caches import cached_property
 
 _LOWEST_K = 1e-5
 """In 1/Mpc, where the tails start with the option `extrapolate`."""

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.cosmology import MatterPower, SigmaR
 from emulib.data.arguments import flag, in_units
 from emulib.errors import SettingError, UnsupportedError
 from emulib.interfaces import background, grids
 from emulib.interfaces.grids import Kind, Needs
-from emulib.numerics.arrays import Array
 
 PRODUCTS = {
     "Pk_grid": ("z", "k_max"),
@@ -99,12 +99,12 @@ class Requests:
         needs.spectra, needs.kmax = True, max(needs.kmax, k_max)
         needs.zmax = z.max(initial=needs.zmax)
         if product in ("sigma8_z", "fsigma8"):
-            self.model.output(product).axes[0].check(z, self.model.trained_range)
+            self.model.output(product).axes[0].check(z, self.model._trained_range)
             return
         pairs = np.reshape(list(options.get("vars_pairs") or grids.MATTER), (-1, 2)).tolist()
         linearities = [False] if product == "sigma_R" else np.ravel(options.get("nonlinear", True))
         for kind in [self.kind(nonlinear, pair) for nonlinear in linearities for pair in pairs]:
-            grids.axes(self.model, kind)[0].check(z, self.model.trained_range)
+            grids.axes(self.model, kind)[0].check(z, self.model._trained_range)
             needs.kinds.add(kind)
             if product == "sigma_R":
                 self._add_sigma_R(kind, in_units("R", options["R"], "Mpc"), z)

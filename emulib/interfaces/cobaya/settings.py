@@ -10,13 +10,13 @@ from cobaya.theories.camb import CAMB
 from cobaya.theories.cosmo import BoltzmannBase
 from cobaya.theory import Theory
 
+from emulib.arrays import Array, slack
 from emulib.cosmology.parameters import NAMES, own_names, spellings
 from emulib.errors import SettingError, UnsupportedError
 from emulib.interfaces import background, grids, physics, recipes
 from emulib.interfaces.cobaya.requests import Requests
 from emulib.interfaces.coverage import EDGE, PRIOR_DRAWS, Coverage, edges
 from emulib.interfaces.points import ANGLES, Framework, Point, check_spellings, resolve
-from emulib.numerics.arrays import Array, slack
 
 _AS_OURS = ("H0", "ombh2", "omch2", "ns", "As", "sigma8", "S8", "wa", "mnu", "nnu", "nrun")
 COBAYA = Framework(

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from cosmosis import DataBlock, LikelihoodPipeline, logs, option_section
 
+from emulib.arrays import Array
 from emulib.errors import ParameterError
 from emulib.interfaces.background import Rejected
 from emulib.interfaces.cosmosis import sections
@@ -12,7 +13,6 @@ from emulib.interfaces.cosmosis.options import Plan
 from emulib.interfaces.cosmosis.pipeline import check_pipeline
 from emulib.interfaces.cosmosis.settings import COSMOSIS, Settings
 from emulib.interfaces.coverage import EDGE, PRIOR_DRAWS, Coverage, edges
-from emulib.numerics.arrays import Array
 
 
 class _Module(NamedTuple):

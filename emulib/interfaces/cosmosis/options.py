@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from emulib.arrays import Array, numbers, slack
 from emulib.cosmology import MatterPower, SigmaR, convert
 from emulib.cosmology.theory.linear_theory import has_linear_theory
 from emulib.data.arguments import flag
 from emulib.errors import DomainError, SettingError, UnsupportedError
 from emulib.interfaces import background, grids
 from emulib.interfaces.grids import Kind, Needs
-from emulib.numerics.arrays import Array, numbers, slack
 from emulib.parts.settings import check_whole_number
 
 DISTANCES, GROWTH = "distances", "growth_parameters"
@@ -72,14 +72,14 @@ class Plan:
             set(self.kinds.values()), spectra, DISTANCES in sections, self.z[-1], ends["kmax"]
         )
         if spectra:
-            redshifts.check(self.z, model.trained_range)
+            redshifts.check(self.z, model._trained_range)
 
         lowest, highest = (0, _SHORT_TAIL * limits[1]) if stands_in else slack(*limits)
         extrapolate = flag("extrapolate", given.get("extrapolate", "kmax_extrapolate" in given))
         if self.kinds and not extrapolate and (self.k[0] < lowest or self.k[-1] > highest):
             raise DomainError(
                 f"kmin to kmax reaches outside {limits[0]:.6g} to {limits[1]:.6g} h/Mpc, "
-                f"{model.trained_range} at every h; set extrapolate = T to add tails"
+                f"{model._trained_range} at every h; set extrapolate = T to add tails"
             )
         self.model, self.extrapolate = model, extrapolate or stands_in
 

@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 from cosmosis import DataBlock
 
+from emulib.arrays import Array
 from emulib.errors import SettingError
 from emulib.interfaces import grids
 from emulib.interfaces.background import AT_LAST_SCATTERING, LIGHT, CambBackground
@@ -14,7 +15,6 @@ from emulib.interfaces.cosmosis.options import DISTANCES, GROWTH, Plan
 from emulib.interfaces.cosmosis.settings import COSMOLOGY
 from emulib.interfaces.coverage import Universe
 from emulib.interfaces.physics import ASSUMED
-from emulib.numerics.arrays import Array
 
 _DENSITIES = {
     "h0": "h",

@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.cosmology import MatterPower
 from emulib.cosmology.parameters import UNITS, spellings
 from emulib.data.outputs import Axis
@@ -14,7 +15,6 @@ from emulib.emulator import Emulator
 from emulib.errors import ParameterError
 from emulib.interfaces.explorer.cosmologies import FIDUCIAL, MEANINGS
 from emulib.interfaces.explorer.curves import is_wide
-from emulib.numerics.arrays import Array
 
 Value = float | int | str
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.outputs import Axis, Output
 from emulib.emulator import Emulator
-from emulib.numerics.arrays import Array
 
 
 def is_wide(axis: Axis) -> bool:
@@ -33,7 +33,7 @@ def curve(model: Emulator, output: Output, values: Mapping[str, Any]) -> tuple[A
     line = model.function(output, axes)(points).ravel()
     if output.name not in model.error_bars:
         return line, np.full(len(line), np.nan)
-    return line, model.sigma(output, points, axes).ravel() * (line if output.log else 1)
+    return line, model._sigma(output, points, axes).ravel() * (line if output.log else 1)
 
 
 def are_comparable(output: Output, other: Output) -> bool:

@@ -3,6 +3,7 @@
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.interfaces.explorer.curves import (
     are_alike,
     horizontal_scale,
@@ -10,7 +11,6 @@ from emulib.interfaces.explorer.curves import (
     with_units,
 )
 from emulib.interfaces.explorer.view import View
-from emulib.numerics.arrays import Array
 
 COLOUR, GREY = "#1f6fb4", "#666666"
 

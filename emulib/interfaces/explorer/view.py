@@ -6,16 +6,16 @@ from typing import Any
 import attrs
 import numpy as np
 
-from emulib.calls.questions import unhurried
+from emulib.arrays import Array
+from emulib.calls.quantities import without_kernels
 from emulib.cosmology.parameters import unmentioned
-from emulib.cosmology.power import questions
+from emulib.cosmology.power import quantities
 from emulib.data.outputs import Output
 from emulib.errors import DomainError, ParameterError, UnsupportedError
 from emulib.interfaces.explorer.controls import Value
 from emulib.interfaces.explorer.curves import are_comparable, curve, with_units
 from emulib.interfaces.explorer.models import Model
-from emulib.numerics.arrays import Array
-from emulib.numerics.memo import cached_property
+from emulib.jit.caches import cached_property
 from emulib.text import assignments
 
 
@@ -36,9 +36,9 @@ class Prediction:
     def point(self) -> dict[str, Any]:
         """The values in the model's own spellings, or `DomainError`."""
         emulator = self.model.emulator
-        points, _ = emulator.points(self.parameters)
+        points, _ = emulator._checked_points(self.parameters)
         for axis in self.output.axes[:-1]:
-            axis.check(np.array([self.values[axis.name]], float), emulator.trained_range)
+            axis.check(np.array([self.values[axis.name]], float), emulator._trained_range)
         return self.values | dict(zip(emulator.space.names, points[0], strict=True))
 
     @cached_property
@@ -76,7 +76,9 @@ class Prediction:
         if not self.model.is_spectrum:
             return {}
         # A pause to compile it would freeze a slider in mid-drag.
-        found = self.model.emulator.ask_each((unhurried, questions.derived), self.parameters)
+        found = self.model.emulator._call_each(
+            (without_kernels, quantities.derived), self.parameters
+        )
         return {name: float(value) for name, value in found.items()}
 
     def checked(self) -> "Prediction":

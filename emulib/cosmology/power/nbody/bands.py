@@ -6,6 +6,7 @@ from itertools import pairwise
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.cosmology.power.nbody import features
 from emulib.cosmology.power.nbody.spectra import smooth_step
 from emulib.cosmology.power.nbody.suites import Ratios
@@ -15,8 +16,7 @@ from emulib.emulator import Axes
 from emulib.emulators.formula_emulator import FormulaEmulator
 from emulib.errors import DatasetError
 from emulib.learner import Learner, deviations, predictions
-from emulib.numerics.arrays import Array
-from emulib.uncertainty.between_nodes import interpolate
+from emulib.validation.between_nodes import interpolate
 
 NODES = np.concatenate(
     [np.geomspace(0.006, 0.04, 10)[:-1], np.arange(0.04, 0.295, 0.01), np.geomspace(0.3, 12, 24)]
@@ -98,7 +98,7 @@ class Bands(FormulaEmulator):
     def formula(self, output: Output, points: Array, axes: Axes) -> Array:
         return interpolate(self._blended(predictions, points), 1, output.axes[0], axes["k"])
 
-    def sigma(self, output: Output, points: Array, axes: Axes) -> Array:
+    def _sigma(self, output: Output, points: Array, axes: Axes) -> Array:
         sigma = np.hypot(self._blended(deviations, points), self.beyond)
         return interpolate(sigma, 1, output.axes[0], axes["k"])
 

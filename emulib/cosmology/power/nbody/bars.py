@@ -5,13 +5,13 @@ from collections.abc import Mapping
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.cosmology.power.nbody.spectra import faded, gravity_inputs
 from emulib.cosmology.power.wide.factors import Factor
 from emulib.cosmology.power.wide.inputs import LAST_LATE_Z, Inputs
-from emulib.numerics import splines
-from emulib.numerics.arrays import Array
-from emulib.numerics.namespace import xp
-from emulib.uncertainty.narrowed import NarrowedBars, points_at
+from emulib.jit import splines
+from emulib.jit.namespace import xp
+from emulib.validation.narrowed import NarrowedBars, points_at
 
 _UNCORRECTED, _ITS_NODES = np.array([[0.0, 0.05]]), np.log([0.07, 0.7])
 """An allowance for the halo model alone, at these ln k."""

@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.cosmology.power.base_model import SpectrumBase
 from emulib.cosmology.power.matter_power import MatterPower
 from emulib.cosmology.power.nbody import features
@@ -21,18 +22,17 @@ from emulib.cosmology.power.wide.spectra import WideSpectra
 from emulib.data.space import ParameterSpace
 from emulib.emulator import Emulator
 from emulib.emulators.consensus import Consensus
-from emulib.emulators.lessons import lesson_points
+from emulib.emulators.distillation_set import points_with_edges
 from emulib.emulators.on_base import as_base
 from emulib.errors import SettingError
 from emulib.learner import Learner
-from emulib.numerics.arrays import Array
 from emulib.parts.lookup import lookup
 from emulib.parts.settings import check_whole_number
 from emulib.progress import track
 from emulib.storage.atomic import PathLike
-from emulib.training.card import Card
-from emulib.uncertainty.narrowed import NarrowedBars
-from emulib.uncertainty.validation import percent
+from emulib.validation.card import Card
+from emulib.validation.narrowed import NarrowedBars
+from emulib.validation.result import percent
 from emulib.version import __version__
 
 RANGES = {
@@ -161,7 +161,7 @@ def _asked(
         shares = (np.arange(_REDSHIFTS) + rng.random(_REDSHIFTS)) / _REDSHIFTS
         z = np.expm1(np.interp(shares, [0.04, 0.98], [0, np.log1p(last_z)]))
         inputs = Inputs(base.space, some, z)
-        linear = base.target_at(base.output(LINEAR), some, {"z": z, "k": features.K})
+        linear = base._target_at(base.output(LINEAR), some, {"z": z, "k": features.K})
         yield inputs, features.features(inputs, linear)
 
 
@@ -169,7 +169,7 @@ def _distilled(
     base: Any, space: ParameterSpace, teacher: Teacher, lessons: int, learner: Learner | None
 ) -> tuple[Factor, Factor]:
     """The factors for the correction, on the base's spline, and for ln of its error."""
-    asked = list(_asked(base, lesson_points(space, lessons), LAST_LATE_Z, seed=0))
+    asked = list(_asked(base, points_with_edges(space, lessons), LAST_LATE_Z, seed=0))
     x = np.concatenate([np.concatenate(gravity_inputs(inputs)) for inputs, _ in asked])
     ratio, sigma = teacher(np.concatenate([np.concatenate(rows) for _, rows in asked]))
     network, weights = lookup("learner", "mlp"), importance(NODES)
@@ -188,7 +188,7 @@ def _exam(model: MatterPower, base: Emulator, teacher: Teacher) -> str:
     output, misses, bars = model.output("power"), [], []
     for inputs, rows in _asked(base, points, LAST_SIMULATED_Z, seed=1):
         axes = {"z": inputs.z, "k": _EXAM_K * inputs.h}
-        ours, theirs = (each.target_at(output, inputs.points, axes) for each in (model, base))
+        ours, theirs = (each._target_at(output, inputs.points, axes) for each in (model, base))
         ratio, sigma = teacher(rows)
         matrices = np.moveaxis(onto(axes["k"] * np.exp(inputs.shift)), 0, 1)
         misses.append(ours - theirs - ratio @ matrices)

@@ -6,9 +6,9 @@ other suites worse.
 
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.cosmology.power.wide.inputs import Inputs
 from emulib.data.space import ParameterSpace
-from emulib.numerics.arrays import Array
 
 K = np.geomspace(2e-3, 40, 100)
 """In 1/Mpc: where `features` needs the linear spectrum."""

@@ -5,14 +5,14 @@ from typing import Self
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.cosmology.power.wide.factors import Factor
 from emulib.cosmology.power.wide.inputs import BOOSTED, LAST_LATE_Z, Inputs
 from emulib.cosmology.power.wide.spectra import WideSpectra
 from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
 from emulib.errors import UnsupportedError
-from emulib.numerics.arrays import Array
-from emulib.numerics.namespace import xp
+from emulib.jit.namespace import xp
 from emulib.parts.part import state_of
 
 LAST_SIMULATED_Z = 3.0

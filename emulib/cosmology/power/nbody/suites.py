@@ -3,6 +3,7 @@
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.cosmology.power.base_model import SpectrumBase
 from emulib.cosmology.power.layout import spectrum_layout
 from emulib.cosmology.power.nbody import features
@@ -11,8 +12,7 @@ from emulib.data.outputs import Output
 from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.errors import DatasetError
-from emulib.numerics.arrays import Array
-from emulib.numerics.splines import Spline
+from emulib.jit.splines import Spline
 from emulib.storage.datasets import Data, as_table
 
 _TIMES_THE_SHOT_NOISE = 20
@@ -102,7 +102,7 @@ def ratios_of(suite: Suite, base: SpectrumBase) -> Ratios:
     def of_base(name: str, k: Array) -> Array:
         """ln P in Mpc^3, at k in 1/Mpc."""
         if suite.reference is None:
-            return base.model.target_at(base.model.output(name), points, {"z": z, "k": k})
+            return base.model._target_at(base.model.output(name), points, {"z": z, "k": k})
         spline = Spline.on(_output(suite.reference, name).axes[1])
         return spline.evaluate(spline.coefficients(np.log(stated.values[name]), 2), 2, k)
 

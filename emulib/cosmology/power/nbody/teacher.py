@@ -3,10 +3,10 @@
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.cosmology.power.nbody.bands import NODES, RATIO
 from emulib.cosmology.power.nbody.spectra import smooth_step
 from emulib.emulators.consensus import Consensus, combined
-from emulib.numerics.arrays import Array
 
 _FLOOR, _FLOOR_RISES = 0.01, (0.07, 0.7)
 """An error that all the codes may share, and the k in 1/Mpc over which it sets in."""

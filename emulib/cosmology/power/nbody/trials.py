@@ -3,14 +3,14 @@
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.cosmology.power.nbody.bands import NODES
 from emulib.cosmology.power.nbody.suites import Ratios
 from emulib.cosmology.power.nbody.teacher import Teacher, onto
 from emulib.data.outputs import Axis, Output
-from emulib.numerics import splines
-from emulib.numerics.arrays import Array
-from emulib.uncertainty.correlation import Correlation
-from emulib.uncertainty.validation import Validation
+from emulib.jit import splines
+from emulib.validation.correlation import Correlation
+from emulib.validation.result import Validation
 
 _EDGES = np.geomspace(0.02, 10, 28)
 BINS = np.sqrt(_EDGES[1:] * _EDGES[:-1])

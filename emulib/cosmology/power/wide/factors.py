@@ -5,12 +5,12 @@ from typing import Self
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.data.outputs import Axis
 from emulib.emulators.weights import Regression, principal_axes
+from emulib.jit.blocks import row_blocks
+from emulib.jit.splines import Spline
 from emulib.learner import Learner
-from emulib.numerics.arrays import Array
-from emulib.numerics.blocks import row_blocks
-from emulib.numerics.splines import Spline
 from emulib.parts.part import Part
 
 _LARGEST_SHIFT = 0.8

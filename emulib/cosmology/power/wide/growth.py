@@ -8,9 +8,9 @@ import functools
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from emulib.numerics import splines
-from emulib.numerics.arrays import Array
-from emulib.numerics.namespace import library, xp
+from emulib.arrays import Array
+from emulib.jit import splines
+from emulib.jit.namespace import library, xp
 
 _NODES, _INTERVALS = 12, 24
 SCALE_FACTORS = ((chebyshev.chebpts1(_NODES) + 1) / 2) ** 2

@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.cosmology.parameters import NAMES, has_three_masses, mass_gap, neutrino_density
 from emulib.cosmology.power.layout import WEYL
 from emulib.cosmology.power.wide.growth import SCALE_FACTORS, growth
 from emulib.cosmology.theory.background import HUBBLE_DISTANCE, NO_MASS, PER_NEUTRINO
 from emulib.cosmology.theory.linear_theory import cosmologies
 from emulib.data.space import ParameterSpace
-from emulib.numerics.arrays import Array
-from emulib.numerics.dual import Dual
-from emulib.numerics.guards import unless_none
-from emulib.numerics.memo import cached_property
-from emulib.numerics.namespace import xp
+from emulib.jit.caches import cached_property
+from emulib.jit.dual import Dual
+from emulib.jit.guards import unless_none
+from emulib.jit.namespace import xp
 
 LINEAR, BOOSTED = "power_linear", ("power", "power_feedback")
 PARENTS = dict.fromkeys(["power_linear_cold", WEYL, *BOOSTED], LINEAR) | {"fsigma8": "sigma8_z"}

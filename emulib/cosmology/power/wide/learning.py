@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from emulib.arrays import Array, ArrayFunction
 from emulib.cosmology.power.layout import WEYL
-from emulib.cosmology.power.wide import lessons, switch
+from emulib.cosmology.power.wide import distillation_set, switch
 from emulib.cosmology.power.wide.factors import Factor, importance, stretched
 from emulib.cosmology.power.wide.inputs import LAST_LATE_Z, LINEAR, PARENTS, PIVOT, Inputs
 from emulib.cosmology.power.wide.switch import Switch
 from emulib.cosmology.theory import linear_theory
 from emulib.data.table import Table
-from emulib.numerics.arrays import Array, ArrayFunction
-from emulib.numerics.splines import Spline
+from emulib.jit.splines import Spline
 
 if TYPE_CHECKING:
     from emulib.cosmology.power.wide.spectra import WideSpectra
@@ -36,7 +36,7 @@ class Learning:
         # The draws of one run differ only in what formulae give, or in ns.
         self.runs = table.take(np.unique(table.groups(), return_index=True)[1])
         ignored = model.output(LINEAR).ignores
-        self.distillation_points = lessons.distillation_points(
+        self.distillation_points = distillation_set.distillation_points(
             self.space, self.runs.points, model.lessons, ignored
         )
 
@@ -115,7 +115,9 @@ class Learning:
         teacher = self._teacher(values[:, used], name, weights, early)
 
         x, rows = [], []
-        for points, z, matrix in lessons.redshifts(inputs.z[used], self.distillation_points, early):
+        for points, z, matrix in distillation_set.redshifts(
+            inputs.z[used], self.distillation_points, early
+        ):
             asked = Inputs(self.space, points, z)
             x.append(asked.over_z(name, early))
             rows.append(matrix @ teacher(asked) + (0 if early else rough(asked)))

@@ -7,7 +7,8 @@ from typing import Self, final
 import attrs
 import numpy as np
 
-from emulib.calls.intake import Values
+from emulib.arrays import Array
+from emulib.calls.validator import Values
 from emulib.cosmology.power.layout import WEYL
 from emulib.cosmology.power.wide import switch
 from emulib.cosmology.power.wide.factors import Factor, stretched_spline
@@ -18,12 +19,11 @@ from emulib.data.outputs import Output
 from emulib.data.table import Table
 from emulib.emulator import Axes
 from emulib.emulators.formula_emulator import FormulaEmulator
+from emulib.jit import formulas
+from emulib.jit.guards import unless_none
+from emulib.jit.namespace import xp
+from emulib.jit.splines import Spline
 from emulib.learner import Learner
-from emulib.numerics import foreign
-from emulib.numerics.arrays import Array
-from emulib.numerics.guards import unless_none
-from emulib.numerics.namespace import xp
-from emulib.numerics.splines import Spline
 from emulib.parts.settings import of_kind, whole_number
 from emulib.progress import track
 
@@ -128,7 +128,7 @@ class WideSpectra(FormulaEmulator):
         level = (known - ns * inputs.shift)[:, :, None]
         return self._evolving(LINEAR, inputs) + ns[:, :, None] * self.ramp + level
 
-    @foreign.formula
+    @formulas.formula
     def spread(self, output: Output, points: Array) -> Array | None:
         name = "power" if output.name in BOOSTED and "power" in self.difficulty else LINEAR
         x = Inputs(self.space, points, np.zeros(0)).today("difficulty")
@@ -142,8 +142,8 @@ class WideSpectra(FormulaEmulator):
         at = functools.partial(self.at, linear, inputs)
         return boost * self.switch(switch.signs(at, inputs.h, self.output(LINEAR).grid["k"][-1]))
 
-    def stripped(self, names: Collection[str]) -> Self:
-        kept = super().stripped(names)
+    def _stripped(self, names: Collection[str]) -> Self:
+        kept = super()._stripped(names)
         needed = {"amplitude", *names, *(PARENTS[name] for name in names if name in PARENTS)}
         kept.factors = {name: each for name, each in self.factors.items() if name in needed}
         kept.early = {name: each for name, each in self.early.items() if name in needed}
@@ -180,7 +180,7 @@ class WideSpectra(FormulaEmulator):
     def learn(self, table: Table) -> None:
         from emulib.cosmology.power.wide.learning import Learning
 
-        self.single_fidelity(table)
+        self._check_single_fidelity(table)
         check_suitable(table)
         self.spline = stretched_spline(self.output(LINEAR).axes[1])
         self.ramp = self.spline.coefficients(np.log(self.spline.axis.values / PIVOT), 0)

@@ -9,8 +9,8 @@ from typing import Self
 import attrs
 import numpy as np
 
-from emulib.numerics.arrays import Array
-from emulib.numerics.namespace import xp
+from emulib.arrays import Array
+from emulib.jit.namespace import xp
 from emulib.parts.part import Part
 
 _LN_X = np.linspace(-9, 1, 21)

@@ -1,0 +1,129 @@
+"""Call signatures: a formula with the names, units and shapes that its arguments come in."""
+
+import functools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from emulib.arrays import Array
+from emulib.calls.validator import InputValidator
+from emulib.data.arguments import check_crossed, check_paired, common_shape, in_units
+from emulib.errors import ParameterError
+from emulib.jit.compiler import compile
+from emulib.jit.dual import jacobian
+from emulib.jit.guards import with_nan_rows
+from emulib.jit.namespace import is_traced, xp
+from emulib.jit.precision import check_single, is_single
+
+_LARGEST_MATRICES = 1 << 29
+"""The most numbers in one call's covariances: 4 GB."""
+
+
+@attrs.frozen(eq=False)
+class Signature:
+    """A call signature: `formula(points, values, *axes)`, behind the validation of its arguments.
+
+    The axes are flat, and the result is (points, *labels, *axes), with one dimension for `labels`
+    if there are any. `axis_units` has each axis's unit, and `way_out` what to do about another.
+    """
+
+    validator: InputValidator
+    formula: Callable[..., Array]
+    axis_units: Mapping[str, str | None] = attrs.field(factory=dict)
+    way_out: str = ""
+    labels: tuple[str, ...] | None = None
+    loads_kernels: bool = True
+    """Whether even a small call is worth loading the kernels for."""
+    is_matrix: bool = False
+    """Whether the result runs along the axes twice, as a covariance does."""
+    own_shape: tuple[int, ...] = ()
+    """The last dimensions of the result, where no axis of the caller's sets them."""
+    workspace: int = 0
+    """The numbers that a point needs on the way, where those are far more than its result."""
+    strict: bool = True
+    """Whether a point outside the domain is an error. If not, the formula takes the bare table."""
+    directions: Array | None = None
+    """For a gradient, the columns of the table that each of its `labels` moves."""
+
+    @functools.cached_property
+    def compiled(self) -> compile:
+        """This call, with its cache of programs."""
+        return compile(self, self.workspace)
+
+    def __call__(self, table: Array, *axes: Array) -> Array:
+        def values(table: Array) -> Array:
+            points, values = self.validator.checked(table)
+            return with_nan_rows(self.formula(points, values, *axes), points)
+
+        if not self.strict:
+            return self.formula(table)
+        return (
+            values(table) if self.directions is None else jacobian(values, table, self.directions)
+        )
+
+    def differentiated(self) -> "Signature":
+        """The signature of this one's derivatives, in each parameter that has one."""
+        free, given = tuple(self.validator.free), self.validator.given
+        directions = np.eye(len(given))[[given.index(name) for name in free]]
+        workspace = self.workspace * len(free)
+        return attrs.evolve(self, labels=free, directions=directions, workspace=workspace)
+
+    def table(self, parameters: Mapping[str, Any]) -> tuple[Array, tuple[int, ...]]:
+        """The caller's parameters as a table, and the shape that they broadcast to."""
+        check_paired(parameters)
+        arrays = {name: self._numbers(name, value) for name, value in parameters.items()}
+        shape = common_shape(arrays)
+        if all(type(array) is np.ndarray for array in arrays.values()):
+            table = np.empty((*shape, len(arrays)))
+            for column, array in enumerate(arrays.values()):
+                table[..., column] = array
+            return table.reshape(math.prod(shape), len(arrays)), shape
+        columns = [xp.broadcast_to(array, shape).reshape(-1) for array in arrays.values()]
+        return xp.stack(columns, axis=1), shape
+
+    def _numbers(self, name: str, value: Any) -> Array:
+        if self.validator.space.options(name):
+            if is_traced(value):
+                raise ParameterError(f"{name} is a word, so JAX can't trace it; make it static")
+            return self.validator.position(name, value, self.strict)
+        return _array(name, value, self.validator.units.get(name))
+
+    def axes(self, given: Sequence[Any], parameters: Mapping[str, Any]) -> list[Array]:
+        """The caller's axes as arrays, in the `axis_units`."""
+        axes = dict(zip(self.axis_units, given, strict=True))
+        check_crossed(parameters, axes)
+        return [
+            _array(name, value, self.axis_units[name], self.way_out) for name, value in axes.items()
+        ]
+
+    def result_shape(self, shape: tuple[int, ...], axes: Sequence[Array]) -> tuple[int, ...]:
+        """The result's shape, from that of the parameters."""
+        along = tuple(length for axis in axes for length in axis.shape)
+        shape += () if self.labels is None else (len(self.labels),)
+        shape += along * (1 + self.is_matrix) + self.own_shape
+        if self.is_matrix and math.prod(shape) > _LARGEST_MATRICES:
+            raise ParameterError(
+                f"a covariance shaped {shape} would take {8e-9 * math.prod(shape):.3g} GB, and the "
+                f"limit is {8e-9 * _LARGEST_MATRICES:.2g} GB; ask for fewer points, or for fewer "
+                f"values of {' or '.join(self.axis_units)}"
+            )
+        return shape
+
+    def traced(self, table: Array, *axes: Array) -> Array:
+        """The call for JAX, unless its precision is too low for a parameter's range."""
+        for name, allowed in self.validator.space.ranges.items() if is_single(table) else ():
+            check_single(name, tuple(allowed), is_range=True)
+        return self(table, *axes)
+
+
+def _array(name: str, value: Any, units: str | None, way_out: str = "") -> Array:
+    if type(value) is float or (type(value) is np.ndarray and value.dtype == float):
+        return np.asarray(value)
+    if is_traced(value):
+        return value * 1.0
+    if isinstance(value, list | tuple) and any(map(is_traced, value)):
+        return xp.stack(list(value)) * 1.0
+    return in_units(name, value, units, way_out)

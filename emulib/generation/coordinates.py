@@ -1,0 +1,28 @@
+"""Points as coordinates in which distances and polynomials make sense."""
+
+import numpy as np
+
+from emulib.arrays import Array
+from emulib.data.ranges import Choice
+from emulib.data.space import ParameterSpace
+
+
+def coordinates(space: ParameterSpace, points: Array) -> Array:
+    """Points (n, len(space)) in the unit cube, with a column of 0 and 1 for each option.
+
+    Options have no order, so their positions can't serve.
+    """
+    unit = space.to_unit(points)
+    columns = []
+    for i, allowed in enumerate(space.ranges.values()):
+        if isinstance(allowed, Choice):
+            columns += [points[:, i] == position for position in range(len(allowed.options))]
+        else:
+            columns.append(unit[:, i])
+    return np.column_stack(columns).astype(float)
+
+
+def owners(space: ParameterSpace) -> Array:
+    """For each column of `coordinates`, the position of its parameter."""
+    widths = [len(space.options(name)) or 1 for name in space.names]
+    return np.repeat(np.arange(len(space)), widths)

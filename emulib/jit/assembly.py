@@ -1,0 +1,93 @@
+"""Turns the steps of a tape into instructions, and gives their blocks a place in memory."""
+
+from collections.abc import Iterator, Sequence
+
+import attrs
+import numpy as np
+
+from emulib.arrays import Array
+from emulib.jit import instructions as op
+from emulib.jit.tape import ALIGNMENT, Block, Step, address
+
+
+@attrs.frozen
+class Code:
+    """Assembled instructions. It keeps alive all that they point to."""
+
+    rows: Array
+    constants: frozenset[Block]
+
+    @property
+    def address(self) -> int:
+        return address(self.rows)
+
+    @property
+    def workspace(self) -> int:
+        """How many numbers a run needs on the way."""
+        return int(self.rows[0, op.WORKSPACE_SIZE])
+
+
+def assemble(steps: Sequence[Step], result: Block, rows: Block) -> Code:
+    """The instructions that fill `result`, or check something, from the inputs in `rows`."""
+    steps = _needed(steps, result)
+    result.area = op.RESULTS
+    header = np.zeros(op.WIDTH, np.int64)
+    header[op.WORKSPACE_SIZE] = _allocate(steps)
+    header[op.SCRATCH_SIZE] = max(map(_scratch, steps))
+    header[op.ROWS_PER_BLOCK] = rows.array.size
+    header[op.RESULT_PER_BLOCK] = result.array.size
+    code = np.array([header, *(row for step in steps for row in _instructions(step))], np.int64)
+    code[0, op.COUNT] = len(code) - 1
+    blocks = {operand.block for step in steps for operand in (*step.operands, *step.table)}
+    return Code(code, frozenset(block for block in blocks if block.area == op.CONSTANTS))
+
+
+def _needed(steps: Sequence[Step], result: Block) -> list[Step]:
+    wanted, kept = {result}, []
+    for step in reversed(steps):
+        if step.kernel == op.REQUIRE or step.operands[0].block in wanted:
+            wanted.update(operand.block for operand in step.operands)
+            kept.append(step)
+    return kept[::-1]
+
+
+def _allocate(steps: Sequence[Step]) -> int:
+    """Give each block the first gap in the workspace that is free for its life; return the size."""
+    last_use = {operand.block: i for i, step in enumerate(steps) for operand in step.operands}
+    living: dict[Block, int] = {}
+    size = 0
+    for i, step in enumerate(steps):
+        block = step.operands[0].block
+        if block.area != op.WORKSPACE or block in living:
+            continue
+        living = {other: end for other, end in living.items() if last_use[other] >= i}
+        length = -(-block.array.size // ALIGNMENT) * ALIGNMENT
+        block.offset = 0
+        for start, end in sorted((other.offset, end) for other, end in living.items()):
+            if start - block.offset >= length:
+                break
+            block.offset = max(block.offset, end)
+        living[block] = block.offset + length
+        size = max(size, living[block])
+    return size
+
+
+def _scratch(step: Step) -> int:
+    """The numbers that a kernel needs for copies of its operands."""
+    length = step.loops[-1][0]
+    own = {op.SOLVE: length**2, op.PANELS: 4 * op.PANEL, op.PIECEWISE: 5 * op.POINTS_AT_ONCE}
+    return own.get(step.kernel, max(2 * length, 8))
+
+
+def _instructions(step: Step) -> Iterator[list[int]]:
+    """One instruction, or several if the step has more than two outer levels."""
+    *unrolled, outer, middle, inner = [(1, 0, 0, 0)] * (3 - len(step.loops)) + list(step.loops)
+    table = step.table[0].block.offset if step.table else 0
+    is_single = step.kernel in op.ARITHMETIC and outer[0] == middle[0] == inner[0] == 1
+    for place in np.ndindex(*(loop[0] for loop in unrolled)):
+        row = [step.kernel + op.SINGLE * is_single, outer[0], middle[0], inner[0], table]
+        for which, operand in enumerate(step.operands, 1):
+            moved = sum(index * loop[which] for index, loop in zip(place, unrolled, strict=True))
+            offset = operand.block.offset + operand.start + moved
+            row += [operand.block.area, offset, outer[which], middle[which], inner[which]]
+        yield row

@@ -1,0 +1,184 @@
+"""Exact derivatives of a formula, by forward-mode differentiation with dual numbers."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from emulib.arrays import Array
+from emulib.jit.guards import guard
+from emulib.jit.namespace import library, xp
+from emulib.jit.splines import piecewise
+from emulib.jit.tracer import Tracer
+
+
+class Dual(Tracer):
+    """A `value`, with `tangents`: its derivatives along some directions, (directions, *shape).
+
+    Both may be NumPy's arrays, JAX's or recorded ones.
+    """
+
+    depth = 1
+
+    def __init__(self, value: Any, tangents: Any) -> None:
+        self.value, self.shape = value, tuple(value.shape)
+        self.tangents = xp.broadcast_to(tangents, (len(tangents), *self.shape))
+
+    @classmethod
+    def apply(cls, operation: Callable[..., Any], *operands: Any) -> Any:
+        if operation is np.linalg.solve:
+            return _solution(*operands)
+        values, name = [value_of(operand) for operand in operands], operation.__name__
+        result = getattr(library(*values), name, operation)(*values)
+        if name in _PIECEWISE_CONSTANT:
+            return result
+        terms = [
+            _CHAIN_RULES[name][place](operand._lifted(result.ndim), result, *values)
+            for place, operand in enumerate(operands)
+            if isinstance(operand, Dual)
+        ]
+        return cls(result, sum(terms[1:], terms[0]))
+
+    def _lifted(self, ndim: int) -> Any:
+        """The tangents, with room for the dimensions that broadcasting puts before the value's."""
+        return self.tangents[(slice(None), *[None] * (ndim - self.ndim))]
+
+    @classmethod
+    def piecewise(cls, breaks: Array, pieces: Array, coefficients: Any, x: Any) -> "Dual":
+        c, at = value_of(coefficients), value_of(x)
+        result, terms = piecewise(breaks, pieces, c, at), []
+        if isinstance(coefficients, Dual):
+            count, n, rows, nodes = coefficients.tangents.shape
+            as_rows = xp.moveaxis(coefficients.tangents, 0, 1).reshape(n, count * rows, nodes)
+            tangents = piecewise(breaks, pieces, as_rows, at)
+            terms.append(xp.moveaxis(tangents.reshape(len(result), count, rows, -1), 1, 0))
+        if isinstance(x, Dual):
+            powers = np.arange(len(pieces))[::-1, None, None]
+            derivative = piecewise(breaks, np.roll(powers * pieces, 1, axis=0), c, at)
+            terms.append(x.tangents[:, :, None] * derivative)
+        return cls(result, sum(terms[1:], terms[0]))
+
+    @classmethod
+    def concatenate(cls, arrays: Sequence[Any], axis: int) -> "Dual":
+        count = next(len(array.tangents) for array in arrays if isinstance(array, Dual))
+        values, tangents = list(map(value_of, arrays)), [tangents_of(a, count) for a in arrays]
+        return cls(xp.concatenate(values, axis), xp.concatenate(tangents, axis + 1))
+
+    def guarded(self, low: Any, high: Any, refusal: Any) -> "Dual":
+        return Dual(guard(self.value, low, high, refusal), self.tangents)
+
+    def __getitem__(self, index: Any) -> "Dual":
+        index = index if isinstance(index, tuple) else (index,)
+        if all(part is None or part is ... or type(part) in (int, slice) for part in index):
+            return Dual(self.value[index], self.tangents[(slice(None), *index)])
+        # Arrays of indices might put their dimensions before that of the directions.
+        flat, positions = self.reshape(-1), self.positions[index]
+        return Dual(flat.value[positions], flat.tangents[:, positions])
+
+    def reshape(self, *shape: Any) -> "Dual":
+        value = self.value.reshape(*shape or [()])
+        return Dual(value, self.tangents.reshape(len(self.tangents), *value.shape))
+
+    def permuted(self, order: tuple[int, ...]) -> "Dual":
+        tangents = self.tangents.transpose(0, *(dim + 1 for dim in order))
+        return Dual(self.value.transpose(order), tangents)
+
+    def broadcast_to(self, shape: tuple[int, ...]) -> "Dual":
+        return Dual(xp.broadcast_to(self.value, shape), self._lifted(len(shape)))
+
+
+def value_of(array: Any) -> Any:
+    """An array without its tangents."""
+    return array.value if isinstance(array, Dual) else array
+
+
+def tangents_of(array: Any, count: int) -> Any:
+    """An array's derivatives along `count` directions. Those of a plain array are zero."""
+    return array.tangents if isinstance(array, Dual) else np.zeros((count, *array.shape))
+
+
+def jacobian(function: Callable[[Any], Any], x: Any, directions: Array | None = None) -> Any:
+    """The derivatives of a function of rows, (n, directions, ...); by default, in each column."""
+    directions = np.eye(x.shape[1]) if directions is None else directions
+    result = function(Dual(x, directions[:, None]) if len(directions) else x)
+    return xp.moveaxis(tangents_of(result, len(directions)), 0, 1)
+
+
+def _solution(matrix: Any, columns: Any) -> Dual:
+    """x in A x = b, and its tangents from A dx = db - dA x."""
+    if columns.ndim == 1:
+        return _solution(matrix, columns[:, None])[..., 0]
+    a = value_of(matrix)
+    x = library(a, value_of(columns)).linalg.solve(a, value_of(columns))
+    change = (columns - matrix @ x).tangents
+    return Dual(x, library(a, change).linalg.solve(a, change))
+
+
+_PIECEWISE_CONSTANT = {
+    "less",
+    "less_equal",
+    "floor",
+    "ceil",
+    "rint",
+    "trunc",
+    "sign",
+    "floor_divide",
+}
+_TINY = 1e-300
+"""Added to a root that may be 0, such as a distance, so that a tangent of 0 stays 0 and not NaN."""
+
+# By a ufunc's name, for each operand: its term in the result's tangents, from its own tangents d,
+# the result r, and the values of all the operands. At a tie, the first operand's tangents pass.
+_CHAIN_RULES: dict[str, Sequence[Any]] = {
+    "add": (lambda d, *_: d, lambda d, *_: d),
+    "subtract": (lambda d, *_: d, lambda d, *_: -d),
+    "multiply": (lambda d, r, a, b: d * b, lambda d, r, a, b: d * a),
+    "divide": (lambda d, r, a, b: d * (1 / b), lambda d, r, a, b: d * (-r / b)),
+    "matmul": (lambda d, r, a, b: xp.matmul(d, b), lambda d, r, a, b: xp.matmul(a, d)),
+    "maximum": (lambda d, r, a, b: d * (a >= b), lambda d, r, a, b: d * (a < b)),
+    "minimum": (lambda d, r, a, b: d * (a <= b), lambda d, r, a, b: d * (a > b)),
+    "power": (
+        lambda d, r, a, b: d * (b * a ** (b - 1.0 * xp.not_equal(b, 0))),
+        lambda d, r, a, b: d * (r * xp.log(a + 1.0 * xp.equal(a, 0))),
+    ),
+    "hypot": (
+        lambda d, r, a, b: d * (a / (r + _TINY)),
+        lambda d, r, a, b: d * (b / (r + _TINY)),
+    ),
+    "arctan2": (
+        lambda d, r, a, b: d * (b / (a * a + b * b)),
+        lambda d, r, a, b: d * (-a / (a * a + b * b)),
+    ),
+    "logaddexp": (lambda d, r, a, b: d * xp.exp(a - r), lambda d, r, a, b: d * xp.exp(b - r)),
+    "remainder": (lambda d, *_: d, lambda d, r, a, b: d * ((r - a) / b)),
+    "expit": (lambda d, r, a: d * (r * (1 - r)),),
+    "erf": (lambda d, r, a: d * (2 / math.sqrt(math.pi) * xp.exp(-a * a)),),
+    "absolute": (lambda d, r, a: d * (2.0 * (a >= 0) - 1),),
+    "sqrt": (lambda d, r, a: d * (0.5 / (r + _TINY)),),
+    "cbrt": (lambda d, r, a: d / (3 * r * r + _TINY),),
+    "exp": (lambda d, r, a: d * r,),
+    "exp2": (lambda d, r, a: d * (math.log(2) * r),),
+    "expm1": (lambda d, r, a: d * (r + 1),),
+    "log": (lambda d, r, a: d * (1 / a),),
+    "log2": (lambda d, r, a: d / (math.log(2) * a),),
+    "log10": (lambda d, r, a: d / (math.log(10) * a),),
+    "log1p": (lambda d, r, a: d / (1 + a),),
+    "sin": (lambda d, r, a: d * xp.cos(a),),
+    "cos": (lambda d, r, a: d * -xp.sin(a),),
+    "tan": (lambda d, r, a: d * (1 + r * r),),
+    "arcsin": (lambda d, r, a: d / xp.sqrt(1 - a * a),),
+    "arccos": (lambda d, r, a: d / -xp.sqrt(1 - a * a),),
+    "arctan": (lambda d, r, a: d / (1 + a * a),),
+    "sinh": (lambda d, r, a: d * xp.cosh(a),),
+    "cosh": (lambda d, r, a: d * xp.sinh(a),),
+    "tanh": (lambda d, r, a: d * (1 - r * r),),
+    "arcsinh": (lambda d, r, a: d / xp.sqrt(a * a + 1),),
+    "arccosh": (lambda d, r, a: d / xp.sqrt(a * a - 1),),
+    "arctanh": (lambda d, r, a: d / (1 - a * a),),
+    "where": (
+        lambda d, *_: 0.0 * d,
+        lambda d, r, c, *_: xp.where(c, d, 0.0),
+        lambda d, r, c, *_: xp.where(c, 0.0, d),
+    ),
+}

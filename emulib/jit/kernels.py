@@ -1,0 +1,365 @@
+"""The Numba kernels, and the loop that runs a recorded formula's instructions through them.
+
+They are compiled once, for every model and call. They work on bare pointers, which `recording`
+vouches for, and each is tested against the NumPy function that it stands for.
+"""
+
+import inspect
+import pickle
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.core import caching, serialize
+
+from emulib.jit import elementary, intrinsics
+from emulib.jit import instructions as op
+from emulib.jit.elementary import exp_plus, kernel, log
+from emulib.jit.intrinsics import address_of, floats, integers
+
+
+@kernel
+def elementwise(which: int, n: int, result: Any, a: Any, b: Any) -> bool:
+    """One of the kernels up to `REQUIRE`, on n adjacent numbers. False if a requirement fails."""
+    if which == op.ADD:
+        for i in range(n):
+            result[i] = a[i] + b[i]
+    elif which == op.SUBTRACT:
+        for i in range(n):
+            result[i] = a[i] - b[i]
+    elif which == op.MULTIPLY:
+        for i in range(n):
+            result[i] = a[i] * b[i]
+    elif which == op.DIVIDE:
+        for i in range(n):
+            result[i] = a[i] / b[i]
+    elif which == op.MAXIMUM:
+        for i in range(n):
+            x, y = a[i], b[i]
+            result[i] = x if (x > y) | (x != x) else y
+    elif which == op.MINIMUM:
+        for i in range(n):
+            x, y = a[i], b[i]
+            result[i] = x if (x < y) | (x != x) else y
+    elif which == op.LESS:
+        for i in range(n):
+            result[i] = 1.0 if a[i] < b[i] else 0.0
+    elif which == op.LESS_EQUAL:
+        for i in range(n):
+            result[i] = 1.0 if a[i] <= b[i] else 0.0
+    elif which == op.LOG:
+        log(n, result, a)
+    elif which == op.SQRT:
+        for i in range(n):
+            result[i] = np.sqrt(a[i])
+    elif which == op.KEEP or which == op.DROP:
+        for i in range(n):
+            x = a[i]
+            result[i] = x if (b[i] != 0) == (which == op.KEEP) else 0.0
+    else:
+        sound = 0
+        for i in range(n):
+            sound += a[i] <= b[i]
+        return sound == n
+    return True
+
+
+@kernel
+def with_number(which: int, n: int, result: Any, a: Any, b: float) -> None:
+    """One of the kernels up to `MULTIPLY`, on n adjacent numbers and a single one."""
+    if which == op.EXP_PLUS:
+        exp_plus(n, result, a, b)
+    elif which == op.ADD:
+        for i in range(n):
+            result[i] = a[i] + b
+    else:
+        for i in range(n):
+            result[i] = a[i] * b
+
+
+@kernel
+def gathered(n: int, result: Any, a: Any, stride: int) -> Any:
+    """`result`, filled with n numbers that lie `stride` apart."""
+    if stride == 0:
+        value = a[0]
+        for i in range(n):
+            result[i] = value
+    else:
+        for i in range(n):
+            result[i] = a[i * stride]
+    return result
+
+
+@kernel
+def solve(n: int, result: Any, matrix: Any, vector: Any, scratch: Any) -> None:
+    """Gaussian elimination with partial pivoting, for one right-hand side."""
+    for i in range(n * n):
+        scratch[i] = matrix[i]
+    for i in range(n):
+        result[i] = vector[i]
+    for j in range(n):
+        pivot = j
+        for i in range(j + 1, n):
+            if abs(scratch[i * n + j]) > abs(scratch[pivot * n + j]):
+                pivot = i
+        if pivot != j:
+            result[j], result[pivot] = result[pivot], result[j]
+            for c in range(j, n):
+                a, b = j * n + c, pivot * n + c
+                scratch[a], scratch[b] = scratch[b], scratch[a]
+        for i in range(j + 1, n):
+            factor = scratch[i * n + j] / scratch[j * n + j]
+            result[i] -= factor * result[j]
+            for c in range(j + 1, n):
+                scratch[i * n + c] -= factor * scratch[j * n + c]
+    for j in range(n - 1, -1, -1):
+        result[j] /= scratch[j * n + j]
+        for i in range(j):
+            result[i] -= scratch[i * n + j] * result[j]
+
+
+@kernel
+def piecewise(n: int, result: int, first: int, stride: int, x: Any, table: int, at: int) -> None:
+    """`splines.piecewise` for rows of coefficients at n points. `operations` lays out the table.
+
+    `first` is the address of the first coefficient, and `at` that of some scratch space.
+    """
+    header = integers(table)
+    rows, row_stride, window, pieces = header[0], header[1], header[2], header[4]
+    breaks, guesses, binning = floats(header[3]), integers(header[5]), floats(header[6])
+    bins, scale, shift = binning[0], binning[1], binning[2]
+    intervals, weights = integers(at), at + op.POINTS_AT_ONCE
+    for start in range(0, n, op.POINTS_AT_ONCE):
+        count = min(op.POINTS_AT_ONCE, n - start)
+        for i in range(count):
+            estimate = x[start + i] * scale + shift
+            estimate = estimate if estimate > 0 else 0.0
+            intervals[i] = int(estimate if estimate < bins else bins)
+        for i in range(count):
+            # The bin's guess is at most a little short. The last of the breaks is NaN.
+            j, point = guesses[intervals[i]], x[start + i]
+            j += point >= breaks[j + 1]
+            while point >= breaks[j + 1]:
+                j += 1
+            intervals[i] = j
+            own = floats(weights + 4 * i)
+            intrinsics.four_cubics(own, floats(pieces + 16 * j), point - breaks[j])
+        together = count - count % 4 if stride == 1 and window == 4 else 0
+        for row in range(rows):
+            values, place = floats(first + row * row_stride), result + row * n + start
+            for i in range(0, together, 4):
+                own = floats(weights + 4 * i)
+                intrinsics.four_sums(floats(place + i), own, values, integers(at + i))
+            for i in range(together, count):
+                floats(place)[i] = _sum(
+                    floats(weights + 4 * i), values, intervals[i], stride, window
+                )
+
+
+@kernel
+def _sum(w: Any, values: Any, j: int, stride: int, window: int) -> float:
+    """Past the window the weights are 0, and its last value is read again."""
+    near = w[0] * values[j * stride] + w[1] * values[(j + min(1, window - 1)) * stride]
+    far = w[2] * values[(j + min(2, window - 1)) * stride]
+    return near + (far + w[3] * values[(j + window - 1) * stride])
+
+
+@kernel
+def _stored(result: Any, sums: Any, count: int, most: int) -> None:
+    """Copy `count` sums, or the `most` that there are. A fixed length is far quicker to copy."""
+    if count >= most:
+        for i in range(most):
+            result[i] = sums[i]
+    else:
+        for i in range(count):
+            result[i] = sums[i]
+
+
+@kernel
+def panels(n: int, result: int, x: int, matrix: int, table: int, scratch: int) -> None:
+    """x @ matrix + bias, for a matrix of n columns that is stored as an even number of panels."""
+    header = integers(table)
+    rows, k, single, bias = header[0], header[1], header[2], header[3]
+    tall, wide, sums = (
+        intrinsics.ROWS_AT_ONCE,
+        intrinsics.PANELS_AT_ONCE * op.PANEL,
+        floats(scratch),
+    )
+    together = rows - rows % tall
+    for start in range(0, n, op.PANEL):
+        panel = floats(matrix + (start * k >> single))
+        for row in range(0, together, tall):
+            if single:
+                intrinsics.tall_single(sums, floats(x + row * k), panel, floats(bias + start), k)
+            else:
+                intrinsics.tall_double(sums, floats(x + row * k), panel, floats(bias + start), k)
+            for done in range(tall):
+                place = result + (row + done) * n + start
+                _stored(floats(place), floats(scratch + done * op.PANEL), n - start, op.PANEL)
+    for row in range(together, rows):
+        for start in range(0, n, wide):
+            panel = floats(matrix + (start * k >> single))
+            if single:
+                intrinsics.wide_single(sums, floats(x + row * k), panel, floats(bias + start), k)
+            else:
+                intrinsics.wide_double(sums, floats(x + row * k), panel, floats(bias + start), k)
+            _stored(floats(result + row * n + start), sums, n - start, wide)
+
+
+@kernel
+def product(which: int, result: Any, a: Any, b: Any, table: int) -> None:
+    """BLAS's product of two matrices, or with a vector. The table holds its other arguments."""
+    t0, t1, t2, t3 = floats(table), floats(table + 1), floats(table + 2), floats(table + 3)
+    t4, t5, t6, t7 = floats(table + 4), floats(table + 5), floats(table + 6), floats(table + 7)
+    if which == op.VECTOR_PRODUCT:
+        intrinsics.dgemv(t0, t1, t2, t3, a, t4, b, t5, t6, result, t7)
+    else:
+        intrinsics.dgemm(
+            t0, t1, t2, t3, t4, t5, a, t6, b, t7, floats(table + 8), result, floats(table + 9)
+        )
+
+
+@kernel
+def ufunc(row: Any, result: int, a: int, b: int, scratch: int) -> None:
+    """Call one of NumPy's loops, of one operand or two. `operations` lays out the table."""
+    table, arguments = integers(row[op.TABLE]), integers(scratch)
+    last = table[3]
+    arguments[0], arguments[1], arguments[last] = 8 * a, 8 * b, 8 * result
+    arguments[3], arguments[4] = 8 * row[op.FIRST + op.STRIDE], 8 * row[op.SECOND + op.STRIDE]
+    arguments[3 + last], arguments[6] = 8, row[op.LENGTH]
+    pointers, strides, length = 8 * scratch, 8 * (scratch + 3), 8 * (scratch + 6)
+    intrinsics.call_loop(table[0], table[1], pointers, length, strides, table[2])
+
+
+@kernel
+def _address(areas: Any, operand: int, outer: int, middle: int) -> int:
+    columns = integers(operand)
+    start = areas[columns[op.AREA]] + columns[op.OFFSET]
+    return start + outer * columns[op.OUTER_STRIDE] + middle * columns[op.MIDDLE_STRIDE]
+
+
+# Inlined before it is compiled, since Numba optimises all that a function calls once more.
+@numba.njit(inline="always")
+def _step(start: int, areas: Any, scratch: int) -> bool:
+    """Carry out the instruction at an address. False if a requirement fails."""
+    row, sound = integers(start), True
+    which, n, table = row[op.KERNEL], row[op.LENGTH], row[op.TABLE]
+    a_stride, b_stride = row[op.FIRST + op.STRIDE], row[op.SECOND + op.STRIDE]
+    for outer in range(row[op.OUTER]):
+        for middle in range(row[op.MIDDLE]):
+            target = _address(areas, start + op.RESULT, outer, middle)
+            first = _address(areas, start + op.FIRST, outer, middle)
+            second = _address(areas, start + op.SECOND, outer, middle)
+            result, a, b = floats(target), floats(first), floats(second)
+            if which <= op.REQUIRE:
+                if a_stride != 1:
+                    a = gathered(n, floats(scratch), a, a_stride)
+                if which == op.EXP_PLUS or (which <= op.MULTIPLY and b_stride == 0):
+                    with_number(which, n, result, a, b[0])
+                    continue
+                if b_stride != 1:
+                    b = gathered(n, floats(scratch + n), b, b_stride)
+                sound &= elementwise(which, n, result, a, b)
+            elif which == op.COPY:
+                stride = row[op.RESULT + op.STRIDE]
+                for i in range(n):
+                    result[i * stride] = a[i * a_stride]
+            elif which == op.UFUNC:
+                ufunc(row, target, first, second, scratch)
+            elif which == op.GATHER:
+                for i in range(n):
+                    result[i] = a[integers(table)[i]]
+            elif which == op.PIECEWISE:
+                piecewise(n, target, first, a_stride, b, table, scratch)
+            elif which == op.PANELS:
+                panels(n, target, first, second, table, scratch)
+            elif which == op.SOLVE:
+                solve(n, result, a, b, floats(scratch))
+            else:
+                product(which, result, a, b, table)
+    return sound
+
+
+@kernel
+def _arithmetic(which: int, start: int, areas: Any) -> None:
+    """Carry out an instruction on single numbers, of which a formula has hundreds."""
+    a = floats(_address(areas, start + op.FIRST, 0, 0))[0]
+    b = floats(_address(areas, start + op.SECOND, 0, 0))[0]
+    result = floats(_address(areas, start + op.RESULT, 0, 0))
+    if which == op.ADD:
+        result[0] = a + b
+    elif which == op.MULTIPLY:
+        result[0] = a * b
+    elif which == op.SUBTRACT:
+        result[0] = a - b
+    else:
+        result[0] = a / b if which == op.DIVIDE else a
+
+
+def _main_loop(sources: int) -> Callable[..., bool]:
+    """The function to compile. Numba's cache tells its closures apart by their `sources`."""
+
+    def run(code: int, inputs: bytes, blocks: int, result: Any) -> bool:
+        """Run the code at an address for each block of rows. False if a requirement fails."""
+        header = integers(code)
+        # The table of areas comes first, and then the workspace, at the start of a cache line.
+        memory = np.empty(16 + header[op.WORKSPACE_SIZE] + header[op.SCRATCH_SIZE])
+        areas, workspace = integers(address_of(memory)), (address_of(memory) + 15) & -8
+        areas[op.CONSTANTS], areas[op.WORKSPACE], areas[op.AXES] = 0, workspace, address_of(inputs)
+        sound, skipping = True, False
+        for block in range(blocks):
+            areas[op.ROWS] = areas[op.AXES] + block * header[op.ROWS_PER_BLOCK]
+            areas[op.RESULTS] = address_of(result) + block * header[op.RESULT_PER_BLOCK]
+            for number in range(header[op.COUNT]):
+                start = code + (number + 1) * op.WIDTH
+                which = integers(start)[op.KERNEL]
+                if which >= op.SINGLE:
+                    if not skipping:
+                        _arithmetic(which - op.SINGLE, start, areas)
+                elif which == op.SKIP_IF_ZERO:
+                    skipping = floats(_address(areas, start + op.FIRST, block, block))[0] == 0
+                elif which == op.RESUME:
+                    skipping = False
+                elif sound and not skipping:
+                    sound = _step(start, areas, workspace + header[op.WORKSPACE_SIZE])
+        memory[0] = sources  # Numba frees an array after its last use by name
+        return sound
+
+    return run
+
+
+class _ChecksummedCache(caching.FunctionCache):
+    """Numba's cache, which by itself would run damaged machine code. zlib adds a checksum."""
+
+    class _impl_class(caching.CompileResultCacheImpl):
+        def reduce(self, result: Any) -> bytes:
+            return zlib.compress(serialize.dumps(super().reduce(result)), 1)
+
+        def rebuild(self, context: Any, payload: bytes) -> Any:
+            return super().rebuild(context, pickle.loads(zlib.decompress(payload)))
+
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return super().load_overload(*arguments)
+        except Exception:
+            with suppress(OSError):
+                self.flush()
+
+    def save_overload(self, *arguments: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(*arguments)
+
+
+def compile_run() -> Callable[..., bool]:
+    """The main loop in machine code, from Numba's cache if it is there and sound."""
+    # By itself, the cache would notice a change in this file alone.
+    text = "".join(inspect.getsource(module) for module in (op, elementary, intrinsics))
+    run = numba.njit(_main_loop(zlib.crc32(text.encode())), nogil=True, no_cfunc_wrapper=True)
+    with suppress(Exception):  # the cache only saves time, and there may be no folder for it
+        run._cache = _ChecksummedCache(run.py_func)
+    data = types.Bytes(types.uint8, 1, "C", readonly=True)
+    return run.compile((types.int64, data, types.int64, types.float64[::1]))

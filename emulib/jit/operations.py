@@ -1,0 +1,141 @@
+"""Puts on a tape the operations whose kernels need their constants laid out in a special way."""
+
+import ctypes
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from emulib.arrays import Array
+from emulib.jit import instructions as op
+from emulib.jit.splines import binned_intervals
+from emulib.jit.tape import Operand, Tape, constant
+
+_ONE = int(np.float64(1).view(np.int64))
+"""A table holds integers, and this one has the bits of 1.0."""
+_MATRICES = (2, 2, 2)
+
+
+@functools.cache
+def numpy_loop(ufunc: Any) -> tuple[Operand, object]:
+    """The table for NumPy's own float64 loop of a ufunc, and the capsule that keeps that alive.
+
+    NumPy offers this to compilers, and names the capsule for its layout: the loop, its context, its
+    data, and whether it needs Python.
+    """
+    float64 = np.dtype(float)
+    dtypes, capsule = ufunc._resolve_dtypes_and_context((*[float64] * ufunc.nin, None))
+    ufunc._get_strided_loop(capsule)
+    signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    opened = signature(("PyCapsule_GetPointer", ctypes.pythonapi))
+    *pointers, flags = (ctypes.c_int64 * 4).from_address(
+        opened(capsule, b"numpy_1.24_ufunc_call_info")
+    )
+    if ufunc.signature or ufunc.nin > 2 or set(dtypes) != {float64} or flags & 0xFF:
+        raise TypeError(f"a formula can't use {ufunc.__name__}")
+    return constant([*pointers, ufunc.nin], np.int64), capsule
+
+
+def suits_panels(b: Operand) -> bool:
+    """Whether a product with b is made with panels, and so can add a bias at no cost."""
+    return b.block.area == op.CONSTANTS and b.view.ndim == 2 and 2 * b.view.shape[1] > op.PANEL
+
+
+def product(tape: Tape, a: Operand, b: Operand, bias: Array | float = 0.0) -> Operand:
+    """a @ b, for matrices or stacks of them. Only where b `suits_panels` may there be a bias."""
+    (m, k), n = a.view.shape[-2:], b.view.shape[-1]
+    if k != b.view.shape[-2]:
+        raise ValueError(f"the shapes {a.view.shape} and {b.view.shape} can't be multiplied")
+    shape = (*np.broadcast_shapes(a.view.shape[:-2], b.view.shape[:-2]), m, n)
+    a, b = tape.adjacent(a), tape.adjacent(b)
+    is_constant = b.block.area == op.CONSTANTS and b.view.ndim == 2
+    if suits_panels(b):
+        panels, single = _panels(b.view)
+        start = constant(np.append(np.broadcast_to(bias, n), np.zeros(2 * op.PANEL)))
+        header = [m, k, single, start.block.offset]
+        return tape.whole(op.PANELS, shape, a, panels, (2, 2, 1), (n, 1, 1, 1), [header, start])
+    # BLAS takes columns where we have rows, and so is asked for b.T @ a.T.
+    if n == 1:
+        kernel, table, (a, b) = op.VECTOR_PRODUCT, [ord("T"), k, m, _ONE, k, 1, 0, 1], (b, a)
+    elif m == 1 and is_constant:
+        kernel, table = op.VECTOR_PRODUCT, [ord("T"), k, n, _ONE, k, 1, 0, 1]
+        b = constant(b.view.T)
+    else:
+        kernel, table = op.MATRIX_PRODUCT, [ord("N"), ord("N"), n, m, k, _ONE, n, k, 0, n]
+    return tape.whole(kernel, shape, b, a, _MATRICES, (1, 1, 1, 1), [table])
+
+
+def _panels(matrix: Array) -> tuple[Operand, bool]:
+    """A matrix as panels, and whether they are float32, as they are where that loses nothing."""
+    padded = np.pad(matrix, [(0, 0), (0, -matrix.shape[1] % (2 * op.PANEL))])
+    panels = padded.reshape(len(matrix), -1, op.PANEL).swapaxes(0, 1).ravel()
+    single = panels.astype(np.float32)
+    if np.array_equal(single, panels):
+        return constant(single.view(np.int64), np.int64), True
+    return constant(panels), False
+
+
+def solution(tape: Tape, matrix: Operand, vector: Operand) -> Operand:
+    """x in matrix @ x = vector, for stacks of square matrices and of single columns."""
+    first, second = matrix.view.shape, vector.view.shape
+    size = first[-1]
+    if (first[-2], *second[-2:]) != (size, size, 1):
+        raise ValueError(f"the shapes {first} and {second} can't be solved")
+    shape = (*np.broadcast_shapes(first[:-2], second[:-2]), size, 1)
+    a, b = tape.adjacent(matrix), tape.adjacent(vector)
+    return tape.whole(op.SOLVE, shape, a, b, _MATRICES, (size, 1, 1, 1))
+
+
+def piecewise(tape: Tape, breaks: Array, pieces: Array, c: Operand, x: Operand) -> Operand:
+    """`splines.piecewise`, for the coefficients c."""
+    (_, rows, nodes), (_, row_stride, stride) = c.view.shape, c.strides
+    (powers, window, intervals), count = pieces.shape, x.view.shape[1]
+    if max(powers, window) > 4 or (nodes, len(breaks)) != (intervals + window - 1, intervals):
+        raise ValueError(f"{nodes} coefficients don't suit pieces shaped {pieces.shape}")
+    padded = np.zeros((intervals, 4, 4))
+    padded[:, 4 - powers :, :window] = pieces.transpose(2, 0, 1)
+    scale, guesses = binned_intervals(breaks)
+    arrays = [
+        constant(np.append(breaks, np.nan)),
+        constant(padded),
+        constant(guesses, np.int64),
+        constant([len(guesses) - 1, scale, -scale * breaks[0]]),
+    ]
+    header = [rows, row_stride, window, *(array.block.offset for array in arrays)]
+    shape = (max(len(c.view), len(x.view)), rows, count)
+    inner = (count, 1, stride, 1)
+    return tape.whole(op.PIECEWISE, shape, c, tape.adjacent(x), (2, 2, 1), inner, [header, *arrays])
+
+
+def concatenation(tape: Tape, operands: Sequence[Operand], axis: int) -> Operand:
+    """The operands side by side, with one copy for each stretch that lies evenly in memory."""
+    parts = [operands[0]]
+    for operand in operands[1:]:
+        parts[-1:] = _joined(parts[-1], operand, axis)
+    if len(parts) == 1:
+        return parts[0]
+    ends = np.cumsum([part.view.shape[axis] for part in parts])
+    shape = list(parts[0].view.shape)
+    shape[axis] = int(ends[-1])
+
+    def write(result: Operand) -> None:
+        for part, place in zip(parts, np.split(result.view, ends[:-1], axis), strict=True):
+            tape.fill(op.COPY, Operand(result.block, place), part, part)
+
+    return tape.once(("joined", axis, *(part.identity for part in parts)), shape, write)
+
+
+def _joined(a: Operand, b: Operand, axis: int) -> list[Operand]:
+    """One operand for both, if b goes on along the axis where a ends, as columns of a table do."""
+    views = [np.moveaxis(operand.view, axis, 0) for operand in (a, b)]
+    if a.block is not b.block or not a.view.size or len(views[1]) != 1:
+        return [a, b]
+    count, *shape = views[0].shape
+    step = views[0].strides[0] if count > 1 else 8 * (b.start - a.start)
+    same = views[0][:1].squeeze().strides == views[1].squeeze().strides
+    if not same or views[1].shape[1:] != tuple(shape) or count * step != 8 * (b.start - a.start):
+        return [a, b]
+    both = as_strided(views[0], (count + 1, *shape), (step, *views[0].strides[1:]))
+    return [Operand(a.block, np.moveaxis(both, 0, axis))]

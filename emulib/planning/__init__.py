@@ -1,1 +1,0 @@
-"""Where to run next, and where runs fail."""

@@ -1,1 +1,0 @@
-"""Error bars, and the errors of held-out runs."""

@@ -1,0 +1,80 @@
+"""The error of interpolating between an axis's nodes, which no test at the nodes can see."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+from emulib.arrays import Array
+from emulib.data.outputs import Axis, Output
+from emulib.jit import splines
+from emulib.jit.namespace import xp
+from emulib.parts.part import Part
+
+_BEND_OF_A_LINE = 0.04
+"""Two nodes show no bend. Spectra bend by this share of their change between two redshifts."""
+
+
+def interpolate(grid: Array, dim: int, axis: Axis, values: Array) -> Array:
+    """Straight lines between the nodes along `dim` of a grid (1, ...). The ends are held."""
+    return splines.linear(axis.coordinate(axis.values), grid, dim, axis.coordinate(values))
+
+
+def _arches(middles: Array, dim: int, axis: Axis, values: Array) -> Array:
+    """Parabolas that are 0 at the nodes and reach `middles` midway between them."""
+    nodes = axis.coordinate(axis.values)
+    widths = np.diff(nodes)
+    pieces = np.array([-4 / widths**2, 4 / widths, 0 * widths])[:, None]
+    held = xp.clip(axis.coordinate(values), nodes[0], nodes[-1])
+    return splines.along(nodes[:-1], pieces, middles, dim, held)
+
+
+@attrs.frozen(eq=False)
+class BetweenNodes(Part):
+    """For each axis with several nodes, the error in the middle of each of its intervals."""
+
+    name = "between_nodes"
+    output: Output
+    middles: dict[str, Array]
+
+    @classmethod
+    def estimate(cls, output: Output, targets: Array) -> Self:
+        """From a model's targets on its grid at a few points, (n, *output.shape)."""
+        middles = {}
+        for dim, axis in enumerate(output.axes, 1):
+            nodes = axis.coordinate(axis.values)
+            is_an_index = not axis.log and np.array_equal(nodes, np.arange(len(axis)))
+            if len(axis) > 1 and not is_an_index:
+                errors = _interpolation_error(nodes, targets, dim)
+                middles[axis.name] = np.sqrt(np.mean(errors**2, axis=0))
+        return cls(output, middles)
+
+    def variance(self, axes: Mapping[str, Array]) -> Array:
+        """The square of the error, (n or 1, *the lengths of `axes`). It is zero at the nodes."""
+        total: Any = 0.0
+        for name, middles in self.middles.items():
+            error = middles[None].astype(float)
+            for dim, axis in enumerate(self.output.axes, 1):
+                curve = _arches if axis.name == name else interpolate
+                error = curve(error, dim, axis, axes[axis.name])
+            total = total + error**2
+        return total
+
+
+def _interpolation_error(nodes: Array, targets: Array, dim: int) -> Array:
+    """By how much two ways to interpolate along `dim` differ, midway between the nodes."""
+    from scipy.interpolate import PchipInterpolator, make_interp_spline
+
+    if len(nodes) == 2:
+        return _BEND_OF_A_LINE * np.diff(targets, axis=dim)
+    centres = (nodes[1:] + nodes[:-1]) / 2
+
+    def spline(degree: int) -> Array:
+        return make_interp_spline(nodes, targets, degree, axis=dim)(centres)
+
+    if len(nodes) <= 5:
+        return spline(len(nodes) - 1) - spline(len(nodes) - 2)
+    # A quintic swings wildly on an uneven, noisy grid, and a local cubic does not.
+    cubic, local = spline(3), PchipInterpolator(nodes, targets, dim)(centres)
+    return np.minimum(np.abs(cubic - spline(5)), np.abs(cubic - local))

@@ -1,0 +1,81 @@
+"""Finds the corners of a box that a suite of simulations left empty."""
+
+import itertools
+import math
+
+import numpy as np
+
+from emulib.arrays import Array
+from emulib.data.ranges import Log
+from emulib.data.space import Constraint, ParameterSpace, logarithmic
+
+_ANGLES = np.radians(np.arange(10, 81, 5))
+_FALSE_ALARMS = 1e-3
+"""How often a design that fills its box evenly is thought to have an empty corner."""
+_MARGIN = 6.0
+"""A cut leaves room for so many more runs, so that it hardly ever falls inside the true edge."""
+_PROBES, _PROBES_TO_SEARCH, _FEWEST_PROBES = 1 << 15, 4096, 1000
+_MOST_CUTS = 8
+
+
+def empty_corners(space: ParameterSpace, points: Array, n: int) -> list[Constraint]:
+    """Bounds on weighted sums of two parameters, to cut off what can't be empty by chance.
+
+    If n distinct runs fill a region evenly, a given share f of it is empty with the probability
+    (1 - f)^n. The region here is the part of the space that the runs span, so a range that was
+    declared wider on purpose is left alone.
+    """
+    # A choice has no order, and so no corner.
+    varied = [
+        i for i, name in enumerate(space.names) if np.ptp(points[:, i]) and not space.options(name)
+    ]
+    pairs = list(itertools.combinations(varied, 2))
+    if not pairs:
+        return []
+    # The least share that can't be empty by chance. Neighbouring directions see nearly the same
+    # corner, so each of a pair's four corners counts as about four trials.
+    smallest = 1 - math.exp(math.log(_FALSE_ALARMS / (16 * len(pairs))) / n)
+    probes = _even_points(space, points)
+    cuts: list[Constraint] = []
+    while len(cuts) < _MOST_CUTS and len(probes) > _FEWEST_PROBES:
+        corners = [_emptiest(points, probes[:_PROBES_TO_SEARCH], pair, smallest) for pair in pairs]
+        merit, i, j, a, b = max(corners)
+        if merit <= smallest:
+            break
+        values = a * probes[:, i] + b * probes[:, j]
+        last_run = (a * points[:, i] + b * points[:, j]).max()
+        filled = np.mean(values <= last_run)
+        bound = float(np.quantile(values, min(1, filled * (1 + _MARGIN / n))))
+        terms = {space.names[i]: 1.0, space.names[j]: b / a}
+        cuts.append(Constraint(terms, high=bound) if a > 0 else Constraint(terms, low=-bound))
+        # The margin is empty too, and must not be found again.
+        probes = probes[values <= last_run]
+    return cuts
+
+
+def _even_points(space: ParameterSpace, points: Array) -> Array:
+    """Points of the space that fill the runs' span as evenly as the runs were meant to."""
+    low, high = points.min(axis=0), points.max(axis=0)
+    unit = np.random.default_rng(0).random((_PROBES, len(space)))
+    probes = low + (high - low) * unit
+    for i, (name, allowed) in enumerate(space.ranges.items()):
+        if name in space.discrete:
+            probes[:, i] = low[i] + np.floor((high[i] - low[i] + 1) * unit[:, i])
+        elif isinstance(allowed, Log) or logarithmic(points[:, [i]])[0]:
+            probes[:, i] = low[i] * (high[i] / low[i]) ** unit[:, i]
+    return probes[space.contains(probes)]
+
+
+def _emptiest(
+    points: Array, probes: Array, pair: tuple[int, int], smallest: float
+) -> tuple[float, int, int, float, float]:
+    """Of one pair's corners, the merit of the emptiest; then the pair, and its two weights."""
+    i, j = pair
+    # The last slope is that of the plain sum, such as w0 + wa, which wins a near tie.
+    slopes = np.append(np.tan(_ANGLES) * np.ptp(points[:, i]) / np.ptp(points[:, j]), 1.0)
+    weights = np.array([(a, b * slope) for a in (1, -1) for b in (1, -1) for slope in slopes])
+    last_runs = (points[:, [i, j]] @ weights.T).max(axis=0)
+    empty = (probes[:, [i, j]] @ weights.T > last_runs).mean(axis=0)
+    merit = np.where((empty > smallest) & (np.abs(weights[:, 1]) == 1), 1.2 * empty, empty)
+    a, b = weights[merit.argmax()]
+    return merit.max(), i, j, a, b

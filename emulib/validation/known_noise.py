@@ -1,0 +1,65 @@
+"""Takes known noise out of held-out misses, to leave the error against the noiseless truth."""
+
+import numpy as np
+
+from emulib.arrays import Array
+from emulib.data.outputs import Output
+from emulib.data.table import Table
+from emulib.validation.residuals import mean_of_known
+
+_RATIOS = np.geomspace(1e-3, 1e3, 121)
+_PRIOR_MEAN, _PRIOR_WIDTH = 0.25, 0.7
+"""Of ln(error^2 / wobble^2). The mean is above 0, as folds can't show a bias that they share."""
+_SHARE_WITHOUT_FOLDS = 0.3
+"""Where no folds show a wobble, the error is first guessed to be this share of the noise."""
+
+
+def target_noise(table: Table, output: Output) -> Array | None:
+    """The known noise of an output's target, (n, *output.shape); None if there is none."""
+    noise = table.noise.get(output.name)
+    if noise is None or not output.log:
+        return noise
+    return noise / table.values[output.name]
+
+
+def without_noise(misses: Array, noise: Array, wobble: Array | None) -> Array:
+    """A draw of what each miss would have been against the noiseless truth.
+
+    A model that averages many runs errs by less than their noise, and subtracting the one variance
+    from the other then leaves little but chance. So the folds' disagreement gives a first guess
+    (the jackknife), which the misses overrule as far as they can.
+
+    Parameters
+    ----------
+    misses, noise : (n, ...) arrays
+    wobble : (n, ...) array or None
+        Random numbers with the jackknife's variance.
+    """
+    draws = np.random.default_rng(0).normal(size=noise.shape)
+    if wobble is None:
+        wobble = _SHARE_WITHOUT_FOLDS * noise * draws
+    # Folds agree on a bin that is always empty, but no model knows it better than the runs' mean.
+    precision = np.nansum(np.where(np.isnan(misses), np.nan, 1 / (noise**2 + 1e-200)), axis=0)
+    least = np.divide(1, precision, out=np.zeros(np.shape(precision)), where=precision > 0)
+    wobble = wobble + draws * np.sqrt(np.maximum(least - mean_of_known(wobble**2, 0), 0))
+    guess = mean_of_known(wobble**2, 0) + 1e-200
+    excess = misses**2 - noise**2
+    weights = np.where(np.isnan(misses), np.nan, 1 / (guess + noise**2))
+
+    runs = len(misses)
+    by_run = mean_of_known((excess * weights).reshape(runs, -1), 1)
+    expected = _RATIOS * np.nanmean(guess * weights)
+    doubt = by_run.var() / runs + 1e-200
+    surprise = (np.log(_RATIOS) - _PRIOR_MEAN) / _PRIOR_WIDTH
+    cost = (by_run.mean() - expected) ** 2 / doubt + surprise**2
+    variance = _RATIOS[cost.argmin()] * guess
+
+    # A node at which the model is biased stands out by more than two standard errors.
+    counts = np.maximum(np.sum(~np.isnan(misses), axis=0), 1)
+    own = mean_of_known(excess * weights, 0) / (mean_of_known(weights, 0) + 1e-200)
+    chance = np.sqrt(2 / counts) * mean_of_known(noise**2, 0)
+    variance = np.maximum(variance, own - 2 * chance)
+
+    # A miss of many times the noise is the model's, whatever the other runs say.
+    kept = np.maximum(variance / (variance + noise**2), 1 - 12 * noise**2 / (misses**2 + 1e-200))
+    return kept * misses + np.sqrt((1 - kept) * variance / guess) * wobble

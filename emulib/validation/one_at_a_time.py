@@ -1,0 +1,66 @@
+"""The error of a design that varies one parameter at a time, away from the arms of its star.
+
+No run of it shows how two parameters act together, and so no held-out run can. Their joint effect
+is taken to be of the second order: about the product of their own effects, over the output's
+whole variation.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import attrs
+import numpy as np
+
+from emulib.arrays import Array
+from emulib.validation.residuals import Residuals
+
+if TYPE_CHECKING:
+    from emulib.emulator import Emulator
+
+_PROBES = 256
+
+
+def one_at_a_time_centre(points: Array) -> Array | None:
+    """The point from which no run differs in two parameters, if there is one."""
+    centre = np.empty(points.shape[1])
+    for column, values in enumerate(points.T):
+        distinct, counts = np.unique(values, return_counts=True)
+        centre[column] = distinct[counts.argmax()]
+    moved = points != centre
+    return centre if moved.any(axis=0).sum() > 1 and moved.sum(axis=1).max() == 1 else None
+
+
+def off_the_arms(model: Emulator, held: Residuals, centre: Array) -> Residuals:
+    """Synthetic residuals all over the domain, from those of held-out runs on the arms."""
+    points, rng = model.space.sample(_PROBES), np.random.default_rng(0)
+    if not len(points):
+        return held
+    output = model.output(held.output.name)
+
+    def target_of(points: Array) -> Array:
+        with np.errstate(all="ignore"):  # past a constraint, a model may give anything
+            return output.target(model.function(output, held.output.grid)(points))
+
+    middle = target_of(centre[None])
+    effects = []
+    for own in np.eye(len(centre), dtype=bool):
+        on_the_arm = target_of(np.where(own, points, centre))
+        effects.append(np.nan_to_num(on_the_arm - middle))
+    total = np.sum(effects, axis=0)
+
+    # The square of a sum, less the squares of its terms, is twice the product of each pair.
+    draws = rng.normal(size=(len(effects), len(points), *[1] * len(held.output.axes)))
+    drawn = draws * np.array(effects)
+    pairs = (drawn.sum(axis=0) ** 2 - (drawn**2).sum(axis=0)) / 2
+    joint = pairs / (np.sqrt(np.mean(total**2, axis=0)) + 1e-300)
+    # What the model makes of a joint effect has no run behind it.
+    invented = target_of(points) - middle - total
+    rows = rng.integers(len(held), size=len(points))
+    return attrs.evolve(
+        held.take(rows),
+        unit=model.space.to_unit(points),
+        spread=None if held.spread is None else model.spread(output, points),
+        predicted=target_of(points),
+        misses=held.misses[rows] + joint - invented,
+    )

@@ -1,0 +1,103 @@
+"""Held-out runs, with what a model made of them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import attrs
+import numpy as np
+
+from emulib.arrays import Array
+from emulib.data.table import Table
+from emulib.validation.calibration import calibrate
+from emulib.validation.clusters import clusters_of
+from emulib.validation.domain_coverage import DomainCoverage
+from emulib.validation.known_noise import target_noise, without_noise
+from emulib.validation.residuals import Residuals, deal
+from emulib.validation.result import Validation
+
+if TYPE_CHECKING:
+    from emulib.emulator import Emulator
+
+_FEWEST_RUNS, _PARTS = 3, 5
+
+
+@attrs.frozen(eq=False)
+class HeldOut:
+    """Predictions for runs that a model has not seen.
+
+    Parameters
+    ----------
+    truth : Table
+        The runs.
+    predicted, spread : dict
+        By the output's name, the model's values and its `spread`.
+    cover : DomainCoverage
+        Where the runs lie in the model's domain.
+    jackknife : dict
+        For an output with known noise, what `without_noise` takes, if there were folds to show it.
+    typical : bool
+        Whether the runs stand for the whole domain.
+    """
+
+    truth: Table
+    predicted: dict[str, Array]
+    spread: dict[str, Array | None]
+    cover: DomainCoverage
+    jackknife: dict[str, Array] = attrs.field(factory=dict)
+    typical: bool = True
+
+    @classmethod
+    def of(cls, model: Emulator, truth: Table, points: Array | None = None) -> Self:
+        """A fitted model's predictions of a table that is `comparable`, or of one's `points`."""
+        points = model._points_of(truth) if points is None else points
+        predicted, spread = {}, {}
+        for tested in truth.outputs:
+            own = model.output(tested.name)
+            predicted[own.name] = model.function(own, tested.grid)(points)
+            spread[own.name] = model.spread(own, points)
+        return cls(
+            truth, predicted, spread, DomainCoverage(model.space, model.outputs, truth, points)
+        )
+
+    def residuals(self, name: str) -> Residuals:
+        """One output's residuals, against the noiseless truth if the noise is known."""
+        output = next(output for output in self.truth.outputs if output.name == name)
+        predicted = output.target(self.predicted[name])
+        misses = output.target(self.truth.values[name]) - predicted
+        noise = target_noise(self.truth, output)
+        if noise is not None:
+            misses = without_noise(misses, noise, self.jackknife.get(name))
+        unit = self.cover.space.to_unit(self.cover.points)
+        groups, typical = self._groups, np.full(len(unit), self.typical)
+        found = Residuals(output, unit, self.spread[name], predicted, misses, groups, typical)
+        return found.take(self._has(name))
+
+    def _has(self, name: str) -> Array:
+        """Whether each row has a value of an output."""
+        return ~self.truth.with_outputs([o for o in self.truth.outputs if o.name == name]).failed()
+
+    def validation(
+        self, method: str, notes: Sequence[str] = (), others: Sequence[HeldOut] = ()
+    ) -> Validation:
+        """With error bars for each part of the runs, from the other parts and the `others`."""
+        sigmas = {}
+        for name in self.predicted:
+            own = self.residuals(name)
+            if own.runs < _FEWEST_RUNS:
+                continue
+            beside = [other.residuals(name) for other in others if name in other.predicted]
+            folds, rows = deal(own.groups, _PARTS), np.flatnonzero(self._has(name))
+            sigmas[name] = np.full(self.predicted[name].shape, np.nan)
+            for part in (folds == fold for fold in np.unique(folds)):
+                known, new = Residuals.joined([own.take(~part), *beside]), own.take(part)
+                bars = calibrate(self.cover.space, known, correlated=False)
+                found = bars.sigma(new.unit, new.spread, new.output.grid, new.predicted)
+                sigmas[name][rows[part]] = found
+        return Validation(self.truth, self.predicted, sigmas, method, tuple(notes), self.cover)
+
+    @cached_property
+    def _groups(self) -> Array:
+        return clusters_of(self.truth, self.truth.groups())
