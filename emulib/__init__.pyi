@@ -35,8 +35,8 @@ from .generation.recipe import Recipe
 from .generation.runner import generate
 from .inference.observation import Observation
 from .inference.posterior import InferenceWarning, Posterior
-from .interfaces.inference import infer
 from .inference.suggestion import suggest
+from .interfaces.inference import infer
 from .interfaces.scikit_learn import Regressor
 from .interfaces.training import train
 from .jit.formulas import formula

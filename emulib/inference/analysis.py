@@ -10,13 +10,13 @@ import numpy as np
 import xarray as xr
 from scipy import linalg
 
+from emulib.arrays import Array
 from emulib.emulator import Emulator
 from emulib.errors import ParameterError, SettingError
 from emulib.inference import sampling
 from emulib.inference.observation import Observation
 from emulib.inference.posterior import MOST_CALLS, Posterior, Target, numeric
 from emulib.inference.priors import Prior
-from emulib.numerics.arrays import Array
 from emulib.parts.settings import check_whole_number
 
 INFLATION = 3.0
@@ -71,7 +71,7 @@ class Analysis:
         for count in range(len(unstated), max(len(unstated) - respelled, 0) - 1, -1):
             for kept in itertools.combinations(unstated, count):
                 with contextlib.suppress(ParameterError):
-                    self.model.intake([*stated, *kept])
+                    self.model._validator([*stated, *kept])
                     return list(kept)
         return unstated
 
@@ -81,7 +81,7 @@ class Analysis:
 
     def points(self, parameters: Columns) -> Array:
         """Those of the model's own space."""
-        return self.model.points({**parameters, **self.fixed})[0]
+        return self.model._checked_points({**parameters, **self.fixed})[0]
 
     def predict(self, parameters: Columns) -> Array:
         """The predictions for all the measured values, (n, values)."""

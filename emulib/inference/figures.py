@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from emulib.arrays import Array
 from emulib.errors import UnsupportedError
-from emulib.numerics.arrays import Array
 from emulib.plots import label, new_figure, scale_axis
 
 if TYPE_CHECKING:

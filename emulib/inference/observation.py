@@ -8,11 +8,11 @@ from typing import Any
 import attrs
 import numpy as np
 
+from emulib.arrays import Array, stated_units
 from emulib.data.arguments import check_paired, in_units
 from emulib.data.outputs import Output
 from emulib.emulator import Emulator
 from emulib.errors import SettingError
-from emulib.numerics.arrays import Array, stated_units
 
 _MOST_CELLS = 1024
 """Of the grid through scattered points, whose covariance has the square of this size."""

@@ -10,10 +10,10 @@ import pandas as pd
 import xarray as xr
 from scipy import optimize, stats
 
+from emulib.arrays import Array
 from emulib.errors import ParameterError
 from emulib.inference import figures, sampling
 from emulib.inference.priors import Prior
-from emulib.numerics.arrays import Array
 from emulib.parts.settings import check_whole_number
 from emulib.storage import netcdf
 from emulib.storage.atomic import PathLike, writing

@@ -7,9 +7,9 @@ import attrs
 import numpy as np
 from scipy import special, stats
 
+from emulib.arrays import Array
 from emulib.data.ranges import Choice, Integer, Log, Range, as_range, is_discrete, unit_ends
 from emulib.errors import SettingError
-from emulib.numerics.arrays import Array
 
 _NODES = 3 * np.sinh(np.linspace(-3, 3, 4001))
 """Where quantiles are tabulated, out to 30 sigma: SciPy takes longer than an emulator does."""

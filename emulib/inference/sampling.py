@@ -15,8 +15,8 @@ from scipy.special import logsumexp, softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
+from emulib.arrays import Array
 from emulib.errors import DomainError
-from emulib.numerics.arrays import Array
 from emulib.progress import track
 
 LogLikelihood = Callable[[Array], Array]
