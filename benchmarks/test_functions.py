@@ -20,7 +20,6 @@ from numpy import cos, exp, log, pi, sin, sqrt
 from scipy.stats import gmean, qmc
 
 import emulib
-from emulib_backends.learners import GaussianProcess
 
 FUNCTIONS = {}
 _LEAST_RATIO = 0.01
@@ -265,7 +264,7 @@ def six_hump_camel(a, b):
 def emulib_default(ranges, x, y, new):
     space = emulib.ParameterSpace({f"x{i}": tuple(ends) for i, ends in enumerate(ranges)})
     table = emulib.Table(space, x, (emulib.Output("y"),), {"y": y})
-    model = emulib.ReducedBasis(GaussianProcess()).fit(table, folds=0, empty_corners=True)
+    model = emulib.train(table, folds=0, empty_corners=True)
     return model.evaluate("y", **dict(zip(space.names, new.T, strict=True)))
 
 

@@ -66,9 +66,7 @@ def _as_dataset(data: Any, outputs: str | Sequence[str] | None) -> Data:
     if outputs is None:
         return data
     if hasattr(data, "to_dataset") or hasattr(data, "data_vars"):
-        raise DatasetError(
-            "outputs= names the columns of a table; select a dataset's as data[[...]]"
-        )
+        raise DatasetError("outputs= is for a table; select a dataset's as data[[...]]")
     from emulib.importing import import_runs
 
     return import_runs(data, outputs=[outputs] if isinstance(outputs, str) else list(outputs))

@@ -18,7 +18,7 @@ _LENGTHS = (math.inf, 1.0, 0.3, 0.1, 0.03, 0.01)
 """Of the Gaussian kernels, as shares of an axis's nodes. Stored shares refer to these."""
 _USUAL_SHARES = np.array([[0.05, 0.05, 0.2, 0.3, 0.28, 0.105], [0.0] * len(_LENGTHS)])
 """For a model that holds no residuals. They suit the held-out runs of the shipped spectra."""
-_LEAST_WHITE = 1e-8
+_LEAST_WHITE = 1e-6
 _MOST_MODES = 32
 _MOST_ROWS = 400
 _FEW_CELLS, _MOST_CELLS, _MOST_CELLS_TO_CHECK = 6, 48, 200

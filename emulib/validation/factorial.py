@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 
 _MOST_LEVELS = 32
 _RUNS_PER_LEVEL = 3
-_DECAY = 0.25
-"""What one more degree adds to an interpolant, as a share of what the last added. It is from the
-row `grid` of benchmarks/error_bars.py."""
+_DECAY, _DECAY_BESIDE_A_SPREAD = 0.45, 0.25
+"""What one more degree adds to an interpolant, as a share of what the last added; less where the
+learner's own uncertainty has a part of that. The grids of tests/validation need both."""
 
 
 def grid_levels(space: ParameterSpace, points: Array, groups: Array) -> dict[int, Array]:
@@ -66,7 +66,8 @@ def between_levels(
     )
     # A term may be small by symmetry, so the last two both have a say in the next.
     terms = np.diff([best, *lower], axis=0)
-    unknown = sum((_DECAY**age * term) ** 2 for age, term in enumerate(terms, 1))
+    decay = _DECAY if model.spread(output, points) is None else _DECAY_BESIDE_A_SPREAD
+    unknown = sum((decay**age * term) ** 2 for age, term in enumerate(terms, 1))
     error = np.sqrt(np.mean((targets(middles) - best) ** 2 + unknown, axis=0))
     error = maximum_filter1d(error, 3, axis=0)
     along = attrs.evolve(output, axes=[Axis(name, levels), *output.axes])

@@ -53,7 +53,7 @@ def test_a_part_of_the_axis_has_that_part_of_the_covariance(model):
 @pytest.mark.parametrize("t", [T.values[1:], T.values[1::6], np.linspace(0.3, 4.9, 11)], ids=len)
 @pytest.mark.parametrize("noise", [0, 0.003])
 def test_chi_squared_of_new_runs_is_about_the_number_of_values(noise, t):
-    model = ReducedBasis(Polynomial(4)).fit(swings(60, noise=noise))
+    model = ReducedBasis(Polynomial(4), 64 if noise else 9).fit(swings(60, noise=noise))
     given = SPACE.stated(NEW) | {"t": t}
     truth = swing(NEW, t) + noise * np.random.default_rng(1).normal(size=(len(NEW), len(t)))
     misses = truth - model.evaluate("x", **given)
