@@ -76,6 +76,7 @@ class Spectra(NamedTuple):
     cosmology: Callable[[], Mapping[str, Any]]
     power: Callable[[str, Array, Array], Array]
     allowance: Callable[[Array], Any]
+    has_linear: bool
 
 
 class Integrator(ABC):
@@ -141,7 +142,9 @@ class Integrator(ABC):
         def background() -> Mapping[str, Any]:
             return one_row(self.owner.spelled_out(cosmology, ["h", "mnu", "ommh2"]))
 
-        return Spectra(one_row(point), background, power, lambda _: 0.0)
+        return Spectra(
+            one_row(point), background, power, lambda _: 0.0, hasattr(self.model, "linear_power")
+        )
 
     def spectrum(self, field: str, given: Collection[str]) -> Spectrum:
         """One of a `MatterPower`'s fields with its tails, for a call with these names."""
@@ -162,6 +165,7 @@ class Integrator(ABC):
                 lambda: cosmologies(self.model.space, points),
                 lambda field, z, k: spectrum(field).power(points, values, z, k),
                 allowance,
+                self.model.has(FIELDS["linear"]),
             )
 
         return spectra

@@ -109,9 +109,14 @@ def test_a_batch_is_its_points_on_either_engine(annuli, engine):
 
 
 def test_the_kernels_give_numpys_numbers(survey, hmcode, engine):
-    source = SimpleNamespace(power=hmcode.power)
+    source = SimpleNamespace(power=hmcode.power, linear_power=hmcode.linear_power)
     expected = TwoPoint(source, Z, SOURCES, LENSES, ell=ELL)(**POINT)
     assert max(mock_survey.spectrum_errors(survey(**POINT), expected).values()) < 2e-4
+
+
+def test_the_exact_clustering_can_do_without_a_linear_spectrum(survey, hmcode):
+    found = TwoPoint(SimpleNamespace(power=hmcode.power), Z, SOURCES, LENSES, ell=ELL)(**POINT)
+    assert max(mock_survey.spectrum_errors(found, survey(**POINT)).values()) < 3e-3
 
 
 def test_the_gradient_is_that_of_differences(survey):
@@ -260,6 +265,7 @@ def test_it_is_a_simulator(hmcode):
         ({"bias_0": 1.0}, "give bias, or bias_0"),
         ({"m_4": 0.0}, "m_4 is not a parameter, as the survey has only m_0"),
         ({"A_IA": np.nan}, "A_IA=nan must be finite"),
+        ({"stretch_lenses": 0.5}, "stretch_lenses=0.5 leaves bin 4 too narrow"),
         ({"m": -2}, "m=-2 must be"),
         ({"dz_sources": [-0.2, 0, 0, 0]}, "dz_sources=-0.2 pushes over 5% of bin 0 below z=0"),
         ({"dz_lenses": 3}, "dz_lenses=3 pushes bin 0 past z="),

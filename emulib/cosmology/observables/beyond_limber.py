@@ -20,16 +20,24 @@ from scipy.special import loggamma
 from emulib.arrays import Array
 from emulib.cosmology.observables.line_of_sight import LineOfSight
 from emulib.cosmology.observables.redshifts import Bins
+from emulib.errors import DomainError
 from emulib.jit import splines
+from emulib.jit.guards import guard
 from emulib.jit.namespace import xp
 
 _PERIOD, _PADDING = 7.5, 1.5
 """The grid's length in ln chi, and how much of that lies past the farthest galaxies."""
-_MODES = (64, 96, 128, 192, 256, 384, 512, 768, 1024)
-_MOST_UNRESOLVED = 1.5e-3
-"""The grid has the least of `_MODES` that leaves out no more of the integral of n(z)^2."""
-_STEP, _LAST = 0.3, 6
-"""The correction is taken at such steps in ln ell, up to so many times the last frequency."""
+_MODES = np.array([64, 80, 96, 112, 128, 160, 192, 256, 384, 512, 768, 1024])
+_MOST_UNRESOLVED, _MARGIN = 1.5e-3, 0.75
+"""The grid has the least of `_MODES` that leaves out no more of the integral of n(z)^2, even once
+a bin is squeezed to that share of its width."""
+_MOST_SQUEEZED_OUT = 4e-3
+"""A stretch that would leave out more is refused."""
+_STEPS, _LAST = (0.11, 0.22, 0.45), 6
+"""The steps of the correction in ln ell: in the baryon wiggles, for narrow bins and for wide ones;
+and before those. It is taken up to so many times the last frequency."""
+_FIRST_WIGGLE = 130
+"""ell / z at k = 0.03/Mpc."""
 _ITERATIONS = 4
 
 
@@ -53,17 +61,23 @@ class BeyondLimber:
         y = start + np.linspace(0, _PERIOD, 16 * _MODES[-1])
         counts = np.diff(bins.nearer_than(np.interp(y, self._y, grid.edges))[0])
         shares = np.cumsum(np.abs(np.fft.rfft(counts)) ** 2, axis=1)
-        left = 1 - shares[:, _MODES] / shares[:, -1:]
+        left = 1 - shares[:, (_MARGIN * _MODES).astype(int)] / shares[:, -1:]
         chosen = min(np.sum(left.max(axis=0) > _MOST_UNRESOLVED), len(_MODES) - 1)
         modes, self.unresolved = _MODES[chosen], left[:, chosen]
+        needed = np.sum(shares < (1 - _MOST_SQUEEZED_OUT) * shares[:, -1:], axis=1)
+        self._least_stretch = np.minimum(needed / modes, _MARGIN)
 
         self._step = _PERIOD / (2 * modes)
         self._edges = self._step * np.arange(-modes, modes + 1)
         self._t, eta = (np.arange(modes) + 0.5) * np.array([[self._step], [2 * np.pi / _PERIOD]])
         self._cos, self._sin = np.cos(np.outer(eta, self._t)), np.sin(np.outer(eta, self._t))
-        x = 1.5 * np.exp(np.arange(0, np.log(_LAST * eta[-1] / 1.5), _STEP))
+        step, nodes = np.interp(modes, [112, 256], _STEPS[1::-1]), [1.5]
+        while nodes[-1] < _LAST * eta[-1]:
+            longer = np.sqrt(max(1, _FIRST_WIGGLE * bins.mean.min() / nodes[-1]))
+            nodes.append(nodes[-1] * np.exp(min(step * longer, _STEPS[2])))
+        x = np.array(nodes)
         self.ell, inside = x - 0.5, np.minimum(ell + 0.5, x[-1])
-        fading = np.sin(np.pi / 2 * np.minimum(np.log(x[-1] / inside) / (2 * _STEP), 1)) ** 2
+        fading = np.sin(np.pi / 2 * np.minimum(np.log2(x[-1] / inside), 1)) ** 2
         self.onto = make_interp_spline(np.log(x), np.diag(x), 5)(np.log(inside)).T * fading / inside
 
         # The Mellin transforms of j_ell and of -j_ell'', less the smoothing by the grid's cells.
@@ -71,6 +85,20 @@ class BeyondLimber:
         phase = 2 * loggamma((own + s) / 2).imag + eta * np.log(2 / (own + 0.5))
         self._density = np.exp(1j * phase) / np.sinc(eta * self._step / (2 * np.pi)) / modes
         self._velocity = -self._density * (s - 1) * (s - 2) / ((own + s - 2) * (own + 3 - s))
+
+    def checked(self, stretches: Array) -> Array:
+        """The stretches, (n, bins), if the grid still resolves each bin."""
+
+        def refusal(stretches: Array, inside: Array) -> DomainError:
+            row, index = np.argwhere(~inside)[0]
+            return DomainError(
+                f"stretch_lenses={stretches[row, index]:.6g} leaves bin {index} too narrow for the "
+                f"exact integral; the limit is {self._least_stretch[index]:.2g}, so narrow the "
+                "prior, or squeeze n(z) itself",
+                "stretch_lenses",
+            )
+
+        return guard(stretches, self._least_stretch, np.inf, refusal)
 
     def exact(
         self, ln_size: Array, density: Array, velocity: Array | None, power: Callable[..., Array]

@@ -6,7 +6,7 @@ as in `background`, and `nuisance` has those of a survey's own parameters that w
 
 import itertools
 from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.interpolate import CubicSpline
@@ -203,10 +203,10 @@ class Limber:
                 weights = grid.onto_nodes(shares * (volume[:, :, None] / root), convergence)
                 extra["lenses", "sources"] = weights @ xp.exp(-2 * ln_size)
             if self.beyond is not None and ("lenses", "lenses") in pairs:
+                if "stretch_lenses" in nuisance:
+                    shares = spoiled_rows(shares, self.beyond.checked(nuisance["stretch_lenses"]))
                 sizes = xp.log(size[:, edges]), ln_size
-                extra["lenses", "lenses"] = self._correction(
-                    c, log_power, shares, bias, along, *sizes
-                )
+                extra["lenses", "lenses"] = self._correction(spectra, log_power, shares, bias, along, *sizes)
         return Integrand(windows, powers, ln_k, extra, b_modes)
 
     def integral(
@@ -255,7 +255,7 @@ class Limber:
 
     def _correction(
         self,
-        c: Mapping[str, Any],
+        spectra: Spectra,
         log_power: Array,
         shares: Array,
         bias: Array,
@@ -265,10 +265,13 @@ class Limber:
     ) -> Array:
         """What the exact integral and redshift space add to the clustering, (n, pairs, ell)."""
         assert self.beyond is not None
-        # The spectrum is the model's own at the lenses' redshift, so none need be linear.
+        # Without a linear spectrum, the non-linear one is within 1% of it where this matters.
         row = int(np.abs(self.z - self.bins["lenses"].mean.mean()).argmin())
-        nodes, table = _continued(np.log(self.k), log_power[:, row : row + 1])
-        d, f = growth_factor(c, self.grid.middles, self.z[row])
+        z, log_power = self.z[row], log_power[:, row : row + 1]
+        if spectra.has_linear:
+            log_power = xp.log(spectra.power("linear", np.array([z]), self.k))
+        nodes, table = _continued(np.log(self.k), log_power)
+        d, f = growth_factor(spectra.cosmology(), self.grid.middles, z)
         shares = shares * (d * self.beyond.taper)[:, None]
 
         def power(ln_k: Array) -> Array:
