@@ -204,9 +204,11 @@ class Limber:
                 extra["lenses", "sources"] = weights @ xp.exp(-2 * ln_size)
             if self.beyond is not None and ("lenses", "lenses") in pairs:
                 if "stretch_lenses" in nuisance:
-                    shares = spoiled_rows(shares, self.beyond.checked(nuisance["stretch_lenses"]))
+                    shares = with_nan_rows(shares, self.beyond.checked(nuisance["stretch_lenses"]))
                 sizes = xp.log(size[:, edges]), ln_size
-                extra["lenses", "lenses"] = self._correction(spectra, log_power, shares, bias, along, *sizes)
+                extra["lenses", "lenses"] = self._correction(
+                    spectra, log_power, shares, bias, along, *sizes
+                )
         return Integrand(windows, powers, ln_k, extra, b_modes)
 
     def integral(
