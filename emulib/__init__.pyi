@@ -44,12 +44,12 @@ from .learner import Learner
 from .parts.lookup import lookup
 from .plots import save_figure
 from .progress import progress_bars
+from .registry import list_models, load, load_card, register
 from .report.page import write_report
 from .sampler import Sampler
 from .simulator import Simulator
 from .storage.dataset_file import open_dataset, save_dataset
 from .storage.datasets import concatenate, stack_fidelities
-from .storage.registry import list_models, load, load_card, register
 from .studies.bias_and_variance import bias_variance
 from .studies.learning_curves import learning_curve
 from .studies.matrix import cross_matrix

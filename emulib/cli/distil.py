@@ -7,7 +7,7 @@ import typer
 import emulib
 from emulib.cli.shell import ModelName, Overwrite, Plugins, check_apart, load_plugins
 from emulib.cli.train import ModelFile, NewName, check_destination, deliver
-from emulib.storage.registry import locate
+from emulib.registry import locate
 
 
 def distil(

@@ -9,8 +9,8 @@ import typer
 import emulib
 from emulib.cli.shell import Overwrite, Picture, Plugins, check_apart, load_plugins, say
 from emulib.errors import SettingError, reading
+from emulib.registry import locate
 from emulib.storage.atomic import check_target, expanded
-from emulib.storage.registry import locate
 
 NOT_CONVERGED = 3
 _KEYS = {"model": str, "recipe": str, "runs": str, "observations": list, "priors": dict}

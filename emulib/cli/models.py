@@ -1,8 +1,8 @@
 """`emulib list` and `emulib info`."""
 
+from emulib import registry
 from emulib.cli.shell import ModelName, say, say_table
 from emulib.errors import EmulibError
-from emulib.storage import registry
 from emulib.validation.card import Card, part_covered
 from emulib.validation.result import percent
 

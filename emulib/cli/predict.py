@@ -30,8 +30,8 @@ from emulib.data.outputs import Axis, Output, regridded, shared_axes
 from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
 from emulib.errors import EmulibError, ParameterError, SettingError
+from emulib.registry import locate
 from emulib.storage.atomic import check_target
-from emulib.storage.registry import locate
 from emulib.text import assignments, one_line, shown
 
 _MOST_VALUES = 10_000_000

@@ -17,7 +17,7 @@ from emulib.cli.shell import (
     say_table,
 )
 from emulib.errors import SettingError
-from emulib.storage.registry import locate
+from emulib.registry import locate
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -18,8 +18,8 @@ from emulib.cli.shell import (
     write_csv,
 )
 from emulib.errors import SettingError
+from emulib.registry import locate
 from emulib.storage.atomic import check_target
-from emulib.storage.registry import locate
 from emulib.text import shown
 
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 import emulib
+from emulib import registry
 from emulib.cli.shell import (
     Overwrite,
     Plugins,
@@ -24,7 +25,6 @@ from emulib.errors import SettingError
 from emulib.learner import Learner
 from emulib.parts.lookup import lookup
 from emulib.parts.settings import build
-from emulib.storage import registry
 from emulib.storage.atomic import check_target
 from emulib.validation.result import percent
 

@@ -18,7 +18,7 @@ from emulib.cli.shell import (
     say_table,
 )
 from emulib.errors import SettingError
-from emulib.storage.registry import locate
+from emulib.registry import locate
 from emulib.text import shown
 from emulib.validation.result import Validation, percent
 

@@ -28,8 +28,8 @@ from emulib.data.space import ParameterSpace
 from emulib.errors import DomainError, ParameterError, SettingError, UnsupportedError
 from emulib.jit.caches import Memo
 from emulib.parts.settings import setting_names
+from emulib.registry import is_shipped, list_models, load, load_card
 from emulib.simulator import Simulator
-from emulib.storage.registry import is_shipped, list_models, load, load_card
 
 FIELDS = {"nonlinear": "power", "linear": "power_linear", "cold": "power_linear_cold"}
 """The output of a model for each choice of `field`."""

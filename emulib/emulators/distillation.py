@@ -8,6 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from emulib import registry
 from emulib.arrays import Array
 from emulib.data.outputs import Output
 from emulib.data.ranges import Log
@@ -24,7 +25,6 @@ from emulib.parts.lookup import lookup
 from emulib.parts.part import fresh
 from emulib.parts.settings import check_is_emulator, check_whole_number
 from emulib.progress import track
-from emulib.storage import registry
 from emulib.storage.atomic import PathLike
 from emulib.validation.calibration import calibrate
 from emulib.validation.card import Card

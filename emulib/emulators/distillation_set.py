@@ -8,10 +8,10 @@ import numpy as np
 from emulib.arrays import Array
 from emulib.data.outputs import Axis, Output
 from emulib.data.space import ParameterSpace
+from emulib.data.spline import Spline
 from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.errors import UnsupportedError
-from emulib.jit.splines import Spline
 from emulib.parts.lookup import lookup
 
 _SHARE_ON_EDGES = 0.25

@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from emulib import registry
 from emulib.arrays import Array
 from emulib.calls import subclasses
 from emulib.data.outputs import Output
@@ -23,7 +24,6 @@ from emulib.jit.blocks import in_blocks, width_of
 from emulib.jit.namespace import xp
 from emulib.learner import Learner
 from emulib.parts.settings import check_is_emulator, of_kind
-from emulib.storage import registry
 from emulib.storage.atomic import PathLike
 from emulib.validation.error_bars import ErrorBars
 from emulib.validation.result import node_sizes

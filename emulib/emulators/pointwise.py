@@ -10,6 +10,7 @@ import numpy as np
 from emulib.arrays import Array
 from emulib.data.arguments import check_flag
 from emulib.data.outputs import Output
+from emulib.data.spline import Spline
 from emulib.data.table import Table
 from emulib.emulator import Axes
 from emulib.emulators.features import Features
@@ -20,7 +21,6 @@ from emulib.emulators.weights import Regression, describe_noise
 from emulib.jit import formulas
 from emulib.jit.blocks import in_blocks
 from emulib.jit.namespace import xp
-from emulib.jit.splines import Spline
 from emulib.learner import Learner
 from emulib.parts.part import Part
 from emulib.parts.settings import of_kind, whole_number

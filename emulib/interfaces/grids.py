@@ -16,8 +16,8 @@ from emulib.cosmology.theory.linear_theory import has_linear_theory
 from emulib.data.arguments import in_units
 from emulib.data.outputs import Axis
 from emulib.errors import ParameterError, UnsupportedError
+from emulib.registry import is_shipped, load
 from emulib.storage.atomic import PathLike
-from emulib.storage.registry import is_shipped, load
 
 MATTER, COLD = ("delta_tot", "delta_tot"), ("delta_nonu", "delta_nonu")
 """CAMB's names for all matter, and for baryons and cold dark matter."""

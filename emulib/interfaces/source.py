@@ -16,6 +16,7 @@ from emulib.cosmology import MatterPower
 from emulib.cosmology.parameters import own_names, spellings, unmentioned
 from emulib.data.outputs import Output, shared_axes
 from emulib.data.space import ParameterSpace
+from emulib.data.spline import Spline
 from emulib.data.table import Table
 from emulib.emulator import Axes
 from emulib.emulators.bin_smoothed import BinSmoothed
@@ -26,7 +27,6 @@ from emulib.interfaces.grids import Needs
 from emulib.interfaces.physics import PERTURBATIONS, matches
 from emulib.jit.caches import Memo
 from emulib.jit.namespace import xp
-from emulib.jit.splines import Spline
 from emulib.parts.lookup import lookup
 
 _KMAX_RANGE = (1.0, 100.0)

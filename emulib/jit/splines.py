@@ -1,18 +1,13 @@
 """Splines that SciPy fits and that a formula evaluates, on any kind of array."""
 
 import functools
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any
 
-import attrs
 import numpy as np
 
 from emulib.arrays import Array
 from emulib.jit.namespace import is_traced, library, xp
 from emulib.jit.tracer import deepest
-from emulib.parts.part import Part
-
-if TYPE_CHECKING:
-    from emulib.data.outputs import Axis
 
 _BINS_PER_INTERVAL = 8
 
@@ -128,36 +123,3 @@ def pieces_of(knots: Array, order: int) -> tuple[Array, Array]:
     which = (interval + np.arange(order)[:, None]) % order
     powers = reversed(range(order))
     return breaks, np.array([sums(breaks, p)[interval, which] / factorial(p) for p in powers])
-
-
-@attrs.frozen(eq=False)
-class Spline(Part):
-    """The B-splines that interpolate on an axis: cubic and not-a-knot, or lower on few nodes."""
-
-    name = "spline"
-    axis: "Axis"
-    breaks: Array
-    pieces: Array
-
-    @classmethod
-    def on(cls, axis: "Axis") -> Self:
-        from scipy.interpolate import make_interp_spline
-
-        nodes, order = axis.coordinate(axis.values), min(4, len(axis))
-        if order == 1:
-            return cls(axis, nodes, np.ones((1, 1, 1)))
-        return cls(axis, *pieces_of(make_interp_spline(nodes, nodes, order - 1).t, order))
-
-    def coefficients(self, values: Array, dim: int) -> Array:
-        """The B-spline coefficients of values given at the nodes along `dim`."""
-        from scipy.interpolate import make_interp_spline
-
-        if len(self.axis) == 1:
-            return values
-        nodes = self.axis.coordinate(self.axis.values)
-        spline = make_interp_spline(nodes, values, len(self.pieces) - 1, axis=dim)
-        return np.moveaxis(spline.c, 0, dim)
-
-    def evaluate(self, coefficients: Array, dim: int, at: Array) -> Array:
-        """The spline along `dim` of coefficients (n or 1, ...), at values (m,) or (n, m)."""
-        return along(self.breaks, self.pieces, coefficients, dim, self.axis.coordinate(at))

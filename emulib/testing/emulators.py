@@ -15,8 +15,8 @@ from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.jit.formulas import is_formula
 from emulib.parts.part import fresh
+from emulib.registry import load
 from emulib.storage.datasets import Data, as_table
-from emulib.storage.registry import load
 from emulib.testing.accuracy import require_learning
 from emulib.testing.assertions import (
     by_name,

@@ -8,7 +8,7 @@ import pytest
 
 import emulib
 from emulib.importing import read_points
-from emulib.storage.registry import locate
+from emulib.registry import locate
 
 POINT = ("ommh2=0.14", "ombh2=0.0224", "h=0.68", "ns=0.96", "sigma8=0.8")
 

@@ -6,7 +6,7 @@ from scipy.interpolate import CubicSpline
 
 import emulib
 from emulib import ReducedBasis
-from emulib.jit.splines import Spline
+from emulib.data.spline import Spline
 from emulib.testing import strategies
 from emulib_backends.learners import GaussianProcess, Polynomial
 from toys import swing, swings

@@ -11,8 +11,9 @@ import numpy as np
 import pytest
 
 import emulib
+from emulib import registry
 from emulib.generation.journal import Journal
-from emulib.storage import checksum, load_check, registry
+from emulib.storage import checksum, load_check
 from emulib_backends.learners import GaussianProcess, Polynomial, RandomForest
 from faults.crafting import edited, import_matrix, point_elsewhere, predictions, settings_of
 from faults.guard import guarded

@@ -23,7 +23,7 @@ from emulib.interfaces.explorer import address, drawing, exports
 from emulib.interfaces.explorer.changes import changed
 from emulib.interfaces.explorer.cosmologies import NAMED as COSMOLOGIES
 from emulib.interfaces.explorer.models import Models
-from emulib.storage.registry import locate
+from emulib.registry import locate
 from emulib_backends.learners import Polynomial
 from emulib_backends.samplers import Sobol
 

@@ -10,8 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import emulib
+from emulib import registry
 from emulib.errors import OverwriteError, WriteError
-from emulib.storage import locking, registry
+from emulib.storage import locking
 from emulib.storage.atomic import writing
 from emulib.storage.locking import locked
 from emulib_backends.learners import Polynomial

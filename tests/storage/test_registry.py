@@ -5,8 +5,7 @@ import sys
 import pytest
 
 import emulib
-from emulib import RegistryError
-from emulib.storage import registry
+from emulib import RegistryError, registry
 from emulib_backends.learners import Polynomial
 from toys import swings
 

@@ -19,7 +19,7 @@ from emulib.interfaces.cobaya.requests import (
     RENAMES,
 )
 from emulib.interfaces.cobaya.settings import COBAYA, IN_PLACE_OF_CAMB
-from emulib.storage.registry import load_card
+from emulib.registry import load_card
 from emulib.version import __version__
 
 

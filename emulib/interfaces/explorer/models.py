@@ -8,7 +8,7 @@ from emulib.data.outputs import Output
 from emulib.emulator import Emulator
 from emulib.errors import RegistryError, UnsupportedError
 from emulib.interfaces.explorer.controls import Value, controls_of, starting_point
-from emulib.storage.registry import is_shipped, list_models, load, locate
+from emulib.registry import is_shipped, list_models, load, locate
 from emulib.text import shown
 
 

@@ -9,10 +9,10 @@ from emulib.cosmology.power.layout import spectrum_layout
 from emulib.cosmology.power.nbody import features
 from emulib.cosmology.power.wide.inputs import LINEAR, Inputs
 from emulib.data.outputs import Output
+from emulib.data.spline import Spline
 from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.errors import DatasetError
-from emulib.jit.splines import Spline
 from emulib.storage.datasets import Data, as_table
 
 _TIMES_THE_SHOT_NOISE = 20

@@ -7,9 +7,9 @@ import numpy as np
 
 from emulib.arrays import Array
 from emulib.data.outputs import Axis
+from emulib.data.spline import Spline
 from emulib.emulators.weights import Regression, principal_axes
 from emulib.jit.blocks import row_blocks
-from emulib.jit.splines import Spline
 from emulib.learner import Learner
 from emulib.parts.part import Part
 

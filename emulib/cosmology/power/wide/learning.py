@@ -13,8 +13,8 @@ from emulib.cosmology.power.wide.factors import Factor, importance, stretched
 from emulib.cosmology.power.wide.inputs import LAST_LATE_Z, LINEAR, PARENTS, PIVOT, Inputs
 from emulib.cosmology.power.wide.switch import Switch
 from emulib.cosmology.theory import linear_theory
+from emulib.data.spline import Spline
 from emulib.data.table import Table
-from emulib.jit.splines import Spline
 
 if TYPE_CHECKING:
     from emulib.cosmology.power.wide.spectra import WideSpectra

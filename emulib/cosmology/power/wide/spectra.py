@@ -16,13 +16,13 @@ from emulib.cosmology.power.wide.inputs import BOOSTED, LAST_LATE_Z, LINEAR, PAR
 from emulib.cosmology.power.wide.suitability import check_suitable
 from emulib.cosmology.power.wide.switch import Switch
 from emulib.data.outputs import Output
+from emulib.data.spline import Spline
 from emulib.data.table import Table
 from emulib.emulator import Axes
 from emulib.emulators.formula_emulator import FormulaEmulator
 from emulib.jit import formulas
 from emulib.jit.guards import unless_none
 from emulib.jit.namespace import xp
-from emulib.jit.splines import Spline
 from emulib.learner import Learner
 from emulib.parts.settings import of_kind, whole_number
 from emulib.progress import track

@@ -3,23 +3,18 @@
 A registry is a folder that holds `NAME/VERSION.nc`.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from emulib.emulator import Emulator
 from emulib.errors import RegistryError
 from emulib.parts.settings import check_is_emulator
 from emulib.storage.atomic import PathLike, TakenOverError, expanded
 from emulib.storage.locking import locked
 from emulib.storage.model_file import read_card, read_model
-
-if TYPE_CHECKING:
-    from emulib.emulator import Emulator
-    from emulib.validation.card import Card
+from emulib.validation.card import Card
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}(?<!\.nc)")
 _REFERENCE = re.compile(rf"({_NAME.pattern})(?:@([0-9]{{1,255}}))?")
@@ -27,7 +22,7 @@ _REFERENCE = re.compile(rf"({_NAME.pattern})(?:@([0-9]{{1,255}}))?")
 
 def shipped_folder() -> Path:
     """The registry of the models that come with emulib."""
-    package = Path(__file__).parent.parent
+    package = Path(__file__).parent
     # An editable install has no copy of the models inside the package.
     return package / "_models" if (package / "_models").is_dir() else package.parent / "registry"
 
