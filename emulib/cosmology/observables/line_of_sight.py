@@ -14,7 +14,7 @@ from numpy.polynomial import legendre
 
 from emulib.arrays import Array
 from emulib.cosmology.observables.redshifts import Bins
-from emulib.cosmology.power.wide.growth import SCALE_FACTORS, growth
+from emulib.cosmology.theory.growth import growth
 from emulib.jit import splines
 from emulib.jit.namespace import xp
 
@@ -113,11 +113,5 @@ def node_by_node(ln_k: Array, tables: Array, x: Array) -> Array:
 
 def growth_factor(c: Mapping[str, Any], z: Array, unit: float = 0.0) -> tuple[Array, Array]:
     """D, which is 1 at the redshift `unit`, and f, without free streaming: each (n, len(z))."""
-    a = SCALE_FACTORS
-    matter, omk = (c["ommh2"] / c["h"] ** 2)[:, None], c.get("omk", np.zeros(1))[:, None]
-    w0, wa = c["w0"][:, None], c["wa"][:, None]
-    dark_energy = (1 - matter - omk) * xp.exp(-3 * ((w0 + wa) * np.log(a) + wa * (1 - a)))
-    total = matter + omk * a + dark_energy
-    pressure = ((w0 + wa * (1 - a)) * dark_energy - omk * (a / 3)) / total
-    g, f = growth(matter / total, pressure, 1 / (1 + np.append(z, unit)))
+    g, f = growth({**c, "Omega_m": c["ommh2"] / c["h"] ** 2}, 1 / (1 + np.append(z, unit)))
     return g[:, :-1] / g[:, -1:] * ((1 + unit) / (1 + z)), f[:, :-1]

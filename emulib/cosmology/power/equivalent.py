@@ -12,7 +12,7 @@ import numpy as np
 
 from emulib.cosmology.parameters import NEUTRINO_MASS_PER_DENSITY, neutrino_density, tolerance
 from emulib.cosmology.power.layout import SPECTRA
-from emulib.cosmology.theory.linear_theory import has_linear_theory
+from emulib.cosmology.theory.linear_theory import PIVOT, has_linear_theory
 from emulib.data.outputs import Output
 from emulib.data.space import ParameterSpace
 from emulib.emulator import Axes
@@ -23,8 +23,8 @@ STRETCH, _RUNNING, _BOOST = "length ratio", "running left over", "ln As ratio"
 _POWERS_OF_LENGTH = {"ommh2": -2, "omch2": -2, "ombh2": -2, "mnu": -2, "h": -1, "H0": -1}
 _PER_NEUTRINO = 0.2271
 """The density of one relativistic neutrino, in that of the photons."""
-_PIVOT, _TANGENT = 0.05, 0.22
-"""In 1/Mpc."""
+_TANGENT = 0.22
+"""In 1/Mpc: where the tangent to a running is taken."""
 _NON_LINEAR_RESPONSE = 0.25
 """Collapse hands power down from larger scales, so only this share of a bend above them shows."""
 
@@ -37,7 +37,7 @@ def equivalent(
     if not has_linear_theory(own):
         return changed
     if _differs("nrun", stated, own):
-        running, reach = values["nrun"] - own.fixed["nrun"], math.log(_TANGENT / _PIVOT)
+        running, reach = values["nrun"] - own.fixed["nrun"], math.log(_TANGENT / PIVOT)
         changed["ns"] = values["ns"] + running * reach
         changed |= {_RUNNING: running, _BOOST: -0.5 * running * reach**2}
     if _differs("nnu", stated, own):

@@ -1,6 +1,6 @@
 """Inputs and a baseline from linear theory, with which few runs go much further."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import attrs
 import numpy as np
@@ -9,6 +9,7 @@ from emulib.arrays import Array, ArrayFunction
 from emulib.cosmology.parameters import NEUTRINO_MASS_PER_DENSITY
 from emulib.cosmology.power.layout import SPECTRA
 from emulib.cosmology.theory import linear_theory
+from emulib.cosmology.theory.growth import density_fractions
 from emulib.cosmology.theory.linear_theory import cosmologies, has_linear_theory
 from emulib.data.outputs import Axis, Output
 from emulib.data.space import ParameterSpace
@@ -20,6 +21,8 @@ from emulib.jit.namespace import xp
 
 _STEP_IN_LN_K = 0.3
 _EVOLVING = ("ln sigma8", "ln D/a", "f", "Omega_m", "w")
+_NON_LINEAR_K = np.array([0.5])
+"""In 1/Mpc: near where a spectrum turns non-linear."""
 
 
 def _amplitude(c: Mapping[str, Array], z: Array, lean: bool) -> tuple[Array, Array, Array, Array]:
@@ -28,6 +31,46 @@ def _amplitude(c: Mapping[str, Array], z: Array, lean: bool) -> tuple[Array, Arr
     log_variance = xp.log(linear_theory.variance(c, 8 / c["h"], lean))
     log_As = xp.log(c["As"]) if "As" in c else 2 * xp.log(c["sigma8"] / D[:, -1]) - log_variance
     return D[:, :-1], f[:, :-1], log_As[:, None], log_variance[:, None]
+
+
+def with_theory(
+    plain: ArrayFunction,
+    space: ParameterSpace,
+    constant: Sequence[str],
+    evolving: Sequence[str],
+    z: Array,
+    lean: bool = False,
+) -> ArrayFunction:
+    """The `plain` inputs, (n, m, inputs), followed by some quantities of linear theory, by name.
+
+    The `evolving` ones are at redshifts `z`: one for each of the m rows, or all in a single row.
+    """
+
+    def inputs(points: Array) -> Array:
+        c, first = cosmologies(space, points), plain(points)
+        D, f, log_As, log_variance = _amplitude(c, z, lean)
+        theory = {
+            "(ln ommh2)": xp.log(c["ommh2"])[:, None],
+            "f_baryon": (c["ombh2"] / c["ommh2"])[:, None],
+            "f_nu": (c["mnu"] / NEUTRINO_MASS_PER_DENSITY / c["ommh2"])[:, None],
+            "ln sigma8": 0.5 * (log_As + log_variance) + xp.log(D),
+            "ln D/a": xp.log(D * (1 + z)),
+            "f": f,
+            "Omega_m": density_fractions(linear_theory.flat(c), 1 / (1 + z))[0],
+            "w": c["w0"][:, None] + c["wa"][:, None] * z / (1 + z),
+        }
+        if "ln P_linear" in evolving:
+            shape = linear_theory.log_no_wiggle(c, _NON_LINEAR_K)
+            theory["ln P_linear"] = log_As + 2 * xp.log(D) + shape
+        fixed = _stacked([theory[name] for name in constant], first.shape[:2])
+        moving = _stacked([theory[name] for name in evolving], (len(points), len(z)))
+        return xp.concatenate([first, fixed, moving.reshape(*first.shape[:2], -1)], axis=2)
+
+    return inputs
+
+
+def _constant(space: ParameterSpace) -> list[str]:
+    return ["f_baryon", "f_nu"] + ([] if "ommh2" in space else ["(ln ommh2)"])
 
 
 def _from_theory(output: Output) -> bool:
@@ -76,32 +119,16 @@ class PhysicalFeatures(Features):
                 f"{', '.join(linear_theory.NEEDED)}"
             )
         z = np.array(self.redshifts) if along is None and self.redshifts else at
-
-        def evaluate(points: Array) -> Array:
-            c = cosmologies(space, points)
-            D, f, log_As, log_variance = _amplitude(c, z, bool(self.redshifts))
-            constant = [c["ombh2"] / c["ommh2"], c["mnu"] / NEUTRINO_MASS_PER_DENSITY / c["ommh2"]]
-            constant += [] if "ommh2" in space else [xp.log(c["ommh2"])]
-            evolving = [
-                0.5 * (log_As + log_variance) + xp.log(D),
-                xp.log(D * (1 + z)),
-                f,
-                linear_theory.matter_fraction(c, 1 / (1 + z)),
-                c["w0"][:, None] + c["wa"][:, None] * z / (1 + z),
-            ]
-            fixed = _stacked([column[:, None] for column in constant], (len(points), len(at)))
-            moving = _stacked(evolving, (len(points), len(z))).reshape(len(points), len(at), -1)
-            return xp.concatenate([plain(points), fixed, moving], axis=2)
-
-        return evaluate
+        return with_theory(plain, space, _constant(space), _EVOLVING, z, bool(self.redshifts))
 
     def names(self, space: ParameterSpace, output: Output, along: Axis | None) -> list[str]:
         names = Features.names(self, space, output, along)
         if not _from_theory(output):
             return names
-        names += ["f_baryon", "f_nu"] + ([] if "ommh2" in space else ["(ln ommh2)"])
         redshifts = [f"{z:.2g}" for z in self.redshifts or [0]] if along is None else ["z"]
-        return names + [f"({name} at {z})" for z in redshifts for name in _EVOLVING]
+        return (
+            names + _constant(space) + [f"({name} at {z})" for z in redshifts for name in _EVOLVING]
+        )
 
     @formula
     def baseline(
@@ -138,5 +165,5 @@ def _sketched_shape(c: Mapping[str, Array], unit: Array | float, axis: Axis, k: 
     return splines.along(breaks[:-1], pieces[:, :, :-1], coefficients, 1, xp.log(k))
 
 
-def _stacked(columns: list[Array], shape: tuple[int, int]) -> Array:
+def _stacked(columns: list[Array], shape: tuple[int, ...]) -> Array:
     return xp.stack([xp.broadcast_to(column, shape) for column in columns], axis=2)

@@ -23,7 +23,7 @@ HUBBLE_DISTANCE = 2997.92458
 PHOTONS = 2.473e-5
 """Omega_gamma h^2."""
 PER_NEUTRINO = 7 / 8 * (4 / 11) ** (4 / 3) * PHOTONS
-NO_MASS = 1e-18
+_NO_MASS = 1e-18
 """Keeps derivatives finite for massless neutrinos. Single precision can still hold its square."""
 _MOMENTA, _NODES, _DISTANCES, _TERMS_OF_SINH = 6, 48, 128, 11
 
@@ -42,6 +42,17 @@ def _momenta() -> tuple[Array, Array]:
     return q / (weights @ q), weights
 
 
+def neutrino_energy(at_rest: Array, mnu: Array, gap: Array, heavy: Array, light: Array) -> Array:
+    """Omega h^2 over (1 + z)^3 of one heavy neutrino and two light ones. The arguments broadcast.
+
+    `at_rest` is their `neutrino_density`, and `gap` their `mass_gap`. `heavy` and `light` are their
+    momenta, as the same kind of density.
+    """
+    heavy_at_rest = at_rest * (1 + 2 * gap / (mnu + _NO_MASS)) / 3
+    energy = xp.sqrt(heavy_at_rest**2 + heavy**2 + _NO_MASS**2)
+    return energy + xp.sqrt((at_rest - heavy_at_rest) ** 2 + light**2 + _NO_MASS**2)
+
+
 def matter_and_radiation(c: Mapping[str, Any], x: Array) -> Array:
     """Their Omega h^2 at x = 1 + z, over x^3: (n, len(x))."""
     mnu, nnu, split = c["mnu"], c["nnu"], c.get("mass_split", "equal")
@@ -50,14 +61,10 @@ def matter_and_radiation(c: Mapping[str, Any], x: Array) -> Array:
     each = xp.where(has_three_masses(mnu, split), xp.minimum(nnu, STANDARD["nnu"]), STANDARD["nnu"])
     each = xp.minimum(each / 3, nnu)
     light = xp.minimum(2 * each, nnu - each)
-    heavy_share = (1 + 2 * mass_gap(mnu, split) / (mnu + NO_MASS)) / 3
-    rests = xp.stack([heavy_share * at_rest, (1 - heavy_share) * at_rest], axis=1)
-    numbers = xp.stack([each, light], axis=1)
-
     q, weights = _momenta()
-    momenta = PER_NEUTRINO * numbers[:, :, None, None] * q[:, None] * x
-    energies = xp.sqrt(rests[:, :, None, None] ** 2 + momenta**2 + NO_MASS**2)
-    neutrinos = np.tile(weights, 2)[None] @ energies.reshape(len(energies), -1, len(x))
+    masses = (column[:, None, None] for column in (at_rest, mnu, mass_gap(mnu, split)))
+    momenta = (PER_NEUTRINO * number[:, None, None] * q[:, None] * x for number in (each, light))
+    neutrinos = weights[None] @ neutrino_energy(*masses, *momenta)
     radiation = PHOTONS + (nnu - each - light) * PER_NEUTRINO
     return (c["ommh2"] - at_rest)[:, None] + neutrinos[:, 0] + radiation[:, None] * x
 

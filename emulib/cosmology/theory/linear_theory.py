@@ -14,22 +14,22 @@ from numpy.polynomial import chebyshev
 from emulib.arrays import Array
 from emulib.cosmology.parameters import NAMES, convert, derivations, with_words
 from emulib.cosmology.theory.background import HUBBLE_DISTANCE
+from emulib.cosmology.theory.growth import solve_growth
 from emulib.data.space import ParameterSpace
-from emulib.jit.namespace import library, xp
+from emulib.jit.namespace import xp
 
 NEEDED = ("ommh2", "ombh2", "h", "ns", "w0", "wa", "mnu", "nnu", "nrun")
 _GROWTH_NODES, _LEAN_GROWTH_NODES = 24, 12
 _WINDOW, _LEAN_WINDOW = (0.01, 20, 48), (0.05, 12, 20)
 """The first and last k R of a variance, and the number of nodes."""
 _FIRST_LN_A = np.log(1e-3)
-_PIVOT = 0.05
+PIVOT = 0.05
+"""In 1/Mpc: where `As` and `ns` are defined."""
 
 
-def matter_fraction(c: Mapping[str, Array], a: Array) -> Array:
-    """Omega_m(a), (n, len(a)), with the dark energy w = w0 + wa (1 - a) and no radiation."""
-    Omega_m, w0, wa = (c[name][:, None] for name in ("Omega_m", "w0", "wa"))
-    dark_energy = (1 - Omega_m) * xp.exp(-3 * (w0 + wa) * np.log(a) - 3 * wa * (1 - a))
-    return Omega_m / (Omega_m + dark_energy)
+def flat(c: Mapping[str, Array]) -> dict[str, Array]:
+    """The cosmology with dark energy in the place of any curvature."""
+    return {name: column for name, column in c.items() if name != "omk"}
 
 
 @functools.cache
@@ -47,19 +47,11 @@ def _collocation(nodes: int) -> tuple[Array, Array, Array]:
 def growth(c: Mapping[str, Array], z: Array, lean: bool = False) -> tuple[Array, Array]:
     """The growth factor D, which equals a at early times, and the growth rate f; each (n, len(z)).
 
-    With g = D / a and derivatives in ln a: g'' + (4 + H'/H) g' + (3 + H'/H - 3 Omega_m / 2) g = 0.
-    `lean` solves it on half the nodes.
+    It takes the universe as flat, and starts at z = 999. `lean` solves it on half the nodes.
     """
     nodes = _LEAN_GROWTH_NODES if lean else _GROWTH_NODES
     a, series, integral = _collocation(nodes)
-    Omega_m = matter_fraction(c, a)
-    w = c["w0"][:, None] + c["wa"][:, None] * (1 - a)
-    hubble_slope = -1.5 * (1 + w * (1 - Omega_m))
-    drag = (4 + hubble_slope)[:, :, None]
-    pull = (3 + hubble_slope - 1.5 * Omega_m)[:, :, None]
-    matrix = np.eye(nodes) + drag * integral + pull * (integral @ integral)
-    second = library(matrix).linalg.solve(matrix, -pull)[:, :, 0]
-    first = second @ integral.T
+    first = solve_growth(flat(c), a, integral, integral @ integral) @ integral.T
     place = xp.maximum(1 + 2 * xp.log(1 + z) / _FIRST_LN_A, -1.0)
     at_z = (_chebyshev(place, nodes) @ series).T
     g = 1 + first @ integral.T @ at_z
@@ -91,8 +83,8 @@ def log_no_wiggle(c: Mapping[str, Array], k: Array) -> Array:
     q = (2.7255 / 2.7) ** 2 * radiation / ommh2 * k / gamma
     logarithm = xp.log(2 * math.e + 1.8 * q)
     transfer = logarithm / (logarithm + (14.2 + 731 / (1 + 62.5 * q)) * q * q)
-    ln_k = xp.log(k) - math.log(_PIVOT)
-    poisson = 2 * np.pi**2 * _PIVOT * (0.4 * HUBBLE_DISTANCE**2 / ommh2) ** 2
+    ln_k = xp.log(k) - math.log(PIVOT)
+    poisson = 2 * np.pi**2 * PIVOT * (0.4 * HUBBLE_DISTANCE**2 / ommh2) ** 2
     return xp.log(poisson * transfer**2) + (ns + 0.5 * nrun * ln_k) * ln_k
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from emulib.arrays import Array
 from emulib.cosmology.power.wide.inputs import Inputs
+from emulib.cosmology.theory.growth import density_fractions
 from emulib.data.space import ParameterSpace
 
 K = np.geomspace(2e-3, 40, 100)
@@ -46,12 +47,11 @@ def features(inputs: Inputs, log_linear: Array) -> Array:
     radius = _RADII[0] * (_RADII[1] / _RADII[0]) ** (collapsed.sum(axis=2) - 0.5)
 
     c, a = inputs.c, 1 / (1 + inputs.z)
-    dark_energy = a ** (-3 * (c["w0"] + c["wa"])) * np.exp(-3 * c["wa"] * (1 - a))
-    density = c["Omega_m"] + c["omk"] * a + (1 - c["Omega_m"] - c["omk"]) * dark_energy
+    matter = density_fractions({name: column[:, 0] for name, column in c.items()}, a)[0]
     columns = [
         log_sigma(_RADIUS),
         *(slope(multiple * radius) for multiple in _SLOPES_AT),
-        c["Omega_m"] / density,
+        matter,
         inputs.growth - np.log(a),
         inputs.neutrinos / c["ommh2"],
     ]

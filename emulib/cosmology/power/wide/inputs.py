@@ -11,8 +11,8 @@ import numpy as np
 from emulib.arrays import Array
 from emulib.cosmology.parameters import NAMES, has_three_masses, mass_gap, neutrino_density
 from emulib.cosmology.power.layout import WEYL
-from emulib.cosmology.power.wide.growth import SCALE_FACTORS, growth
-from emulib.cosmology.theory.background import HUBBLE_DISTANCE, NO_MASS, PER_NEUTRINO
+from emulib.cosmology.theory.background import HUBBLE_DISTANCE, PER_NEUTRINO, neutrino_energy
+from emulib.cosmology.theory.growth import density_fractions, growth
 from emulib.cosmology.theory.linear_theory import cosmologies
 from emulib.data.space import ParameterSpace
 from emulib.jit.caches import cached_property
@@ -24,7 +24,7 @@ LINEAR, BOOSTED = "power_linear", ("power", "power_feedback")
 PARENTS = dict.fromkeys(["power_linear_cold", WEYL, *BOOSTED], LINEAR) | {"fsigma8": "sigma8_z"}
 """The outputs that are learned as their ratio to another."""
 LAST_LATE_Z = 5.0
-PIVOT = 0.05
+"""Redshifts up to this are late, and higher ones early. Each kind has its own learners."""
 _MASSLESS, _Z_OF_DILUTION = 1e-5, 300.0
 _EQUALITY = 2.8e-5
 """Radiation adds this, over ommh2, to the growth factor (Meszaros 1974, A&A 37, 225)."""
@@ -34,14 +34,15 @@ _NEGLIGIBLE_SIGMA8, _NEGLIGIBLE_A = 0.02, 0.03
 
 
 class Inputs:
-    """The inputs at n points and m redshifts. Each is (n or 1, m or 1).
+    """What formulae say of n cosmologies at m redshifts, and the learners' inputs made from that.
 
-    The past of each z is seen only up to `LAST_LATE_Z`. What is earlier has networks of its own.
+    `c` has each spelling of the parameters as a column. Other quantities are (n or 1, m or 1),
+    unless they say otherwise.
     """
 
     def __init__(self, space: ParameterSpace, points: Array, z: Array) -> None:
         self.space, self.points, self.z = space, points, z
-        c = cosmologies(space, points)
+        c = self._cosmology = cosmologies(space, points)
         split = c.pop("mass_split", "equal")
         self.neutrinos = neutrino_density(c["mnu"], c["nnu"], split)[:, None]
         self.three = has_three_masses(c["mnu"], split)[:, None]
@@ -50,20 +51,15 @@ class Inputs:
 
     @property
     def h(self) -> Array:
+        """h, (n, 1), even where the space holds it fixed."""
         return xp.broadcast_to(self.c["h"], (len(self.points), 1))
-
-    @cached_property
-    def _over_matter(self) -> tuple[Array, Array, Array]:
-        """The dark energy today over the matter, the curvature likewise, and -3 (w0 + wa)."""
-        c = self.c
-        curvature = c["omk"] / c["Omega_m"]
-        return 1 / c["Omega_m"] - 1 - curvature, curvature, -3 * (c["w0"] + c["wa"])
 
     @cached_property
     def primordial(self) -> list[Array]:
         """What shapes the spectrum before recombination, and the neutrinos' streaming after it."""
-        c, (dark_energy, curvature, slope) = self.c, self._over_matter
-        cold = c["ommh2"] - self.neutrinos
+        c = self.c
+        cold, curvature = c["ommh2"] - self.neutrinos, c["omk"] / c["Omega_m"]
+        dark_energy, slope = 1 / c["Omega_m"] - 1 - curvature, -3 * (c["w0"] + c["wa"])
         # The dark energy at recombination is mostly tiny, so the learners get its cube root.
         early = xp.exp((xp.log(dark_energy + 0.01) + slope * _LN_A_OF_RECOMBINATION) / 3 - c["wa"])
         return [
@@ -91,27 +87,12 @@ class Inputs:
         # A flat universe skips it, unless the derivative in omk is wanted.
         return term() if isinstance(K, Dual) else unless_none(abs(self.c["omk"]) > 0, term)
 
-    def _fractions(self, a: Array) -> list[Array]:
-        """Omega of matter, dark energy and curvature at scale factors, and the sum of w Omega."""
-        dark_energy, curvature, slope = self._over_matter
-        drift = self.c["wa"] * (1 - a)
-        dark_energy = dark_energy * xp.exp(slope * xp.log(a) - 3 * drift)
-        matter = 1 / (1 + dark_energy + curvature * a)
-        dark_energy, curvature = dark_energy * matter, curvature * a * matter
-        return [
-            matter,
-            dark_energy,
-            curvature,
-            (self.c["w0"] + drift) * dark_energy - curvature / 3,
-        ]
-
     @cached_property
     def _history(self) -> tuple[list[Array], Array, Array]:
         """Three fractions at each late z and today, (n, m + 1); ln g and f at those, then at z."""
         late = xp.concatenate([1 / (1 + xp.minimum(self.z, LAST_LATE_Z)), np.ones(1)])
-        matter, _, _, pressure = self._fractions(SCALE_FACTORS)
-        g, f = growth(matter, pressure, xp.concatenate([late, 1 / (1 + self.z)]))
-        return self._fractions(late)[1:], xp.log(g), f
+        g, f = growth(self._cosmology, xp.concatenate([late, 1 / (1 + self.z)]))
+        return density_fractions(self._cosmology, late)[1:], xp.log(g), f
 
     @cached_property
     def growth(self) -> Array:
@@ -120,11 +101,8 @@ class Inputs:
 
     @property
     def growth_today(self) -> Array:
+        """ln D at z = 0, (n, 1)."""
         return self._history[1][:, len(self.z), None]
-
-    @property
-    def log_rate(self) -> Array:
-        return xp.log(self._history[2][:, len(self.z) + 1 :])
 
     @cached_property
     def _dilution(self) -> Array:
@@ -132,12 +110,9 @@ class Inputs:
 
         CAMB counts that, and not the massless ones, so its spectrum has a step at mnu = 0.
         """
-        c = self.c
-        heavy = self.neutrinos * (1 + 2 * self.gap / (c["mnu"] + NO_MASS)) / 3
-        light = self.neutrinos - heavy
-        moving = PER_NEUTRINO * xp.concatenate([1 + self.z, np.ones(1)])
-        energy = xp.sqrt(heavy**2 + moving**2)
-        energy = energy + xp.sqrt(light**2 + (2 * moving * self.three) ** 2 + NO_MASS**2)
+        c, momentum = self.c, PER_NEUTRINO * xp.concatenate([1 + self.z, np.ones(1)])  # the mean
+        light = 2 * momentum * self.three
+        energy = neutrino_energy(self.neutrinos, c["mnu"], self.gap, momentum, light)
         return xp.log(1 + (energy - self.neutrinos) / c["ommh2"]) * (c["mnu"] > _MASSLESS)
 
     @property
@@ -207,7 +182,8 @@ class Inputs:
         growth = self.growth - self._dilution[:, :-1] if of_all else self.growth
         if name in ("sigma8_z", "fsigma8"):
             sigma8 = amplitudes["sigma8"] + growth - self.density_today
-            return sigma8 + self.log_rate if name == "fsigma8" else sigma8
+            rate = self._history[2][:, len(self.z) + 1 :]
+            return sigma8 + xp.log(rate) if name == "fsigma8" else sigma8
         density = amplitudes["As"] + 2 * growth
         return density + 2 * xp.log(self.c["ommh2"] * (1 + self.z)) if name == WEYL else density
 

@@ -10,7 +10,7 @@ from emulib.arrays import Array, ArrayFunction
 from emulib.cosmology.power.layout import WEYL
 from emulib.cosmology.power.wide import distillation_set, switch
 from emulib.cosmology.power.wide.factors import Factor, importance, stretched
-from emulib.cosmology.power.wide.inputs import LAST_LATE_Z, LINEAR, PARENTS, PIVOT, Inputs
+from emulib.cosmology.power.wide.inputs import LAST_LATE_Z, LINEAR, PARENTS, Inputs
 from emulib.cosmology.power.wide.switch import Switch
 from emulib.cosmology.theory import linear_theory
 from emulib.data.spline import Spline
@@ -165,7 +165,7 @@ class Learning:
         logs = np.log(self.runs.values[name]).reshape(len(self.runs), len(inputs.z), -1)
         logs -= inputs.known(name, amplitudes)[:, :, None]
         if name.startswith("power"):
-            logs -= inputs.c["ns"][:, :, None] * np.log(self.k_axis.values / PIVOT)
+            logs -= inputs.c["ns"][:, :, None] * np.log(self.k_axis.values / linear_theory.PIVOT)
             logs -= 0 if name == WEYL else inputs.curvature(self.k_axis.values)
         return logs
 

@@ -12,9 +12,10 @@ from emulib.calls.validator import Values
 from emulib.cosmology.power.layout import WEYL
 from emulib.cosmology.power.wide import switch
 from emulib.cosmology.power.wide.factors import Factor, stretched_spline
-from emulib.cosmology.power.wide.inputs import BOOSTED, LAST_LATE_Z, LINEAR, PARENTS, PIVOT, Inputs
+from emulib.cosmology.power.wide.inputs import BOOSTED, LAST_LATE_Z, LINEAR, PARENTS, Inputs
 from emulib.cosmology.power.wide.suitability import check_suitable
 from emulib.cosmology.power.wide.switch import Switch
+from emulib.cosmology.theory.linear_theory import PIVOT
 from emulib.data.outputs import Output
 from emulib.data.spline import Spline
 from emulib.data.table import Table
