@@ -14,27 +14,17 @@ from emulib.storage.atomic import check_target, expanded
 
 NOT_CONVERGED = 3
 _KEYS = {"model": str, "recipe": str, "runs": str, "observations": list, "priors": dict}
-_KEYS |= {"fixed": dict, "budget": int, "seed": int, "most_calls": int}
+_SAMPLING = {"seed": int, "most_calls": int}
+_KEYS |= {"fixed": dict, "budget": int} | _SAMPLING
+_CORNER = ("Omega_m", "sigma8", "S8", "w0", "wa", "omk", "logT_AGN", "A_IA", "A2_IA")
+"""What a survey's corner plot shows, if it varies."""
 
 
-def read_analysis(path: Path, files: list[Path]) -> dict[str, Any]:
+def _resolved(keys: dict[str, Any], path: Path, files: list[Path]) -> dict[str, Any]:
     """The keys of a TOML file, as `emulib.infer` takes them. What it names is added to `files`."""
-    from emulib.generation.toml_file import read_toml
     from emulib.inference.analysis_file import read_observation, read_priors
 
-    files.append(path := expanded(path))
     with reading(path, SettingError, "is not valid"):
-        keys = read_toml(path)
-        for key, value in keys.items():
-            if key not in _KEYS:
-                raise SettingError(
-                    f"an analysis has no key {key!r}; its keys are {', '.join(_KEYS)}"
-                )
-            if not isinstance(value, _KEYS[key]):
-                form = {list: f"[[{key}]]", dict: f"[{key}]", int: "a whole number", str: "text"}
-                raise SettingError(
-                    f"{key} must be written as {form[_KEYS[key]]}, not {value!r:.40}"
-                )
         for key in keys.keys() & {"model", "recipe", "runs"}:
             if (beside := path.parent / expanded(keys[key])).is_file() or key != "model":
                 keys[key] = beside
@@ -46,15 +36,22 @@ def read_analysis(path: Path, files: list[Path]) -> dict[str, Any]:
 
 def infer(
     analysis: Annotated[
-        Path, typer.Argument(metavar="ANALYSIS.toml", help="The model, observations and priors.")
+        str,
+        typer.Argument(
+            metavar="ANALYSIS", help="A TOML file, or a shipped analysis such as kids-1000-xi."
+        ),
     ],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="CHAIN.nc", help="Save the samples.")
+    ] = None,
+    data: Annotated[
+        Path | None, typer.Option(help="A survey's FITS or SACC file, so that none is fetched.")
     ] = None,
     plot: Picture = None,
     plot_fit: Annotated[
         Path | None, typer.Option(help="Draw the data and the predictions; --plot is the corner.")
     ] = None,
+    show: Annotated[bool, typer.Option("--show", help="Only print the file, to copy it.")] = False,
     workers: Annotated[int | None, typer.Option(help="A recipe's runs at once.")] = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler for a recipe's runs.")
@@ -63,31 +60,62 @@ def infer(
     plugin: Plugins = None,
 ) -> None:
     """Fit a model or a simulator to measurements. The exit status is 3 if chains don't converge."""
+    from emulib.cosmology.analyses.survey_file import find, read_keys, read_survey
     from emulib.inference.posterior import InferenceWarning
     from emulib.plots import check_picture
 
-    for picture in filter(None, (plot, plot_fit)):
-        check_picture(picture, overwrite)
+    keys = read_keys(path := find(analysis), _KEYS)
+    if show:
+        return say(path.read_text("utf-8-sig").rstrip())
+    is_survey, files = "survey" in keys, [path, *(plugin or [])]
+    running = {k: v for k, v in dict(workers=workers, scheduler=scheduler).items() if v is not None}
+    for name in [*running, *["plot-fit"] * bool(plot_fit)] if is_survey else ["data"] * bool(data):
+        raise SettingError(f"--{name} is {'not' if is_survey else 'only'} for a survey's analysis")
     if output:
         check_target(output, overwrite)
+        plot = plot or (output.with_suffix(".png") if is_survey else None)
+    for picture in filter(None, (plot, plot_fit)):
+        check_picture(picture, overwrite)
     load_plugins(plugin)
-    keys = read_analysis(analysis, files := list(plugin or []))
-    check_apart([output, plot, plot_fit], files)
-    if ("model" in keys) == ("recipe" in keys):
-        raise SettingError(f"{analysis} needs either a model or a recipe")
-    source = (
-        emulib.load(keys.pop("model"))
-        if "model" in keys
-        else emulib.Recipe.read(keys.pop("recipe"))
-    )
-    keys |= {k: v for k, v in dict(workers=workers, scheduler=scheduler).items() if v is not None}
-    with warnings.catch_warnings(action="ignore", category=InferenceWarning):
-        posterior = emulib.infer(source, **keys)
-    say(str(posterior))
+
+    if is_survey:
+        survey = read_survey(path, data, files=files)
+        check_apart([output, plot], files)
+        posterior = survey.posterior(**{key: keys[key] for key in keys.keys() & _SAMPLING})
+        say(f"{posterior}\n\n{_result(posterior, keys)}")
+    else:
+        keys = _resolved(keys, path, files)
+        check_apart([output, plot, plot_fit], files)
+        if ("model" in keys) == ("recipe" in keys):
+            raise SettingError(f"{analysis} needs either a model or a recipe")
+        source = (
+            emulib.load(keys.pop("model"))
+            if "model" in keys
+            else emulib.Recipe.read(keys.pop("recipe"))
+        )
+        with warnings.catch_warnings(action="ignore", category=InferenceWarning):
+            posterior = emulib.infer(source, **keys | running)
+        say(str(posterior))
+
     if output:
         posterior.save(output, overwrite=overwrite)
-    for path, draw in ((plot, posterior.plot_corner), (plot_fit, posterior.plot_fit)):
-        if path:
-            emulib.save_figure(draw(), path, overwrite=overwrite)
+    names = [name for name in _CORNER if is_survey and name in posterior.samples]
+    if plot:
+        emulib.save_figure(posterior.plot_corner(names), plot, overwrite=overwrite)
+    if plot_fit:
+        emulib.save_figure(posterior.plot_fit(), plot_fit, overwrite=overwrite)
     if not posterior.converged:
         raise typer.Exit(NOT_CONVERGED)
+    return None
+
+
+def _result(posterior: Any, keys: dict[str, Any]) -> str:
+    """A survey's S8, beside the published one."""
+    mean, low, high, best = posterior.summary().loc["S8", ["mean", "16.0%", "84.0%", "best"]]
+    lines = [
+        keys.get("citation"),
+        f"emulib:    S8 = {mean:.3f} {high - mean:+.3f} {low - mean:+.3f} (the mean, with the "
+        f"central 68%; the best fit has {best:.3f})",
+        "published" in keys and f"published: {keys['published']}",
+    ]
+    return "\n".join(filter(None, lines))

@@ -1,0 +1,1 @@
+"""Surveys' analyses as TOML files, and those of some published results."""
