@@ -74,14 +74,17 @@ class Race:
         return self.errors[label] <= enough
 
     def _scaled(self) -> dict[str, Array]:
-        """The flat residuals that make the score: relative, or as shares of each node's least."""
+        """The flat residuals whose norm is the score. A logarithm's are relative already.
+
+        Any other's are over the geometric mean of each node's spread and its least error, so that
+        neither a node of small values nor a precise one is given up for the others.
+        """
         scales: Any = 1.0
-        if not self.output.log:
-            squares = [np.mean(self.residuals[label] ** 2, axis=0) for label in self.running]
-            least = np.sqrt(np.min(squares, axis=0))
-            scales = (
-                np.maximum(least, _LEAST_SCALE * np.median(least[least > 0])) if least.any() else 1
-            )
+        squares = [np.mean(self.residuals[label] ** 2, axis=0) for label in self.running]
+        least = np.sqrt(np.min(squares, axis=0))
+        if not self.output.log and least.any():
+            least = np.maximum(least, _LEAST_SCALE * np.median(least[least > 0]))
+            scales = np.sqrt(least * np.maximum(np.sqrt(self._variances), least))
         return {label: np.ravel(self.residuals[label] / scales) for label in self.running}
 
     def drop_losers(self, slow: Collection[str]) -> None:

@@ -25,9 +25,9 @@ _GROWTH = 1.5
 """How much ln(error) is expected to grow towards a face, times the root of the dimension."""
 _SHRINKAGE = 4
 """A cell's own misses are blended with this many runs' worth of the separable profile."""
-_RUNS_FOR_QUANTILES = 40
+_COVERAGES = (0.68, 0.93)
 _SCARCE, _RUNS_FOR_A_NODE = 0.2, 6
-_MOST_PULLS = 200_000
+_MOST_PULLS = 20_000
 
 
 def calibrate(space: ParameterSpace, held: Residuals, correlated: bool = True) -> ErrorBars:
@@ -177,22 +177,21 @@ def _steadied_mean(squares: Array) -> Array:
 
 
 def _level(pulls: Array, groups: Array) -> float:
-    """The factor that puts about 71% of the pulls within 1, and at least 94% within 1.9.
+    """The least factor that puts 68% of the pulls within 1, and 93% within 2.
 
-    That leaves a margin, since errors have heavier tails than a normal distribution. Among few
-    runs, quantiles are noisy, and the mean size of the pulls has more say.
+    Errors have heavier tails than a normal distribution, so asking for 95% would put far more than
+    68% within 1. The quantiles are those of Harrell and Davis (1982), which are steady on few runs.
     """
+    from scipy.special import betainc
+
     sizes = np.abs(pulls).reshape(len(pulls), -1)
     weights = np.broadcast_to(row_weights(groups)[:, None], sizes.shape)
     known = np.flatnonzero(~np.isnan(sizes))
     known = known[np.linspace(0, len(known) - 1, min(len(known), _MOST_PULLS)).astype(int)]
     order = known[np.argsort(sizes.flat[known])]
-    sizes, weights = sizes.flat[order], weights.flat[order]
-    ranks = (np.cumsum(weights) - weights / 2) / weights.sum()
-    inner, outer = np.interp([0.71, 0.94], ranks, sizes)
-    by_quantiles = max(inner, outer / 1.9)
-    by_mean = 1.3 * np.average(np.minimum(sizes, 5 * by_quantiles), weights=weights)
-    runs = len(np.unique(groups))
-    trust = runs / (runs + _RUNS_FOR_QUANTILES)
-    # As with Student's t, a level from very few runs needs a margin for its own error.
-    return float(by_quantiles**trust * by_mean ** (1 - trust) * (1 + 10 / runs**2)) + _TINY
+    ranks, count = np.append(0, np.cumsum(weights.flat[order])), len(np.unique(groups)) + 1
+    inner, outer = (
+        np.diff(betainc(share * count, (1 - share) * count, ranks / ranks[-1])) @ sizes.flat[order]
+        for share in _COVERAGES
+    )
+    return float(max(inner, outer / 2)) + _TINY

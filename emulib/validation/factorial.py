@@ -25,7 +25,7 @@ _MOST_LEVELS = 32
 _RUNS_PER_LEVEL = 3
 _DECAY, _DECAY_BESIDE_A_SPREAD = 0.45, 0.25
 """What one more degree adds to an interpolant, as a share of what the last added; less where the
-learner's own uncertainty has a part of that. The grids of tests/validation need both."""
+learner's own uncertainty grows between the levels. The grids of tests/validation need both."""
 
 
 def grid_levels(space: ParameterSpace, points: Array, groups: Array) -> dict[int, Array]:
@@ -51,11 +51,14 @@ def between_levels(
     from scipy.interpolate import make_interp_spline
     from scipy.ndimage import maximum_filter1d
 
-    def targets(places: Array) -> Array:
+    def lines(places: Array) -> Array:
         unit = np.repeat(model.space.to_unit(points), len(places), axis=0)
         unit[:, column] = np.tile(places, len(points))
+        return model.space.from_unit(unit)
+
+    def targets(places: Array) -> Array:
         with np.errstate(all="ignore"):  # past a constraint, a model may give anything
-            values = output.target(model.function(output, output.grid)(model.space.from_unit(unit)))
+            values = output.target(model.function(output, output.grid)(lines(places)))
         return np.nan_to_num(values.reshape(len(points), len(places), *output.shape), posinf=0)
 
     name, middles = model.space.names[column], (levels[1:] + levels[:-1]) / 2
@@ -66,7 +69,9 @@ def between_levels(
     )
     # A term may be small by symmetry, so the last two both have a say in the next.
     terms = np.diff([best, *lower], axis=0)
-    decay = _DECAY if model.spread(output, points) is None else _DECAY_BESIDE_A_SPREAD
+    on, between = (model.spread(output, lines(places)) for places in (levels, middles))
+    grows = on is not None and between is not None and np.median(between) > 2 * np.median(on)
+    decay = _DECAY_BESIDE_A_SPREAD if grows else _DECAY
     unknown = sum((decay**age * term) ** 2 for age, term in enumerate(terms, 1))
     error = np.sqrt(np.mean((targets(middles) - best) ** 2 + unknown, axis=0))
     error = maximum_filter1d(error, 3, axis=0)

@@ -18,7 +18,7 @@ from emulib_backends.learners.network_training import train
 
 # These serve a network over parameters and axes, and were chosen on benchmarks/moving_features.py.
 _POINTWISE_HIDDEN, _POINTWISE_KNEE = (32, 32, 32, 32), 0.1
-_STEPS_PER_ROOT_OF_ROWS, _FEWEST_POINTWISE_STEPS = 18, 600
+_STEPS_PER_ROOT_OF_ROWS, _FEWEST_POINTWISE_STEPS = 22, 600
 _PARAMETER_SCALE, _AXIS_SCALE = 0.3, 2.0
 """Of the first weights: the network starts smooth in the parameters, and sharp along the axes."""
 
