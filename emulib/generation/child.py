@@ -1,6 +1,7 @@
 """The parent's end of a child process that holds one simulator."""
 
 import contextlib
+import math
 import os
 import signal
 import subprocess
@@ -16,6 +17,7 @@ import attrs
 from emulib.arrays import Array
 from emulib.errors import SimulationError
 from emulib.generation.ending import ending, was_killed
+from emulib.generation.journal import Failure, Result
 from emulib.generation.redaction import without_secrets
 
 _THREAD_VARIABLES = (
@@ -57,7 +59,8 @@ class Child:
 
     def __init__(self, job: Job) -> None:
         self.job = job
-        self._ready = False
+        self.is_ready = False
+        """Whether it has the simulator, and its last run succeeded."""
         scratch = tempfile.mkdtemp(prefix="emulib-")
         threads = dict.fromkeys(_THREAD_VARIABLES, str(job.threads))
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
@@ -81,55 +84,41 @@ class Child:
             env={"PATH": os.defpath},
         )
 
-    def compute(self, task: Task) -> dict[str, Array]:
-        """The results of a run, or `SimulationError`, after which the child is spent."""
-        if not self._ready:
-            self._start()
-        self._log.truncate(self._log.seek(0))
-        return self._ask(task, timeout=self.job.timeout)
+    def compute(self, task: Task) -> Result:
+        """The results of a run, or its failure, after which the child is of no more use."""
+        result = (
+            None if self.is_ready else self._ask(sys.path, (self.job.simulator, self.job.source))
+        )
+        if not isinstance(result, Failure):
+            self._log.truncate(self._log.seek(0))
+            result = self._ask(task, timeout=self.job.timeout)
+        elif not result.killed:
+            raise StartError(f"the simulator can't be set up in a worker process: {result.reason}")
+        return result
 
-    def _start(self) -> None:
-        try:
-            source = self._ask(sys.path, self.job.simulator).get("source")
-        except SimulationError as failure:
-            if failure.killed:
-                raise
-            raise StartError(
-                f"the simulator can't be set up in a worker process: {failure}"
-            ) from None
-        if source != self.job.source:
-            raise StartError(
-                f"a worker's simulator is {source!r}, and the recipe's is {self.job.source!r}; "
-                "install the same version on every machine"
-            )
-        self._ready = True
-
-    def _ask(self, *messages: Any, timeout: float | None = None) -> Any:
-        start = time.monotonic()
+    def _ask(self, *messages: Any, timeout: float | None = None) -> Result:
+        deadline, self.is_ready = time.monotonic() + (timeout or math.inf), False
         try:
             for message in messages:
                 self._connection.send(message)
             while not self._connection.poll(0.1):
                 # A process that it forked may hold the pipe open after its death.
                 if self._process.poll() is not None and not self._connection.poll():
-                    raise self._death()
-                if timeout is not None and time.monotonic() - start > timeout:
-                    raise SimulationError(f"timed out after {timeout:g} s")
+                    return self._death()
+                if time.monotonic() > deadline:
+                    return Failure(f"timed out after {timeout:g} s")
             answer = self._connection.recv()
         except (EOFError, OSError):
-            raise self._death() from None
-        if isinstance(answer, tuple):
-            reason, killed = answer
-            raise SimulationError(without_secrets(reason), killed=killed)
-        return answer
+            return self._death()
+        self.is_ready = isinstance(answer, dict)
+        return answer if self.is_ready else Failure(without_secrets(answer[0]), answer[1])
 
-    def _death(self) -> SimulationError:
+    def _death(self) -> Failure:
         try:
             status = self._process.wait(30)
         except subprocess.TimeoutExpired:
-            return SimulationError("the process closed its connection without an answer")
-        reason = f"the process died with {ending(status, self._log)}"
-        return SimulationError(reason, killed=was_killed(status))
+            return Failure("the process closed its connection without an answer")
+        return Failure(f"the process died with {ending(status, self._log)}", was_killed(status))
 
     def kill(self) -> None:
         """End the run in progress. Any thread may call this."""

@@ -7,8 +7,7 @@ the code again.
 
 import threading
 
-from emulib.errors import SimulationError
-from emulib.generation.child import Child, Job, StartError, Task
+from emulib.generation.child import Child, Job, Task
 from emulib.generation.journal import Failure, Result
 
 _ATTEMPTS = 3
@@ -16,8 +15,8 @@ _ATTEMPTS = 3
 _IDLE_SECONDS = 10.0
 
 _lock = threading.RLock()
-_idle: dict[Child, threading.Timer] = {}
-_busy: set[Child] = set()
+_children: dict[Child, threading.Timer | None] = {}
+"""For each idle child, the timer that will end it; for a busy one, None."""
 _stopped: set[str] = set()
 
 
@@ -28,60 +27,50 @@ def run(job: Job, task: Task) -> Result:
     """
     for _ in range(_ATTEMPTS):
         child = _take(job)
-        healthy = False
         try:
-            results = child.compute(task)
-            healthy = True
-            return results
-        except StartError:
-            raise
-        except SimulationError as error:
-            failure = Failure(str(error), error.killed)
-            if not failure.killed:
-                break
+            result = child.compute(task)
         finally:
-            _give_back(child, healthy)
-    return failure
+            _give_back(child)
+        if not (isinstance(result, Failure) and result.killed):
+            break
+    return result
 
 
 def stop(token: str) -> None:
     """End this process's children of the job with this token, and start no more."""
     with _lock:
         _stopped.add(token)
-        for child in _busy:
-            if child.job.token == token:
-                child.kill()
-        for child in [child for child in _idle if child.job.token == token]:
-            _retire(child)
+        for child in [child for child in _children if child.job.token == token]:
+            child.kill()
+            _close_if_idle(child)
 
 
 def _take(job: Job) -> Child:
     with _lock:
         if job.token in _stopped:
             raise InterruptedError("the generation was stopped")
-        child = next((child for child in _idle if child.job.token == job.token), None)
-        if child is not None:
-            _idle.pop(child).cancel()
-        else:
-            child = Child(job)
-        _busy.add(child)
+        idle = (c for c, timer in _children.items() if timer and c.job.token == job.token)
+        child = next(idle, None) or Child(job)
+        if timer := _children.get(child):
+            timer.cancel()
+        _children[child] = None
         return child
 
 
-def _give_back(child: Child, healthy: bool) -> None:
+def _give_back(child: Child) -> None:
     with _lock:
-        _busy.remove(child)
-        if healthy and child.job.token not in _stopped:
-            timer = threading.Timer(_IDLE_SECONDS, _retire, [child])
-            _idle[child] = timer
+        if child.is_ready and child.job.token not in _stopped:
+            timer = _children[child] = threading.Timer(_IDLE_SECONDS, _close_if_idle, [child])
             timer.daemon = True
             timer.start()
             return
+        del _children[child]
     child.close()
 
 
-def _retire(child: Child) -> None:
+def _close_if_idle(child: Child) -> None:
     with _lock:
-        if child in _idle:
-            _idle.pop(child).cancel()
+        if timer := _children.get(child):
+            timer.cancel()
+            del _children[child]
             child.close()

@@ -15,7 +15,7 @@ STATES = "generator states"
 
 
 def serve(descriptor: int) -> None:
-    """Receive a simulator and answer with its provenance; then answer points with results.
+    """Receive a simulator and the `source` that it must state; then answer points with results.
 
     A failure is a pair: its reason, and whether the machine was at fault rather than the run. It
     is the last answer, since the code's state may be spoiled.
@@ -24,8 +24,14 @@ def serve(descriptor: int) -> None:
     connection = Connection(descriptor)
     sys.path[:] = connection.recv()
     try:
-        simulator = pickle.loads(connection.recv())
-        connection.send(dict(simulator.provenance()))
+        pickled, expected = connection.recv()
+        simulator = pickle.loads(pickled)
+        if (source := simulator.provenance().get("source")) != expected:
+            raise RuntimeError(
+                f"its source there is {source!r}, and the recipe's is {expected!r}; install the same "
+                "version on every machine"
+            )
+        connection.send({})
         generators = shared_generators()
         while True:
             task, before = connection.recv(), states_of(generators)

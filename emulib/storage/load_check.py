@@ -8,7 +8,6 @@ from emulib.arrays import Array
 from emulib.data.outputs import Output
 from emulib.errors import ModelFileError
 
-_MOST_NODES = 8
 _MOST_RUNS_FOR_SPREAD = 200
 """With more, a Gaussian process takes too long to work out its first uncertainty."""
 _TOLERANCE = 1e-5
@@ -22,100 +21,94 @@ def check_card(card: Any) -> None:
     str(card)
 
 
-def check_model(model: Any) -> None:
-    """Use every output and its error bars at one point."""
+def predictions_to_keep(model: Any) -> dict[str, Any]:
+    """A few points of a fitted emulator's space, with its values and error bars, as JSON data."""
+    points, values = _points(model), {}
+    for output in model.outputs:
+        first, again = _values(model, output, points), _values(model, output, points)
+        if _agree(again, first):  # of a model that draws random numbers, nothing can be kept
+            values[output.name] = first.tolist()
+    return {"points": points.tolist(), "values": values, "sigmas": _largest_sigmas(model, points)}
+
+
+def check_model(model: Any, kept: dict[str, Any]) -> None:
+    """Refuse a model that gives no finite numbers, or others than `predictions_to_keep` did.
+
+    `kept` is empty for a file that has no such predictions.
+    """
     if getattr(model, "kind", None) != "emulator":
         raise ModelFileError(f"it holds a {type(model).__name__}, not an emulator")
     if not model.outputs:
         raise ModelFileError("it has no outputs")
     if model.card is not None:
         check_card(model.card)
-    point = model.space.from_unit(np.full((1, len(model.space)), 0.5))
-    if model.training_points is not None:
-        if model.training_points.shape != (*model.training_groups.shape, len(model.space)):
-            raise ModelFileError("its training runs don't have its parameters")
-        point = model.training_points[[0]]
+    runs = model.training_points
+    if runs is not None and runs.shape != (*model.training_groups.shape, len(model.space)):
+        raise ModelFileError("its training runs don't have its parameters")
 
-    for output in model.outputs:
-        axes = _few_nodes(output)
-        with np.errstate(all="ignore"):
-            found = [model.function(output, axes)(point)]
-            if output.name in model.error_bars:
-                found.append(_sigma(model, output, point, axes))
-        shape = (1, *map(len, axes.values()))
-        if any(values.shape != shape or not np.isfinite(values).all() for values in found):
-            raise ModelFileError(
-                f"it does not give finite numbers of the right shape for {output.name}; train it "
-                "again"
-            )
-
-
-def _few_nodes(output: Output) -> dict[str, Array]:
-    """Nodes spread along each axis. A short axis may have a learner for each, so it has all."""
-    nodes = {}
-    for axis in output.axes:
-        spread = np.linspace(0, len(axis) - 1, _MOST_NODES).astype(int)
-        nodes[axis.name] = axis.values if len(axis) <= 32 else axis.values[spread]
-    return nodes
-
-
-def _sigma(model: Any, output: Output, point: Array, axes: dict[str, Array]) -> Array:
-    if model.training_points is not None and len(model.training_points) <= _MOST_RUNS_FOR_SPREAD:
-        return model._sigma(output, point, axes)
-    return model.error_bars[output.name].sigma(model.space.to_unit(point), None, axes)
-
-
-def predictions_to_keep(model: Any) -> dict[str, Any]:
-    """A few points of a fitted emulator's space and its values there, as JSON data."""
-    unit = np.random.default_rng(0).random((256, len(model.space)))
-    points = model.space.from_unit(unit)
-    points = points[model.space.contains(points)][:3]
-    if model.training_points is not None:
-        points = np.vstack([points, model.training_points[:1]])
-    values = {}
-    for output in model.outputs if len(points) else ():
-        first, again = _values(model, output, points), _values(model, output, points)
-        if _agree(again, first):  # of a model that draws random numbers, nothing can be kept
-            values[output.name] = first.tolist()
-    sigmas = _largest_sigmas(model, points[:1]) if len(points) else {}
-    return {"points": points.tolist(), "values": values, "sigmas": sigmas}
-
-
-def check_unchanged(model: Any, kept: dict[str, Any]) -> None:
-    """Refuse a model that no longer gives what `predictions_to_keep` did."""
-    for name, values in kept["values"].items():
-        found = _values(model, model.output(name), np.array(kept["points"], float))
-        if not _agree(found, np.array(values, float)):
+    points = np.array(kept.get("points") or _points(model), float)
+    values = {output.name: _values(model, output, points) for output in model.outputs}
+    for name, expected in kept.get("values", {}).items():
+        if not _agree(values[name], np.array(expected, float)):
             raise ModelFileError(
                 f"its {name} is not what it was when it was saved, so the code of one of its "
                 "classes has changed since; restore that code, or train it again"
             )
-    if kept.get("sigmas"):
-        sigmas = _largest_sigmas(model, np.array(kept["points"][:1], float))
-        for name, sigma in kept["sigmas"].items():
-            # An uncertainty is a small difference of large numbers, so only its order counts.
-            if not sigma / 10 <= sigmas[name] <= sigma * 10:
-                raise ModelFileError(
-                    f"the error bars of {name} are not what they were when it was saved; train "
-                    "it again"
-                )
+    sigmas = _largest_sigmas(model, points)
+    for name, expected in kept.get("sigmas", {}).items():
+        # An uncertainty is a small difference of large numbers, so only its order counts.
+        if not expected / 10 <= sigmas[name] <= expected * 10:
+            raise ModelFileError(
+                f"the error bars of {name} are not what they were when it was saved; train it again"
+            )
 
 
-def _largest_sigmas(model: Any, point: Array) -> dict[str, float]:
-    with np.errstate(all="ignore"):
-        return {
-            output.name: float(_sigma(model, output, point, _few_nodes(output)).max())
-            for output in model.outputs
-            if output.name in model.error_bars
-        }
+def _points(model: Any) -> Array:
+    """Up to three random points of the domain, and last a training run or else the box's centre."""
+    space, runs = model.space, model.training_points
+    points = space.from_unit(np.random.default_rng(0).random((256, len(space))))
+    last = space.from_unit(np.full(len(space), 0.5)) if runs is None else runs[0]
+    return np.vstack([points[space.contains(points)][:3], last])
 
 
+def _few_nodes(output: Output) -> dict[str, Array]:
+    """Nodes spread along each axis. A short axis may have a learner for each, so it has all."""
+    return {
+        name: nodes if len(nodes) <= 32 else nodes[np.linspace(0, len(nodes) - 1, 8).astype(int)]
+        for name, nodes in output.grid.items()
+    }
+
+
+def _checked(found: Array, output: Output, rows: int) -> Array:
+    """Numbers at `_few_nodes` of so many points, which must be finite at the last."""
+    shape = (rows, *map(len, _few_nodes(output).values()))
+    if found.shape != shape or not np.isfinite(found[-1]).all():
+        raise ModelFileError(
+            f"the model gives no finite {output.name} of the right shape; train it again"
+        )
+    return found
+
+
+@np.errstate(all="ignore")
 def _values(model: Any, output: Output, points: Array) -> Array:
     """Some values at each point, (points, cells), as logarithms if the output has `log`."""
-    with np.errstate(all="ignore"):
-        values = output.target(model.function(output, _few_nodes(output))(points))
-    values = values.reshape(len(points), -1)
-    return np.array(values[:, np.unique(np.linspace(0, values.shape[1] - 1, 16).astype(int))])
+    values = _checked(model.function(output, _few_nodes(output))(points), output, len(points))
+    values = output.target(values).reshape(len(points), -1)
+    return values[:, np.unique(np.linspace(0, values.shape[1] - 1, 16).astype(int))]
+
+
+@np.errstate(all="ignore")
+def _largest_sigmas(model: Any, points: Array) -> dict[str, float]:
+    """Each output's largest error bar at the first point."""
+    runs, point, sigmas = model.training_points, points[:1], {}
+    for name, bars in model.error_bars.items():
+        axes = _few_nodes(output := model.output(name))
+        if runs is not None and len(runs) <= _MOST_RUNS_FOR_SPREAD:
+            found = model._sigma(output, point, axes)
+        else:
+            found = bars.sigma(model.space.to_unit(point), None, axes)
+        sigmas[name] = float(_checked(found, output, 1).max())
+    return sigmas
 
 
 def _agree(found: Array, expected: Array) -> bool:

@@ -32,9 +32,7 @@ def read_model(path: PathLike, *, checked: bool = False) -> Any:
     with reading(path, ModelFileError, _MISMATCH):
         model, kept = _decoded(read_file(path))
         if checked:
-            load_check.check_model(model)
-        if checked and kept is not None:
-            load_check.check_unchanged(model, json.loads(kept))
+            load_check.check_model(model, json.loads(kept or "{}"))
         return model
 
 
