@@ -3,7 +3,6 @@
 import numpy as np
 
 from emulib.arrays import Array
-from emulib.data.ranges import Choice
 from emulib.data.space import ParameterSpace
 
 
@@ -13,12 +12,10 @@ def coordinates(space: ParameterSpace, points: Array) -> Array:
     Options have no order, so their positions can't serve.
     """
     unit = space.to_unit(points)
-    columns = []
-    for i, allowed in enumerate(space.ranges.values()):
-        if isinstance(allowed, Choice):
-            columns += [points[:, i] == position for position in range(len(allowed.options))]
-        else:
-            columns.append(unit[:, i])
+    columns = [
+        np.equal.outer(points[:, i], range(len(options))) if options else unit[:, i]
+        for i, options in enumerate(map(space.options, space.names))
+    ]
     return np.column_stack(columns).astype(float)
 
 

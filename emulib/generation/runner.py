@@ -123,13 +123,9 @@ def _recipe(source: Any, sampler: Sampler | None, n: int | None, options: dict[s
     for key in options:
         if key not in known:
             raise SettingError(f"generate has no option {key!r}; a recipe's are {', '.join(known)}")
-    given = dict(options)
-    if sampler is not None:
-        given["sampler"] = sampler
-    if isinstance(sampler, Sized):
-        given.setdefault("samples", len(sampler))
-    if n is not None:
-        given["samples"] = n
+    if n is None and isinstance(sampler, Sized):
+        n = options.get("samples", len(sampler))
+    given = options | {k: v for k, v in {"sampler": sampler, "samples": n}.items() if v is not None}
     if isinstance(source, Simulator):
         if not {"sampler", "samples"} <= given.keys():
             raise SettingError(

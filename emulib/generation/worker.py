@@ -28,8 +28,8 @@ def serve(descriptor: int) -> None:
         simulator = pickle.loads(pickled)
         if (source := simulator.provenance().get("source")) != expected:
             raise RuntimeError(
-                f"its source there is {source!r}, and the recipe's is {expected!r}; install the same "
-                "version on every machine"
+                f"its source there is {source!r}, and the recipe's is {expected!r}; install the "
+                "same version on every machine"
             )
         connection.send({})
         generators = shared_generators()

@@ -22,35 +22,31 @@ from emulib.jit.elementary import exp_plus, kernel, log
 from emulib.jit.intrinsics import address_of, floats, integers
 
 
+@numba.njit(inline="always")
+def _each(ufunc: Any, n: int, result: Any, a: Any, b: Any) -> None:
+    for i in range(n):
+        result[i] = ufunc(a[i], b[i])
+
+
 @kernel
 def elementwise(which: int, n: int, result: Any, a: Any, b: Any) -> bool:
     """One of the kernels up to `REQUIRE`, on n adjacent numbers. False if a requirement fails."""
     if which == op.ADD:
-        for i in range(n):
-            result[i] = a[i] + b[i]
+        _each(np.add, n, result, a, b)
     elif which == op.SUBTRACT:
-        for i in range(n):
-            result[i] = a[i] - b[i]
+        _each(np.subtract, n, result, a, b)
     elif which == op.MULTIPLY:
-        for i in range(n):
-            result[i] = a[i] * b[i]
+        _each(np.multiply, n, result, a, b)
     elif which == op.DIVIDE:
-        for i in range(n):
-            result[i] = a[i] / b[i]
+        _each(np.divide, n, result, a, b)
     elif which == op.MAXIMUM:
-        for i in range(n):
-            x, y = a[i], b[i]
-            result[i] = x if (x > y) | (x != x) else y
+        _each(np.maximum, n, result, a, b)
     elif which == op.MINIMUM:
-        for i in range(n):
-            x, y = a[i], b[i]
-            result[i] = x if (x < y) | (x != x) else y
+        _each(np.minimum, n, result, a, b)
     elif which == op.LESS:
-        for i in range(n):
-            result[i] = 1.0 if a[i] < b[i] else 0.0
+        _each(np.less, n, result, a, b)
     elif which == op.LESS_EQUAL:
-        for i in range(n):
-            result[i] = 1.0 if a[i] <= b[i] else 0.0
+        _each(np.less_equal, n, result, a, b)
     elif which == op.LOG:
         log(n, result, a)
     elif which == op.SQRT:
@@ -97,10 +93,8 @@ def gathered(n: int, result: Any, a: Any, stride: int) -> Any:
 @kernel
 def solve(n: int, result: Any, matrix: Any, vector: Any, scratch: Any) -> None:
     """Gaussian elimination with partial pivoting, for one right-hand side."""
-    for i in range(n * n):
-        scratch[i] = matrix[i]
-    for i in range(n):
-        result[i] = vector[i]
+    gathered(n * n, scratch, matrix, 1)
+    gathered(n, result, vector, 1)
     for j in range(n):
         pivot = j
         for i in range(j + 1, n):

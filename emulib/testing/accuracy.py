@@ -93,7 +93,9 @@ def _rearranged(
     for axis, dim in enumerate(dims, 1):
         yield f"is mirrored along {dim}", np.flip(found, axis)
     yield "has its rows reversed", found[::-1]
-    for order in _orders(points.shape[1]):
+    columns = range(points.shape[1])
+    swaps = [{a: b, b: a} for a, b in itertools.combinations(columns[:6], 2)]
+    for order in [columns[::-1], *([swap.get(i, i) for i in columns] for swap in swaps)]:
         with contextlib.suppress(Exception):  # such points may lie far outside the domain
             yield "has its input columns reversed or swapped", predict(points[:, order])
 
@@ -120,15 +122,6 @@ def _rescaled(found: Array, truth: Array, log: bool) -> Iterator[tuple[str, Arra
 
 def _slope(y: Array, x: Array) -> float:
     return (x @ y) / (x @ x)
-
-
-def _orders(columns: int) -> Iterator[list[int]]:
-    """The columns reversed, and with each pair of the first few swapped."""
-    yield list(range(columns))[::-1]
-    for first, second in itertools.combinations(range(min(columns, 6)), 2):
-        order = list(range(columns))
-        order[first], order[second] = second, first
-        yield order
 
 
 def _changes(values: Array, known: Array) -> Array:

@@ -1,8 +1,10 @@
 """What the checks assert. Each takes the `contract`: the sentence that names the property."""
 
 import pickle
+import tempfile
 import warnings
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
@@ -14,6 +16,8 @@ from emulib.data.ranges import Choice, Integer
 from emulib.data.space import ParameterSpace
 from emulib.errors import DomainError
 from emulib.jit.compiler import Program
+
+SAME_COPIES = "saving and pickling must change no number"
 
 
 def require(condition: Any, contract: str) -> None:
@@ -86,6 +90,13 @@ def by_name(space: ParameterSpace, point: Array) -> dict[str, Any]:
     return {name: column.item() for name, column in space.stated(point[None]).items()}
 
 
-def sent(value: Any) -> Any:
+def pickled_copy(value: Any) -> Any:
     """A copy, as another process would receive it."""
     return pickle.loads(cloudpickle.dumps(value))
+
+
+def stored_copies(model: Any, load: Callable[[Path], Any]) -> list[Any]:
+    """A model as `load` reads it back from a file, and as it is unpickled."""
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(path := Path(folder) / "model.nc")
+        return [load(path), pickled_copy(model)]

@@ -1,8 +1,6 @@
 """The contract of an emulator."""
 
 import copy
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +17,7 @@ from emulib.registry import load
 from emulib.storage.datasets import Data, as_table
 from emulib.testing.accuracy import require_learning
 from emulib.testing.assertions import (
+    SAME_COPIES,
     by_name,
     require,
     require_close,
@@ -26,8 +25,9 @@ from emulib.testing.assertions import (
     require_domain,
     require_least_at_runs,
     require_refusal,
-    sent,
+    stored_copies,
 )
+from emulib.validation.test_sets import comparable, usable
 
 _SPACE = ParameterSpace({"a": (1, 2), "b": (0, 1)})
 _T = np.linspace(0, 2, 12)
@@ -71,20 +71,20 @@ def check_emulator(emulator: Emulator, data: Data | None = None, *, learns: bool
         "learn must not change the table",
     )
 
-    runs = model.prepare(table).trimmed()
-    runs = runs.take(runs.highest_fidelity() & ~runs.failed())
-    runs = runs.take(np.arange(min(len(runs), _MOST_RUNS)))
-    points = model._points_of(runs)
-    points = points[model.space.contains(points)][:4]
+    runs = _testable(model, usable(model, table)[0])
+    points = model._points_of(runs)[:4]
     axes = {name: _some_values(axis) for name, axis in shared_axes(model.outputs).items()}
-    _check_batch(model, points, axes)
     for output in model.outputs:
-        _check_compiled(model, output, points, axes)
+        own = {name: axes[name] for name in output.dims}
+        _check_function(model, output, points, own)
+    _check_batch(model, points, axes)
     if learns:
         _check_learning(model, runs, "", most=1.0 if data is not None else 0.7)
     if learns and data is None:
         between = _example(1, (_T[1:] + _T[:-1]) / 2, np.sqrt(_R[1:] * _R[:-1]))
-        _check_learning(model, between, ", at new points and between the nodes,", most=0.7)
+        _check_learning(
+            model, _testable(model, between), ", at new points and between the nodes,", most=0.7
+        )
         for output in model.outputs:
             spreads: Any = [model.spread(output, own.points) for own in (table, between)]
             if spreads[0] is not None:
@@ -94,7 +94,17 @@ def check_emulator(emulator: Emulator, data: Data | None = None, *, learns: bool
     require_domain(model.predict, model.space, one)
     for name, values in axes.items():
         require_refusal(model.predict, one, **{name: 2 * np.abs(values).max() + 1})
-    _check_copies(model, model.space.stated(points) | axes)
+    named: dict[str, Any] = model.space.stated(points) | axes
+    expected = model.predict(**named)
+    for twin in stored_copies(model, load):
+        for name, found in twin.predict(**named).items():
+            require_close(found.values, expected[name].values, SAME_COPIES)
+
+
+def _testable(model: Emulator, table: Table) -> Table:
+    """Some runs of a table, on the outputs and nodes that the model has."""
+    runs = comparable(model, table, in_sample=True)[0]
+    return runs.take(np.arange(min(len(runs), _MOST_RUNS)))
 
 
 def _example(seed: int, times: Array, radii: Array) -> Table:
@@ -114,22 +124,27 @@ def _some_values(axis: Axis) -> Array:
     return np.array([*np.resize(nodes, 3), middle, nodes[-1]])
 
 
+def _check_function(model: Emulator, output: Output, points: Array, axes: dict[str, Array]) -> None:
+    values, shape = model.function(output, axes)(points), (len(points), *map(len, axes.values()))
+    require(
+        np.shape(values) == shape,
+        f"function must give {output.name} the shape {shape}, not {np.shape(values)}",
+    )
+    require(
+        not output.log or (values > 0).all(),
+        f"{output.name} has `log`, so it must be positive; is an exp missing?",
+    )
+    require_compiled_alike(
+        f"the function of {output.name}",
+        lambda points: model._target_at(output, points, axes),
+        points,
+        warn=is_formula(model.function),
+    )
+
+
 def _check_batch(model: Emulator, points: Array, axes: dict[str, Array]) -> None:
-    shuffle = [3, 0, 4, 0]
-    for output in model.outputs:
-        own = {name: axes[name] for name in output.dims}
-        values = model.function(output, own)(points)
-        shape = (len(points), *map(len, own.values()))
-        require(
-            np.shape(values) == shape,
-            f"function must give {output.name} the shape {shape}, not {np.shape(values)}",
-        )
-        require(
-            not output.log or (values > 0).all(),
-            f"{output.name} has `log`, so it must be positive; is an exp missing?",
-        )
     named: dict[str, Any] = model.space.stated(points) | axes
-    batch = model.predict(**named).copy(deep=True)
+    batch, shuffle = model.predict(**named).copy(deep=True), [3, 0, 4, 0]
     shuffled: dict[str, Any] = {name: values[shuffle] for name, values in axes.items()}
     singles = [model.predict(**by_name(model.space, point) | shuffled) for point in points]
     for output in model.outputs:
@@ -142,37 +157,11 @@ def _check_batch(model: Emulator, points: Array, axes: dict[str, Array]) -> None
         )
 
 
-def _check_compiled(model: Emulator, output: Output, points: Array, axes: dict[str, Array]) -> None:
-    def target(points: Array) -> Array:
-        return model._target_at(output, points, {name: axes[name] for name in output.dims})
-
-    what = f"the function of {output.name}"
-    require_compiled_alike(what, target, points, warn=is_formula(model.function))
-
-
 def _check_learning(model: Emulator, runs: Table, where: str, most: float) -> None:
-    for name, axis in shared_axes(model.outputs).items():
-        nodes = shared_axes(runs.outputs)[name].values
-        inside = (nodes >= axis.values.min()) & (nodes <= axis.values.max())
-        runs = runs.keep_nodes(name, np.flatnonzero(inside))
     points = model._points_of(runs)
     for output in runs.outputs:
-        if output.name not in {own.name for own in model.outputs}:
-            continue
         function = model.function(model.output(output.name), output.grid)
         truth = runs.values[output.name]
         require_learning(
             output.name + where, function, points, truth, output.dims, most, bool(output.log)
         )
-
-
-def _check_copies(model: Emulator, arguments: dict[str, Any]) -> None:
-    expected = model.predict(**arguments)
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "model.nc"
-        model.save(path)
-        for twin in (load(path), sent(model)):
-            found = twin.predict(**arguments)
-            for output in model.outputs:
-                contract = "saving and pickling must change no number"
-                require_close(found[output.name].values, expected[output.name].values, contract)

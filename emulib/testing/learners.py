@@ -1,14 +1,12 @@
 """The contracts of a learner and of a classifier."""
 
 import copy
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import attrs
 import numpy as np
 
-from emulib.arrays import Array, ArrayFunction
+from emulib.arrays import Array
 from emulib.classifier import Classifier
 from emulib.jit.formulas import is_formula
 from emulib.learner import Learner
@@ -16,11 +14,12 @@ from emulib.parts.description import describe
 from emulib.parts.part import fresh
 from emulib.testing.accuracy import require_learning
 from emulib.testing.assertions import (
+    SAME_COPIES,
     require,
     require_close,
     require_compiled_alike,
     require_least_at_runs,
-    sent,
+    stored_copies,
 )
 
 _SLOPES = np.array([[1.0, -0.4, 0.2], [-0.5, 0.1, -1.0], [0.2, 0.9, 0.6]])
@@ -60,9 +59,7 @@ def check_learner(learner: Learner | Classifier) -> None:
     for method in (model.predict, model.std):
         if is_formula(method) and method(new) is not None:
             require_compiled_alike(f"{type(model).__name__}.{method.__name__}", method, new)
-    _check_copies(model, "predict", new)
-    refitted = model.fit(x, -y).predict(new)
-    require_close(refitted, fresh(learner).fit(x, -y).predict(new), "fit must start afresh", 1e-5)
+    _check_state(fresh(learner), model, "predict", "fit", x, -y, new)
 
 
 def _fitted(part: Any, methods: str, shape: tuple[int, ...], *arrays: Array) -> Any:
@@ -74,15 +71,11 @@ def _fitted(part: Any, methods: str, shape: tuple[int, ...], *arrays: Array) -> 
     require(found == shape, f"{methods.split()[-1]} must return {wanted}, not {found}")
     require(all(map(np.array_equal, given, arrays)), f"{methods} must not change their arguments")
     require(describe(model) == settings, f"{methods.split()[0]} must not change the settings")
-    _check_batch(predict, arrays[2])
-    return model
-
-
-def _check_batch(function: ArrayFunction, new: Array) -> None:
-    batch = np.array(function(new))
+    batch = np.array(predict(arrays[2]))
     # All the answers are kept before any is read, so that a buffer which is used again shows.
-    rows = [function(row[None]) for row in new[:5]]
+    rows = [predict(row[None]) for row in arrays[2][:5]]
     require_close(np.concatenate(rows), batch[:5], "a batch must equal its rows")
+    return model
 
 
 def _check_std(model: Learner, x: Array, new: Array, shape: tuple[int, ...]) -> None:
@@ -104,16 +97,15 @@ def _check_gradient(model: Learner, new: Array) -> None:
     require_close(model.gradient(new), slopes, contract, 0.01)
 
 
-def _check_copies(model: Any, method: str, new: Array) -> None:
-    expected = np.array(getattr(model, method)(new))
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "learner.nc"
-        model.save(path)
-        for twin in (type(model).load(path), sent(model)):
-            require(
-                np.array_equal(getattr(twin, method)(new), expected),
-                "saving and pickling must change no number",
-            )
+def _check_state(
+    unused: Any, model: Any, predict: str, fit: str, x: Array, y: Array, new: Array
+) -> None:
+    """A file and a pickle hold all that a model has learned, and a fit to a new y none of it."""
+    expected = np.array(getattr(model, predict)(new))
+    for twin in stored_copies(model, type(model).load):
+        require(np.array_equal(getattr(twin, predict)(new), expected), SAME_COPIES)
+    afresh, refitted = (getattr(each.fit(x, y), predict)(new) for each in (unused, model))
+    require_close(refitted, afresh, f"{fit} must start afresh", 1e-5)
 
 
 def check_classifier(classifier: Classifier) -> None:
@@ -150,7 +142,4 @@ def check_classifier(classifier: Classifier) -> None:
     costly = fitted(cost=5).probability(new).mean()
     require(abs(costly - usual) < 0.1, "score must not depend on the costs")
 
-    _check_copies(model, "log_odds", new)
-    refitted = model.fit(x, ~y).log_odds(new)
-    afresh = fresh(classifier).fit(x, ~y).log_odds(new)
-    require_close(refitted, afresh, "learn must start afresh", 1e-5)
+    _check_state(fresh(classifier), model, "log_odds", "learn", x, ~y, new)

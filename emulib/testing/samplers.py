@@ -9,7 +9,7 @@ from emulib.arrays import Array
 from emulib.data.space import Constraint, ParameterSpace
 from emulib.parts.description import describe
 from emulib.sampler import Sampler
-from emulib.testing.assertions import require, sent
+from emulib.testing.assertions import pickled_copy, require
 
 _SPACES = (
     ParameterSpace({"a": (-2, 3)}),
@@ -42,7 +42,7 @@ def check_sampler(sampler: Sampler, space: ParameterSpace | None = None, n: int 
     for each in _SPACES if space is None else [space]:
         points = sampler.points(each, n)
         require(each.contains(points).all(), "the points must lie in the space")
-        for twin in (sampler, sent(sampler)):
+        for twin in (sampler, pickled_copy(sampler)):
             require(
                 np.array_equal(twin.points(each, n), points),
                 "the points must repeat: use only the generator that draw is given",

@@ -11,7 +11,7 @@ from emulib.data.space import ParameterSpace
 from emulib.errors import DomainError
 from emulib.parts.lookup import lookup
 from emulib.simulator import Simulator
-from emulib.testing.assertions import by_name, require, require_close, require_domain, sent
+from emulib.testing.assertions import by_name, pickled_copy, require, require_close, require_domain
 
 Results = Mapping[str, Array]
 
@@ -43,7 +43,7 @@ def check_simulator(simulator: Simulator, point: dict[str, Any] | None = None) -
     if point is None:
         point = by_name(space, nearby[0])
     here = space.stack(point, "the space", "the space")[0]
-    twin = sent(simulator)
+    twin = pickled_copy(simulator)
 
     first = simulator.compute(here)
     other = _run_moved(simulator, here, nearby, space.names)

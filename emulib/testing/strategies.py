@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from emulib.arrays import Array
 from emulib.data.outputs import Axis, Output
-from emulib.data.ranges import Choice, Integer, Log, Range
+from emulib.data.ranges import Choice, Integer, Log
 from emulib.data.space import Constraint, ParameterSpace
 from emulib.data.table import Table
 from emulib.testing.assertions import by_name
@@ -16,29 +16,15 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
-@st.composite
-def _intervals(draw: st.DrawFn) -> Range:
-    width = 10 ** draw(st.floats(-9, 4))
-    low = width * draw(st.floats(-10, 10, allow_subnormal=False))
-    return low, low + width
-
-
-@st.composite
-def _logs(draw: st.DrawFn) -> Range:
-    low = 10 ** draw(st.floats(-9, 4))
-    return Log(low, low * 10 ** draw(st.floats(0.5, 4)))
-
-
-@st.composite
-def _integers(draw: st.DrawFn) -> Range:
-    low = draw(st.integers(-10, 10))
-    return Integer(low, low + draw(st.integers(1, 9)))
-
-
-@st.composite
-def _choices(draw: st.DrawFn) -> Range:
-    words = draw(st.permutations(["off", "weak", "strong"]))
-    return Choice(words[: draw(st.integers(2, 3))])
+_SIZES = st.floats(-9, 4).map(lambda exponent: 10**exponent)
+_INTERVALS = st.builds(
+    lambda width, start: (width * start, width * start + width),
+    _SIZES,
+    st.floats(-10, 10, allow_subnormal=False),
+)
+_LOGS = st.builds(lambda low, decades: Log(low, low * 10**decades), _SIZES, st.floats(0.5, 4))
+_INTEGERS = st.builds(lambda low, n: Integer(low, low + n), st.integers(-10, 10), st.integers(1, 9))
+_CHOICES = st.lists(st.sampled_from(["off", "weak", "strong"]), min_size=2, unique=True).map(Choice)
 
 
 @st.composite
@@ -62,8 +48,8 @@ def spaces(
     ... def test_my_sampler(space):
     ...     check_sampler(Arcsine(), space)
     """
-    continuous = st.one_of(_intervals(), _logs()) if kinds else _intervals()
-    any_kind = st.one_of(_intervals(), _logs(), _integers(), _choices()) if kinds else continuous
+    continuous = _INTERVALS | _LOGS if kinds else _INTERVALS
+    any_kind = continuous | _INTEGERS | _CHOICES if kinds else continuous
     drawn = [draw(continuous), *draw(st.lists(any_kind, max_size=most - 1))]
     ranges = {f"p{i}": allowed for i, allowed in enumerate(drawn)}
     cut = {name: allowed for name, allowed in ranges.items() if isinstance(allowed, tuple)}
