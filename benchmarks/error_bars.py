@@ -18,7 +18,7 @@ import numpy as np
 import emulib
 from emulib import Axis, Choice, Integer, Log, Output, ParameterSpace, Table
 from emulib.emulators.defaults import default_emulator
-from emulib.validation.fitting import error_bars
+from emulib.validation.error_budget import error_bars
 from emulib.validation.predictions import HeldOut
 from emulib.validation.splitting import fold_masks
 from emulib.validation.test_sets import comparable, usable

@@ -1,28 +1,26 @@
-"""The abstract emulator: a fast surrogate for a simulator, which knows its limits and its error."""
+"""The abstract emulator: a fast surrogate for a simulator, which knows its limits and its error.
 
-import copy
+This file has all that a subclass writes and all that a user calls. `fit` goes on in
+`validation/fitting.py`, and `evaluate` in `calls/`. docs/architecture.md is the map.
+"""
+
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import attrs
 
 from emulib.arrays import Array, ArrayFunction
 from emulib.calls import quantities
-from emulib.calls.dispatch import Dispatcher
-from emulib.calls.predictor import Predictor
 from emulib.data.arguments import flag
 from emulib.data.outputs import Output
-from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
-from emulib.errors import DatasetError, UnsupportedError
+from emulib.errors import UnsupportedError
 from emulib.jit.formulas import formula
-from emulib.learner import Learner
-from emulib.parts.part import Part, fresh, state_of
+from emulib.parts.part import fresh
 from emulib.storage.atomic import PathLike
 from emulib.storage.model_file import write_model
-from emulib.validation.card import Card
-from emulib.validation.error_bars import ErrorBars
+from emulib.validation.trainable import Trainable
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -30,11 +28,10 @@ if TYPE_CHECKING:
     from emulib.storage.datasets import Data
 
 Axes = Mapping[str, Array]
-_UNSAVED = {"saved": False}
 
 
 @attrs.define(eq=False)
-class Emulator(Predictor, Part, ABC):
+class Emulator(Trainable, ABC):
     """Predicts a dataset's outputs. A subclass writes `learn` and `function`.
 
     Names, domain checks, broadcasting, labels, error bars and saving are handled here.
@@ -58,20 +55,6 @@ class Emulator(Predictor, Part, ABC):
     kind = "emulator"
     takes_partial_runs: ClassVar[bool] = False
     """Whether a run that lacks some outputs still counts for the others."""
-    space: ParameterSpace = attrs.field(init=False, default=None, repr=False, eq=False)
-    outputs: tuple[Output, ...] = attrs.field(init=False, default=None, repr=False, eq=False)
-    card: Card = attrs.field(init=False, default=None, repr=False, eq=False)
-    error_bars: dict[str, ErrorBars] = attrs.field(init=False, default=None, repr=False, eq=False)
-    training_points: Array = attrs.field(init=False, default=None, repr=False, eq=False)
-    training_groups: Array = attrs.field(init=False, default=None, repr=False, eq=False)
-    failed_points: Array = attrs.field(init=False, default=None, repr=False, eq=False)
-    failed_groups: Array = attrs.field(init=False, default=None, repr=False, eq=False)
-    label: str = attrs.field(
-        init=False, default="the model", repr=False, eq=False, metadata=_UNSAVED
-    )
-    _dispatcher: Dispatcher = attrs.field(
-        init=False, factory=Dispatcher, repr=False, eq=False, metadata=_UNSAVED
-    )
 
     # What a subclass writes
 
@@ -107,9 +90,26 @@ class Emulator(Predictor, Part, ABC):
         """The table as this emulator wants it, for training and for tests alike."""
         return table
 
-    def _for_test(self, table: Table) -> Table:
-        """A test set, with its outputs named and in units as this fitted model has them."""
-        return table
+    def method(self) -> Iterator[str]:
+        """Lines for the card on how this fitted emulator was made, such as what it chose."""
+        for part in self._parts("emulator"):
+            if part.space is not None:
+                yield from part.method()
+
+    def citations(self) -> Iterator[str]:
+        """What its card cites beside the dataset's citations, such as those of a base model."""
+        for part in self._parts("emulator"):
+            yield from part.citations()
+
+    # What a composite calls on its parts
+
+    def fitted_copy(self, table: Table) -> Self:
+        """A new emulator with these settings that has learned a prepared table, and has no card."""
+        model = fresh(self)
+        model.space = attrs.evolve(table.space, units=table.space.units | table.units)
+        model.outputs, model.error_bars = table.outputs, {}
+        model.learn(table)
+        return model
 
     # What users call
 
@@ -138,13 +138,10 @@ class Emulator(Predictor, Part, ABC):
         Emulator
             This one.
         """
-        empty_corners = flag("empty_corners", empty_corners)
         from emulib.validation.fitting import trained
 
-        for name, value in state_of(trained(self, data, folds, test, empty_corners)).items():
-            setattr(self, name, value)
-        self._dispatcher = Dispatcher()
-        return self
+        # A copy is trained, so that a fit that fails leaves this emulator as it was.
+        return self._become(trained(self, data, folds, test, flag("empty_corners", empty_corners)))
 
     def evaluate(self, output: str, /, **given: Any) -> Array:
         """One output, without labels: the quick call for a likelihood. JAX can trace it.
@@ -260,70 +257,3 @@ class Emulator(Predictor, Part, ABC):
 
     def __str__(self) -> str:
         return repr(self) if self.card is None else str(self.card)
-
-    def __copy__(self) -> Self:
-        twin = object.__new__(type(self))
-        # The cached calls would go on asking the original, even once it is fitted anew.
-        for name, value in (state_of(self) | {"_dispatcher": Dispatcher()}).items():
-            setattr(twin, name, value)
-        return twin
-
-    # What other parts of emulib call
-
-    def _learners(self) -> Iterator[Learner]:
-        """The learners among the settings, at any depth."""
-        for field in attrs.fields(type(self)):
-            setting = getattr(self, field.name) if field.init else None
-            if isinstance(setting, Emulator):
-                yield from setting._learners()
-            elif isinstance(setting, Learner):
-                yield setting
-
-    def method(self) -> Iterator[str]:
-        """Lines for the card on how this fitted emulator was made, such as what it chose."""
-        for part in self._emulators():
-            if part.space is not None:
-                yield from part.method()
-
-    def citations(self) -> Iterator[str]:
-        """What its card cites beside the dataset's citations, such as those of a base model."""
-        for part in self._emulators():
-            yield from part.citations()
-
-    def _untested_error(self, name: str) -> ErrorBars | None:
-        """An error of an output that holding out runs can't show, for the error bars to include."""
-        found = (part._untested_error(name) for part in self._emulators() if part.space is not None)
-        return next(filter(None, found), None)
-
-    def _emulators(self) -> list["Emulator"]:
-        return [part for part in state_of(self).values() if isinstance(part, Emulator)]
-
-    def fitted_copy(self, table: Table) -> Self:
-        """A new emulator with these settings that has learned a prepared table, and has no card."""
-        model = fresh(self)
-        model.space = attrs.evolve(table.space, units=table.space.units | table.units)
-        model.outputs, model.error_bars = table.outputs, {}
-        model.learn(table)
-        return model
-
-    def _stripped(self, names: Collection[str]) -> Self:
-        """A copy without runs and error bars, which need only predict the outputs `names`."""
-        kept = copy.copy(self)
-        kept.error_bars = {}
-        for field in ("training_points", "training_groups", "failed_points", "failed_groups"):
-            setattr(kept, field, None)
-        return kept
-
-    def _adopt(self, other: "Emulator") -> None:
-        """Take over the domain and card, but not the error bars, of an emulator that this wraps."""
-        self.space, self.outputs, self.card = other.space, other.outputs, other.card
-        self.training_points, self.training_groups = other.training_points, other.training_groups
-        self.failed_points, self.failed_groups = other.failed_points, other.failed_groups
-        self.error_bars = {}
-
-    def _check_single_fidelity(self, table: Table) -> None:
-        """Refuse to blend cheap and expensive runs as if they were alike."""
-        if not table.highest_fidelity().all():
-            raise DatasetError(
-                f"the runs differ in `fidelity`; {type(self).__name__} needs one: use MultiFidelity"
-            )

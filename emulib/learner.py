@@ -8,8 +8,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 import attrs
 import numpy as np
 
-from emulib.arrays import Array
-from emulib.errors import SettingError
+from emulib.arrays import Array, numbers
+from emulib.errors import DatasetError, SettingError
 from emulib.jit.dual import Dual, jacobian, value_of
 from emulib.jit.formulas import call_differentiably, call_method, formula
 from emulib.parts.part import Part, fresh
@@ -132,9 +132,9 @@ class Learner(Part, ABC):
         """A new learner with these settings, fitted as by `fit`, and checked."""
         learner = fresh(self)
         learner.fit(x, y, **({"noise": noise} if noise is not None and self.takes_noise else {}))
-        trial = learner.predict(x[:3])
-        if np.shape(trial) != y[:3].shape or not np.isfinite(trial).all():
-            shown = np.array2string(np.asarray(trial), threshold=6)
+        first = learner.predict(x[:3])
+        if np.shape(first) != y[:3].shape or not np.isfinite(first).all():
+            shown = np.array2string(np.asarray(first), threshold=6)
             raise SettingError(
                 f"{type(self).__name__}.predict must return finite numbers shaped {y[:3].shape} "
                 f"for {len(x[:3])} rows, and returned {shown}"
@@ -163,6 +163,17 @@ class Learner(Part, ABC):
         if not isinstance(learner, cls):
             raise SettingError(f"{path} holds a {type(learner).__name__}, not a {cls.__name__}")
         return learner
+
+
+def checked_examples(x: Any, y: Any) -> tuple[Array, Array]:
+    """The arguments of a learner's `fit` as arrays of floats, each with a row for each example."""
+    x, y = numbers("x", x), numbers("y", y)
+    if x.ndim != 2 or y.ndim != 2 or len(x) != len(y) or not y.size:
+        raise DatasetError(
+            f"a learner takes x as (rows, inputs) and y as (rows, outputs), not {x.shape} and "
+            f"{y.shape}; for a flat y, pass y[:, None], or use emulib.Regressor().fit(x, y)"
+        )
+    return x, y
 
 
 def has_own_gradient(learner: Learner) -> bool:

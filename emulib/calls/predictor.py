@@ -15,6 +15,7 @@ from emulib.data.outputs import Output
 from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
 from emulib.errors import DatasetError, NotFittedError, UnsupportedError
+from emulib.jit.formulas import call_method
 
 Axes = Mapping[str, Array]
 
@@ -38,6 +39,11 @@ class Predictor:
         """
         return subclasses.target_of(self, output, points, axes)
 
+    def _spread_at(self, name: str, points: Array) -> Array | None:
+        """`spread` of the output with this name, on any kind of array."""
+        model: Any = self
+        return call_method(self, model.spread, self.output(name), points)
+
     def _sum_of_targets(
         self, weights: Mapping[str, int], points: Array, axes: Axes, values: Values
     ) -> Array:
@@ -59,7 +65,7 @@ class Predictor:
             raise UnsupportedError(
                 f"{self.label} has no error bars: its error on held-out runs was not measured"
             )
-        bars, spread = self.error_bars[output.name], subclasses.spread(self, output, points)
+        bars, spread = self.error_bars[output.name], self._spread_at(output.name, points)
         predicted = self._target_at(output, points, axes) if bars.needs_prediction else None
         return bars, self.space.to_unit(points), spread, axes, predicted
 

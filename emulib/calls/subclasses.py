@@ -1,4 +1,4 @@
-"""Calls the methods that a subclass of `Emulator` writes, on any kind of array."""
+"""Calls the `function` that a subclass of `Emulator` writes, on any kind of array."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -35,8 +35,3 @@ def target_of(model: Any, output: Output, points: Any, axes: Mapping[str, Any]) 
     steps = _STEP * model.space.scales(value_of(points))
     whole = formula(target) if is_formula(function) else target
     return call_differentiably(model, whole, steps, points, *rows)
-
-
-def spread(model: Any, output: Output, points: Any) -> Array | None:
-    """`model.spread`, for any kind of array."""
-    return call_method(model, model.spread, output, points)

@@ -7,7 +7,6 @@ import attrs
 import numpy as np
 
 from emulib.arrays import Array
-from emulib.calls import subclasses
 from emulib.data.outputs import Output, shared_axes
 from emulib.data.table import Table
 from emulib.emulator import Axes, Emulator
@@ -95,7 +94,7 @@ class BinSmoothed(FormulaEmulator):
 
     @formulas.formula
     def spread(self, output: Output, points: Array) -> Array | None:
-        return subclasses.spread(self.emulator, output, points)
+        return self.emulator._spread_at(output.name, points)
 
 
 @functools.lru_cache(maxsize=2)

@@ -1,6 +1,6 @@
 """Several models of one thing, combined, with their disagreement as the error."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -15,7 +15,6 @@ from emulib.emulator import Axes, Emulator
 from emulib.emulators.formula_emulator import FormulaEmulator
 from emulib.errors import SettingError, UnsupportedError
 from emulib.jit.namespace import xp
-from emulib.learner import Learner
 from emulib.parts.settings import check_is_emulator
 from emulib.validation.card import Card
 from emulib.validation.error_bars import ErrorBars
@@ -134,10 +133,6 @@ class Consensus(FormulaEmulator):
                 for name, value in card.physics.items()
             },
         )
-
-    def _learners(self) -> Iterator[Learner]:
-        for model in self.models:
-            yield from model._learners()
 
     def learn(self, table: Table) -> None:
         raise UnsupportedError(

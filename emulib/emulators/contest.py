@@ -1,14 +1,14 @@
 """The default emulator: a few general candidates compete on held-out runs."""
 
+import copy
 import functools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Self
 
 import attrs
 import numpy as np
 
 from emulib.arrays import Array
-from emulib.calls import subclasses
 from emulib.data.outputs import Output
 from emulib.data.table import Table
 from emulib.emulator import Axes, Emulator
@@ -21,7 +21,6 @@ from emulib.errors import DatasetError
 from emulib.jit import formulas
 from emulib.jit.caches import Memo
 from emulib.jit.namespace import xp
-from emulib.learner import Learner
 from emulib.progress import track
 from emulib.validation.cross_validation import FEWEST_RUNS, choose_folds, out_of_fold
 from emulib.validation.splitting import testable_groups
@@ -77,9 +76,9 @@ class Contest(FormulaEmulator):
             weights = self._weights[output.name] = race.weights(self._prices())
             self.limits[output.name] = race.limits(weights)
         self.summary = tuple(describe(races, self._weights))
-        self.winners = self.without_rows(table, np.zeros(len(table), bool)).winners
+        self.winners = self._without_rows(table, np.zeros(len(table), bool)).winners
 
-    def without_rows(self, table: Table, held: Array) -> Self:
+    def _without_rows(self, table: Table, held: Array) -> Self:
         """The winners, fitted to the table of `learn` less some rows. Fits are reused."""
         model = attrs.evolve(self)
         model.space, model.outputs, model.limits = self.space, self.outputs, self.limits
@@ -92,9 +91,9 @@ class Contest(FormulaEmulator):
                 mean.space, mean.outputs = winner.space, (winner.output(str(name)),)
         return model
 
-    def forget_folds(self) -> None:
-        """Free the fits that only `without_rows` needs."""
-        self._fits.clear()
+    def _take_folds(self, table: Table) -> Callable[[Array], Self]:
+        with_fits, self._fits = copy.copy(self), Memo()
+        return functools.partial(with_fits._without_rows, table)
 
     def _fit(self, table: Table, name: str, label: str, held: Array) -> Emulator:
         """A candidate that has learned one output, or all if it joins them, without some rows."""
@@ -159,22 +158,14 @@ class Contest(FormulaEmulator):
 
     @formulas.formula
     def spread(self, output: Output, points: Array) -> Array | None:
-        winner = self.winners[output.name]
-        return subclasses.spread(winner, winner.output(output.name), points)
-
-    def _stripped(self, names: Collection[str]) -> Self:
-        kept = super()._stripped(names)
-        kept.winners = {n: each._stripped(names) for n, each in self.winners.items() if n in names}
-        return kept
-
-    def _learners(self) -> Iterator[Learner]:
-        for emulator in self._emulators() or [self._first]:
-            yield from emulator._learners()
+        return self.winners[output.name]._spread_at(output.name, points)
 
     def method(self) -> Iterator[str]:
         yield from self.summary
         if len(self.winners) <= len(self.summary) + 1:  # else the details would bury the summary
             yield from dict.fromkeys(super().method())
 
-    def _emulators(self) -> list[Emulator]:
-        return list(getattr(self, "winners", {}).values())
+    def _parts(self, kind: str) -> Iterator[Emulator]:
+        """The winners; or until there are some, the first candidate."""
+        if kind == "emulator":
+            yield from getattr(self, "winners", {"": self._first}).values()

@@ -1,7 +1,5 @@
 """The model that `distil` gives: networks alone, which have learned another model's answers."""
 
-from collections.abc import Iterator
-
 import attrs
 
 from emulib.arrays import Array
@@ -13,7 +11,6 @@ from emulib.emulators.transforms import Transform
 from emulib.errors import UnsupportedError
 from emulib.jit import formulas
 from emulib.jit.namespace import xp
-from emulib.learner import Learner
 
 
 @attrs.define(eq=False, repr=False)
@@ -30,10 +27,6 @@ class Distillate(FormulaEmulator):
 
     def __repr__(self) -> str:
         return f"Distillate({', '.join(dict.fromkeys(map(repr, self.students.values())))})"
-
-    def _learners(self) -> Iterator[Learner]:
-        for student in self.students.values():
-            yield from student._learners()
 
     def learn(self, table: Table) -> None:
         raise UnsupportedError(

@@ -17,10 +17,10 @@ from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.emulators import distillation_set
 from emulib.emulators.distillate import Distillate
+from emulib.emulators.distilled import Distilled
 from emulib.emulators.features import Features
 from emulib.emulators.reduced_basis import ReducedBasis
 from emulib.emulators.transforms import Transform, transforms_for
-from emulib.emulators.wrapper import Wrapper
 from emulib.parts.lookup import lookup
 from emulib.parts.part import fresh
 from emulib.parts.settings import check_is_emulator, check_whole_number
@@ -147,8 +147,10 @@ def _along(output: Output) -> str | None:
 
 def _transform(teacher: Emulator, output: Output, values: Array) -> Transform | None:
     """The form in which the teacher learned an output; or the logarithm, if it spans decades."""
-    while isinstance(teacher, Wrapper):
-        teacher = teacher.inner
+    if getattr(teacher, "outermost", False):
+        teacher = next(teacher._parts("emulator"))
+    if isinstance(teacher, Distilled):
+        teacher = teacher.student
     if type(teacher) is ReducedBasis:
         return teacher.bases[output.name].transform
     options, sizes = transforms_for(values), np.abs(values)

@@ -5,16 +5,19 @@ from collections.abc import Iterator
 import attrs
 import numpy as np
 
+from emulib.arrays import Array
+from emulib.data.outputs import Output
 from emulib.data.table import Table
-from emulib.emulator import Emulator
+from emulib.emulator import Axes, Emulator
 from emulib.emulators.distillation_set import points_with_edges
-from emulib.emulators.wrapper import Wrapper
+from emulib.emulators.formula_emulator import FormulaEmulator
+from emulib.jit import formulas
 from emulib.learner import Learner
 from emulib.parts.settings import of_kind, whole_number
 
 
 @attrs.define(eq=False)
-class Distilled(Wrapper):
+class Distilled(FormulaEmulator):
     """Fits a teacher to the runs, and a student to the runs and the teacher's answers elsewhere.
 
     Only the student is kept. It gets the accuracy of a teacher with costly features, without
@@ -36,9 +39,12 @@ class Distilled(Wrapper):
     student: Emulator = attrs.field(validator=of_kind("emulator"))
     samples: int = attrs.field(default=12_000, validator=whole_number(4))
 
-    @property
-    def inner(self) -> Emulator:
-        return self.student
+    def formula(self, output: Output, points: Array, axes: Axes) -> Array:
+        return self.student._target_at(self.student.output(output.name), points, axes)
+
+    @formulas.formula
+    def spread(self, output: Output, points: Array) -> Array | None:
+        return self.student._spread_at(output.name, points)
 
     def prepare(self, table: Table) -> Table:
         return self.teacher.prepare(table)

@@ -4,7 +4,6 @@ import attrs
 import numpy as np
 
 from emulib.arrays import Array
-from emulib.calls import subclasses
 from emulib.data.outputs import Output
 from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
@@ -153,8 +152,8 @@ class MultiFidelity(FormulaEmulator):
     def spread(self, output: Output, points: Array) -> Array | None:
         emulator = self.corrections[output.name].emulator
         spreads = [
-            subclasses.spread(self.low, self.low.output(output.name), points),
-            subclasses.spread(emulator, emulator.outputs[0], self._inputs(output, points)),
+            self.low._spread_at(output.name, points),
+            emulator._spread_at(output.name, self._inputs(output, points)),
         ]
         variances = [spread**2 for spread in spreads if spread is not None]
         return xp.sqrt(sum(variances)) if variances else None

@@ -11,7 +11,6 @@ import numpy as np
 
 from emulib import registry
 from emulib.arrays import Array
-from emulib.calls import subclasses
 from emulib.data.outputs import Output
 from emulib.data.table import Table
 from emulib.emulator import Axes, Emulator
@@ -88,7 +87,7 @@ class OnBase(FormulaEmulator):
         return self.emulator.prepare(table)
 
     def _learners(self) -> Iterator[Learner]:
-        yield from self.emulator._learners()
+        yield from super()._learners()
         # The base is not fitted again, so all that matters of its learners is their steps.
         if isinstance(self.base, BaseModel):
             yield from (learner for learner in self.base.model._learners() if not learner.smooth)
@@ -106,7 +105,7 @@ class OnBase(FormulaEmulator):
                 f"the base was trained at the points of {self.seen:.0%} of these runs, so folds "
                 f"don't show all of its own error; {included}"
             )
-        yield from self.emulator.method()
+        yield from super().method()
 
     def _untested_error(self, name: str) -> ErrorBars | None:
         return self.untested.get(name)
@@ -182,7 +181,7 @@ class OnBase(FormulaEmulator):
 
     @formulas.formula
     def spread(self, output: Output, points: Array) -> Array | None:
-        return subclasses.spread(self.emulator, self.emulator.output(output.name), points)
+        return self.emulator._spread_at(output.name, points)
 
 
 def _above(floor: float, values: Array) -> Array:

@@ -1,7 +1,7 @@
 """The default emulator: principal components, a learner for their weights, and splines."""
 
-from collections.abc import Collection, Iterator
-from typing import Any, Self
+from collections.abc import Iterator
+from typing import Any
 
 import attrs
 import numpy as np
@@ -93,12 +93,6 @@ class ReducedBasis(FormulaEmulator):
 
     def method(self) -> Iterator[str]:
         return (f"{name}: {basis.chosen}" for name, basis in self.bases.items() if basis.chosen)
-
-    def _stripped(self, names: Collection[str]) -> Self:
-        kept = super()._stripped(names)
-        if type(self) is ReducedBasis:  # a subclass may work one output out from others
-            kept.bases = {name: basis for name, basis in self.bases.items() if name in names}
-        return kept
 
     def _along(self, output: Output) -> Axis | None:
         if len(output.axes) < 2 or self.along not in output.dims:

@@ -1,18 +1,13 @@
 """A mean of emulators with fixed weights."""
 
-from collections.abc import Collection, Iterator
-from typing import Self
-
 import attrs
 
 from emulib.arrays import Array
-from emulib.calls import subclasses
 from emulib.data.outputs import Output
 from emulib.data.table import Table
 from emulib.emulator import Axes, Emulator
 from emulib.emulators.formula_emulator import FormulaEmulator
 from emulib.jit import formulas
-from emulib.learner import Learner
 
 
 @attrs.define(eq=False)
@@ -33,18 +28,6 @@ class WeightedMean(FormulaEmulator):
     def learn(self, table: Table) -> None:
         self.members = [member.fitted_copy(table) for member in self.members]
 
-    def _stripped(self, names: Collection[str]) -> Self:
-        kept = super()._stripped(names)
-        kept.members = [member._stripped(names) for member in self.members]
-        return kept
-
-    def _learners(self) -> Iterator[Learner]:
-        for member in self.members:
-            yield from member._learners()
-
-    def _emulators(self) -> list[Emulator]:
-        return self.members
-
     def formula(self, output: Output, points: Array, axes: Axes) -> Array:
         targets = [each._target_at(each.output(output.name), points, axes) for each in self.members]
         terms = [weight * target for weight, target in zip(self.weights, targets, strict=True)]
@@ -53,6 +36,6 @@ class WeightedMean(FormulaEmulator):
     @formulas.formula
     def spread(self, output: Output, points: Array) -> Array | None:
         """The sum of those of the members that have one."""
-        spreads = [subclasses.spread(m, m.output(output.name), points) for m in self.members]
+        spreads = [member._spread_at(output.name, points) for member in self.members]
         known = [spread for spread in spreads if spread is not None]
         return sum(known[1:], known[0]) if known else None

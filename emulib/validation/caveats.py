@@ -1,9 +1,6 @@
 """What a dataset leaves uncovered: refusals where a model would be wrong, and lines for a card."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -15,10 +12,10 @@ from emulib.errors import DatasetError
 from emulib.validation.domain_coverage import DomainCoverage
 from emulib.validation.factorial import grid_levels
 from emulib.validation.one_at_a_time import one_at_a_time_centre
+from emulib.validation.predictions import HeldOut
 from emulib.validation.result import percent
-
-if TYPE_CHECKING:
-    from emulib.emulator import Emulator
+from emulib.validation.test_sets import count_runs
+from emulib.validation.trainable import Trainable
 
 _FEW_VALUES = 3
 _PROBES = 256
@@ -55,11 +52,8 @@ def _check_output_has_no_hole(output: Output, absent: Array) -> None:
     )
 
 
-def caveats(model: Emulator, table: Table, tested: int) -> Iterator[str]:
-    """Why the error that was measured on a table's own runs may not hold over the whole domain.
-
-    `tested` is the number of runs that were held out.
-    """
+def caveats(model: Trainable, table: Table, tests: Sequence[HeldOut]) -> Iterator[str]:
+    """Why the error that was measured on a table's own runs may not hold over the whole domain."""
     best = table.take(table.highest_fidelity())
     kind = "runs" if len(best) == len(table) else "high-fidelity runs"
     if len(best) < len(table):
@@ -67,6 +61,7 @@ def caveats(model: Emulator, table: Table, tested: int) -> Iterator[str]:
     cover = DomainCoverage(model.space, model.outputs, best, best.points, own=True)
     if cover.partial:
         yield f"the {kind} cover only {cover}; the error beyond was not measured"
+    tested = sum(count_runs(test.truth) for test in tests if test.typical)
     if model.error_bars and tested < _RUNS_FOR_SURE_BARS:
         yield f"the error bars rest on only {tested} held-out runs, and may be off by half or twice"
     yield from _design_caveats(model, table)
@@ -75,7 +70,7 @@ def caveats(model: Emulator, table: Table, tested: int) -> Iterator[str]:
             yield from _output_caveats(model, output, best.values[output.name])
 
 
-def _design_caveats(model: Emulator, table: Table) -> Iterator[str]:
+def _design_caveats(model: Trainable, table: Table) -> Iterator[str]:
     estimate = ", but the error bars estimate it" if model.error_bars else ""
     if one_at_a_time_centre(table.points) is not None:
         yield f"no run varies two parameters at once; the error then was not measured{estimate}"
@@ -90,7 +85,7 @@ def _design_caveats(model: Emulator, table: Table) -> Iterator[str]:
             yield line + ending
 
 
-def _output_caveats(model: Emulator, output: Output, values: Array) -> Iterator[str]:
+def _output_caveats(model: Trainable, output: Output, values: Array) -> Iterator[str]:
     bars, probes = model.error_bars[output.name], model.space.sample(_PROBES)
     if len(probes):
         scale = bars.scale(model.space.to_unit(probes), model.spread(output, probes))

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from emulib.errors import SettingError
+from emulib.learner import Learner
 from emulib.parts.lookup import lookup
 from emulib.progress import track
 from emulib.storage.datasets import Data, as_table
 from emulib.validation.splitting import testable_groups
 from emulib.validation.test_sets import cross_validate
+from emulib.validation.trainable import Trainable
 
 if TYPE_CHECKING:
     import xarray as xr
 
-    from emulib.emulator import Emulator
-    from emulib.learner import Learner
 
 _FEWEST_RUNS_FOR_A_NETWORK = 500
 
@@ -31,7 +31,7 @@ def candidate_learners(data: Data) -> dict[str, Learner]:
     return {name: lookup("learner", name)() for name in names}
 
 
-def compare(emulators: Mapping[str, Emulator], data: Data, folds: int | None = None) -> xr.Dataset:
+def compare(emulators: Mapping[str, Trainable], data: Data, folds: int | None = None) -> xr.Dataset:
     """Cross-validate emulators on the same folds.
 
     Parameters

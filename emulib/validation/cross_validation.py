@@ -1,9 +1,6 @@
 """Out-of-fold predictions: each run, predicted by a model that was trained without it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 import attrs
 import numpy as np
@@ -16,9 +13,7 @@ from emulib.validation.clusters import clusters_of
 from emulib.validation.domain_coverage import DomainCoverage
 from emulib.validation.predictions import HeldOut
 from emulib.validation.splitting import fold_masks, testable_groups
-
-if TYPE_CHECKING:
-    from emulib.emulator import Emulator
+from emulib.validation.trainable import Trainable
 
 FEWEST_RUNS = 5
 """With fewer, no run is held out unless the user asks."""
@@ -27,13 +22,13 @@ _MANY_RUNS = 500
 _MOST_ROWS_FOR_EVERY_FOLD = 1000
 
 
-def refit(emulator: Emulator, table: Table) -> Callable[[Array], Emulator]:
+def refit(emulator: Trainable, table: Table) -> Callable[[Array], Trainable]:
     """For `out_of_fold`: an emulator's settings, fitted to a table less the rows of a mask."""
     return lambda held: emulator.fitted_copy(table.take(~held))
 
 
 def out_of_fold(
-    fit: Callable[[Array], Emulator], table: Table, masks: Sequence[Array], seed: int = 0
+    fit: Callable[[Array], Trainable], table: Table, masks: Sequence[Array], seed: int = 0
 ) -> HeldOut:
     """The highest-fidelity rows of each mask, as predicted by `fit(mask)`."""
     best = table.take(table.highest_fidelity()).trimmed()
@@ -67,7 +62,7 @@ def out_of_fold(
 
 
 def choose_folds(
-    emulator: Emulator, table: Table, folds: int | None = None, seed: int = 0
+    emulator: Trainable, table: Table, folds: int | None = None, seed: int = 0
 ) -> tuple[list[Array], str]:
     """The rows of each fold, and the method in words.
 

@@ -5,10 +5,6 @@ predict than a point between the levels. There the error is estimated as it is b
 nodes: by how far interpolants of the model's own values at the levels differ.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import attrs
 import numpy as np
 
@@ -17,9 +13,7 @@ from emulib.data.outputs import Axis, Output
 from emulib.data.ranges import Choice, Integer
 from emulib.data.space import ParameterSpace
 from emulib.validation.between_nodes import BetweenNodes
-
-if TYPE_CHECKING:
-    from emulib.emulator import Emulator
+from emulib.validation.trainable import Trainable
 
 _MOST_LEVELS = 32
 _RUNS_PER_LEVEL = 3
@@ -42,7 +36,7 @@ def grid_levels(space: ParameterSpace, points: Array, groups: Array) -> dict[int
 
 
 def between_levels(
-    model: Emulator, output: Output, points: Array, column: int, levels: Array
+    model: Trainable, output: Output, points: Array, column: int, levels: Array
 ) -> BetweenNodes:
     """The error along one parameter, on lines through some points. `levels` are in the unit cube.
 

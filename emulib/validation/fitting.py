@@ -1,58 +1,35 @@
 """What `Emulator.fit` does: check the data, learn it, measure the error, and write the card."""
 
-from __future__ import annotations
-
-import functools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import attrs
 import numpy as np
 
 from emulib.arrays import Array
-from emulib.data.outputs import Output
 from emulib.data.runs import Runs
 from emulib.data.table import Table
 from emulib.errors import DatasetError
 from emulib.parts.settings import check_whole_number
 from emulib.storage.datasets import Data, as_table
 from emulib.storage.migrations import physics_of
-from emulib.validation.between_nodes import BetweenNodes
-from emulib.validation.calibration import calibrate
 from emulib.validation.card import Card
 from emulib.validation.caveats import caveats, check_no_hole
 from emulib.validation.clusters import clusters_of
 from emulib.validation.corners import empty_corners
 from emulib.validation.cross_validation import FEWEST_RUNS, choose_folds, out_of_fold, refit
-from emulib.validation.error_bars import ErrorBars
-from emulib.validation.factorial import between_levels, grid_levels
-from emulib.validation.one_at_a_time import off_the_arms, one_at_a_time_centre
+from emulib.validation.error_budget import error_bars
 from emulib.validation.options import with_tried_options, within_options
 from emulib.validation.predictions import HeldOut
-from emulib.validation.residuals import Residuals
 from emulib.validation.splitting import testable_groups
-from emulib.validation.test_sets import comparable, count_runs, named, usable
+from emulib.validation.test_sets import comparable, count_runs, named, usable, usable_for_test
+from emulib.validation.trainable import Trainable
 from emulib.version import __version__
 
-if TYPE_CHECKING:
-    from emulib.emulator import Emulator
-
-E = TypeVar("E", bound="Emulator")
+E = TypeVar("E", bound=Trainable)
 
 _FEWEST_TEST_RUNS_FOR_ERROR_BARS = 10
-_ROWS_TO_PROBE, _ROWS_TO_CHECK = 32, 256
-_FINE_GRID = 20
-_GAIN_OVER_FOLDS, _FEW_RUNS = 0.92, 100
-"""With few runs, the whole model misses by less than its folds, even in units of its own spread."""
-
-
-@attrs.frozen(eq=False)
-class _Check:
-    """A trial, with its method in words and its notes for the card."""
-
-    trial: HeldOut
-    method: str
-    notes: Sequence[str] = ()
+_ROWS_TO_CHECK = 256
 
 
 def trained(emulator: E, data: Data, folds: int | None, test: Any, keep_corners: bool) -> E:
@@ -63,81 +40,53 @@ def trained(emulator: E, data: Data, folds: int | None, test: Any, keep_corners:
     table, left_out = usable(emulator, whole)
     table = with_tried_options(table)
     _check_trainable(table)
-    # The tests are read before the training, so that a bad one costs no time.
-    tests = [(*usable(emulator, origin), origin) for origin in _listed(test)]
+    # The test sets are read before the training, so that a bad one costs no time.
+    test_sets = [(as_table(each), named(each)) for each in _listed(test)]
+    for test_set, _ in test_sets:
+        usable(emulator, test_set)
     groups, testable = testable_groups(table)
-    runs = len(np.unique(groups))
     if not keep_corners:
         table = _without_empty_corners(table, groups)
 
     model = emulator.fitted_copy(table)
-    contest: Any = model.emulator if getattr(model, "outermost", False) else model  # type: ignore[attr-defined]
+    fit_fold = model._take_folds(table) or refit(emulator, table)
     model.training_points, model.training_groups = table.points, groups
     if left_out:
         every = Runs.of(within_options(whole, table.space))
         model.failed_points = every.points[every.failed]
         model.failed_groups = every.groups[every.failed]
-
-    checks = [_tested(model, *each) for each in tests]
-    # The error of a model against noisy runs shows little of its error against the truth.
-    replaced = any(check.trial.typical and not check.trial.truth.noise for check in checks)
-    if folds or (folds is None and not replaced and len(testable) >= FEWEST_RUNS):
-        checks.insert(0, _cross_validated(emulator, contest, table, folds))
-    if hasattr(contest, "forget_folds"):
-        contest.forget_folds()
-    _check_finite(model, table, [check.trial for check in checks])
-    trials = [check.trial for check in checks]
-    model.error_bars = error_bars(model, trials)
-
-    validations, tested = [], sum(count_runs(trial.truth) for trial in trials if trial.typical)
-    for check in checks:
-        others = [trial for trial in trials if trial is not check.trial]
-        validations.append(check.trial.validation(check.method, check.notes, others))
     model.card = Card(
         emulator=model,
         space=model.space,
         outputs=model.outputs,
-        runs=runs,
+        runs=count_runs(table),
         source=str(table.notes.get("source", "")),
         citations=(*str(table.notes.get("citations", "")).splitlines(), *model.citations()),
-        assumptions=(*table.assumptions, *caveats(model, table, tested)),
         left_out=left_out,
-        checks=tuple(validation.for_card() for validation in validations),
         version=__version__,
         method=tuple(model.method()),
         physics=physics_of(table.notes),
     ).credited()
+
+    tests = [_tested(model, *each) for each in test_sets]
+    # The error of a model against noisy runs shows little of its error against the truth.
+    replaced = any(each.typical and not each.truth.noise for each in tests)
+    if folds or (folds is None and not replaced and len(testable) >= FEWEST_RUNS):
+        masks, method = choose_folds(emulator, table, folds)
+        tests.insert(0, attrs.evolve(out_of_fold(fit_fold, table, masks), method=method))
+    _check_finite(model, table, tests)
+    model.error_bars = error_bars(model, tests)
+
+    results = [each.validation([other for other in tests if other is not each]) for each in tests]
+    model.card = attrs.evolve(
+        model.card,
+        assumptions=(*table.assumptions, *caveats(model, table, tests)),
+        checks=tuple(result.for_card() for result in results),
+    )
     return model
 
 
-def error_bars(model: Emulator, trials: Sequence[HeldOut]) -> dict[str, ErrorBars]:
-    """Each output's error bars, from all the trials; none unless one stands for the domain."""
-    trials = sorted(trials, key=lambda trial: not trial.typical)
-    if not trials or not trials[0].typical:
-        return {}
-    # A star's synthetic residuals have the size of its errors, but not their shape along the axes.
-    correlated = one_at_a_time_centre(model.training_points) is None
-    found = {}
-    for name in trials[0].predicted:
-        sets = [_for_new_points(model, trial, name) for trial in trials if name in trial.predicted]
-        bars = calibrate(model.space, Residuals.joined(sets), correlated)
-        between = _between_nodes(model, bars.output)
-        levels = _between_levels(model, bars.output, trials)
-        added = model._untested_error(name)
-        found[name] = attrs.evolve(bars, between=between, levels=levels, added=added)
-    return found
-
-
-def _cross_validated(emulator: Emulator, fitted: Any, table: Table, folds: int | None) -> _Check:
-    """By folds of `emulator`; or if `fitted` is a contest, of its winners, as it has begun."""
-    masks, method = choose_folds(emulator, table, folds)
-    fit = refit(emulator, table)
-    if hasattr(fitted, "without_rows"):
-        fit = functools.partial(fitted.without_rows, table)
-    return _Check(out_of_fold(fit, table, masks), method)
-
-
-def _check_finite(model: Emulator, table: Table, tests: Sequence[HeldOut]) -> None:
+def _check_finite(model: Trainable, table: Table, tests: Sequence[HeldOut]) -> None:
     points = table.points[:: max(1, len(table) // _ROWS_TO_CHECK)]
     for output in model.outputs:
         found = [test.predicted[output.name] for test in tests if output.name in test.predicted]
@@ -178,59 +127,14 @@ def _without_empty_corners(table: Table, groups: Array) -> Table:
     return attrs.evolve(table, space=space, assumptions=(*table.assumptions, *lines))
 
 
-def _tested(model: Emulator, test: Table, failures: Sequence[str], origin: Any) -> _Check:
-    truth, notes = comparable(model, test)
-    trial, runs = HeldOut.of(model, truth), count_runs(truth)
-    whole = len(truth.outputs) == len(model.outputs) and not trial.cover.short_axes
+def _tested(model: Trainable, test_set: Table, file: str) -> HeldOut:
+    """A model's predictions of a test set, which is matched to it as in `validate`."""
+    table, left_out = usable_for_test(model, test_set)
+    truth, notes = comparable(model, table)
+    held, runs = HeldOut.of(model, truth), count_runs(truth)
+    whole = len(truth.outputs) == len(model.outputs) and not held.cover.short_axes
     if not whole:
-        notes.append(f"they cover only {', '.join(trial.cover.short_axes or truth.values)}")
-    typical = runs >= _FEWEST_TEST_RUNS_FOR_ERROR_BARS and whole and trial.cover.share > 0.5
-    method = f"on {runs} held-out runs{named(origin)}"
-    return _Check(attrs.evolve(trial, typical=typical), method, [*failures, *notes])
-
-
-def _for_new_points(model: Emulator, trial: HeldOut, name: str) -> Residuals:
-    """The residuals that new points are expected to have, from those of held-out runs."""
-    held = trial.residuals(name)
-    centre = one_at_a_time_centre(np.vstack([model.training_points, trial.cover.points]))
-    if centre is not None:
-        return off_the_arms(model, held, centre)
-    if trial.cover.own and name not in trial.truth.noise and held.runs <= _FEW_RUNS:
-        return attrs.evolve(held, misses=_GAIN_OVER_FOLDS * held.misses)
-    return held
-
-
-def _probes(model: Emulator) -> Array:
-    return model.training_points[:: max(1, len(model.training_points) // _ROWS_TO_PROBE)]
-
-
-def _between_levels(
-    model: Emulator, tested: Output, trials: Sequence[HeldOut]
-) -> dict[str, BetweenNodes]:
-    """The error of interpolating along each parameter that was tested only at a few levels."""
-    space, output, found = model.space, model.output(tested.name), {}
-    places = space.to_unit(trials[0].cover.points)
-    for column, levels in grid_levels(space, model.training_points, model.training_groups).items():
-        gaps = np.abs(places[:, column, None] - levels).min(axis=1)
-        name = space.names[column]
-        if np.median(gaps) <= 0.01 * np.diff(levels).min() and name not in output.ignores:
-            found[name] = between_levels(model, output, _probes(model), column, levels)
-    return found
-
-
-def _between_nodes(model: Emulator, tested: Output) -> BetweenNodes | None:
-    """The error of interpolating along each axis that was tested only at the model's nodes."""
-    output = model.output(tested.name)
-    steps = not all(learner.smooth for learner in model._learners())
-    if steps and output.axes and min(output.shape) > _FINE_GRID:
-        return None  # differences between splines would only measure the learner's steps
-    targets = output.target(model.function(output, output.grid)(_probes(model)))
-    between = BetweenNodes.estimate(output, targets)
-    middles = {}
-    for axis in tested.axes:
-        nodes = output.grid[axis.name]
-        nearest = nodes[np.searchsorted((nodes[1:] + nodes[:-1]) / 2, axis.values)]
-        on_nodes = np.isclose(axis.values, nearest)
-        if axis.name in between.middles and on_nodes.mean() > 0.5:
-            middles[axis.name] = between.middles[axis.name]
-    return attrs.evolve(between, middles=middles)
+        notes.append(f"they cover only {', '.join(held.cover.short_axes or truth.values)}")
+    typical = runs >= _FEWEST_TEST_RUNS_FOR_ERROR_BARS and whole and held.cover.share > 0.5
+    method = f"on {runs} held-out runs{file}"
+    return attrs.evolve(held, typical=typical, method=method, notes=(*left_out, *notes))

@@ -5,18 +5,12 @@ is taken to be of the second order: about the product of their own effects, over
 whole variation.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import attrs
 import numpy as np
 
 from emulib.arrays import Array
 from emulib.validation.residuals import Residuals
-
-if TYPE_CHECKING:
-    from emulib.emulator import Emulator
+from emulib.validation.trainable import Trainable
 
 _PROBES = 256
 
@@ -31,7 +25,7 @@ def one_at_a_time_centre(points: Array) -> Array | None:
     return centre if moved.any(axis=0).sum() > 1 and moved.sum(axis=1).max() == 1 else None
 
 
-def off_the_arms(model: Emulator, held: Residuals, centre: Array) -> Residuals:
+def off_the_arms(model: Trainable, held: Residuals, centre: Array) -> Residuals:
     """Synthetic residuals all over the domain, from those of held-out runs on the arms."""
     points, rng = model.space.sample(_PROBES), np.random.default_rng(0)
     if not len(points):

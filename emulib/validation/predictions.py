@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import attrs
 import numpy as np
@@ -17,9 +17,7 @@ from emulib.validation.domain_coverage import DomainCoverage
 from emulib.validation.known_noise import target_noise, without_noise
 from emulib.validation.residuals import Residuals, deal
 from emulib.validation.result import Validation
-
-if TYPE_CHECKING:
-    from emulib.emulator import Emulator
+from emulib.validation.trainable import Trainable
 
 _FEWEST_RUNS, _PARTS = 3, 5
 
@@ -40,6 +38,8 @@ class HeldOut:
         For an output with known noise, what `without_noise` takes, if there were folds to show it.
     typical : bool
         Whether the runs stand for the whole domain.
+    method, notes
+        As in `Validation`.
     """
 
     truth: Table
@@ -48,9 +48,11 @@ class HeldOut:
     cover: DomainCoverage
     jackknife: dict[str, Array] = attrs.field(factory=dict)
     typical: bool = True
+    method: str = ""
+    notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, model: Emulator, truth: Table, points: Array | None = None) -> Self:
+    def of(cls, model: Trainable, truth: Table, points: Array | None = None) -> Self:
         """A fitted model's predictions of a table that is `comparable`, or of one's `points`."""
         points = model._points_of(truth) if points is None else points
         predicted, spread = {}, {}
@@ -79,9 +81,7 @@ class HeldOut:
         """Whether each row has a value of an output."""
         return ~self.truth.with_outputs([o for o in self.truth.outputs if o.name == name]).failed()
 
-    def validation(
-        self, method: str, notes: Sequence[str] = (), others: Sequence[HeldOut] = ()
-    ) -> Validation:
+    def validation(self, others: Sequence[HeldOut] = ()) -> Validation:
         """With error bars for each part of the runs, from the other parts and the `others`."""
         sigmas = {}
         for name in self.predicted:
@@ -96,7 +96,7 @@ class HeldOut:
                 bars = calibrate(self.cover.space, known, correlated=False)
                 found = bars.sigma(new.unit, new.spread, new.output.grid, new.predicted)
                 sigmas[name][rows[part]] = found
-        return Validation(self.truth, self.predicted, sigmas, method, tuple(notes), self.cover)
+        return Validation(self.truth, self.predicted, sigmas, self.method, self.notes, self.cover)
 
     @cached_property
     def _groups(self) -> Array:

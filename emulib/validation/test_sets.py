@@ -1,10 +1,7 @@
 """Tests a model on runs that it has not seen: another dataset, or folds of its own."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import attrs
 import numpy as np
@@ -19,12 +16,10 @@ from emulib.storage.datasets import Data, as_table
 from emulib.validation.cross_validation import choose_folds, out_of_fold, refit
 from emulib.validation.options import used_space, with_tried_options, within_options
 from emulib.validation.result import Validation
-
-if TYPE_CHECKING:
-    from emulib.emulator import Emulator
+from emulib.validation.trainable import Trainable
 
 
-def usable(emulator: Emulator, data: Data) -> tuple[Table, tuple[str, ...]]:
+def usable(emulator: Trainable, data: Data) -> tuple[Table, tuple[str, ...]]:
     """A dataset prepared for an emulator, less its failed runs; and a line for each reason."""
     check_is_emulator(emulator)
     table = as_table(data)
@@ -46,7 +41,13 @@ def usable(emulator: Emulator, data: Data) -> tuple[Table, tuple[str, ...]]:
     return table, tuple(notes)
 
 
-def _points(model: Emulator, table: Table) -> Array:
+def usable_for_test(model: Trainable, data: Data) -> tuple[Table, tuple[str, ...]]:
+    """`usable`, for a fitted model: in its units, and with a line for each conversion."""
+    table, failures = usable(model, model._for_test(as_table(data)))
+    return table, (*str(table.notes.get("conversion", "")).splitlines(), *failures)
+
+
+def _points(model: Trainable, table: Table) -> Array:
     try:
         return model._points_of(table)
     except ParameterError as error:
@@ -56,7 +57,7 @@ def _points(model: Emulator, table: Table) -> Array:
         ) from None
 
 
-def seen_runs(model: Emulator, table: Table) -> Array:
+def seen_runs(model: Trainable, table: Table) -> Array:
     """Whether the model was trained on each run, or on another row of its group."""
     points = np.vstack([model.training_points, _points(model, table)])
     trained = len(model.training_points)
@@ -65,7 +66,7 @@ def seen_runs(model: Emulator, table: Table) -> Array:
     return np.isin(groups[trained:], groups[:trained])
 
 
-def _on_own_outputs(model: Emulator, table: Table) -> Table:
+def _on_own_outputs(model: Trainable, table: Table) -> Table:
     """The outputs that a model has, in its units and its order of axes, on the table's nodes."""
     names = [own.name for own in model.outputs]
     outputs = [output for output in table.outputs if output.name in names]
@@ -82,7 +83,7 @@ def _on_own_outputs(model: Emulator, table: Table) -> Table:
     return table.with_outputs(matched)
 
 
-def comparable(model: Emulator, table: Table, in_sample: bool = False) -> tuple[Table, list[str]]:
+def comparable(model: Trainable, table: Table, in_sample: bool = False) -> tuple[Table, list[str]]:
     """The part of a prepared table that can test a fitted model, and lines about the rest."""
     table = _on_own_outputs(model, table.take(table.highest_fidelity()).trimmed())
     notes = []
@@ -126,7 +127,7 @@ def count_runs(table: Table) -> int:
 
 
 def cross_validate(
-    emulator: Emulator, data: Data, folds: int | None = None, *, seed: int = 0
+    emulator: Trainable, data: Data, folds: int | None = None, *, seed: int = 0
 ) -> Validation:
     """The error of an emulator's settings, by k-fold cross-validation.
 
@@ -154,4 +155,4 @@ def cross_validate(
     table = with_tried_options(table)
     masks, method = choose_folds(emulator, table, folds, seed)
     held = out_of_fold(refit(emulator, table), table, masks, seed)
-    return held.validation(method + named(data), failures)
+    return attrs.evolve(held, method=method + named(data), notes=failures).validation()

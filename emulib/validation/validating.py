@@ -1,9 +1,6 @@
 """Measures a fitted model's error on a dataset."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 import attrs
 import numpy as np
@@ -11,17 +8,15 @@ import numpy as np
 from emulib.data.arguments import flag
 from emulib.data.table import Table
 from emulib.parts.settings import check_is_emulator
-from emulib.storage.datasets import Data, as_table
+from emulib.storage.datasets import Data
 from emulib.validation.domain_coverage import DomainCoverage
 from emulib.validation.options import used_space, within_options
 from emulib.validation.result import Validation
-from emulib.validation.test_sets import comparable, count_runs, named, seen_runs, usable
-
-if TYPE_CHECKING:
-    from emulib.emulator import Emulator
+from emulib.validation.test_sets import comparable, count_runs, named, seen_runs, usable_for_test
+from emulib.validation.trainable import Trainable
 
 
-def validate(model: Emulator, data: Data, *, in_sample: bool = False) -> Validation:
+def validate(model: Trainable, data: Data, *, in_sample: bool = False) -> Validation:
     """A fitted model's error on a dataset.
 
     All that lies outside the model's domain is left out, and the result's `notes` say so. Its
@@ -46,7 +41,7 @@ def validate(model: Emulator, data: Data, *, in_sample: bool = False) -> Validat
     in_sample = flag("in_sample", in_sample)
     check_is_emulator(model)
     model.check_fitted()
-    table, failures = usable(model, model._for_test(as_table(data)))
+    table, left_out = usable_for_test(model, data)
     truth, notes = comparable(model, table, in_sample)
     points = model._points_of(truth)
     predicted, sigmas = {}, {}
@@ -57,16 +52,15 @@ def validate(model: Emulator, data: Data, *, in_sample: bool = False) -> Validat
             sigmas[own.name] = model._sigma(own, points, tested.grid)
     kind = "runs, training runs included" if in_sample else "held-out runs"
     method = f"on {count_runs(truth)} {kind}{named(data)}"
-    conversions = str(table.notes.get("conversion", "")).splitlines()
     cover = DomainCoverage(model.space, model.outputs, truth, points)
-    result = Validation(truth, predicted, sigmas, method, (*conversions, *failures, *notes), cover)
+    result = Validation(truth, predicted, sigmas, method, (*left_out, *notes), cover)
     if in_sample:
         return attrs.evolve(result, independence=describe_training_overlap(model, table))
     overlaps = describe_training_overlap(model, table), _describe_calibration_overlap(model, result)
     return attrs.evolve(result, independence=" ".join(overlaps))
 
 
-def describe_training_overlap(model: Emulator, table: Table) -> str:
+def describe_training_overlap(model: Trainable, table: Table) -> str:
     """A sentence on how many of a prepared table's runs the model was trained on."""
     used = within_options(table, used_space(table, model.space, model.outputs))
     best = used.take(used.highest_fidelity())
@@ -74,7 +68,7 @@ def describe_training_overlap(model: Emulator, table: Table) -> str:
     return f"The model was trained on {seen or 'none'} of the {count_runs(best)} runs given."
 
 
-def _describe_calibration_overlap(model: Emulator, result: Validation) -> str:
+def _describe_calibration_overlap(model: Trainable, result: Validation) -> str:
     """A sentence on the tested runs that were also in a test set of `fit`, which sets the bars."""
     checks = model.card.checks if result.sigmas and model.card else ()
     recorded = " ".join(check.get("fingerprints", "") for check in checks).split()

@@ -6,7 +6,7 @@ import pytest
 
 import emulib
 from emulib import Axis, Choice, Integer, Log, Output, ParameterSpace, ReducedBasis, Table
-from emulib.validation.fitting import error_bars
+from emulib.validation.error_budget import error_bars
 from emulib.validation.predictions import HeldOut
 from emulib.validation.splitting import fold_masks
 from emulib.validation.test_sets import comparable, usable

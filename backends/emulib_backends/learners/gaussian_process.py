@@ -15,7 +15,7 @@ from emulib.jit.caches import Memo
 from emulib.jit.formulas import formula
 from emulib.jit.namespace import xp
 from emulib.jit.precision import in_double
-from emulib.learner import PilotFit
+from emulib.learner import PilotFit, checked_examples
 from emulib.parts.settings import whole_number
 from emulib_backends.learners.kernel import ANOVA, Kernel
 from emulib_backends.learners.kernel_groups import (
@@ -91,6 +91,7 @@ class GaussianProcess(Learner):
         """
         import scipy.linalg  # noqa: F401  (so that its BLAS is loaded before the limit is set)
 
+        x, y = checked_examples(x, y)
         rows = Rows.of(x, y, noise)
         self.floors, self.scaling, self.points = rows.floors, rows.scaling, rows.x[: self.centres]
         with one_blas_thread():

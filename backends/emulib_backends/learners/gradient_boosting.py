@@ -7,6 +7,7 @@ import numpy as np
 
 from emulib import BackendError, Learner
 from emulib.arrays import Array
+from emulib.learner import checked_examples
 from emulib.parts.settings import whole_number
 from emulib_backends.learners.trees import Trees
 
@@ -52,6 +53,7 @@ class GradientBoosting(Learner):
         )
 
     def fit(self, x: Array, y: Array) -> Self:
+        x, y = checked_examples(x, y)
         self.ensembles = []
         for column in y.T:
             # scikit-learn keeps gradients in float32 and has absolute thresholds, so it gets

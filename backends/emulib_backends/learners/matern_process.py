@@ -9,6 +9,7 @@ from emulib import Learner
 from emulib.arrays import Array
 from emulib.jit.formulas import formula
 from emulib.jit.namespace import xp
+from emulib.learner import checked_examples
 from emulib_backends.learners.kernel import MATERN, Kernel
 
 _MOST_ROWS_TO_TUNE, _MOST_STEPS = 400, 40
@@ -44,6 +45,7 @@ class MaternProcess(Learner):
     def fit(self, x: Array, y: Array) -> Self:
         from scipy.optimize import minimize
 
+        x, y = checked_examples(x, y)
         sizes = np.sqrt(np.mean(y**2, axis=0)) + 1e-100
         rows = np.random.default_rng(0).permutation(len(x))[:_MOST_ROWS_TO_TUNE]
         logs = np.append(np.full(x.shape[1], _LN_LENGTH), np.log(0.01))

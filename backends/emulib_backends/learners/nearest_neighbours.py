@@ -8,6 +8,7 @@ import numpy as np
 from emulib import Learner
 from emulib.arrays import Array
 from emulib.jit.caches import Memo
+from emulib.learner import checked_examples
 from emulib.parts.settings import whole_number
 
 
@@ -29,7 +30,7 @@ class NearestNeighbours(Learner):
     _index: Memo = attrs.field(init=False, factory=Memo, repr=False)
 
     def fit(self, x: Array, y: Array) -> Self:
-        self.x, self.y = np.array(x, float), np.array(y, float)
+        self.x, self.y = map(np.array, checked_examples(x, y))
         self._index.clear()
         return self
 

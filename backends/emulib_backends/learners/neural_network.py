@@ -13,6 +13,7 @@ from emulib.emulators.features import Scaling
 from emulib.jit.blocks import one_blas_thread
 from emulib.jit.formulas import formula
 from emulib.jit.namespace import as_double, xp
+from emulib.learner import checked_examples
 from emulib.parts.settings import whole_number
 from emulib_backends.learners.network_training import train
 
@@ -88,6 +89,7 @@ class NeuralNetwork(Learner):
     """None where float32 holds the raw inputs well, and the scaling is part of the first layer."""
 
     def fit(self, x: Array, y: Array) -> Self:
+        x, y = checked_examples(x, y)
         scaling, sizes = Scaling.of(x), np.abs(x).max(axis=0)
         tame = ((sizes < 1e3) & (scaling.factor < 1e6) & (sizes * scaling.factor < 100)).all()
         self.scaling = None if tame else scaling

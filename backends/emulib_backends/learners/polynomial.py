@@ -14,6 +14,7 @@ from emulib.emulators.features import Scaling
 from emulib.jit.blocks import in_blocks
 from emulib.jit.formulas import formula
 from emulib.jit.namespace import xp
+from emulib.learner import checked_examples
 from emulib.parts.settings import whole_number
 
 _MOST_TERMS = 5000
@@ -44,6 +45,7 @@ class Polynomial(Learner):
     scatter: Array | None = attrs.field(init=False, default=None, repr=False)
 
     def fit(self, x: Array, y: Array) -> Self:
+        x, y = checked_examples(x, y)
         self.scaling = Scaling.of(x)
         x = self.scaling(x)
         fits = (_least_squares(x, y, degree) for degree in self._degrees(*x.shape))

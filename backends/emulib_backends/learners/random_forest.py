@@ -6,6 +6,7 @@ import attrs
 
 from emulib import Learner
 from emulib.arrays import Array
+from emulib.learner import checked_examples
 from emulib.parts.settings import whole_number
 from emulib_backends.learners.trees import Trees
 
@@ -34,6 +35,7 @@ class RandomForest(Learner):
     def fit(self, x: Array, y: Array) -> Self:
         from sklearn.ensemble import RandomForestRegressor
 
+        x, y = checked_examples(x, y)
         regressor = RandomForestRegressor(
             self.trees, min_samples_leaf=self.leaf, random_state=self.seed, n_jobs=-1
         )

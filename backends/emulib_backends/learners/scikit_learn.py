@@ -8,6 +8,7 @@ import numpy as np
 
 from emulib import Learner, SettingError
 from emulib.arrays import Array
+from emulib.learner import checked_examples
 from emulib.parts.part import Part
 from emulib_backends.learners.trees import Trees
 
@@ -50,6 +51,7 @@ class ScikitLearn(Learner):
         from sklearn.base import clone
         from sklearn.utils import get_tags
 
+        x, y = checked_examples(x, y)
         if not hasattr(self.regressor, "get_params"):
             raise SettingError(
                 "ScikitLearn needs a scikit-learn regressor to fit, as in ScikitLearn(Ridge()); "

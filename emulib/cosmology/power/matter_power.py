@@ -13,16 +13,18 @@ from emulib.cosmology.power.base_model import SpectrumBase
 from emulib.cosmology.power.layout import spectrum_layout
 from emulib.cosmology.power.translation import Translation, amplitude_rules
 from emulib.data.converting import with_parameter_units
+from emulib.data.outputs import Output
 from emulib.data.table import Table
-from emulib.emulator import Emulator
+from emulib.emulator import Axes, Emulator
 from emulib.emulators.bin_smoothed import BinSmoothed
-from emulib.emulators.wrapper import Wrapper
+from emulib.emulators.formula_emulator import FormulaEmulator
+from emulib.jit import formulas
 from emulib.jit.namespace import is_traced
 from emulib.parts.settings import of_kind
 
 
 @attrs.define(eq=False)
-class MatterPower(Wrapper):
+class MatterPower(FormulaEmulator):
     """Wraps an emulator of P(k, z) with parameter spellings, h units and tails.
 
     Its methods take the cosmology as keywords: `ommh2`, `omch2` or `Omega_m`; `ombh2` or `Omega_b`;
@@ -288,6 +290,12 @@ class MatterPower(Wrapper):
     def takes_partial_runs(self) -> bool:  # type: ignore[override]
         return self.emulator.takes_partial_runs
 
-    @property
-    def inner(self) -> Emulator:
-        return self.emulator
+    def _take_folds(self, table: Table) -> Any:
+        return self.emulator._take_folds(table)
+
+    def formula(self, output: Output, points: Array, axes: Axes) -> Array:
+        return self.emulator._target_at(self.emulator.output(output.name), points, axes)
+
+    @formulas.formula
+    def spread(self, output: Output, points: Array) -> Array | None:
+        return self.emulator._spread_at(output.name, points)

@@ -214,7 +214,7 @@ def _card(model: MatterPower, sources: Sources, trials: list[Misses], exam: str)
                 "for having no values"
             )
         method = f"on {suite.name}, in bins of 0.1 dex, by the consensus without {suite.family}"
-        check = trial.validation(method).for_card() | {"partial": False}
+        check = attrs.evolve(trial, method=method).validation().for_card() | {"partial": False}
         del check["cover"]  # which is of the suite's own box, and not of this model's domain
         checks.append(check)
     base = sources.base.model.card

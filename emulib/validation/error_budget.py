@@ -1,0 +1,91 @@
+"""From the residuals of held-out runs to error bars that hold at any point of the domain.
+
+`calibration` fits the bars. This module adds what no held-out run can show: the error between an
+axis's nodes, between a factorial design's levels, and off the axes of a one-at-a-time design.
+"""
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from emulib.arrays import Array
+from emulib.data.outputs import Output
+from emulib.validation.between_nodes import BetweenNodes
+from emulib.validation.calibration import calibrate
+from emulib.validation.error_bars import ErrorBars
+from emulib.validation.factorial import between_levels, grid_levels
+from emulib.validation.one_at_a_time import off_the_arms, one_at_a_time_centre
+from emulib.validation.predictions import HeldOut
+from emulib.validation.residuals import Residuals
+from emulib.validation.trainable import Trainable
+
+_ROWS_TO_PROBE = 32
+_FINE_GRID = 20
+_GAIN_OVER_FOLDS, _FEW_RUNS = 0.92, 100
+"""With few runs, the whole model errs by less than its folds, even in units of its own spread."""
+
+
+def error_bars(model: Trainable, tests: Sequence[HeldOut]) -> dict[str, ErrorBars]:
+    """Each output's error bars, from all the tests; none unless one stands for the domain."""
+    tests = sorted(tests, key=lambda test: not test.typical)
+    if not tests or not tests[0].typical:
+        return {}
+    # Synthetic residuals have the size of the errors, but not their shape along the axes.
+    correlated = one_at_a_time_centre(model.training_points) is None
+    found = {}
+    for name in tests[0].predicted:
+        sets = [_for_new_points(model, test, name) for test in tests if name in test.predicted]
+        bars = calibrate(model.space, Residuals.joined(sets), correlated)
+        between = _between_nodes(model, bars.output)
+        levels = _between_levels(model, bars.output, tests)
+        added = model._untested_error(name)
+        found[name] = attrs.evolve(bars, between=between, levels=levels, added=added)
+    return found
+
+
+def _for_new_points(model: Trainable, test: HeldOut, name: str) -> Residuals:
+    """The residuals that new points are expected to have, from those of held-out runs."""
+    held = test.residuals(name)
+    centre = one_at_a_time_centre(np.vstack([model.training_points, test.cover.points]))
+    if centre is not None:
+        return off_the_arms(model, held, centre)
+    if test.cover.own and name not in test.truth.noise and held.runs <= _FEW_RUNS:
+        return attrs.evolve(held, misses=_GAIN_OVER_FOLDS * held.misses)
+    return held
+
+
+def _probes(model: Trainable) -> Array:
+    return model.training_points[:: max(1, len(model.training_points) // _ROWS_TO_PROBE)]
+
+
+def _between_levels(
+    model: Trainable, tested: Output, tests: Sequence[HeldOut]
+) -> dict[str, BetweenNodes]:
+    """The error of interpolating along each parameter that was tested only at a few levels."""
+    space, output, found = model.space, model.output(tested.name), {}
+    places = space.to_unit(tests[0].cover.points)
+    for column, levels in grid_levels(space, model.training_points, model.training_groups).items():
+        gaps = np.abs(places[:, column, None] - levels).min(axis=1)
+        name = space.names[column]
+        if np.median(gaps) <= 0.01 * np.diff(levels).min() and name not in output.ignores:
+            found[name] = between_levels(model, output, _probes(model), column, levels)
+    return found
+
+
+def _between_nodes(model: Trainable, tested: Output) -> BetweenNodes | None:
+    """The error of interpolating along each axis that was tested only at the model's nodes."""
+    output = model.output(tested.name)
+    steps = not all(learner.smooth for learner in model._learners())
+    if steps and output.axes and min(output.shape) > _FINE_GRID:
+        return None  # differences between splines would only measure the learner's steps
+    targets = output.target(model.function(output, output.grid)(_probes(model)))
+    between = BetweenNodes.estimate(output, targets)
+    middles = {}
+    for axis in tested.axes:
+        nodes = output.grid[axis.name]
+        nearest = nodes[np.searchsorted((nodes[1:] + nodes[:-1]) / 2, axis.values)]
+        on_nodes = np.isclose(axis.values, nearest)
+        if axis.name in between.middles and on_nodes.mean() > 0.5:
+            middles[axis.name] = between.middles[axis.name]
+    return attrs.evolve(between, middles=middles)
