@@ -10,7 +10,7 @@ import numpy as np
 
 from emulib.arrays import Array, numbers
 from emulib.errors import DatasetError, SettingError
-from emulib.jit.dual import Dual, jacobian, value_of
+from emulib.jit.dual import Dual, jacobian
 from emulib.jit.formulas import call_differentiably, call_method, formula
 from emulib.parts.part import Part, fresh
 from emulib.storage.atomic import PathLike
@@ -195,5 +195,7 @@ def predictions(learner: Learner, x: Any, scales: Any = 1.0) -> Any:
 
 
 def deviations(learner: Learner, x: Any) -> Any:
-    """`learner.std(x)` for any kind of array, without derivatives."""
-    return call_method(learner, learner.std, value_of(x))
+    """`learner.std(x)` for any kind of array. A `Consensus` needs its derivatives."""
+    if isinstance(x, Dual) and call_method(learner, learner.std, x.value) is None:
+        return None
+    return call_differentiably(learner, learner.std, _STEP, x)

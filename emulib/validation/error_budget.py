@@ -22,8 +22,7 @@ from emulib.validation.trainable import Trainable
 
 _ROWS_TO_PROBE = 32
 _FINE_GRID = 20
-_GAIN_OVER_FOLDS, _FEW_RUNS = 0.92, 100
-"""With few runs, the whole model errs by less than its folds, even in units of its own spread."""
+_ROWS_FOR_THE_TRAINING_ERROR = 256
 
 
 def error_bars(model: Trainable, tests: Sequence[HeldOut]) -> dict[str, ErrorBars]:
@@ -50,9 +49,17 @@ def _for_new_points(model: Trainable, test: HeldOut, name: str) -> Residuals:
     centre = one_at_a_time_centre(np.vstack([model.training_points, test.cover.points]))
     if centre is not None:
         return off_the_arms(model, held, centre)
-    if test.cover.own and name not in test.truth.noise and held.runs <= _FEW_RUNS:
-        return attrs.evolve(held, misses=_GAIN_OVER_FOLDS * held.misses)
-    return held
+    # A model errs by less than its folds, which have fewer runs. A learner's own spread already
+    # follows that, and trees fit their runs exactly. For the rest, Efron's (1983) .632 rule.
+    smooth = all(learner.smooth for learner in model._learners())
+    if not (test.cover.own and smooth and held.spread is None) or name in test.truth.noise:
+        return held
+    runs = test.truth.take(
+        np.arange(0, len(test.truth), len(held) // _ROWS_FOR_THE_TRAINING_ERROR + 1)
+    )
+    in_sample = HeldOut.of(model, runs, runs.points).residuals(name).misses
+    ratio = np.nanmean(np.abs(in_sample)) / (np.nanmean(np.abs(held.misses)) + 1e-300)
+    return attrs.evolve(held, misses=(0.632 + 0.368 * np.fmin(1, ratio)) * held.misses)
 
 
 def _probes(model: Trainable) -> Array:
