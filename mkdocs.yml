@@ -41,27 +41,21 @@ plugins:
 nav:
   - index.md
   - Using a spectrum:
-      - quickstart.md
-      - choosing.md
       - models.md
-      - nbody.md
-      - speed.md
       - frameworks.md
       - observables.md
-      - explorer.md
+      - analyses.md
   - Your own emulator:
       - tutorial.md
-      - worked-example.md
       - importing.md
       - generating.md
       - training.md
       - checking.md
+      - inference.md
       - extending.md
-  - The papers:
-      - semps.md
-      - papers.md
-      - bias-variance.md
   - Reference:
+      - benchmarks.md
+      - papers.md
       - api/emulib.md
       - api/cosmology.md
       - api/backends.md

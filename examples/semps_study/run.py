@@ -1,7 +1,7 @@
 """Repeats the study of Mohammed and Verma (2015), with `coyote` for the Cosmic Emulator.
 
 It writes seven figures and summary.txt. Run the same command again to go on after an interruption.
-docs/semps.md sets the results beside the paper's claims.
+docs/papers.md sets the results beside the paper's claims.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""The study's numbers as text: those that docs/semps.md sets beside the paper's claims."""
+"""The study's numbers as text: those that docs/papers.md sets beside the paper's claims."""
 
 import numpy as np
 import pandas as pd
