@@ -15,8 +15,8 @@ from emulib.generation.toml_file import read_toml
 from emulib.importing.sources import Source
 from emulib.inference.analysis_file import read_priors
 from emulib.inference.priors import Prior
+from emulib.registry import load, locate
 from emulib.storage.atomic import PathLike, expanded
-from emulib.storage.registry import load, locate
 
 SHIPPED = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 _KEYS: dict[str, Any] = {"citation": str, "published": str, "notes": list, "model": str}
