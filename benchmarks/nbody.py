@@ -1,4 +1,4 @@
-"""`nbody`, `hmcode` and the N-body emulators against each other and against runs: docs/nbody.md.
+"""`nbody`, `hmcode` and the N-body emulators against each other and runs: docs/models.md.
 
     python benchmarks/nbody.py GOKU MFBOX.nc [PLOT.png]
 
@@ -18,9 +18,9 @@ import numpy as np
 
 import emulib
 from emulib.cosmology import Suite
-from emulib.cosmology.power.nbody.building import Sources
+from emulib.cosmology.power.nbody.sources import BINS, Sources, binned
 from emulib.cosmology.power.nbody.suites import ratios_of
-from emulib.cosmology.power.nbody.trials import BINS, Misses, binned
+from emulib.emulators.on_base import as_base
 from emulib.storage.datasets import as_table
 from emulib_backends.samplers import Sobol
 from emulib_backends.simulators import CCL, DarkEmulator2, GokuNEmu
@@ -150,7 +150,7 @@ def emulated(sources):
 
 
 def compared(sources, ratios):
-    """Each code's binned misses on a suite, and the error bars of the consensus without it."""
+    """Each code's binned errors on a suite, and the error bars of the consensus without it."""
     truth = ratios.runs.values["power"]
     if ratios.runs.outputs[0].units == "Mpc^3":
         truth = truth * ratios.points[:, hmcode.space.names.index("h"), None, None] ** 3
@@ -158,32 +158,32 @@ def compared(sources, ratios):
     def of(code):
         return spectra(code, ratios.runs, ratios.z, ratios.k)
 
-    left_out = sources.left_out(ratios)
-    misses = {"hmcode": -binned(ratios, ratios.values)}
+    left_out = sources.validation(ratios)
+    errors = {"hmcode": -binned(ratios, ratios.values)}
     if ratios.suite.reference is None:
-        misses["nbody"] = binned(ratios, np.log(of(ours(nbody)) / truth))
+        errors["nbody"] = binned(ratios, np.log(of(ours(nbody)) / truth))
     else:  # the shipped model has no nrun, so its teacher stands in
-        misses["nbody"] = Misses.of(sources.teacher(), ratios).values
-    misses["left out"] = left_out.values
+        errors["nbody"] = -sources.validation(ratios, held_out=False).residuals()
+    errors["left out"] = -left_out.residuals()
     for name, code in PEERS.items():
         if name != ratios.suite.name:
-            misses[name] = binned(ratios, np.log(of(code) / truth))
-    return misses, left_out.sigma
+            errors[name] = binned(ratios, np.log(of(code) / truth))
+    return errors, left_out.sigmas["power"]
 
 
 def rms(values, axis=None):
     return 100 * np.sqrt(np.nanmean(values**2, axis))
 
 
-def cell(misses):
-    if misses is None or np.isnan(misses).all():
+def cell(errors):
+    if errors is None or np.isnan(errors).all():
         return ""
-    runs = np.isfinite(misses).any(axis=(1, 2)).sum()
-    return f"{rms(misses):.2f}" + (f" ({runs})" if runs < len(misses) else "")
+    runs = np.isfinite(errors).any(axis=(1, 2)).sum()
+    return f"{rms(errors):.2f}" + (f" ({runs})" if runs < len(errors) else "")
 
 
-def shares(misses, sigma):
-    pulls = np.abs(misses / sigma)[np.isfinite(misses)]
+def shares(errors, sigma):
+    pulls = np.abs(errors / sigma)[np.isfinite(errors)]
     return f"{np.mean(pulls <= 1):.0%}, {np.mean(pulls <= 2):.0%}"
 
 
@@ -191,8 +191,8 @@ def plot(results, seen, path):
     styles = {"hmcode": ("0.5", "--"), "nbody": ("k", "-"), "left out": ("k", ":")}
     styles |= {name: (f"C{number}", "-") for number, name in enumerate(PEERS)}
     figure, panels = plt.subplots(2, 4, figsize=(12, 6), sharex=True, sharey=True)
-    for panel, (suite, (misses, _)) in zip(panels.flat, results.items(), strict=False):
-        for name, values in misses.items():
+    for panel, (suite, (errors, _)) in zip(panels.flat, results.items(), strict=False):
+        for name, values in errors.items():
             if name != "left out" or suite in seen:
                 colour, line = styles[name]
                 width = 2 if colour == "k" else 1.2
@@ -212,7 +212,7 @@ def plot(results, seen, path):
 
 
 def main(goku, mf_box, picture=None):
-    sources = Sources([build.goku_runs(goku), *build.emulators()], build.BASE)
+    sources = Sources([build.goku_runs(goku), *build.emulators()], as_base(build.BASE))
     coyote = as_table(DATASETS / "er100.nc").take(np.arange(37))
     suites = [
         build.goku_runs(goku, lightest=0),
@@ -223,19 +223,20 @@ def main(goku, mf_box, picture=None):
     results = {suite.name: compared(sources, ratios_of(suite, sources.base)) for suite in suites}
     print("runs", *(f"{suite.name} {len(suite.runs)}" for suite in suites), sep=" | ")
     for name in ("hmcode", "nbody", "left out", *PEERS):
-        print(name, *(cell(misses.get(name)) for misses, _ in results.values()), sep=" | ")
-    within = [shares(misses["left out"], sigma) for misses, sigma in results.values()]
+        print(name, *(cell(errors.get(name)) for errors, _ in results.values()), sep=" | ")
+    within = [shares(errors["left out"], sigma) for errors, sigma in results.values()]
     print("left out, within 1 and 2 sigma", *within, sep=" | ")
     for ratios in sources.ratios:
-        own = sources.left_out(ratios)
+        own = sources.validation(ratios)
+        errors = own.residuals()
         print(
             f"{ratios.suite.name}, its {len(ratios.runs)} training runs: hmcode "
-            f"{rms(binned(ratios, ratios.values)):.2f}, left out {rms(own.values):.2f}, within "
-            f"{shares(own.values, own.sigma)}"
+            f"{rms(binned(ratios, ratios.values)):.2f}, left out {rms(errors):.2f}, within "
+            f"{shares(errors, own.sigmas['power'])}"
         )
     for masses in ((0, 0.15), (0.15, 0.3), (0.3, 0.6)):
-        own = sources.left_out(ratios_of(build.mira_titan(*masses), sources.base))
-        offset = np.nanmean(own.values[:, :, BINS > 1])
+        own = sources.validation(ratios_of(build.mira_titan(*masses), sources.base))
+        offset = np.nanmean(-own.residuals()[:, :, BINS > 1])
         print(f"the others over Mira-Titan past 1 h/Mpc, for mnu in {masses}: {offset:.1%}")
     if picture:
         plot(results, [each.suite.name for each in sources.ratios], picture)

@@ -13,6 +13,7 @@ from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
 from emulib.emulator import Axes, Emulator
 from emulib.emulators.formula_emulator import FormulaEmulator
+from emulib.emulators.weighted_mean import weighted_sum
 from emulib.errors import SettingError, UnsupportedError
 from emulib.jit.namespace import xp
 from emulib.parts.settings import check_is_emulator
@@ -20,10 +21,6 @@ from emulib.validation.card import Card
 from emulib.validation.error_bars import ErrorBars
 from emulib.validation.narrowed import points_at
 from emulib.version import __version__
-
-
-def _scatter(given: Any) -> Array:
-    return np.array(numbers("scatter", given))
 
 
 def combined(
@@ -36,9 +33,8 @@ def combined(
         targets.append(model._target_at(output, points, axes))
         weights.append(1 / (model._sigma(output, points, axes) ** 2 + own**2 + 1e-100))
     total: Any = sum(weights)
-    pairs = list(zip(weights, targets, strict=True))
-    mean = sum(weight * target for weight, target in pairs) / total
-    squares = sum(weight * (target - mean) ** 2 for weight, target in pairs)
+    mean = weighted_sum(weights, targets) / total
+    squares = weighted_sum(weights, [(target - mean) ** 2 for target in targets])
     return mean, xp.sqrt((squares + 1) / total)
 
 
@@ -82,7 +78,9 @@ class Consensus(FormulaEmulator):
 
     name = "consensus"
     models: list[Emulator] = attrs.field(converter=list)
-    scatter: Array = attrs.field(default=0.0, converter=_scatter)
+    scatter: Array = attrs.field(
+        default=0.0, converter=lambda given: np.array(numbers("scatter", given))
+    )
 
     def __attrs_post_init__(self) -> None:
         if not self.models:

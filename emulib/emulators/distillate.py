@@ -17,13 +17,13 @@ from emulib.jit.namespace import xp
 class Distillate(FormulaEmulator):
     """For each output: a student, and the form that it has learned, if that is not the target.
 
-    `doubts` has a student of the teacher's `spread` for each output that had one.
+    `spreads` has a student of the teacher's `spread` for each output that had one.
     """
 
     name = "distillate"
     students: dict[str, Emulator]
     transforms: dict[str, Transform]
-    doubts: dict[str, Emulator]
+    spreads: dict[str, Emulator]
 
     def __repr__(self) -> str:
         return f"Distillate({', '.join(dict.fromkeys(map(repr, self.students.values())))})"
@@ -42,7 +42,7 @@ class Distillate(FormulaEmulator):
 
     @formulas.formula
     def spread(self, output: Output, points: Array) -> Array | None:
-        student = self.doubts.get(output.name)
+        student = self.spreads.get(output.name)
         if student is None:
             return None
         return xp.exp(student._target_at(student.outputs[0], points, {}))

@@ -1,8 +1,7 @@
-"""Turns a fitted model into networks that give the same answers sooner."""
+"""Turns a fitted model into networks that give the same predictions sooner."""
 
 import math
 import os
-from collections.abc import Iterable
 from typing import Any
 
 import attrs
@@ -15,8 +14,14 @@ from emulib.data.ranges import Log
 from emulib.data.space import ParameterSpace, logarithmic
 from emulib.data.table import Table
 from emulib.emulator import Emulator
-from emulib.emulators import distillation_set
 from emulib.emulators.distillate import Distillate
+from emulib.emulators.distillation_set import (
+    between_nodes,
+    is_index,
+    points_with_edges,
+    refined,
+    teacher_table,
+)
 from emulib.emulators.distilled import Distilled
 from emulib.emulators.features import Features
 from emulib.emulators.reduced_basis import ReducedBasis
@@ -28,7 +33,6 @@ from emulib.progress import track
 from emulib.storage.atomic import PathLike
 from emulib.validation.calibration import calibrate
 from emulib.validation.card import Card
-from emulib.validation.error_bars import ErrorBars
 from emulib.validation.predictions import HeldOut
 from emulib.validation.result import Validation, percent
 
@@ -44,7 +48,7 @@ _DECADES = 1000.0
 def distil(model: Emulator | PathLike, *, samples: int = 12_000, steps: int = 8000) -> Emulator:
     """A copy of a smooth model as small networks, which are quick however large the model is.
 
-    The networks learn the model's answers at points all over its domain (Hinton, Vinyals and Dean
+    The networks learn the model's values at points all over its domain (Hinton, Vinyals and Dean
     2015). The error that they add is measured at 400 other points, between the nodes of each axis.
     The card states it, and the error bars are widened by it.
 
@@ -79,20 +83,22 @@ def distil(model: Emulator | PathLike, *, samples: int = 12_000, steps: int = 80
     teacher._check_smooth("can't be distilled")
 
     space = _as_sampled(teacher)
-    points = np.random.default_rng(0).permutation(
-        distillation_set.points_with_edges(space, samples)
-    )
-    unseen = distillation_set.points_with_edges(space, _POINTS_TO_TEST, seed=3)
-    quick = Distillate({}, {}, {})
+    points = np.random.default_rng(0).permutation(points_with_edges(space, samples))
+    unseen = points_with_edges(space, _POINTS_TO_TEST, seed=3)
+    quick, added = Distillate({}, {}, {}), {}
     quick._adopt(teacher)
-    added = {}
     for output in track(teacher.outputs, "distilling"):
         _teach(quick, teacher, output, Table(space, points), steps)
-        trial = _exam(quick, teacher, output, unseen)
-        added[output.name] = Validation(trial.truth, trial.predicted, {}, "").summary()
-        if output.name in teacher.error_bars:
+        nodes = between_nodes(quick.students[output.name].outputs[0])
+        # The test comes before the spread is learned, so the error that it shows needs none.
+        truth = teacher_table(teacher, nodes, Table(teacher.space, unseen))
+        test = HeldOut.of(quick, truth, truth.points)
+        added[output.name] = Validation(test.truth, test.predicted, {}, "").summary()
+        if bars := teacher.error_bars.get(output.name):
             _teach_spread(quick, teacher, output, Table(space, points), steps)
-            quick.error_bars[output.name] = _widened(teacher.error_bars[output.name], trial)
+            own = calibrate(teacher.space, test.residuals(output.name), correlated=False)
+            own = attrs.evolve(own, added=bars.added)
+            quick.error_bars[output.name] = attrs.evolve(bars, added=own)
 
     result = _in_place_of(teacher, quick)
     result.card = teacher.card and _card(teacher.card, result, added)
@@ -104,36 +110,35 @@ def _as_sampled(teacher: Emulator) -> ParameterSpace:
     space, runs = teacher.space, teacher.training_points
     if runs is None:
         return space
-    ranges = dict(space.ranges)
-    for name, is_log in zip(space.names, logarithmic(runs), strict=True):
-        if is_log and ranges[name][0] > 0 and name not in space.discrete:
-            ranges[name] = Log(*ranges[name])
-    return attrs.evolve(space, ranges=ranges)
+    logs = {
+        name: Log(*allowed)
+        for (name, allowed), is_log in zip(space.ranges.items(), logarithmic(runs), strict=True)
+        if is_log and name not in space.discrete and allowed[0] > 0
+    }
+    return attrs.evolve(space, ranges=space.ranges | logs)
 
 
-def _student(lesson: Table, hidden: tuple[int, ...], steps: int, names: Iterable[str]) -> Any:
-    """A network that has learned a lesson. `names` are the model's parameters."""
+def _student(table: Table, hidden: tuple[int, ...], steps: int, space: ParameterSpace) -> Any:
+    """A network that has learned a distillation set. `space` has the model's own parameters."""
     network = lookup("learner", "mlp")(hidden=hidden, steps=steps, initial_scale=2.5)
     # Over a factor of a few, outputs tend to follow a power of a positive parameter.
-    ranges = {
-        name: lesson.space.ranges[name] for name in names if name not in lesson.space.discrete
-    }
+    ranges = {name: ends for name, ends in space.ranges.items() if name not in space.discrete}
     wide = [name for name, (low, high) in ranges.items() if 0 < 2 * low < high < 100 * low]
-    return ReducedBasis(network, _COMPONENTS, features=Features(wide)).fitted_copy(lesson)
+    return ReducedBasis(network, _COMPONENTS, features=Features(wide)).fitted_copy(table)
 
 
-def _teach(quick: Distillate, teacher: Emulator, output: Output, table: Table, steps: int) -> None:
+def _teach(quick: Distillate, teacher: Emulator, output: Output, design: Table, steps: int) -> None:
+    """Give `quick` a student of one output."""
     along, name = _along(output), output.name
-    output = distillation_set.lesson_nodes(teacher, output, along, table.points[:_POINTS_TO_PROBE])
-    lesson = distillation_set.lesson(teacher, output, along, table)
-    transform = None if output.log else _transform(teacher, output, lesson.values[name])
+    output = refined(teacher, output, along, design.points[:_POINTS_TO_PROBE])
+    table = teacher_table(teacher, output, design, along)
+    transform = None if output.log else _transform(teacher, output, table.values[name])
     if transform is not None:
         quick.transforms[name] = transform
-        lesson = attrs.evolve(lesson, values={name: transform.forward(lesson.values[name])})
-    hidden = _HIDDEN if output.axes else _HIDDEN_FOR_A_NUMBER
-    student = _student(lesson, hidden, steps, table.space.names)
+        table = attrs.evolve(table, values={name: transform.forward(table.values[name])})
+    student = _student(table, _HIDDEN if output.axes else _HIDDEN_FOR_A_NUMBER, steps, design.space)
     # A last parameter and an axis that the basis leaves out are the same input to the network.
-    student.along, student.space, student.outputs = along, table.space, (output,)
+    student.along, student.space, student.outputs = along, design.space, (output,)
     quick.students[name] = student
 
 
@@ -142,7 +147,7 @@ def _along(output: Output) -> str | None:
     if len(output.axes) < 2 or math.prod(output.shape) < _MANY_CELLS:
         return None
     first = output.axes[0]
-    return None if distillation_set.is_index(first) or len(first) > _SHORT_AXIS else first.name
+    return None if is_index(first) or len(first) > _SHORT_AXIS else first.name
 
 
 def _transform(teacher: Emulator, output: Output, values: Array) -> Transform | None:
@@ -160,33 +165,19 @@ def _transform(teacher: Emulator, output: Output, values: Array) -> Transform | 
 
 
 def _teach_spread(
-    quick: Distillate, teacher: Emulator, output: Output, table: Table, steps: int
+    quick: Distillate, teacher: Emulator, output: Output, design: Table, steps: int
 ) -> None:
     """Learn the teacher's own uncertainty, whose cost grows as the square of its runs."""
-    points = table.points[:_POINTS_FOR_A_SPREAD]
+    points = design.points[:_POINTS_FOR_A_SPREAD]
     spread = teacher.spread(output, points)
     if spread is None:
         return
     # It dips at each run. A network can't follow that, and errs on the wide side there.
     spread = np.maximum(spread, max(np.quantile(spread, 0.02), 1e-300))
-    doubt = Output(output.name, log=True, ignores=output.ignores)
-    lesson = Table(table.space, points, (doubt,), {output.name: spread})
+    learned = Output(output.name, log=True, ignores=output.ignores)
+    table = Table(design.space, points, (learned,), {output.name: spread})
     steps = min(steps, _STEPS_FOR_A_SPREAD)
-    quick.doubts[output.name] = _student(lesson, _HIDDEN_FOR_A_SPREAD, steps, table.space.names)
-
-
-def _exam(quick: Distillate, teacher: Emulator, output: Output, points: Array) -> HeldOut:
-    """The student's trial against the teacher, before it has learned any spread."""
-    tested = distillation_set.exam_nodes(quick.students[output.name].outputs[0])
-    values = {output.name: distillation_set.answers(teacher, tested, points)}
-    return HeldOut.of(
-        quick, Table(teacher.space, points, (tested,), values, units=teacher.space.units)
-    )
-
-
-def _widened(bars: ErrorBars, trial: HeldOut) -> ErrorBars:
-    added = calibrate(trial.truth.space, trial.residuals(bars.output.name), correlated=False)
-    return attrs.evolve(bars, added=attrs.evolve(added, added=bars.added))
+    quick.spreads[output.name] = _student(table, _HIDDEN_FOR_A_SPREAD, steps, design.space)
 
 
 def _in_place_of(teacher: Any, quick: Distillate) -> Emulator:
@@ -213,5 +204,4 @@ def _card(card: Card, result: Emulator, added: dict[str, dict[str, float]]) -> C
         method.append(f"  {name}: rms {rms}, 68% within {usual}, 99% within {most}, worst {worst}")
     note = "measured on the teacher, without the error that distilling adds"
     checks = [check | {"notes": [*dict.fromkeys([*check["notes"], note])]} for check in card.checks]
-    emulator = " ".join(repr(result).split())
-    return attrs.evolve(card, emulator=emulator, method=tuple(method), checks=tuple(checks))
+    return attrs.evolve(card, emulator=result, method=tuple(method), checks=tuple(checks))

@@ -1,6 +1,7 @@
-"""Where a student asks its teacher: at which points, and at which nodes of each axis."""
+"""Distillation sets: a slow model's predictions, for a quick one to learn from."""
 
 import math
+from collections.abc import Callable, Sequence
 
 import attrs
 import numpy as np
@@ -17,9 +18,9 @@ from emulib.parts.lookup import lookup
 _SHARE_ON_EDGES = 0.25
 _MOST_NODES, _MOST_VALUES = 512, 20_000_000
 _FAITHFUL = 1e-4
-"""The relative rms by which a spline may miss the teacher between the nodes."""
-_PLACES, _POINTS_IN_A_CALL = 4, 64
-"""Of an axis that is a network's input: how many each point gets, and how many share them."""
+"""The relative rms by which a spline may differ from the teacher between the nodes."""
+_FEWEST_POINTS, _NODES_FOR_A_POINT = 64, 4
+_BATCHES, _SHARE_AT_AN_END = 256, 0.04
 _NODES_TO_TEST = (96, 12)
 """Of an output's longest axis, and of each other."""
 
@@ -32,7 +33,28 @@ def points_with_edges(space: ParameterSpace, count: int, seed: int = 1) -> Array
     return np.vstack([inside, edges])
 
 
-def answers(teacher: Emulator, output: Output, points: Array) -> Array:
+def at_random_nodes(
+    teacher: Callable[[Array, Array], Sequence[Array]],
+    points: Array,
+    ends: Sequence[float],
+    nodes: int = 3,
+) -> list[Array]:
+    """A distillation set with a row for each point and a few random nodes of an axis.
+
+    A network that has the axis as an input would not interpolate well between a few fixed nodes.
+    So each batch of points gets its own, one in each equal stretch between the `ends`, and now and
+    then at an end itself. `teacher(points, nodes)` gives arrays (points, nodes, ...), such as a
+    student's inputs and its targets. Each is returned as (rows, ...).
+    """
+    rng, batches = np.random.default_rng(0), []
+    for batch in np.array_split(points, min(len(points), _BATCHES)):
+        shares = (np.arange(nodes) + rng.random(nodes)) / nodes
+        at = np.interp(shares, [_SHARE_AT_AN_END, 1 - _SHARE_AT_AN_END], ends)
+        batches.append(teacher(batch, at))
+    return [np.concatenate(np.concatenate(parts)) for parts in zip(*batches, strict=True)]
+
+
+def teacher_values(teacher: Emulator, output: Output, points: Array) -> Array:
     """A model's values on the nodes of `output`, which need not be its own."""
     values = teacher.function(teacher.output(output.name), output.grid)(points)
     with np.errstate(all="ignore"):
@@ -47,32 +69,32 @@ def answers(teacher: Emulator, output: Output, points: Array) -> Array:
     return values
 
 
-def lesson(teacher: Emulator, output: Output, along: str | None, where: Table) -> Table:
-    """The teacher's answers at as many points of a table as memory allows.
+def teacher_table(
+    teacher: Emulator, output: Output, design: Table, along: str | None = None
+) -> Table:
+    """The teacher's values at as many of a design's points as memory allows.
 
-    `along`, the first axis, becomes a last parameter with random values, since a network does not
-    interpolate well between a few nodes.
+    `along` names the first axis, if that is to become a last parameter.
     """
+    rest = attrs.evolve(output, axes=output.axes[1:] if along else output.axes)
+    values_of_a_point = math.prod(rest.shape) * (_NODES_FOR_A_POINT if along else 1)
+    space = design.space
+    points = design.points[: max(_FEWEST_POINTS, _MOST_VALUES // values_of_a_point)]
     if along is None:
-        points = where.points[: max(_POINTS_IN_A_CALL, _MOST_VALUES // math.prod(output.shape))]
         return Table(
-            where.space, points, (output,), {output.name: answers(teacher, output, points)}
+            space, points, (output,), {output.name: teacher_values(teacher, output, points)}
         )
-    axis, rest = output.axes[0], attrs.evolve(output, axes=output.axes[1:])
+    axis = output.axes[0]
     low, high = axis.coordinate(axis.values[[0, -1]])
-    count = min(len(where), _MOST_VALUES // (_PLACES * math.prod(rest.shape)))
-    rng, rows, values = np.random.default_rng(0), [], []
-    for start in range(0, max(1, count), _POINTS_IN_A_CALL):
-        points = where.points[start : start + _POINTS_IN_A_CALL]
-        # One in each stretch of the axis, and often at its very ends.
-        shares = (np.arange(_PLACES) + rng.random(_PLACES)) / _PLACES
-        places = np.interp(shares, [0.05, 0.95], [low, high])
-        nodes = np.clip(axis.from_coordinate(places), *axis.values[[0, -1]])
-        found = answers(teacher, _with_axis(output, 0, attrs.evolve(axis, values=nodes)), points)
-        values.append(found.reshape(-1, *rest.shape))
-        rows.append(np.c_[points.repeat(len(places), axis=0), np.tile(places, len(points))])
-    space = attrs.evolve(where.space, ranges=where.space.ranges | {along: (low, high)})
-    return Table(space, np.vstack(rows), (rest,), {output.name: np.concatenate(values)})
+
+    def rows(points: Array, at: Array) -> tuple[Array, Array]:
+        nodes = attrs.evolve(axis, values=axis.from_coordinate(at).clip(*axis.values[[0, -1]]))
+        x = np.stack([np.insert(points, len(space), place, axis=1) for place in at], axis=1)
+        return x, teacher_values(teacher, _with_axis(output, 0, nodes), points)
+
+    x, values = at_random_nodes(rows, points, (low, high), _NODES_FOR_A_POINT)
+    wider = attrs.evolve(space, ranges=space.ranges | {along: (low, high)})
+    return Table(wider, x, (rest,), {output.name: values})
 
 
 def is_index(axis: Axis) -> bool:
@@ -81,7 +103,7 @@ def is_index(axis: Axis) -> bool:
     return len(axis) == 1 or (counts and axis.values[0] in (0, 1) and not axis.units)
 
 
-def lesson_nodes(teacher: Emulator, output: Output, along: str | None, points: Array) -> Output:
+def refined(teacher: Emulator, output: Output, along: str | None, points: Array) -> Output:
     """The output with enough nodes to hold what the teacher knows between its own.
 
     A base model, for one, may resolve wiggles that the runs did not.
@@ -89,13 +111,13 @@ def lesson_nodes(teacher: Emulator, output: Output, along: str | None, points: A
     for dim, axis in enumerate(output.axes):
         while axis.name != along and not is_index(axis) and 2 * len(axis) <= _MOST_NODES:
             finer = _with_axis(output, dim, _halved(axis))
-            if _spline_miss(teacher, finer, dim, axis, points) < _FAITHFUL:
+            if _spline_error(teacher, finer, dim, axis, points) < _FAITHFUL:
                 break
             output, axis = finer, finer.axes[dim]
     return output
 
 
-def exam_nodes(output: Output) -> Output:
+def between_nodes(output: Output) -> Output:
     """The output at the ends of its axes, and at places between its nodes, which are hardest."""
     for dim, axis in enumerate(output.axes):
         most = _NODES_TO_TEST[len(axis) < max(output.shape)]
@@ -117,10 +139,10 @@ def _with_axis(output: Output, dim: int, axis: Axis) -> Output:
     return attrs.evolve(output, axes=[*output.axes[:dim], axis, *output.axes[dim + 1 :]])
 
 
-def _spline_miss(teacher: Emulator, finer: Output, dim: int, coarse: Axis, points: Array) -> float:
+def _spline_error(teacher: Emulator, finer: Output, dim: int, coarse: Axis, points: Array) -> float:
     """How far a spline through every second node of one of `finer`'s axes is from the teacher."""
-    true = np.moveaxis(finer.target(answers(teacher, finer, points)), dim + 1, -1)
+    true = np.moveaxis(finer.target(teacher_values(teacher, finer, points)), dim + 1, -1)
     spline, last = Spline.on(coarse), true.ndim - 1
     coefficients = spline.coefficients(true[..., ::2], last)
-    misses = spline.evaluate(coefficients, last, finer.axes[dim].values) - true
-    return float(misses.std() / (1.0 if finer.log else true.std() or 1.0))
+    errors = spline.evaluate(coefficients, last, finer.axes[dim].values) - true
+    return float(errors.std() / (1.0 if finer.log else true.std() or 1.0))

@@ -9,7 +9,7 @@ from emulib.arrays import Array
 from emulib.data.outputs import Output
 from emulib.data.table import Table
 from emulib.emulator import Axes, Emulator
-from emulib.emulators.distillation_set import points_with_edges
+from emulib.emulators.distillation_set import points_with_edges, teacher_values
 from emulib.emulators.formula_emulator import FormulaEmulator
 from emulib.jit import formulas
 from emulib.learner import Learner
@@ -18,7 +18,7 @@ from emulib.parts.settings import of_kind, whole_number
 
 @attrs.define(eq=False)
 class Distilled(FormulaEmulator):
-    """Fits a teacher to the runs, and a student to the runs and the teacher's answers elsewhere.
+    """Fits a teacher to the runs, and a student to the runs and the teacher's values elsewhere.
 
     Only the student is kept. It gets the accuracy of a teacher with costly features, without
     paying for them. For a model that is already fitted, use `emulib.distil`.
@@ -27,7 +27,7 @@ class Distilled(FormulaEmulator):
     ----------
     teacher, student : Emulator
     samples : int
-        The number of points at which the teacher is asked.
+        The number of points at which the teacher predicts.
 
     Examples
     --------
@@ -56,9 +56,9 @@ class Distilled(FormulaEmulator):
         self._check_single_fidelity(table)
         teacher = self.teacher.fitted_copy(table)
         points = points_with_edges(self.space, self.samples)
-        values = {}
-        for output in table.outputs:
-            answers = teacher.function(output, output.grid)(points)
-            values[output.name] = np.concatenate([table.values[output.name], answers])
-        lessons = Table(self.space, np.vstack([table.points, points]), table.outputs, values)
-        self.student = self.student.fitted_copy(lessons)
+        values = {
+            own.name: np.concatenate([table.values[own.name], teacher_values(teacher, own, points)])
+            for own in table.outputs
+        }
+        both = Table(self.space, np.vstack([table.points, points]), table.outputs, values)
+        self.student = self.student.fitted_copy(both)

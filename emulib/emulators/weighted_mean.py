@@ -1,5 +1,8 @@
 """A mean of emulators with fixed weights."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import attrs
 
 from emulib.arrays import Array
@@ -8,6 +11,12 @@ from emulib.data.table import Table
 from emulib.emulator import Axes, Emulator
 from emulib.emulators.formula_emulator import FormulaEmulator
 from emulib.jit import formulas
+
+
+def weighted_sum(weights: Sequence[Any], terms: Sequence[Array]) -> Array:
+    """The sum of each weight, a number or an array, times its term."""
+    first, *others = (weight * term for weight, term in zip(weights, terms, strict=True))
+    return sum(others, first)
 
 
 @attrs.define(eq=False)
@@ -30,8 +39,7 @@ class WeightedMean(FormulaEmulator):
 
     def formula(self, output: Output, points: Array, axes: Axes) -> Array:
         targets = [each._target_at(each.output(output.name), points, axes) for each in self.members]
-        terms = [weight * target for weight, target in zip(self.weights, targets, strict=True)]
-        return sum(terms[1:], terms[0])
+        return weighted_sum(self.weights, targets)
 
     @formulas.formula
     def spread(self, output: Output, points: Array) -> Array | None:

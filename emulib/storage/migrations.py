@@ -146,3 +146,14 @@ def _trying_base(part: Stored) -> Stored:
     """Its card has the verdict."""
     chosen = part.fields.get("chosen", part.fields["emulator"])
     return _mean_of(part, [chosen], [1.0], "emulator", "base", "ratio", "chosen", "verdict")
+
+
+def _renaming(**new_names: str) -> Migration:
+    """The migration that gives some fields new names."""
+    return lambda part: attrs.evolve(
+        part, fields={new_names.get(name, name): value for name, value in part.fields.items()}
+    )
+
+
+migration("emulator", "distillate", up_to=2)(_renaming(doubts="spreads"))
+migration("part", "correction_bars", up_to=2)(_renaming(doubt="log_sigma"))

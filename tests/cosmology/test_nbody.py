@@ -8,10 +8,9 @@ import pytest
 
 import emulib
 from emulib.cosmology import ShearSpectrum
-from emulib.cosmology.power.nbody.building import Sources
+from emulib.cosmology.power.nbody.sources import Sources, binned
 from emulib.cosmology.power.nbody.suites import ratios_of
-from emulib.cosmology.power.nbody.trials import binned
-from emulib.emulators.distillation_set import distillation_points
+from emulib.emulators.distillation_set import points_with_edges
 from emulib.emulators.on_base import as_base
 
 PLANCK = dict(Omega_m=0.31, Omega_b=0.049, h=0.68, ns=0.965, sigma8=0.81, mnu=0.06)
@@ -31,7 +30,7 @@ def hmcode():
 @pytest.fixture(scope="module")
 def anywhere(nbody):
     """Gravity-only cosmologies all over the domain, with some on its faces and corners."""
-    stated = nbody.space.stated(distillation_points(nbody.space, 200, seed=5))
+    stated = nbody.space.stated(points_with_edges(nbody.space, 200, seed=5))
     return {name: column for name, column in stated.items() if name != "logT_AGN"}
 
 
@@ -129,17 +128,18 @@ def test_it_is_nearer_its_sources_than_hmcode_is(nbody, recipe):
             model._target_at(model.output("power"), ratios.points[rows], axes)
             for model in (nbody, base.model)
         )
-        misses = np.full(ratios.values.shape, np.nan)
-        misses[rows] = ours - theirs - ratios.values[rows]
-        assert rms(binned(ratios, misses)) < 0.015 < rms(binned(ratios, ratios.values))
+        residuals = np.full(ratios.values.shape, np.nan)
+        residuals[rows] = ours - theirs - ratios.values[rows]
+        assert rms(binned(ratios, residuals)) < 0.015 < rms(binned(ratios, ratios.values))
 
 
 def test_the_other_sources_predict_gokus_runs(recipe, reference_data):
-    sources = Sources(recipe["emulators"]()[1:], recipe["BASE"])
+    sources = Sources(recipe["emulators"]()[1:], as_base(recipe["BASE"]))
     goku = recipe["goku_runs"](reference_data / "goku-high", lightest=0)
-    misses = sources.left_out(ratios_of(goku, sources.base))
-    pulls = np.abs(misses.values / misses.sigma)[np.isfinite(misses.values)]
-    assert rms(misses.values) < 0.015
+    result = sources.validation(ratios_of(goku, sources.base))
+    residuals = result.residuals()
+    pulls = np.abs(residuals / result.sigmas["power"])[np.isfinite(residuals)]
+    assert rms(residuals) < 0.015
     assert 0.65 < np.mean(pulls < 1) < 0.85
     assert np.mean(pulls < 2) > 0.93
 

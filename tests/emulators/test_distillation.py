@@ -51,7 +51,7 @@ def test_the_student_gives_the_teacher_s_answers_and_no_negative_one(
     found, true = student.evaluate("y", **unseen), teacher.evaluate("y", **unseen)
     assert np.abs(found - true).mean() < 0.01 * true.mean()
     assert found.min() >= 0
-    assert [learner.name for learner in student._learners()] == ["mlp"]
+    assert {learner.name for learner in student._learners()} == {"mlp"}
     with pytest.raises(emulib.DomainError, match="stages"):
         student.evaluate("y", rate=1, stages=1.5, lid="on")
 
@@ -75,9 +75,9 @@ def test_the_error_bars_are_widened_by_what_a_poor_student_adds(unseen):
     poor = emulib.distil(teacher, samples=600, steps=1)
     found = poor.predict(error=True, **unseen).sel(t=[2.0, 3.0], method="nearest")
     true = teacher.predict(error=True, **unseen).sel(t=[2.0, 3.0], method="nearest")
-    misses = abs(found.y - true.y)
-    assert (misses < 2 * true.y_error).mean() < 0.6
-    assert (misses < 2 * found.y_error).mean() > 0.9
+    residuals = abs(found.y - true.y)
+    assert (residuals < 2 * true.y_error).mean() < 0.6
+    assert (residuals < 2 * found.y_error).mean() > 0.9
     point = dict(rate=1.0, stages=2, lid="on", t=[2.0, 3.0])
     sigma = poor.predict(error=True, **point).y_error.values.ravel()
     np.testing.assert_allclose(np.diag(poor.covariance("y", **point)), sigma**2)
@@ -121,8 +121,8 @@ def test_a_teacher_is_asked_at_as_many_nodes_as_its_features_need():
     points = np.array([[1.5, 0.2]])
     smooth = emulib.ReducedBasis(Polynomial(1)).fit(swings(8), folds=0)
     wiggly = Wiggly().fit(swings(8), folds=0)
-    assert distillation_set.lesson_nodes(smooth, smooth.outputs[0], None, points).shape == (40,)
-    assert distillation_set.lesson_nodes(wiggly, wiggly.outputs[0], None, points).shape == (313,)
+    assert distillation_set.refined(smooth, smooth.outputs[0], None, points).shape == (40,)
+    assert distillation_set.refined(wiggly, wiggly.outputs[0], None, points).shape == (313,)
 
 
 @pytest.mark.filterwarnings("ignore:invalid value")

@@ -28,7 +28,7 @@ _BLENDS = ((0.12, 0.3), (1.2, 2.5))
 _MOST_ROWS, _FEWEST_ROWS = 1000, 4
 _SHARE_TO_REACH = 0.25
 """A suite reaches the nodes at which this share of its rows have values."""
-_DOUBT_PAST_THE_REACH = 0.06
+_ERROR_PAST_THE_REACH = 0.06
 """For each e-fold in k."""
 
 
@@ -40,14 +40,19 @@ def _shares() -> Array:
 
 def examples(ratios: Ratios) -> Table:
     """A row for each run and redshift, or a sample of those, with the ratio on the `NODES`."""
-    rows = np.full((*ratios.values.shape[:2], len(NODES)), np.nan)
-    for run, k in enumerate(ratios.stretched):
-        for row, values in enumerate(ratios.values[run]):
-            rows[run, row] = np.interp(np.log(NODES), np.log(k), values, np.nan, np.nan)
-    rows = rows.reshape(-1, len(NODES))
+    rows = np.array(
+        [
+            np.interp(np.log(NODES), ln_k, values, np.nan, np.nan)
+            for ln_k, run in zip(np.log(ratios.stretched), ratios.values, strict=True)
+            for values in run
+        ]
+    )
     kept = np.random.default_rng(0).permutation(len(rows))[:_MOST_ROWS]
-    x = ratios.features.reshape(len(rows), -1)
-    return Table(features.SPACE, x[kept], (RATIO,), {RATIO.name: rows[kept]})
+    x, notes = ratios.features.reshape(len(rows), -1), ratios.runs.notes
+    origin = " ".join(str(notes.get("source", "origin not stated")).split())
+    source = f"N-body: {ratios.suite.name}, {len(ratios.runs)} runs ({origin})"
+    notes = {"source": source, "citations": notes.get("citations", "")}
+    return Table(features.SPACE, x[kept], (RATIO,), {RATIO.name: rows[kept]}, notes=notes)
 
 
 @attrs.define(eq=False)
@@ -65,7 +70,9 @@ class Bands(FormulaEmulator):
     beyond: Array = attrs.field(init=False, repr=False)
 
     def learn(self, table: Table) -> None:
-        values = table.values[RATIO.name]
+        # `fit` has dropped the nodes that no row has, and the model answers at all of them.
+        values, self.outputs = np.full((len(table), len(NODES)), np.nan), (RATIO,)
+        values[:, np.isin(NODES, table.outputs[0].grid["k"])] = table.values[RATIO.name]
         known = ~np.isnan(values)
         reach = known.mean(axis=0) >= _SHARE_TO_REACH
         bands = []
@@ -82,7 +89,7 @@ class Bands(FormulaEmulator):
         total = np.sum([shares for shares, _ in bands], axis=0)
         reached, ln_k = np.flatnonzero(total), np.log(NODES)
         nearest = reached[np.abs(ln_k[:, None] - ln_k[reached]).argmin(axis=1)]
-        self.beyond = _DOUBT_PAST_THE_REACH * np.abs(ln_k - ln_k[nearest])
+        self.beyond = _ERROR_PAST_THE_REACH * np.abs(ln_k - ln_k[nearest])
         self.fitted, self.matrices = [], []
         for shares, rows in bands:
             nodes = np.flatnonzero(shares)

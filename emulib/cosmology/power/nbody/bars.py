@@ -23,11 +23,11 @@ _PAST_THE_NODES = 0.05
 class CorrectionBars(NarrowedBars):
     """The base's own error, with the correction's, and allowances for where no suite reaches.
 
-    `doubt` gives ln of the correction's error at the `nodes`, which are ln of the stretched k.
+    `log_sigma` gives ln of the correction's error at the `nodes`, in ln of the stretched k.
     """
 
     name = "correction_bars"
-    doubt: Factor
+    log_sigma: Factor
     nodes: Array
 
     def _measured(
@@ -35,7 +35,7 @@ class CorrectionBars(NarrowedBars):
     ) -> Array:
         inputs = Inputs(self.space, points_at(self.space, unit), xp.minimum(axes["z"], LAST_LATE_Z))
         ln_k = xp.log(axes["k"]) + inputs.shift
-        own = xp.exp(splines.linear(self.nodes, self.doubt(gravity_inputs(inputs)), 2, ln_k))
+        own = xp.exp(splines.linear(self.nodes, self.log_sigma(gravity_inputs(inputs)), 2, ln_k))
         early = faded(axes["z"]) * splines.linear(_ITS_NODES, _UNCORRECTED, 1, ln_k)[:, None]
         past = _PAST_THE_NODES * xp.maximum(ln_k - self.nodes[-1], 0.0)[:, None]
         base = super()._measured(unit, spread, axes, predicted)

@@ -8,12 +8,11 @@ import numpy as np
 from emulib.arrays import Array
 from emulib.cosmology.power.wide.factors import Factor
 from emulib.cosmology.power.wide.inputs import BOOSTED, LAST_LATE_Z, Inputs
-from emulib.cosmology.power.wide.spectra import WideSpectra
+from emulib.cosmology.power.wide.product import SpectrumProduct
 from emulib.data.space import ParameterSpace
 from emulib.data.table import Table
 from emulib.errors import UnsupportedError
 from emulib.jit.namespace import xp
-from emulib.parts.part import state_of
 
 LAST_SIMULATED_Z = 3.0
 _BOOST_SETS_IN = (0.004, 0.012)
@@ -41,7 +40,7 @@ def gravity_inputs(inputs: Inputs) -> Array:
 
 
 @attrs.define(eq=False, repr=False)
-class CorrectedSpectra(WideSpectra):
+class CorrectedSpectra(SpectrumProduct):
     """`WideSpectra` with one more factor in each boost. It shares their inputs and their spline."""
 
     name = "corrected_spectra"
@@ -51,12 +50,9 @@ class CorrectedSpectra(WideSpectra):
         return f"CorrectedSpectra({self.correction.regression.learner!r})"
 
     @classmethod
-    def of(cls, base: WideSpectra, space: ParameterSpace, correction: Factor) -> Self:
+    def of(cls, base: SpectrumProduct, space: ParameterSpace, correction: Factor) -> Self:
         """A fitted base on a part of its domain, with a correction on its spline."""
-        model = cls(base.linear, base.boost, base.small, base.teacher)
-        for name, value in state_of(base).items():
-            if not name.startswith("_"):
-                setattr(model, name, value)
+        model = cls(base.linear, base.boost, base.small, base.teacher)._become(base)  # type: ignore[arg-type]
         model.space, model.correction = space, correction
         kept = smooth_step(base.spline.axis.values, *_BOOST_SETS_IN).astype(np.float32)
         model.factors = base.factors | {

@@ -9,7 +9,6 @@ from emulib.arrays import Array
 from emulib.data.outputs import Axis
 from emulib.data.spline import Spline
 from emulib.emulators.weights import Regression, principal_axes
-from emulib.jit.blocks import row_blocks
 from emulib.learner import Learner
 from emulib.parts.part import Part
 
@@ -20,24 +19,13 @@ _SMOOTH_FROM = 1e-3
 
 
 def stretched_spline(k: Axis) -> Spline:
-    """The spline in k times the sound horizon, over Planck's: k's nodes, and more at each end."""
+    """The spline in the stretched k: an axis's nodes, and more at each end.
+
+    The stretched k is k times the sound horizon over Planck's. The baryon wiggles keep still in it.
+    """
     steps = np.exp(np.arange(1, _LARGEST_SHIFT / _STEP_PAST_THE_ENDS + 1) * _STEP_PAST_THE_ENDS)
     nodes = np.concatenate([k.values[0] / steps[::-1], k.values, k.values[-1] * steps])
     return Spline.on(attrs.evolve(k, values=nodes))
-
-
-def stretched(values: Array, k: Axis, shift: Array, onto: Axis) -> Array:
-    """Rows of values at `k`, on nodes in k exp(shift). Past its ends, a row goes straight on."""
-    spline, ln_k = Spline.on(k), np.log(k.values)
-    result = np.empty((len(values), len(onto)))
-    for rows in row_blocks(len(values), len(onto)):
-        wanted = np.log(onto.values) - shift[rows, None]
-        held = np.clip(wanted, ln_k[0], ln_k[-1])
-        slopes = np.diff(values[rows]) / np.diff(ln_k)
-        beyond = (wanted - held) * np.where(wanted < held, slopes[:, :1], slopes[:, -1:])
-        inside = spline.evaluate(spline.coefficients(values[rows], 1), 1, np.exp(held))
-        result[rows] = inside + beyond
-    return result
 
 
 @attrs.frozen(eq=False)

@@ -1,44 +1,49 @@
-"""How `WideSpectra` learns each of its factors."""
+"""How `WideSpectra` learns each of its factors.
+
+A boost is learned from the runs. Every other factor is distilled: the `teacher` learns it from the
+runs, and a quicker learner from the teacher's predictions at many more points.
+"""
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.interpolate import make_interp_spline
 
 from emulib.arrays import Array, ArrayFunction
 from emulib.cosmology.power.layout import WEYL
-from emulib.cosmology.power.wide import distillation_set, switch
-from emulib.cosmology.power.wide.factors import Factor, importance, stretched
+from emulib.cosmology.power.wide import switch
+from emulib.cosmology.power.wide.distillation_set import distillation_points
+from emulib.cosmology.power.wide.factors import Factor, importance
 from emulib.cosmology.power.wide.inputs import LAST_LATE_Z, LINEAR, PARENTS, Inputs
+from emulib.cosmology.power.wide.product import SpectrumProduct
 from emulib.cosmology.power.wide.switch import Switch
 from emulib.cosmology.theory import linear_theory
 from emulib.data.spline import Spline
 from emulib.data.table import Table
-
-if TYPE_CHECKING:
-    from emulib.cosmology.power.wide.spectra import WideSpectra
+from emulib.emulators.distillation_set import at_random_nodes
+from emulib.jit.blocks import in_blocks
 
 _SHARE_OF_EARLY_BOOSTS = 0.25
 _COMPONENTS_OF_A_RATIO, _TEACHERS_COMPONENTS = 16, 100
 _LEAST_BOOST = 0.01
 _ALONE = np.ones(1)
-_POINTS_AT_ONCE = 512
+_NEAREST_EARLY = 0.01
+"""In ln(1 + z), past the last late redshift."""
 
 
 class Learning:
     """The runs of a table, made into examples for a model's learners."""
 
-    def __init__(self, model: "WideSpectra", table: Table) -> None:
+    def __init__(self, model: SpectrumProduct, table: Table) -> None:
         self.model, self.space, self.table = model, table.space, table
         self.z_axis, self.k_axis = model.output(LINEAR).axes
         self.is_late = self.z_axis.values <= LAST_LATE_Z * (1 + 1e-9)
         # The draws of one run differ only in what formulae give, or in ns.
         self.runs = table.take(np.unique(table.groups(), return_index=True)[1])
         ignored = model.output(LINEAR).ignores
-        self.distillation_points = distillation_set.distillation_points(
-            self.space, self.runs.points, model.lessons, ignored
-        )
+        self.points = distillation_points(self.space, self.runs.points, model.lessons, ignored)
+        self.inputs, self.amplitudes = self._inputs(self.runs)
 
     def _inputs(self, table: Table) -> tuple[Inputs, dict[str, Array]]:
         """A table's inputs at every z, and its ln As and ln sigma8."""
@@ -48,9 +53,7 @@ class Learning:
 
     def rdrag(self) -> Factor:
         """The factor for the sound horizon."""
-        values = np.log(self.runs.values["rdrag"][:, None]) - self._inputs(self.runs)[0].shift
-        asked = Inputs(self.space, self.distillation_points, np.zeros(0))
-        return self._scalar(asked.today("rdrag"), self._teacher(values, "rdrag", _ALONE)(asked))
+        return self._scalar("rdrag", np.log(self.runs.values["rdrag"][:, None]) - self.inputs.shift)
 
     def amplitude(self) -> Factor:
         """The factor for sigma8^2 / As, from the model's own linear spectrum.
@@ -58,20 +61,18 @@ class Learning:
         Given sigma8, much of that spectrum's error then cancels. The teacher learns only how far
         the runs' sigma8 is from the integral of their spectra; CAMB's can be by 0.15%.
         """
-        inputs, logs = self._inputs(self.runs)
-        spline, today = Spline.on(self.k_axis), np.log(self.runs.values[LINEAR][:, :1])
-        own = functools.partial(spline.evaluate, spline.coefficients(today, 2), 2)
-        teacher = self._teacher(2 * logs["sigma8"] - self._variance(own, inputs), "sigma8", _ALONE)
-        x, ratios = [], []
-        for points in np.array_split(
-            self.distillation_points, 1 + len(self.distillation_points) // _POINTS_AT_ONCE
-        ):
-            asked = Inputs(self.space, points, np.zeros(1))
-            coefficients = self.model.linear_coefficients(asked, asked.known(LINEAR, {"As": 0}))
-            learned = functools.partial(self.model.at, coefficients, asked)
-            x.append(asked.today("amplitude"))
-            ratios.append(self._variance(learned, asked) + teacher(asked) - 2 * asked.density_today)
-        return self._scalar(np.concatenate(x), np.concatenate(ratios))
+        today = self._along_k(np.log(self.runs.values[LINEAR][:, :1]))
+        offsets = 2 * self.amplitudes["sigma8"] - self._variance(today, self.inputs)
+        teacher = self._teacher("sigma8", offsets)
+
+        def ratio(points: Array) -> Array:
+            inputs = Inputs(self.space, points, np.zeros(1))
+            coefficients = self.model.linear_coefficients(inputs, inputs.known(LINEAR, {"As": 0}))
+            learned = functools.partial(self.model.at, coefficients, inputs)
+            return self._variance(learned, inputs) + teacher(inputs) - 2 * inputs.density_today
+
+        x = Inputs(self.space, self.points, np.zeros(0)).today("amplitude")[:, 0]
+        return self._student("amplitude", x, in_blocks(ratio, len(self.k_axis), self.points))
 
     def _variance(self, log_power: ArrayFunction, inputs: Inputs) -> Array:
         """ln sigma8^2, (n, 1), of a spectrum that gives (n, 1, m) at k (n, m)."""
@@ -86,12 +87,12 @@ class Learning:
         found = self.model.function(output, output.grid | {"z": late})(self.runs.points)
         residuals = np.log(found / truth) * importance(self.k_axis.values)
         sizes = np.log(np.mean(residuals**2, axis=(1, 2)) + 1e-20)[:, None] / 2
-        asked = Inputs(self.space, self.distillation_points, np.zeros(0))
-        teacher = self._teacher(sizes, "difficulty", _ALONE)
-        return self._scalar(asked.today("difficulty"), teacher(asked))
+        return self._scalar("difficulty", sizes)
 
-    def _scalar(self, x: Array, values: Array) -> Factor:
-        return Factor.fit(self.model.small, x[:, 0], values, _ALONE, 1)
+    def _scalar(self, name: str, values: Array) -> Factor:
+        """The factor for one number, from the runs' values, (runs, 1)."""
+        inputs = Inputs(self.space, self.points, np.zeros(0))
+        return self._student(name, inputs.today(name)[:, 0], self._teacher(name, values)(inputs))
 
     def evolving(self, name: str, early: bool) -> Factor:
         """A linear quantity's factor up to the last late redshift, or for its `early` change."""
@@ -99,29 +100,34 @@ class Learning:
         weights = importance(nodes.values) if name.startswith("power") else _ALONE
 
         def rough(inputs: Inputs) -> Array | float:
+            """The shape without wiggles, which the teacher need not learn."""
             if name != LINEAR:
                 return 0.0
             c = linear_theory.cosmologies(self.space, inputs.points) | {"ns": np.zeros(1)}
             return linear_theory.log_no_wiggle(c, nodes.values / np.exp(inputs.shift))[:, None]
 
-        inputs, _ = self._inputs(self.runs)
         used = np.ones_like(self.is_late) if early else self.is_late
         values = self._rest(name) - (self._rest(PARENTS[name]) if name in PARENTS else 0)
         if name.startswith("power"):
-            values = self._stretched(values, np.broadcast_to(inputs.shift, values.shape[:2]))
-        values = values - (values[:, self.is_late][:, -1:] if early else rough(inputs))
+            shifts = np.broadcast_to(self.inputs.shift, (len(values), 1))
+            values = in_blocks(self._stretched, values[0].size, values, shifts)
+        values = values - (values[:, self.is_late][:, -1:] if early else rough(self.inputs))
         # The change near recombination is large, and must not swamp that of later times.
-        weights = weights * np.exp(-inputs.earliness[used, None] / 2)
-        teacher = self._teacher(values[:, used], name, weights, early)
+        weights = weights * np.exp(-self.inputs.earliness[used, None] / 2)
+        teacher = self._teacher(name, values[:, used], weights, early)
 
-        x, rows = [], []
-        for points, z, matrix in distillation_set.redshifts(
-            inputs.z[used], self.distillation_points, early
-        ):
-            asked = Inputs(self.space, points, z)
-            x.append(asked.over_z(name, early))
-            rows.append(matrix @ teacher(asked) + (0 if early else rough(asked)))
-        return self._factor(name, *(np.concatenate(np.concatenate(part)) for part in (x, rows)))
+        # The teacher predicts at the runs' redshifts, and a spline in ln(1 + z) joins those.
+        ln_z, joint = np.log1p(self.inputs.z[used]), np.log1p(LAST_LATE_Z)
+        spline = make_interp_spline(ln_z, np.eye(len(ln_z)), min(3 if early else 5, len(ln_z) - 1))
+
+        def examples(points: Array, at: Array) -> tuple[Array, Array]:
+            inputs = Inputs(self.space, points, np.expm1(at))
+            matrix = (spline(at) - spline(joint)) / (at[:, None] - joint) if early else spline(at)
+            rows = matrix @ teacher(inputs) + (0 if early else rough(inputs))
+            return inputs.over_z(name, early), rows
+
+        ends = [joint + _NEAREST_EARLY if early else ln_z[0], ln_z[-1]]
+        return self._student(name, *at_random_nodes(examples, self.points, ends))
 
     def boost(self, name: str) -> tuple[Factor, Switch | None]:
         """The factor for a non-linear spectrum over the linear one, and where there is none."""
@@ -130,11 +136,7 @@ class Learning:
         boosts = np.log(self.table.values[name]) - linear
         kept, found = ~np.isnan(boosts).any(axis=2), None
         if self.model.halofit:
-            spline = Spline.on(self.k_axis)
-            at = functools.partial(
-                spline.evaluate, spline.coefficients(np.nan_to_num(linear), 2), 2
-            )
-            signs = switch.signs(at, inputs.h, self.k_axis.values[-1])
+            signs = switch.signs(self._along_k(linear), inputs.h, self.k_axis.values[-1])
             boosted = np.abs(boosts).max(axis=2) > _LEAST_BOOST
             found = Switch.fit(signs[kept], boosted[kept])
             kept &= boosted
@@ -142,13 +144,14 @@ class Learning:
             drawn = np.random.default_rng(0).random(kept.shape) < _SHARE_OF_EARLY_BOOSTS
             kept &= drawn | self.is_late
         x = inputs.boost(self.model.output(name).ignores, logs["sigma8"], self.model.halofit)
-        rows = self._stretched(boosts[kept], np.broadcast_to(inputs.shift, kept.shape)[kept])
-        return self._factor(name, x[kept], rows), found
+        shifts = np.broadcast_to(inputs.shift, kept.shape)[kept, None]
+        rows = in_blocks(self._stretched, len(self.k_axis), boosts[kept, None], shifts)
+        return self._student(name, x[kept], rows[:, 0]), found
 
     def _teacher(
-        self, values: Array, name: str, weights: Array, early: bool = False
+        self, name: str, values: Array, weights: Array = _ALONE, early: bool = False
     ) -> Callable[[Inputs], Array]:
-        """The teacher's function for the runs' values, (runs, *shape), less those with gaps.
+        """Fit the teacher to the runs' values, (runs, *shape), less those with gaps.
 
         `weights` weigh its errors, and broadcast to the shape.
         """
@@ -161,21 +164,34 @@ class Learning:
 
     def _rest(self, name: str) -> Array:
         """ln of the runs' linear quantity, less all that formulae give: (runs, z, k or 1)."""
-        inputs, amplitudes = self._inputs(self.runs)
-        logs = np.log(self.runs.values[name]).reshape(len(self.runs), len(inputs.z), -1)
-        logs -= inputs.known(name, amplitudes)[:, :, None]
+        logs = np.log(self.runs.values[name]).reshape(len(self.runs), len(self.z_axis), -1)
+        logs -= self.inputs.known(name, self.amplitudes)[:, :, None]
         if name.startswith("power"):
-            logs -= inputs.c["ns"][:, :, None] * np.log(self.k_axis.values / linear_theory.PIVOT)
-            logs -= 0 if name == WEYL else inputs.curvature(self.k_axis.values)
+            logs -= self.inputs.c["ns"][:, :, None] * np.log(
+                self.k_axis.values / linear_theory.PIVOT
+            )
+            logs -= 0 if name == WEYL else self.inputs.curvature(self.k_axis.values)
         return logs
 
-    def _stretched(self, values: Array, shifts: Array) -> Array:
-        whole = ~np.isnan(values).any(axis=-1)
-        result = np.full((*whole.shape, len(self.model.spline.axis)), np.nan)
-        result[whole] = stretched(values[whole], self.k_axis, shifts[whole], self.model.spline.axis)
-        return result
+    def _along_k(self, values: Array) -> ArrayFunction:
+        """The spline through values (n, z, k), as a function of k (n, m). It takes a gap as 0."""
+        spline = Spline.on(self.k_axis)
+        return functools.partial(spline.evaluate, spline.coefficients(np.nan_to_num(values), 2), 2)
 
-    def _factor(self, name: str, x: Array, rows: Array) -> Factor:
+    def _stretched(self, values: Array, shift: Array) -> Array:
+        """Values (n, z, k) on the model's nodes in k exp(shift). They go straight on past the ends.
+
+        A row with a gap becomes all NaN.
+        """
+        ln_k, wanted = np.log(self.k_axis.values), np.log(self.model.spline.axis.values) - shift
+        held, slopes = np.clip(wanted, ln_k[0], ln_k[-1]), np.diff(values) / np.diff(ln_k)
+        past = (wanted - held)[:, None]
+        result = self._along_k(values)(np.exp(held))
+        result += past * np.where(past < 0, slopes[..., :1], slopes[..., -1:])
+        return np.where(np.isnan(values).any(axis=2, keepdims=True), np.nan, result)
+
+    def _student(self, name: str, x: Array, rows: Array) -> Factor:
+        """The factor that the model keeps, from the learner that its settings give it."""
         model = self.model
         if not name.startswith("power"):
             return Factor.fit(model.small, x, rows, _ALONE, 1)

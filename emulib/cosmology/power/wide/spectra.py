@@ -1,36 +1,19 @@
 """Spectra over very wide priors, as products of factors that are each easy to learn."""
 
-import functools
-from collections.abc import Collection, Mapping
-from typing import Self, final
-
 import attrs
 import numpy as np
 
-from emulib.arrays import Array
-from emulib.calls.validator import Values
-from emulib.cosmology.power.layout import WEYL
-from emulib.cosmology.power.wide import switch
-from emulib.cosmology.power.wide.factors import Factor, stretched_spline
-from emulib.cosmology.power.wide.inputs import BOOSTED, LAST_LATE_Z, LINEAR, PARENTS, Inputs
+from emulib.cosmology.power.wide.factors import stretched_spline
+from emulib.cosmology.power.wide.inputs import BOOSTED, LINEAR
+from emulib.cosmology.power.wide.product import SpectrumProduct
 from emulib.cosmology.power.wide.suitability import check_suitable
-from emulib.cosmology.power.wide.switch import Switch
 from emulib.cosmology.theory.linear_theory import PIVOT
-from emulib.data.outputs import Output
-from emulib.data.spline import Spline
 from emulib.data.table import Table
-from emulib.emulator import Axes
-from emulib.emulators.formula_emulator import FormulaEmulator
-from emulib.jit import formulas
-from emulib.jit.guards import unless_none
-from emulib.jit.namespace import xp
-from emulib.learner import Learner
-from emulib.parts.settings import of_kind, whole_number
 from emulib.progress import track
 
 
 @attrs.define(eq=False)
-class WideSpectra(FormulaEmulator):
+class WideSpectra(SpectrumProduct):
     """Emulates what the simulator `camb` computes, over ranges too wide for one network.
 
     A non-linear spectrum is the linear one times a boost, each from a learner of its own. Both run
@@ -66,117 +49,6 @@ class WideSpectra(FormulaEmulator):
     """
 
     name = "wide_spectra"
-    takes_partial_runs = True
-    linear: Learner = attrs.field(validator=of_kind("learner"))
-    boost: Learner = attrs.field(validator=of_kind("learner"))
-    small: Learner = attrs.field(validator=of_kind("learner"))
-    teacher: Learner = attrs.field(validator=of_kind("learner"))
-    lessons: int = attrs.field(default=24_000, validator=whole_number(16))
-    components: int = attrs.field(default=40, validator=whole_number(1))
-    halofit: bool = attrs.field(default=False, validator=attrs.validators.instance_of(bool))
-    spline: Spline = attrs.field(init=False, repr=False)
-    ramp: Array = attrs.field(init=False, repr=False)
-    """The spline's coefficients of ln(k / pivot)."""
-    factors: dict[str, Factor] = attrs.field(init=False, repr=False)
-    early: dict[str, Factor] = attrs.field(init=False, repr=False)
-    difficulty: dict[str, Factor] = attrs.field(init=False, repr=False)
-    switch: Switch | None = attrs.field(init=False, default=None, repr=False)
-
-    @final
-    def formula(self, output: Output, points: Array, axes: Axes) -> Array:
-        if "k" in output.dims:
-            return self.log_product({output.name: 1}, points, axes)
-        inputs = Inputs(self.space, points, axes.get("z", np.zeros(0)))
-        if output.name == "rdrag":
-            return (self._scalar("rdrag", inputs) + inputs.shift)[:, 0]
-        if not output.axes:
-            return self._amplitudes(inputs)[output.name][:, 0]
-        total = inputs.known(output.name, self._amplitudes(inputs))
-        for name in dict.fromkeys(["sigma8_z", output.name]):
-            total = total + self._evolving(name, inputs)[:, :, 0]
-        return total
-
-    def _sum_of_targets(
-        self, weights: Mapping[str, int], points: Array, axes: Axes, values: Values
-    ) -> Array:
-        if not self.is_formula:
-            return super()._sum_of_targets(weights, points, axes, values)
-        return self.log_product(weights, points, axes, values.get("As"))
-
-    def log_product(
-        self, powers: Mapping[str, int], points: Array, axes: Axes, As: Array | None = None
-    ) -> Array:
-        """ln of one spectrum, or of a non-linear one times the ratio of two linear ones.
-
-        `powers` has the power of each, by name. `As` saves working that out, if it is known.
-        """
-        inputs = Inputs(self.space, points, axes["z"])
-        amplitudes = self._amplitudes(inputs, As)
-        matter = inputs.known(LINEAR, amplitudes)
-        total = linear = self.linear_coefficients(inputs, matter)
-        for name in (name for name, power in powers.items() if power and name != LINEAR):
-            if name in BOOSTED:
-                total = total + self._boost(name, inputs, amplitudes["sigma8"], linear)
-            else:
-                known = inputs.known(name, amplitudes) - matter
-                total = total + self._evolving(name, inputs) + known[:, :, None]
-        logs = self.at(total, inputs, axes["k"])
-        return logs if WEYL in powers else logs + inputs.curvature(axes["k"])
-
-    def linear_coefficients(self, inputs: Inputs, known: Array) -> Array:
-        """Those of the spline of ln P, (n, z, nodes), given the part that `Inputs.known` gives."""
-        ns = inputs.c["ns"]
-        level = (known - ns * inputs.shift)[:, :, None]
-        return self._evolving(LINEAR, inputs) + ns[:, :, None] * self.ramp + level
-
-    @formulas.formula
-    def spread(self, output: Output, points: Array) -> Array | None:
-        name = "power" if output.name in BOOSTED and "power" in self.difficulty else LINEAR
-        x = Inputs(self.space, points, np.zeros(0)).today("difficulty")
-        return xp.exp(self.difficulty[name](x)[:, 0, 0])
-
-    def _boost(self, name: str, inputs: Inputs, log_sigma8: Array, linear: Array) -> Array:
-        x = inputs.boost(self.output(name).ignores, log_sigma8, self.halofit)
-        boost = self.factors[name](x)
-        if self.switch is None:
-            return boost
-        at = functools.partial(self.at, linear, inputs)
-        return boost * self.switch(switch.signs(at, inputs.h, self.output(LINEAR).grid["k"][-1]))
-
-    def _stripped(self, names: Collection[str]) -> Self:
-        kept = super()._stripped(names)
-        needed = {"amplitude", *names, *(PARENTS[name] for name in names if name in PARENTS)}
-        kept.factors = {name: each for name, each in self.factors.items() if name in needed}
-        kept.early = {name: each for name, each in self.early.items() if name in needed}
-        return kept
-
-    def at(self, coefficients: Array, inputs: Inputs, k: Array) -> Array:
-        """The spline with these coefficients, at k (m,) or (n, m)."""
-        return self.spline.evaluate(coefficients, 2, xp.exp(xp.log(k) + inputs.shift))
-
-    def _scalar(self, name: str, inputs: Inputs) -> Array:
-        return self.factors[name](inputs.today(name))[:, :, 0]
-
-    def _amplitudes(self, inputs: Inputs, As: Array | None = None) -> dict[str, Array]:
-        """ln As and ln sigma8, each (n, 1)."""
-        logs = {name: xp.log(inputs.c[name]) for name in ("As", "sigma8") if name in inputs.c}
-        if As is not None and "As" not in logs:
-            return logs | {"As": xp.log(As)[:, None]}
-        ratio = self._scalar("amplitude", inputs) + 2 * inputs.density_today
-        if "As" in logs:
-            return logs | {"sigma8": (logs["As"] + ratio) / 2}
-        return logs | {"As": 2 * logs["sigma8"] - ratio}
-
-    def _evolving(self, name: str, inputs: Inputs) -> Array:
-        """What is learned of a linear quantity, (n, z, nodes)."""
-        late = self.factors[name](inputs.over_z(name, early=False))
-        if name not in self.early:
-            return late
-
-        def change() -> Array:
-            return self.early[name](inputs.over_z(name, early=True)) * inputs.earliness[:, None]
-
-        return late + unless_none(inputs.z > LAST_LATE_Z, change)
 
     def learn(self, table: Table) -> None:
         from emulib.cosmology.power.wide.learning import Learning
