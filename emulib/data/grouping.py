@@ -23,7 +23,7 @@ def group_rows(points: Array, labels: Array | None) -> Array:
     rows = np.arange(len(points))
     links: list[tuple[Array, ...]] = []
     if labels is not None:
-        leader = _leaders(np.unique(labels, return_inverse=True)[1])
+        leader = first_equal_row(np.unique(labels, return_inverse=True)[1])
         links.append((rows, leader))
         shared = points[:, (points == points[leader]).all(axis=0)]
         # Unless the labels mean something else, and what they share would lump most runs together.
@@ -31,7 +31,7 @@ def group_rows(points: Array, labels: Array | None) -> Array:
             points = shared
     if not points.size:
         return np.zeros(len(rows), int)
-    leader = _leaders(points)
+    leader = first_equal_row(points)
     links.append((rows, leader))
     distinct = np.unique(leader)
     links.append(tuple(distinct[ends] for ends in _rounded_copies(points[distinct])))
@@ -40,7 +40,7 @@ def group_rows(points: Array, labels: Array | None) -> Array:
     return connected_components(graph)[1]
 
 
-def _leaders(rows: Array) -> Array:
+def first_equal_row(rows: Array) -> Array:
     """For each row, the first that equals it."""
     _, first, same = np.unique(rows, axis=0, return_index=True, return_inverse=True)
     return first[same.ravel()]

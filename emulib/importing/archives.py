@@ -3,13 +3,16 @@
 import math
 import warnings
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import h5py
 import numpy as np
 
 from emulib.arrays import Array
-from emulib.errors import EmulibError
+from emulib.errors import DatasetError, EmulibError, reading
+from emulib.importing.cells import as_words
+from emulib.importing.sheet import Sheet, check_table_size
+from emulib.importing.sources import Source
 from emulib.storage import hdf5, numpy_file
 from emulib.storage.limits import Allowance, file_size
 
@@ -17,37 +20,58 @@ _UNIT_KEYS = ("units", "unit")
 _TITLE_KEYS = ("z", "redshift")
 
 
-class Arrays(NamedTuple):
-    """Arrays and their units by name, which is empty for a lone array, and lines about them."""
-
-    named: dict[str, Array]
-    units: dict[str, str]
-    titles: list[str]
+_Arrays = tuple[dict[str, Array], dict[str, str], dict[str, Any]]
+"""Arrays and their units by name, which is empty for a lone array; and the stated redshift."""
 
 
-def read_numpy(path: Path, name: str) -> Arrays:
+def read_archive(source: Source) -> Sheet:
+    """One array; or a column for each of several, or for each field of a structured one."""
+    read = {"hdf5": _read_hdf5, "fits": _read_fits}.get(source.format, _read_numpy)
+    suspicion = "can't be read: it is damaged, or is not what its name says"
+    with reading(source.path, DatasetError, suspicion):
+        arrays, units, stated = read(*source, Allowance(file_size(source.path)))
+    if fields := arrays.get("", np.empty(0)).dtype.names:
+        arrays = {name: arrays[""][name] for name in fields}
+    labels = [f"{name} [{units[name]}]" if units.get(name) else name for name in arrays if name]
+    titles = [f"{key} = {text}" for key, text in stated.items()]
+    shapes = {array.shape for array in arrays.values()}
+    if len(arrays) == 1:
+        [(name, cells)] = arrays.items()
+        cells = cells if cells.ndim > 1 else cells.reshape(-1, 1)
+        cells = cells if cells.dtype.kind in "fiu" else as_words(cells)
+        sheet = Sheet(source, cells, labels=labels, titles=titles, unit=units.get(name, ""))
+    elif len(shapes) == 1 and len(shape := shapes.pop()) == 1:
+        check_table_size(source, *shape, len(arrays))
+        cells = np.column_stack([as_words(array) for array in arrays.values()])
+        sheet = Sheet(source, cells, labels=labels, titles=[*titles, "\t".join(labels)])
+    else:
+        held = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
+        raise DatasetError(f"{source} holds {held:.500}; say which, as in {source.path}:NAME")
+    if not cells.size:
+        raise DatasetError(f"{source} has no rows")
+    return sheet
+
+
+def _read_numpy(path: Path, name: str, allowance: Allowance) -> _Arrays:
     """A .npy file, a .npz file, or the array `name` in one."""
-    allowance = Allowance(file_size(path))
     with path.open("rb") as file:
         if path.suffix.lower() == ".npy":
-            return Arrays({"": numpy_file.read_array(file, allowance)}, {}, [])
+            return {"": numpy_file.read_array(file, allowance)}, {}, {}
         arrays = numpy_file.read_archive(file, allowance, name)
-    return Arrays({"": arrays[name]} if name else arrays, {}, [])
+    return {"": arrays[name]} if name else arrays, {}, {}
 
 
-def read_hdf5(path: Path, name: str) -> Arrays:
+def _read_hdf5(path: Path, name: str, allowance: Allowance) -> _Arrays:
     """The array called `name`; or if that is a group, its arrays."""
-    allowance = Allowance(file_size(path))
-    named, units = {}, {}
+    arrays, units = {}, {}
     with hdf5.opened(path) as root:
         node = hdf5.member(root, name)
         for key, array in ({"": node} if hdf5.is_array(node) else hdf5.members(node)).items():
             if hdf5.is_array(array):
                 _check_type(array, key or name)
-                named[key] = hdf5.read_array(array, key or name, allowance)
+                arrays[key] = hdf5.read_array(array, key or name, allowance)
                 units[key] = next(iter(_attributes(array, _UNIT_KEYS).values()), "")
-        stated = _attributes(node, _TITLE_KEYS) or _attributes(root, _TITLE_KEYS)
-    return Arrays(named, units, [f"{key} = {text}" for key, text in stated.items()])
+        return arrays, units, _attributes(node, _TITLE_KEYS) or _attributes(root, _TITLE_KEYS)
 
 
 def _attributes(node: Any, keys: tuple[str, ...]) -> dict[str, str]:
@@ -57,8 +81,8 @@ def _attributes(node: Any, keys: tuple[str, ...]) -> dict[str, str]:
     for key in (key for key in attributes if str(key).lower() in keys):
         _check_type(attributes.get_id(key), key)
         words = as_words(np.asarray(attributes[key]))
-        if len(words) == 1:
-            found[str(key).lower()] = words[0]
+        if words.size == 1:
+            found[str(key).lower()] = words.item()
     return found
 
 
@@ -68,11 +92,10 @@ def _check_type(stored: Any, name: str) -> None:
         raise EmulibError(f"{name} holds neither numbers nor text, and may be damaged")
 
 
-def read_fits(path: Path, name: str) -> Arrays:
+def _read_fits(path: Path, name: str, allowance: Allowance) -> _Arrays:
     """The only extension with data; or the extension, or the column of a table, called `name`."""
     from astropy.io import fits
 
-    allowance = Allowance(file_size(path))
     with warnings.catch_warnings(), path.open("rb") as file:
         warnings.filterwarnings("error", "File may have been truncated")
         with fits.open(file, memmap=False) as extensions:
@@ -82,14 +105,12 @@ def read_fits(path: Path, name: str) -> Arrays:
                 allowance.take(extension.name, [max(extension.size // 8, math.prod(shape))])
             extension, column = _fits_part(filled, name)
             header = {**extensions[0].header, **extension.header}
+            stated = {key: header[key.upper()] for key in _TITLE_KEYS if key.upper() in header}
             if extension.is_image:
-                named, units = {"": extension.data}, {"": str(header.get("BUNIT", ""))}
-            else:
-                chosen = {"": column} if column else {c.name: c for c in extension.columns}
-                named = {key: np.asarray(extension.data[c.name]) for key, c in chosen.items()}
-                units = {key: c.unit or "" for key, c in chosen.items()}
-    titles = [f"{key} = {header[key.upper()]}" for key in _TITLE_KEYS if key.upper() in header]
-    return Arrays(named, units, titles)
+                return {"": extension.data}, {"": str(header.get("BUNIT", ""))}, stated
+            chosen = {"": column} if column else {c.name: c for c in extension.columns}
+            arrays = {key: np.asarray(extension.data[c.name]) for key, c in chosen.items()}
+            return arrays, {key: c.unit or "" for key, c in chosen.items()}, stated
 
 
 def _fits_part(extensions: list[Any], name: str) -> tuple[Any, Any]:
@@ -102,11 +123,3 @@ def _fits_part(extensions: list[Any], name: str) -> tuple[Any, Any]:
         held = ", ".join(part[0] for part in parts) or "no data"
         raise EmulibError(f"it has {held:.500}; name just one of them, as in FILE:NAME")
     return fitting[0][1:]
-
-
-def as_words(array: Array) -> list[str]:
-    """The values of an array as text."""
-    values = array.ravel().tolist()
-    return [
-        (v.decode(errors="replace") if isinstance(v, bytes) else str(v)).strip() for v in values
-    ]

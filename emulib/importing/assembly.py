@@ -1,6 +1,7 @@
 """The steps from a user's files to a dataset, in order."""
 
-from collections.abc import Callable, Collection, Mapping
+import os
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,23 +9,21 @@ import attrs
 import numpy as np
 
 from emulib.arrays import Array
-from emulib.data.converting import conversion, in_form_of
+from emulib.data.converting import conversion
 from emulib.data.outputs import Axis, Output, shared_axes
 from emulib.data.table import Table
 from emulib.data.units import is_same, match
 from emulib.errors import DatasetError, SettingError, listed
 from emulib.importing import appending, gridding
-from emulib.importing.completeness import Redshifts, complete_runs, settle_redshifts
+from emulib.importing.completeness import complete_runs, settle_redshifts
 from emulib.importing.corrections import corrected, merge_realisations
-from emulib.importing.curves import Curve
+from emulib.importing.curve_files import read_matrices, read_run_files
+from emulib.importing.curves import Curve, stated_redshifts
 from emulib.importing.design import Design, read_design
-from emulib.importing.identifiers import identifier
-from emulib.importing.matrices import read_matrices
 from emulib.importing.options import Options
 from emulib.importing.output_columns import read_output_columns
-from emulib.importing.parameter_table import Tabular, as_tabular, read_cells
 from emulib.importing.patterns import find_files
-from emulib.importing.run_files import read_run_files
+from emulib.importing.reading import read_table
 from emulib.importing.sources import Source
 from emulib.storage.atomic import PathLike
 from emulib.storage.datasets import Data
@@ -78,31 +77,30 @@ def import_runs(
         )
     options, notes = Options(**stated), list[str]()
     data = None if append_to is None else appending.whole_table(append_to)
-    joins = None if data is None else data.space
-    known = set() if data is None else {identifier(str(run)) for run in data.ids}
-    cells = read_cells(as_tabular(table), options.names)
-    source = None if results is None else as_tabular(results, cells.source)
-    files = _by_output(source, options) if isinstance(source, Source) else {}
+    parameters = read_table(table, options.names)
+    files: dict[str, Any] = {} if results is None else {"": results}
+    if isinstance(results, str | os.PathLike):
+        files = _by_output(Source.parse(os.fspath(results), parameters.source), options)
+    is_path = isinstance(results, str | os.PathLike)
 
-    if options.k is None and not (files and "{sample}" in str(source)):
-        tables: Mapping[str, Tabular] = files or ({} if source is None else {"": source})
-        new = read_output_columns(cells, tables, joins, known, options, notes)
+    if options.k is None and not (is_path and "{sample}" in str(results)):
+        new = read_output_columns(parameters, files, data, options, notes)
         new = merge_realisations(new, list(new.ids), options, notes)
         data = new if data is None else appending.append(data, new, notes)
-    elif options.outputs or not files:
+    elif options.outputs or not is_path:
         raise SettingError(
             "--k and {sample} describe files of curves, and --outputs the columns of a table; "
             "give one"
         )
     else:
-        design = read_design(cells, options, notes, joins)
+        design = read_design(parameters, options, notes, data)
         design.check_logs([options.for_output(text).name for text in files], options)
         if check_names is not None:
             columns = {new: column for column, new in options.rename.items()}
             check_names({name: columns.get(name, name) for name in design.values})
         for text, file in files.items():
-            new = _read_curves(file, design, data, known, options.for_output(text), notes)
-            said = [] if joins is None else notes  # joining its own outputs is no news
+            new = _read_curves(file, design, data, options.for_output(text), notes)
+            said = [] if append_to is None else notes  # joining its own outputs is no news
             data = new if data is None else appending.append(data, new, said)
     assert data is not None
     summary = "\n".join(dict.fromkeys(notes))
@@ -119,71 +117,67 @@ def _by_output(pattern: Source, options: Options) -> dict[str, Source]:
 
 
 def _read_curves(
-    source: Source,
-    design: Design,
-    old: Table | None,
-    known: Collection[str],
-    options: Options,
-    notes: list[str],
+    source: Source, design: Design, old: Table | None, options: Options, notes: list[str]
 ) -> Table:
     """The runs with one output that has an axis, on the grid of the `old` runs if there are any."""
     if options.name in options.no_log and options.conventions.units:
         raise SettingError("a spectrum is always learned in its logarithm; give another --name")
+    if "z" in design.values and design.values["z"].dtype.kind == "U":
+        raise DatasetError(f"{design.table.source}: z must hold numbers; mend it, or rename it")
     design = attrs.evolve(design, values=dict(design.values))  # z may become an axis
-    read = read_run_files if "{sample}" in str(source) else read_matrices
-    curves = list(read(source, design, known, options, notes))
-    curves, redshifts = settle_redshifts(curves, design, old, options, notes)
+    # With --k, an array of redshifts may lie in each file of results.
+    wanted = [] if isinstance(options.z, str) and options.states("k") else stated_redshifts(options)
+    curves = list(
+        read_run_files(source, design, wanted, options, notes)
+        if "{sample}" in str(source)
+        else read_matrices(source, design, options, notes)
+    )
+    curves, redshifts = settle_redshifts(curves, wanted, design, old, options, notes)
     curves = complete_runs(curves, redshifts, str(source), design, options, notes)
     curves = corrected(curves, design, options, notes)
 
     old_axis = None if old is None else shared_axes(old.outputs).get(options.axis)
-    output, values = _gridded(curves, redshifts, old_axis, options, notes)
-    runs, position = curves[:: len(redshifts)], {run: i for i, run in enumerate(design.ids)}
-    rows = np.array([position[curve.run] for curve in runs])
-    table = design.table(rows, [options.prefix + curve.label for curve in runs]).with_outputs(
-        [output], {output.name: values[0]}, {output.name: values[1]} if len(values) > 1 else {}
-    )
+    axis, units, values = _gridded(curves, old_axis, options, notes)
+    axes = [axis] if redshifts == [None] else [Axis("z", redshifts, log=True, shift=1), axis]
+    output = Output(options.name, axes, units, options.positive or options.log_of(options.name))
+    arrays = [{output.name: rows.reshape(-1, *output.shape)} for rows in values]
+    runs = curves[:: len(redshifts)]
+    table = design.without_outputs([c.run for c in runs], [options.prefix + c.label for c in runs])
+    table = table.with_outputs([output], *arrays)
     options.conventions.check(table)
-    table = _in_known_units(table, options, notes)
     return merge_realisations(table, [options.prefix + curve.run for curve in runs], options, notes)
 
 
 def _gridded(
-    curves: list[Curve],
-    redshifts: Redshifts,
-    old_axis: Axis | None,
-    options: Options,
-    notes: list[str],
-) -> tuple[Output, Array]:
-    """The output in the files' units; and its values and any errors, (1 or 2, runs, *shape)."""
-    units, limits = curves[0].units, options.limits
-    for curve in (curve for curve in curves if not all(map(is_same, curve.units, units))):
+    curves: list[Curve], old_axis: Axis | None, options: Options, notes: list[str]
+) -> tuple[Axis, str, Array]:
+    """One axis for all; the values' units; and the values and any errors, (1 or 2, curves, nodes).
+
+    They are in the units that the conventions have for a dataset, if they have any.
+    """
+    stated, limits = curves[0].units, options.limits
+    for curve in (curve for curve in curves if not all(map(is_same, curve.units, stated))):
         raise DatasetError(
-            f"the files differ in their units: {curves[0].origin} is in {', '.join(units)} and "
+            f"the files differ in their units: {curves[0].origin} is in {', '.join(stated)} and "
             f"{curve.origin} is in {', '.join(curve.units)}; convert one"
-        )
-    if old_axis is not None:
-        # The dataset's grid stands for --kmin and --kmax: reaching its ends can take nodes past.
-        limits = (np.finfo(float).tiny if options.log_axis else -np.inf, np.inf)
-    curves = [gridding.cut(curve, limits, options) for curve in curves]
-    if old_axis is None:
-        grid = gridding.common_grid(curves, options, notes)
-    else:
-        grid = np.sort(old_axis.values) / conversion(options.axis, units[0], old_axis.units)
-    count = len(curves) * len(grid)
-    if count > MOST_VALUES:
-        raise DatasetError(
-            f"the dataset would have {count:,} values, and the limit is {MOST_VALUES:,}"
         )
     bare = [curve.origin for curve in curves if curve.errors is None]
     if 0 < len(bare) < len(curves):
         raise DatasetError(
             f"{bare[0]} has no column of errors, and other files do; give it one, or remove theirs"
         )
-
-    axes = [] if redshifts == [None] else [Axis("z", redshifts, log=True, shift=1)]
-    axes.append(Axis(options.axis, grid, units[0], log=options.log_axis))
-    output = Output(options.name, axes, units[1], options.positive or options.log_of(options.name))
+    if old_axis is None:
+        curves = [gridding.cut(curve, limits, options) for curve in curves]
+        grid = gridding.common_grid(curves, options, notes)
+    else:
+        # The dataset's grid stands for --kmin and --kmax: reaching its ends can take nodes past.
+        limits = (np.finfo(float).tiny if options.log_axis else -np.inf, np.inf)
+        curves = [gridding.cut(curve, limits, options) for curve in curves]
+        grid = np.sort(old_axis.values) / conversion(options.axis, stated[0], old_axis.units)
+    if (count := len(curves) * len(grid)) > MOST_VALUES:
+        raise DatasetError(
+            f"the dataset would have {count:,} values, and the limit is {MOST_VALUES:,}"
+        )
     values = np.stack([gridding.on_grid(curve, grid, options) for curve in curves], axis=1)
     short = dict.fromkeys(curves[i].label for i in np.flatnonzero(np.isnan(values[0]).any(axis=1)))
     if short:
@@ -191,20 +185,14 @@ def _gridded(
             f"these {len(short)} runs lack some nodes of {options.axis}, and have NaN there: "
             f"{listed(short)}"
         )
-    return output, values.reshape(len(values), -1, *output.shape)
+    k_units, k_factor = _in_known_units(stated[0], options.conventions.axis_units, notes)
+    units, factor = _in_known_units(stated[1], options.conventions.units, notes)
+    values *= factor
+    return Axis(options.axis, grid * k_factor, k_units, log=options.log_axis), units, values
 
 
-def _in_known_units(table: Table, options: Options, notes: list[str]) -> Table:
-    """The table in the units that its conventions have for a dataset, if they have any."""
-
-    def known(stated: str, choices: tuple[str, ...]) -> str:
-        units, factor = match(stated, choices) or (stated, 1)
-        if factor != 1:
-            notes.append(f"converted from {stated} to {units}")
-        return units
-
-    [output], conventions = table.outputs, options.conventions
-    *others, axis = output.axes
-    axis = attrs.evolve(axis, units=known(axis.units, conventions.axis_units))
-    units = known(output.units, conventions.units)
-    return in_form_of(table, [attrs.evolve(output, axes=[*others, axis], units=units)])
+def _in_known_units(stated: str, known: tuple[str, ...], notes: list[str]) -> tuple[str, float]:
+    units, factor = match(stated, known) or (stated, 1)
+    if factor != 1:
+        notes.append(f"converted from {stated} to {units}")
+    return units, factor

@@ -6,9 +6,8 @@ import numpy as np
 from emulib.data.outputs import shared_axes
 from emulib.data.table import Table
 from emulib.errors import DatasetError, listed
-from emulib.importing.curves import ROUNDED_Z, Curve, check_redshift_count, stated_redshifts
+from emulib.importing.curves import ROUNDED_Z, Curve, check_redshift_count
 from emulib.importing.design import Design
-from emulib.importing.identifiers import identifier
 from emulib.importing.options import Options
 
 Redshifts = list[float | None]
@@ -16,20 +15,18 @@ Redshifts = list[float | None]
 
 
 def settle_redshifts(
-    curves: list[Curve], design: Design, old: Table | None, options: Options, notes: list[str]
+    curves: list[Curve],
+    wanted: list[float],
+    design: Design,
+    old: Table | None,
+    options: Options,
+    notes: list[str],
 ) -> tuple[list[Curve], Redshifts]:
-    """The curves, and the redshifts that are wanted or else all that any run has.
+    """The curves; and the redshifts of the `old` runs, those `wanted`, or else all that any has.
 
     A column z of the `design` stays a parameter if it varies, and else becomes the axis.
     """
     old_axis = None if old is None else shared_axes(old.outputs).get("z")
-    wanted = []
-    if old_axis is not None:
-        wanted = old_axis.values.tolist()
-        notes.append(f"only the dataset's redshifts were taken: {listed(f'{z:g}' for z in wanted)}")
-    elif "z" not in design.values and not (isinstance(options.z, str) and options.states("k")):
-        wanted = stated_redshifts(options)
-
     if "z" in design.values:
         table = dict(zip(design.ids, design.values["z"].tolist(), strict=True))
         for curve in (c for c in curves if c.z is not None and abs(c.z - table[c.run]) > ROUNDED_Z):
@@ -42,7 +39,10 @@ def settle_redshifts(
             return [attrs.evolve(curve, z=None) for curve in curves], [None]
         # One redshift for all is an axis with one node, which a spectrum's emulator looks for.
         del design.values["z"]
-        curves = [attrs.evolve(curve, z=table[curve.run]) for curve in curves]
+        curves, wanted = [attrs.evolve(curve, z=table[curve.run]) for curve in curves], []
+    if old_axis is not None:
+        wanted = old_axis.values.tolist()
+        notes.append(f"only the dataset's redshifts were taken: {listed(f'{z:g}' for z in wanted)}")
 
     found = {curve.z for curve in curves}
     check_redshift_count(len(wanted or found), "the import")
@@ -72,40 +72,30 @@ def complete_runs(
                 f"{other.origin} and {curve.origin} both hold run {curve.label}{_at(curve.z)}; "
                 "remove one, or make the pattern match only one"
             )
-    excluded = set(map(identifier, options.exclude))
-    unknown = excluded - {curve.label for curve in curves} - design.rows.keys()
-    if unknown:
+    if unknown := options.excluded - {curve.label for curve in curves} - design.rows.keys():
         notes.append(f"--exclude names what is not in the table: {listed(sorted(unknown))}")
+    labelled = [(run, *item) for run, own in runs.items() for item in (own or {run: {}}).items()]
     complete, lacking = [], {}
-    for run, realisations in runs.items():
-        for label, own in (realisations or {run: {}}).items():
-            gaps = [z for z in redshifts if z not in own or np.isnan(own[z].values).all()]
-            if label in excluded:
-                continue
-            if gaps:
-                why = _why_missing(run, own, gaps[0], pattern, options)
-                lacking[label] = (
-                    f"run {label} ({design.place(run)}) is missing{_at(gaps[0])}: {why}"
-                )
-            else:
-                complete += [own[z] for z in redshifts]
-    if lacking and not (options.skip_missing and complete):
-        label, gap = next(iter(lacking.items()))
-        more = (
-            f" ({len(lacking)} runs are incomplete: {listed(lacking)})"
-            if lacking.keys() - {label}
-            else ""
+    for run, label, own in (item for item in labelled if item[1] not in options.excluded):
+        if gaps := [z for z in redshifts if z not in own or np.isnan(own[z].values).all()]:
+            why = _why_missing(run, own, gaps[0], pattern, options)
+            lacking[label] = f"run {label} ({design.place(run)}) is missing{_at(gaps[0])}: {why}"
+        else:
+            complete += [own[z] for z in redshifts]
+    if lacking:
+        label, these = (
+            next(iter(lacking)),
+            f"results are missing for {len(lacking)}: {listed(lacking)}",
         )
-        choose = ", or choose redshifts with --z" if len(redshifts) > 1 else ""
-        raise DatasetError(
-            f"{gap}{more}; supply it, or use --exclude {label} or --skip-missing{choose}"
-        )
+        if not (options.skip_missing and complete):
+            raise DatasetError(
+                f"{lacking[label]}{f' ({these})' if len(lacking) > 1 else ''}; supply it, or use "
+                f"--exclude {label} or --skip-missing"
+                + (", or choose redshifts with --z" if len(redshifts) > 1 else "")
+            )
+        notes.append(f"left out, because {these}")
     if not complete:
         raise DatasetError("--exclude leaves no run")
-    if lacking:
-        notes.append(
-            f"left out, because results are missing for these {len(lacking)}: {listed(lacking)}"
-        )
     return complete
 
 

@@ -8,66 +8,64 @@ import attrs
 import numpy as np
 
 from emulib.arrays import Array
+from emulib.data.grouping import first_equal_row
 from emulib.data.table import Table
 from emulib.errors import DatasetError
+from emulib.importing.cells import NUMBER
 from emulib.importing.curves import Curve
 from emulib.importing.design import Design
 from emulib.importing.options import Options
 from emulib.importing.patterns import find_files
+from emulib.importing.reading import read_array
 from emulib.importing.sources import Source
-from emulib.importing.text import NUMBER
 
 
 def corrected(
     curves: list[Curve], design: Design, options: Options, notes: list[str]
 ) -> list[Curve]:
     """The curves with each value replaced by `factor * value - shot_noise`."""
-    factors, noises = np.ones(len(curves)), np.zeros(len(curves))
     if options.factor is not None:
-        factors = _for_each("--factor", options.factor, curves, design)
-        notes.append(f"multiplied by {_span(factors)}")
+        factors = _for_each("--factor", str(options.factor), curves, design, notes)
+        curves = [
+            attrs.evolve(c, values=f * c.values, errors=None if c.errors is None else f * c.errors)
+            for c, f in zip(curves, factors, strict=True)
+        ]
     if options.shot_noise is not None:
-        noises = _for_each("--shot-noise", options.shot_noise, curves, design)
-        notes.append(f"subtracted a shot noise of {_span(noises)}")
-    return [
-        c
-        if (f, n) == (1, 0)
-        else attrs.evolve(
-            c, values=f * c.values - n, errors=None if c.errors is None else f * c.errors
-        )
-        for c, f, n in zip(curves, factors, noises, strict=True)
-    ]
+        noises = _for_each("--shot-noise", str(options.shot_noise), curves, design, notes)
+        curves = [attrs.evolve(c, values=c.values - n) for c, n in zip(curves, noises, strict=True)]
+    return curves
 
 
-def _span(values: Array) -> str:
-    return " to ".join(dict.fromkeys(f"{end:.6g}" for end in (values.min(), values.max())))
-
-
-def _for_each(flag: str, given: float | str, curves: list[Curve], design: Design) -> Array:
+def _for_each(
+    flag: str, given: str, curves: list[Curve], design: Design, notes: list[str]
+) -> Array:
     """A number; or a column of the table; or a pattern of files that hold one number each."""
-    if given in design.extras:
-        column = dict(zip(design.ids, design.extras[str(given)], strict=True))
-        values = [column[curve.run] for curve in curves]
-    elif re.fullmatch(NUMBER, str(given)):
-        values = [float(given)] * len(curves)
-    elif "{sample}" in str(given):
-        values = list(_from_files(flag, str(given), curves))
+    if given in design.table.columns:
+        values = design.table.column(given, [design.rows[curve.run] for curve in curves])
+    elif re.fullmatch(NUMBER, given):
+        values = np.full(len(curves), float(given))
+    elif "{sample}" in given:
+        values = np.array(list(_from_files(flag, Source.parse(given), curves)))
     else:
         raise DatasetError(
-            f"{flag} {given} is not a number, a column of {design.source}, or a pattern of files"
+            f"{flag} {given} is not a number, a column of {design.table.source}, or a pattern of "
+            "files"
         )
-    for row in np.flatnonzero(~(np.array(values) >= 0)):
+    for row in np.flatnonzero(~(values >= 0)):
         raise DatasetError(
             f"{flag} is {values[row]:g} for run {curves[row].label}, and must be >= 0"
         )
-    return np.array(values)
+    span = " to ".join(dict.fromkeys(f"{end:.6g}" for end in (values.min(), values.max())))
+    notes.append(
+        f"{'multiplied by' if flag == '--factor' else 'subtracted a shot noise of'} {span}"
+    )
+    return values
 
 
-def _from_files(flag: str, pattern: str, curves: list[Curve]) -> Iterator[float]:
-    source = Source.parse(pattern)
-    files = find_files(source.path, Options(), [])
+def _from_files(flag: str, pattern: Source, curves: list[Curve]) -> Iterator[float]:
+    files = find_files(pattern.path, Options(), [])
     paths = {(found.sample, found.realisation): found.path for found in files}
-    read = functools.cache(lambda path: source._replace(path=path).numbers())
+    read = functools.cache(lambda path: read_array(pattern._replace(path=path)).numbers())
     for curve in curves:
         path = paths.get((curve.run, curve.realisation), paths.get((curve.run, "")))
         if not path or len(paths) < len(files) or read(path).size != 1:
@@ -79,12 +77,11 @@ def _from_files(flag: str, pattern: str, curves: list[Curve]) -> Iterator[float]
 
 def merge_realisations(table: Table, names: list[str], options: Options, notes: list[str]) -> Table:
     """Give runs with the same parameters one `group`, or average them under the first's name."""
-    _, first, same = np.unique(table.points, axis=0, return_index=True, return_inverse=True)
+    first, group = np.unique(first_equal_row(table.points), return_inverse=True)
     if len(first) == len(table):
         if options.average:
             notes.append("no two runs have the same parameters, so nothing was averaged")
         return table
-    first, group = np.unique(first[same.ravel()], return_inverse=True)
     count = f"{len(table)} runs are realisations of {len(first)} sets of parameters"
     if not options.average:
         notes.append(f"{count}; each set is one `group`, which --average would turn into its mean")

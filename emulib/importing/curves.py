@@ -8,6 +8,7 @@ import numpy as np
 from emulib.arrays import Array, numbers
 from emulib.errors import DatasetError
 from emulib.importing.options import Options
+from emulib.importing.reading import read_array
 from emulib.importing.sources import Source
 
 ROUNDED_Z = 0.0051
@@ -29,9 +30,9 @@ class Curve:
     origin: str
     run: str
     realisation: str = ""
-    z: float | None = None
     lines: Array | None = None
     errors: Array | None = None
+    z: float | None = None
 
     @property
     def label(self) -> str:
@@ -45,8 +46,8 @@ class Curve:
     def take(self, nodes: Array | slice) -> "Curve":
         """The curve at some of its nodes."""
         lines, errors = (None if own is None else own[nodes] for own in (self.lines, self.errors))
-        about = self.units, self.origin, self.run, self.realisation, self.z
-        return Curve(self.k[nodes], self.values[nodes], *about, lines, errors)
+        about = self.units, self.origin, self.run, self.realisation
+        return Curve(self.k[nodes], self.values[nodes], *about, lines, errors, self.z)
 
 
 def check_redshift_count(count: int, origin: object) -> None:
@@ -59,15 +60,11 @@ def check_redshift_count(count: int, origin: object) -> None:
 
 def stated_redshifts(options: Options, beside: Source | None = None) -> list[float]:
     """The redshifts that the user gave, in their order."""
-    z = options.z
+    z = [] if options.z is None else options.z
     if isinstance(z, str):
-        z = Source.parse(z, beside).numbers()
-        check_redshift_count(z.size, options.z)
-    values = (
-        []
-        if z is None
-        else numbers("z", list(z.values()) if isinstance(z, Mapping) else z).ravel().tolist()
-    )
+        z = read_array(Source.parse(z, beside)).numbers()
+    values = numbers("z", list(z.values()) if isinstance(z, Mapping) else z).ravel()
+    check_redshift_count(len(values), "--z")
     if len(set(values)) < len(values) or not np.isfinite(values).all():
         raise DatasetError(f"--z must give finite redshifts, each once, not {values}")
-    return values
+    return list(values.tolist())

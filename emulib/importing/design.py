@@ -10,20 +10,19 @@ import numpy as np
 from emulib.arrays import Array, slack
 from emulib.data.columns import Kind, extent_of, space_of, text_names_runs
 from emulib.data.ranges import Choice, Integer, Range
-from emulib.data.space import ParameterSpace, as_ranges, check_name
+from emulib.data.space import as_ranges, check_name
 from emulib.data.table import Table
 from emulib.errors import DatasetError, SettingError, listed
-from emulib.importing.identifiers import Numbering, identifier, identifier_column, positions
+from emulib.importing.cells import holds_words, is_numeric, split_units
+from emulib.importing.identifiers import identifier, identifier_column, positions
 from emulib.importing.options import Options
-from emulib.importing.parameter_table import Cells
+from emulib.importing.reading import read_array
+from emulib.importing.sheet import Sheet
 from emulib.importing.sources import Source
-from emulib.importing.table_header import split_units
-from emulib.importing.text import holds_words, is_numeric
 from emulib.text import shown
 
 _RANDOM = r"(random|rand|rng|ics?|i|init|initial|phases?|noise|sim|run)"
 _NOT_PARAMETERS = re.compile(rf"{_RANDOM}?_?seed_?({_RANDOM}|\d+)?|reali[sz]ation", re.IGNORECASE)
-_SUMMARY = re.compile(r"totals?|sum|mean|average", re.IGNORECASE)
 _A_MASS = re.compile(r"^(log\w*|m)_?seed|mass|bh|halo|seed_?m$", re.IGNORECASE)
 
 
@@ -34,295 +33,244 @@ class Design:
     Attributes
     ----------
     rows : dict of str to int
-        The table's row for each identifier, and `places` where each row stands in the file.
+        The `table`'s row for each identifier.
+    id_column : str or None
+        Where those come from, and `is_by_row` whether they only number the rows, as pandas does.
     ids : list of str
         The runs to import, in the table's order.
     values : dict of str to array
         Their parameters, as numbers or words, with the `ranges`, `kinds` and `units` stated.
-    extras : dict of str to array
-        The columns that are corrections to their results.
+    known : set of str
+        The runs of the dataset that these will join, whose results need no row.
     """
 
-    source: Source
+    table: Sheet
     rows: dict[str, int]
-    places: list[str]
-    numbering: Numbering
+    id_column: str | None
+    is_by_row: bool
     ids: list[str]
     values: dict[str, Array]
-    extras: dict[str, Array]
     ranges: dict[str, Range]
     kinds: dict[str, Kind]
     units: dict[str, str]
+    known: set[str]
 
     def place(self, run: str) -> str:
         """Where a run stands in the table's file."""
-        return self.places[self.rows[run]]
+        return self.table.place(self.rows[run])
 
     def check_logs(self, outputs: Collection[str], options: Options) -> None:
         """Refuse a `log` or a `no_log` that names nothing."""
-        numeric = [name for name, column in self.values.items() if column.dtype.kind != "U"]
-        known, what = [*numeric, *outputs], "numeric parameters and outputs"
-        check_known(self.source, "--log", options.log, known, what)
-        check_known(self.source, "--no-log", options.no_log, outputs, "outputs")
+        known = [*_numeric(self.values), *outputs]
+        check_known(self.table, "--log", options.log, known, "numeric parameters and outputs")
+        check_known(self.table, "--no-log", options.no_log, outputs, "outputs")
 
-    def table(self, runs: Array, labels: list[str]) -> Table:
-        """Some of the runs (positions in `ids`), in the space that they span, without outputs."""
-        values = {name: column[runs] for name, column in self.values.items()}
-        for name in (name for name in values if values[name].dtype.kind != "U"):
-            self._check_within(name, runs)
+    def without_outputs(self, runs: list[str], labels: list[str]) -> Table:
+        """Some of the runs, under new `labels`, in the space that they span."""
+        position = {run: i for i, run in enumerate(self.ids)}
+        values = {n: column[[position[run] for run in runs]] for n, column in self.values.items()}
+        for name, column in _numeric(values).items():
+            self._check_within(name, column, runs)
         space = space_of(
             {n: extent_of(n, c, self.kinds.get(n), self.ranges.get(n)) for n, c in values.items()}
         )
         points = space._points_of(values, len(runs))
-        units = {name: text for name, text in self.units.items() if name in space}
-        return Table(space, points, labels={"sample": np.array(labels)}, units=units)
+        return Table(space, points, labels={"sample": np.array(labels)}, units=self.units)
 
-    def _check_within(self, name: str, runs: Array) -> None:
-        ends, values = self.ranges.get(name, (-np.inf, np.inf)), self.values[name][runs]
-        lowest, highest = slack(*ends)
-        outside = (values < lowest) | (values > highest)
+    def _check_within(self, name: str, values: Array, runs: list[str]) -> None:
+        ends = self.ranges.get(name, (-np.inf, np.inf))
+        outside = values != np.clip(values, *slack(*ends))
         whole = self.kinds.get(name) == "integer" or isinstance(ends, Integer)
-        for row in np.flatnonzero(outside | (whole & (values % 1 != 0))):
-            run, value = self.ids[runs[row]], values[row]
+        for i in np.flatnonzero(outside | (whole & (values % 1 != 0))):
             problem = (
                 f"is outside its stated range, {ends[0]:.8g} to {ends[1]:.8g}; widen the range"
-                if outside[row]
+                if outside[i]
                 else "is not a whole number; mend it"
             )
             raise DatasetError(
-                f"{self.place(run)}: {name}={value:.8g} {problem}, or leave the run out with "
-                f"--exclude {run}"
+                f"{self.place(runs[i])}: {name}={values[i]:.8g} {problem}, or leave the run out "
+                f"with --exclude {runs[i]}"
             )
 
 
 def read_design(
-    cells: Cells,
+    table: Sheet,
     options: Options,
     notes: list[str],
-    joins: ParameterSpace | None = None,
+    joins: Table | None,
     outputs: Collection[str] = (),
     of_results: Collection[str] = (),
 ) -> Design:
-    """The design in a table. Its parameters take the kinds that they have in the space it joins.
+    """The design in a table. Its parameters take the kinds that they have in the runs it joins.
 
     `outputs` are its own columns of results. `of_results` are the columns of all tables of
     results, which options may name too; there are none where the results are curves.
     """
-    source = cells.source
-    for flag in ("rename", "drop"):
-        stated = [split_units(label)[0] for label in getattr(options, flag)]
-        check_known(source, f"--{flag}", stated, dict.fromkeys([*cells.columns, *of_results]))
-    corrections = [name for name in cells.columns if name in (options.factor, options.shot_noise)]
-    new_names = options.new_names(c for c in cells.columns if c not in (*corrections, *outputs))
-    for old in [old for old, new in new_names.items() if is_random_seed(cells, old, new, options)]:
-        notes.append(f"the column {old} is not a parameter, and was left out")
-        del new_names[old]
-    rows, numbering = _identified(cells, new_names, not of_results, options, notes)
-    old_names = _old_names(source, new_names, numbering.column)
+    columns = _parameter_columns(table, options, notes, outputs, of_results)
+    id_column = _id_column(table, columns, not of_results, options)
+    columns = {new: old for new, old in columns.items() if old not in (id_column, "")}
+    if id_column is None:
+        first = options.first_row or 0
+        rows = {str(first + row): row for row in range(len(table.cells))}
+        notes.append(f"no column names the runs, so each is called by its row, from {first}")
+    else:
+        rows = positions(table.columns[id_column], table)
 
-    had = {} if joins is None else joins.ranges | joins.fixed
-    kinds = {new: cells.kinds[old] for new, old in old_names.items() if old in cells.kinds}
+    had = {} if joins is None else joins.space.ranges | joins.space.fixed
+    kinds = {new: table.kinds[old] for new, old in columns.items() if old in table.kinds}
     kinds |= {name: "choice" for name, v in had.items() if isinstance(v, Choice | str)}
     for kind in ("log", "integer", "choice"):
         kinds |= dict.fromkeys(getattr(options, kind), kind)
     choices = {name for name, kind in kinds.items() if kind == "choice"}
-    worded = {
-        new for new, old in old_names.items() if new in choices or holds_words(cells.columns[old])
-    }
-    kept = _kept_runs(cells, rows, old_names, worded, options, notes)
-    if of_results and _SUMMARY.fullmatch(last := next(reversed(kept))):
-        raise DatasetError(
-            f"{cells.places[kept[last]]} is called {last}, and may sum up the runs; leave it out "
-            f"with --exclude {last}, or give it another name"
-        )
-    values = _values(cells, kept.values(), old_names, worded)
-    in_doubt = worded - choices - options.fix.keys()
-    for name in [name for name in values if name in in_doubt and _only_names_runs(name, values)]:
-        notes.append(
-            f"the column {name} only names the runs, and was left out; --choice {name} keeps it"
-        )
-        del values[name], old_names[name]
-    values |= {name: np.full(len(kept), _fixed(name, v)) for name, v in options.fix.items()}
 
-    numeric = [name for name, column in values.items() if column.dtype.kind != "U"]
-    if "z" in values and "z" not in numeric and not of_results:
-        raise DatasetError(f"{source}: z must hold numbers; mend it, or rename it")
-    check_known(source, "--choice", options.choice, values)
-    for flag in ("range", "integer"):
-        check_known(source, f"--{flag}", getattr(options, flag), numeric, "numeric parameters")
-    whole = [n for n in numeric if isinstance(had.get(n), Integer) and not np.any(values[n] % 1)]
+    def values_of(name: str, rows: list[int], as_words: bool = False) -> Array:
+        old = columns[name]
+        if as_words or name in choices or holds_words(table.columns[old]):
+            return np.array(table.columns[old])[rows]
+        way_out = f"mend it, or use --drop '{old}', --exclude RUN, or for words --choice {name}"
+        return table.column(old, rows, way_out)
 
-    ranged = {new: old for new, old in old_names.items() if new in numeric}
-    ranges = _stated_ranges(source, cells, numbering.column, ranged, options)
-    return Design(
-        source,
-        rows,
-        cells.places,
-        numbering,
-        list(kept),
-        values,
-        extras={name: cells.numbers(name, kept.values()) for name in corrections},
-        ranges=ranges | as_ranges(options.range),
-        kinds={**dict.fromkeys(whole, "integer"), **kinds},
-        units={new: cells.units[old] for new, old in old_names.items() if old in cells.units},
-    )
-
-
-def check_known(
-    source: Source, flag: str, names: Iterable[str], known: Collection[str], what: str = "columns"
-) -> None:
-    """Refuse an option that names something other than the `known`."""
-    for name in names:
-        if name not in known:
-            raise DatasetError(
-                f"{flag} names {name!r}, which {source} lacks; its {what} are "
-                f"{listed(filter(None, known), 100)}"
-            )
-
-
-def checked_name(source: Source, column: str, name: str) -> str:
-    """A column's new `name`, if a parameter or an output can have it."""
-    try:
-        check_name(name)
-    except SettingError as error:
-        raise DatasetError(
-            f"{source}: {error}; use --rename '{column}=NAME', or --drop '{column}'"
-        ) from None
-    return name
-
-
-def _stated_parameters(options: Options) -> set[str]:
-    """The names that some option shows to be parameters."""
-    return {*options.fix, *options.range, *options.log, *options.integer, *options.choice}
-
-
-def is_random_seed(table: Cells, column: str, name: str, options: Options) -> bool:
-    """Whether a column only tells realisations apart. The seed of a black hole is a mass."""
-    cells = table.columns[column]
-    is_stated = column == options.id or column in table.units or name in _stated_parameters(options)
-    if is_stated or any(is_numeric(c) and not identifier(c.lstrip("-")).isdigit() for c in cells):
-        return False
-    if _NOT_PARAMETERS.fullmatch(name):
-        return True
-    is_clear = name in options.rename.values() or _A_MASS.search(name) or len(set(cells)) == 1
-    if "seed" in name.lower() and not is_clear:
-        raise DatasetError(
-            f"{table.source}: {name} may be a random seed or a quantity; leave it out with --drop "
-            f"{name}, or keep it with --rename {name}={name}"
-        )
-    return False
-
-
-def _identified(
-    cells: Cells, new_names: dict[str, str], pairs: bool, options: Options, notes: list[str]
-) -> tuple[dict[str, int], Numbering]:
-    """The row of each run, by its name, and where those names come from."""
-    column, is_stated = options.id, options.states("id") or options.states("first_row")
-    if column is not None and options.first_row is not None:
-        raise SettingError("--id and --first-row both say what the runs are called; give one")
-    check_known(cells.source, "--id", [] if column is None else [column], cells.columns)
-    if not is_stated:
-        parameters = _stated_parameters(options)
-        candidates = {new: old for old, new in new_names.items() if new not in parameters}
-        columns = {new: cells.columns[old] for new, old in candidates.items()}
-        found = identifier_column(columns, str(cells.source), pairs)
-        column = None if found is None else candidates[found]
-    if column is not None:
-        rows = positions(map(identifier, cells.columns[column]), cells.places.__getitem__)
-        return rows, Numbering(column, is_stated)
-    first = options.first_row or 0
-    notes.append(
-        f"no column names the runs, so each is called by the number of its row, from {first}"
-    )
-    return {str(first + row): row for row in range(len(cells.places))}, Numbering(None, is_stated)
-
-
-def _old_names(source: Source, new_names: dict[str, str], id_column: str | None) -> dict[str, str]:
-    """The column of each parameter."""
-    old_names: dict[str, str] = {}
-    for old, new in new_names.items():
-        if old in (id_column, ""):
-            continue
-        if old_names.setdefault(checked_name(source, old, new), old) != old:
-            raise DatasetError(f"{source}: both {old_names[new]} and {old} would be called {new}")
-    return old_names
-
-
-def _fixed(name: str, value: float | str) -> float | str:
-    """A value of `fix`: a number, or a word that can't be a slip for one."""
-    try:
-        return float(value)
-    except (TypeError, ValueError):
-        if isinstance(value, str) and value[:1].isalpha():
-            return value
-        raise SettingError(f"--fix {name} is one number or a word, not {value!r}") from None
-
-
-def _kept_runs(
-    cells: Cells,
-    rows: dict[str, int],
-    old_names: dict[str, str],
-    worded: set[str],
-    options: Options,
-    notes: list[str],
-) -> dict[str, int]:
-    """The rows that are not excluded, and that have the values at which columns are fixed."""
-    excluded = set(map(identifier, options.exclude))
-    kept = {run: row for run, row in rows.items() if run not in excluded}
+    kept = {run: row for run, row in rows.items() if run not in options.excluded}
     if len(kept) < len(rows):
-        notes.append(f"excluded: {listed(run for run in rows if run in excluded)}")
-    for name in (name for name in options.fix if name in old_names):
-        value = _fixed(name, options.fix[name])
-        if name in worded or isinstance(value, str):
-            same = np.array([cells.columns[old_names[name]][row] == value for row in kept.values()])
-        else:
-            column = cells.numbers(old_names[name], kept.values())
-            same = np.isclose(column, value, rtol=1e-6, atol=0)
-        others = [run for run, matches in zip(kept, same, strict=True) if not matches]
-        if others:
+        notes.append(f"excluded: {listed(run for run in rows if run not in kept)}")
+    for name, value in ((name, value) for name, value in options.fix.items() if name in columns):
+        own = values_of(name, list(kept.values()), isinstance(value, str))
+        same = own == value if own.dtype.kind == "U" else np.isclose(own, value, 1e-6, atol=0)
+        if others := [run for run, matches in zip(kept, same, strict=True) if not matches]:
             notes.append(f"left out, because {name} is not {shown(value, 6)}: {listed(others)}")
         kept = dict(itertools.compress(kept.items(), same))
     if not kept:
         raise DatasetError(
             "--fix and --exclude leave no run; --fix keeps the rows that have its value"
         )
-    return kept
 
-
-def _values(
-    cells: Cells, rows: Collection[int], old_names: dict[str, str], worded: set[str]
-) -> dict[str, Array]:
-    way_out = "mend it, or use --drop '{}', --exclude RUN, or for words --choice {}"
-    return {
-        new: np.array([cells.columns[old][row] for row in rows])
-        if new in worded
-        else cells.numbers(old, rows, way_out.format(old, new))
-        for new, old in old_names.items()
+    values = {
+        checked_name(table, old, n): values_of(n, [*kept.values()]) for n, old in columns.items()
     }
+    settled = {*choices, *options.fix, *_numeric(values)}
+    for name in [name for name in values if name not in settled and _names_runs(name, values)]:
+        notes.append(
+            f"the column {name} only names the runs, and was left out; --choice {name} keeps it"
+        )
+        del values[name], columns[name]
+    values |= {name: np.full(len(kept), value) for name, value in options.fix.items()}
+    numeric = _numeric(values)
+    check_known(table, "--choice", options.choice, values)
+    for flag in ("range", "integer"):
+        check_known(table, f"--{flag}", getattr(options, flag), numeric, "numeric parameters")
+    whole = [n for n, c in numeric.items() if isinstance(had.get(n), Integer) and not any(c % 1)]
+    ranged = {new: old for new, old in columns.items() if new in numeric}
+    return Design(
+        table,
+        rows,
+        id_column,
+        is_by_row=id_column is None or (id_column == "" and options.id is None),
+        ids=list(kept),
+        values=values,
+        ranges=_ranges_in_file(table, id_column, ranged, options) | as_ranges(options.range),
+        kinds={**dict.fromkeys(whole, "integer"), **kinds},
+        units={new: table.units[old] for new, old in columns.items() if old in table.units},
+        known=set() if joins is None else {identifier(str(run)) for run in joins.ids},
+    )
 
 
-def _only_names_runs(name: str, values: Mapping[str, Array]) -> bool:
-    numeric = [column for column in values.values() if column.dtype.kind != "U"]
-    cases = np.column_stack([np.zeros(len(values[name])), *numeric])
+def check_known(
+    table: Sheet, flag: str, names: Iterable[str], known: Collection[str], what: str = "columns"
+) -> None:
+    """Refuse an option that names something other than the `known`."""
+    for name in (name for name in names if name not in known):
+        raise DatasetError(
+            f"{flag} names {name!r}, which {table.source} lacks; its {what} are "
+            f"{listed(filter(None, known), 100)}"
+        )
+
+
+def checked_name(table: Sheet, column: str, name: str) -> str:
+    """A column's new `name`, if a parameter or an output can have it."""
+    try:
+        return check_name(name)
+    except SettingError as error:
+        raise DatasetError(
+            f"{table.source}: {error}; use --rename '{column}=NAME', or --drop '{column}'"
+        ) from None
+
+
+def is_random_seed(table: Sheet, column: str, name: str, options: Options) -> bool:
+    """Whether a column only tells realisations apart. The seed of a black hole is a mass."""
+    cells = table.columns[column]
+    is_stated = column in table.units or name in options.parameters
+    if is_stated or any(is_numeric(c) and not identifier(c.lstrip("-")).isdigit() for c in cells):
+        return False
+    is_random = bool(_NOT_PARAMETERS.fullmatch(name))
+    is_clear = name in options.rename.values() or _A_MASS.search(name) or len(set(cells)) == 1
+    if "seed" in name.lower() and not (is_random or is_clear):
+        raise DatasetError(
+            f"{table.source}: {name} may be a random seed or a quantity; leave it out with --drop "
+            f"{name}, or keep it with --rename {name}={name}"
+        )
+    return is_random
+
+
+def _parameter_columns(
+    table: Sheet,
+    options: Options,
+    notes: list[str],
+    outputs: Collection[str],
+    of_results: Collection[str],
+) -> dict[str, str]:
+    """The columns that are not dropped, results, corrections or seeds, by their new names."""
+    for flag in ("rename", "drop"):
+        stated = [split_units(label)[0] for label in getattr(options, flag)]
+        check_known(table, f"--{flag}", stated, dict.fromkeys([*table.columns, *of_results]))
+    columns: dict[str, str] = {}
+    others = {options.factor, options.shot_noise, options.id, *outputs}
+    for old, new in options.new_names(c for c in table.columns if c not in others).items():
+        if is_random_seed(table, old, new, options):
+            notes.append(f"the column {old} is not a parameter, and was left out")
+        elif columns.setdefault(new, old) != old:
+            raise DatasetError(
+                f"{table.source}: both {columns[new]} and {old} would be called {new}"
+            )
+    return columns
+
+
+def _id_column(table: Sheet, columns: dict[str, str], pairs: bool, options: Options) -> str | None:
+    """The column that names the runs, by the user's word or beyond doubt."""
+    if options.id is not None or options.first_row is not None:
+        check_known(table, "--id", [] if options.id is None else [options.id], table.columns)
+        return options.id
+    cells = {
+        new: table.columns[old] for new, old in columns.items() if new not in options.parameters
+    }
+    found = identifier_column(cells, str(table.source), pairs)
+    return None if found is None else columns[found]
+
+
+def _numeric(values: Mapping[str, Array]) -> dict[str, Array]:
+    return {name: column for name, column in values.items() if column.dtype.kind != "U"}
+
+
+def _names_runs(name: str, values: Mapping[str, Array]) -> bool:
+    """Whether a column of text only names the runs."""
+    cases = np.column_stack([np.zeros(len(values[name])), *_numeric(values).values()])
     try:
         return text_names_runs(name, values[name], cases)
     except DatasetError as error:
         raise DatasetError(f"{error} with --drop {name}, or keep it with --choice") from None
 
 
-def _stated_ranges(
-    source: Source, cells: Cells, id_column: str | None, old_names: dict[str, str], options: Options
+def _ranges_in_file(
+    table: Sheet, id_column: str | None, columns: dict[str, str], options: Options
 ) -> dict[str, Range]:
     """A file's rows of low and high: one for each column, or for each parameter that is kept."""
     if options.ranges is None:
         return {}
-    file = Source.parse(str(options.ranges), source)
-    ends = file.numbers()
-    all_columns = [name for name in cells.columns if name not in (id_column, "")]
-    for names in (list(old_names.values()), all_columns):
+    file = Source.parse(str(options.ranges), table.source)
+    ends = read_array(file).numbers()
+    for names in ([*columns.values()], [c for c in table.columns if c not in (id_column, "")]):
         if ends.shape == (len(names), 2):
-            return as_ranges({new: ends[names.index(old)] for new, old in old_names.items()})
+            return as_ranges({new: ends[names.index(old)] for new, old in columns.items()})
     raise DatasetError(
         f"{file} has the shape {ends.shape}, but --ranges needs a row of low and high for each of "
-        f"{', '.join(old_names)}, in that order"
+        f"{', '.join(columns)}, in that order"
     )

@@ -39,8 +39,8 @@ def cut(curve: Curve, limits: tuple[float, float], options: Options) -> Curve:
         )
     if (curve.k[1:] < curve.k[:-1]).any():
         curve = curve.take(np.argsort(curve.k, kind="stable"))
-    computed = np.flatnonzero(~np.isnan(curve.values))
-    curve = curve.take(slice(computed[0], computed[-1] + 1))
+    first, last = np.flatnonzero(~np.isnan(curve.values))[[0, -1]]
+    curve = curve.take(slice(first, last + 1))
     kept = curve.take(_between(curve.k, *limits))
     if not len(kept.k):
         raise DatasetError(
@@ -61,8 +61,7 @@ def cut(curve: Curve, limits: tuple[float, float], options: Options) -> Curve:
 
 def common_grid(curves: Sequence[Curve], options: Options, notes: list[str]) -> Array:
     """The grid of which each curve has a stretch; or else the finest, where all curves reach."""
-    whole = _one_grid([curve.k for curve in curves])
-    if whole is not None:
+    if (whole := _one_grid([curve.k for curve in curves])) is not None:
         return whole
     last_to_start = max(curves, key=lambda curve: curve.k[0])
     first_to_end = min(curves, key=lambda curve: curve.k[-1])
@@ -104,16 +103,12 @@ def on_grid(curve: Curve, grid: Array, options: Options) -> Array:
 
     They are the curve's own, with NaN where it has none; or a cubic spline through its values.
     """
-    inside = curve.take(_between(curve.k, grid[0], grid[-1]))
-    places = _places(inside.k, grid)
     first = _between(curve.k, -np.inf, grid[0]).stop - 1
     last = _between(curve.k, grid[-1], np.inf).start
-    # A curve that passes an end of the grid without a node there is on another grid.
-    starts_on_it = places is not None and (first < 0 or places[0] == 0)
-    ends_on_it = places is not None and (last == len(curve.k) or places[-1] == len(grid) - 1)
-    if starts_on_it and ends_on_it:
-        _check(inside.take(~np.isnan(inside.values)), options)
-        own = [inside.values] if inside.errors is None else [inside.values, inside.errors]
+    near = curve.take(slice(max(first, 0), last + 1))  # with a node at or past each end, if any
+    if (places := _places(near.k, grid)) is not None:
+        _check(near.take(~np.isnan(near.values)), options)
+        own = [near.values] if near.errors is None else [near.values, near.errors]
         rows = np.full((len(own), len(grid)), np.nan)
         rows[:, places] = own
         return rows
@@ -123,9 +118,8 @@ def on_grid(curve: Curve, grid: Array, options: Options) -> Array:
             f"of the dataset's {grid[0]:.6g} to {grid[-1]:.6g}; import all the runs together, "
             "which keeps their common range"
         )
-    curve = curve.take(slice(first, last + 1))
-    _check(curve, options)
-    return _interpolated(curve, grid, options)
+    _check(near, options)
+    return _interpolated(near, grid, options)
 
 
 def _interpolated(curve: Curve, grid: Array, options: Options) -> Array:
@@ -135,38 +129,31 @@ def _interpolated(curve: Curve, grid: Array, options: Options) -> Array:
     is_linear = options.signed or options.name in options.no_log or (curve.values <= 0).any()
     y = curve.values if is_linear else np.log(curve.values)
     values = make_interp_spline(x, y, k=min(3, len(x) - 1))(nodes)
-    rows = [values if is_linear else np.exp(values)]
-    if curve.errors is not None:
-        rows.append(np.interp(nodes, x, curve.errors))
-    return np.array(rows)
+    errors = [] if curve.errors is None else [np.interp(nodes, x, curve.errors)]
+    return np.array([values if is_linear else np.exp(values), *errors])
 
 
 def _check(curve: Curve, options: Options) -> None:
-    wrong = ~np.isfinite(curve.values)
-    if options.positive:
-        wrong |= curve.values <= 0
+    wrong = ~np.isfinite(curve.values) | (options.positive & (curve.values <= 0))
     if wrong.any():
         raise _refusal(curve, wrong, options)
-    if curve.errors is not None:
-        wrong = ~(np.isfinite(curve.errors) & (curve.errors >= 0))
-        if wrong.any():
-            raise DatasetError(
-                f"{curve.place(int(wrong.argmax()))}: the error is {curve.errors[wrong][0]:.6g}, "
-                "and must be finite and not negative; mend it, or skip that column with - in "
-                "--columns"
-            )
+    errors = np.zeros(0) if curve.errors is None else curve.errors
+    for node in np.flatnonzero(~(np.isfinite(errors) & (errors >= 0))):
+        raise DatasetError(
+            f"{curve.place(node)}: the error is {errors[node]:.6g}, and must be finite and not "
+            "negative; mend it, or skip that column with - in --columns"
+        )
 
 
 def _refusal(curve: Curve, wrong: Array, options: Options) -> DatasetError:
     """The error for the first of the `wrong` values, with the ways out."""
-    node = int(wrong.argmax())
+    node, last = np.flatnonzero(wrong)[[0, -1]]
     value = curve.values[node]
     kind = "not finite" if not np.isfinite(value) else "negative" if value < 0 else "zero"
     after = " once the shot noise is subtracted" if options.shot_noise is not None else ""
     if node > len(wrong) / 2:
         cutting = f"cut that end with --kmax {curve.k[node - 1 : node + 1].mean():.6g}"
     elif not wrong[-1]:
-        last = np.flatnonzero(wrong)[-1]
         cutting = f"cut that end with --kmin {curve.k[last : last + 2].mean():.6g}"
     else:
         cutting = "cut that range with --kmin or --kmax"

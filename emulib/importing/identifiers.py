@@ -1,30 +1,18 @@
 """What runs are called, and which column of a table says so."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
-from typing import NamedTuple
 
 from emulib.errors import DatasetError
-from emulib.importing.text import holds_words, is_numeric
+from emulib.importing.cells import holds_words, is_numeric
+from emulib.importing.sheet import Sheet
 
 USUAL_NAME = re.compile(
     r"(sample|run|sim|simulation|model)([ _]?(id|name|no|number|index))?|id|name|index|label|root",
     re.IGNORECASE,
 )
 _WHOLE = re.compile(r"\d{1,100}(\.0*)?|\d(\.\d{1,100})?[eE]\+\d\d")
-
-
-class Numbering(NamedTuple):
-    """The column that names the runs, if any does, and whether the user said how they are named."""
-
-    column: str | None
-    is_stated: bool
-
-    @property
-    def by_row(self) -> bool:
-        """Whether the names are only the numbers of rows, as in the index that pandas writes."""
-        return self.column is None or (self.column == "" and not self.is_stated)
 
 
 def identifier(text: str) -> str:
@@ -34,18 +22,19 @@ def identifier(text: str) -> str:
     return text
 
 
-def positions(ids: Iterable[str], place: Callable[[int], str]) -> dict[str, int]:
-    """The row of each identifier. `place` describes a row, for the message about a repeat."""
+def positions(ids: Iterable[str], sheet: Sheet) -> dict[str, int]:
+    """The row of each identifier in a sheet."""
     rows: dict[str, int] = {}
-    for row, run in enumerate(ids):
+    for row, run in enumerate(map(identifier, ids)):
         if not run:
             raise DatasetError(
-                f"{place(row)}: the run has no identifier; give it one, or remove the row"
+                f"{sheet.place(row)}: the run has no identifier; give it one, or remove the row"
             )
         if rows.setdefault(run, row) != row:
             raise DatasetError(
-                f"{place(row)}: the identifier {run} is repeated, from {place(rows[run])}; "
-                "give each run its own, remove one of the rows, or name another column with --id"
+                f"{sheet.place(row)}: the identifier {run} is repeated, from "
+                f"{sheet.place(rows[run])}; give each run its own, remove one of the rows, or name "
+                "another column with --id"
             )
     return rows
 
@@ -65,7 +54,7 @@ def identifier_column(
         name
         for name, cells in columns.items()
         if USUAL_NAME.fullmatch(name)
-        and all(_is_whole(c) or not is_numeric(c) for c in cells)
+        and all(is_whole(c) or not is_numeric(c) for c in cells)
         and (pairs or name in distinct or any(map(is_numeric, cells)))
     ]
     words = [name for name, cells in distinct.items() if not any(map(is_numeric, cells))]
@@ -78,7 +67,7 @@ def identifier_column(
     found = usual or [name for name in columns if not name] or first
     if len(found) == 1 or (only_by_name and not found):
         return next(iter(found), None)
-    counts = [n for n, cells in distinct.items() if len(cells) > 1 and all(map(_is_whole, cells))]
+    counts = [n for n, cells in distinct.items() if len(cells) > 1 and all(map(is_whole, cells))]
     numbering = [name for name in counts if is_count(columns[name]) and len(columns) > 1]
     doubtful = found or (words + counts if pairs else numbering)
     if doubtful:
@@ -95,15 +84,6 @@ def is_count(cells: list[str]) -> bool:
     return all(identifier(cell) == str(row) for row, cell in enumerate(cells, first))
 
 
-def _is_whole(cell: str) -> bool:
+def is_whole(cell: str) -> bool:
+    """Whether a cell is a whole number, in any spelling."""
     return _WHOLE.fullmatch(cell) is not None and identifier(cell).isdigit()
-
-
-def offset(rows: Collection[str], results: Collection[str]) -> int:
-    """How much later the results' numbers start than the rows', if that looks like a slip."""
-    if not results or not all(map(_is_whole, [*rows, *results])):
-        return 0
-    numbers, others = set(map(int, rows)), set(map(int, results))
-    shift = min(others) - min(numbers)
-    in_step = {number - shift for number in others} <= numbers
-    return shift if in_step or (abs(shift) == 1 and not numbers <= others) else 0

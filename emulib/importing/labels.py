@@ -1,10 +1,11 @@
-"""Reads a line of a header as the labels of columns, each with its units and its logarithm."""
+"""Finds the labels of a run's columns in free text, each with its role, units and logarithm."""
 
 import re
 from typing import NamedTuple
 
+from emulib.data.units import is_unit
+from emulib.importing.cells import is_numeric, trimmed
 from emulib.importing.options import Options
-from emulib.importing.text import is_numeric, trimmed
 
 LOGARITHM = r"(?i:\b(?P<base>log_?\(?10\)?|log|ln|lg)(?:[ _]?\( ?|[ _])?)"
 _BASES = {"log": "log", "ln": "ln"}
@@ -21,8 +22,54 @@ class Label(NamedTuple):
     units: tuple[str, ...] = ()
 
 
-def labels_of(line: str, delimiter: str | None, options: Options) -> list[Label]:
+def role_patterns(options: Options) -> dict[str, str]:
+    """What a header may call the column with each role."""
+    value = f"{re.escape(options.name)}|{options.conventions.value_label}"
+    usual_k = r"k(/?h|_\w+)?|" if options.log_axis else ""
+    k = f"{usual_k}{re.escape(options.axis)}|{options.conventions.axis_label}"
+    return {"k": k, "value": value, "z": "z|redshift", "error": f"({value})_error"}
+
+
+def role_of(label: Label, options: Options) -> str:
+    """The role that a label's name stands for, or none."""
+    patterns = role_patterns(options).items()
+    return next((role for role, own in patterns if re.fullmatch(own, label.name, re.I)), "")
+
+
+def find_labels(
+    lines: list[str], delimiter: str | None, width: int, options: Options
+) -> tuple[list[Label], list[str]]:
+    """The labels in the last of the lines that name the most roles; and the other lines."""
+    split = {i: _labels_of(line, delimiter, options) for i, line in enumerate(lines)}
+    fitting = {
+        i: labels
+        for i, labels in split.items()
+        if len(labels) == width and not role_of(Label(name=lines[i]), options)
+    }
+    named = [
+        (sum(bool(role_of(label, options)) for label in labels), i)
+        for i, labels in fitting.items()
+        if any(label.name for label in labels)
+    ]
+    if not named:
+        return [Label()] * width, lines
+    roles, best = max(named)
+    if not roles and options.conventions.units:
+        # It may be a title with as many words as there are columns. Its units are found there.
+        return [label._replace(units=()) for label in fitting[best]], lines
+    below = fitting.get(best + 1, [Label()] * width)
+    if any(label.name for label in below):
+        are_units = all(is_unit(label.text) for label in below)
+        below = [Label(units=(label.text,) if are_units else ()) for label in below]
+    labels = [
+        a._replace(units=a.units + b.units) for a, b in zip(fitting[best], below, strict=True)
+    ]
+    return labels, lines[:best] + lines[best + 1 :]
+
+
+def _labels_of(line: str, delimiter: str | None, options: Options) -> list[Label]:
     """The labels in a line of plain text. Those in a line of units alone have no name."""
+    line = line if delimiter == "\t" else " ".join(line.split())
     line, units = _marked(line.replace('"', ""), options)
     if not re.search(r"\w", _MARK.sub("", line)):
         return [Label(units=(text,)) for text in units]

@@ -1,5 +1,6 @@
 """What a user can state about their files."""
 
+import functools
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
@@ -7,24 +8,33 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from emulib.arrays import Array, ArrayFunction
+from emulib.arrays import ArrayFunction
 from emulib.data.outputs import as_names
 from emulib.errors import SettingError
+from emulib.importing.cells import split_units
 from emulib.importing.conventions import Conventions, conventions_of
-from emulib.importing.table_header import split_units
+from emulib.importing.identifiers import identifier
 from emulib.storage.atomic import PathLike
 
-_UNDO: dict[str, ArrayFunction] = {
+SCALES: dict[str, ArrayFunction] = {
     "linear": np.asarray,
     "log10": lambda values: 10.0**values,
     "ln": np.exp,
 }
+"""The quantity itself, from what a file holds."""
 
 
-def unscaled(values: Array, scale: str | None) -> Array:
-    """The quantity itself, from what a file holds."""
-    with np.errstate(over="ignore"):
-        return _UNDO[scale or "linear"](values)
+def _fixed(values: Mapping[str, Any]) -> dict[str, float | str]:
+    """The values of `fix`: numbers, or words that can't be a slip for one."""
+    fixed: dict[str, float | str] = {}
+    for name, value in values.items():
+        try:
+            fixed[name] = float(value)
+        except (TypeError, ValueError):
+            if not (isinstance(value, str) and value[:1].isalpha()):
+                raise SettingError(f"--fix {name} is one number or a word, not {value!r}") from None
+            fixed[name] = value
+    return fixed
 
 
 def _texts(values: Any) -> tuple[str, ...]:
@@ -111,7 +121,7 @@ class Options:
     first_row: int | None = None
     rename: Mapping[str, str] = attrs.field(factory=dict)
     drop: Sequence[str] = attrs.field(default=(), converter=_texts)
-    fix: Mapping[str, float | str] = attrs.field(factory=dict)
+    fix: Mapping[str, float | str] = attrs.field(factory=dict, converter=_fixed)
     range: Mapping[str, tuple[float, float]] = attrs.field(factory=dict)
     ranges: PathLike | None = attrs.field(default=None, converter=_text)
     log: Sequence[str] = attrs.field(default=(), converter=_texts)
@@ -145,11 +155,13 @@ class Options:
 
     def __attrs_post_init__(self) -> None:
         for flag, scale in (("--scale", self.scale), ("--k-scale", self.k_scale)):
-            if scale is not None and scale not in _UNDO:
-                raise SettingError(f"{flag} is one of {', '.join(_UNDO)}, not {scale!r}")
+            if scale is not None and scale not in SCALES:
+                raise SettingError(f"{flag} is one of {', '.join(SCALES)}, not {scale!r}")
         for name in ("signed", "average", "skip_missing"):
             if getattr(self, name) not in (False, True):
                 raise SettingError(f"{name} is True or False, not {getattr(self, name)!r}")
+        if self.id is not None and self.first_row is not None:
+            raise SettingError("--id and --first-row both say what the runs are called; give one")
         if self.columns is not None and self.k is not None:
             raise SettingError(
                 f"--columns describes files with a column of {self.axis}, and --k files without; "
@@ -161,11 +173,8 @@ class Options:
         if self.skip_lines is not None and self.skip_lines < 0:
             raise SettingError(f"--skip-lines is 0 or more, not {self.skip_lines}")
         kinds = [*set(self.log), *set(self.no_log), *set(self.integer), *set(self.choice)]
-        for name in kinds:
-            if kinds.count(name) > 1:
-                raise SettingError(
-                    f"{name} can be only one of --log, --no-log, --integer, --choice"
-                )
+        for name in (name for name in kinds if kinds.count(name) > 1):
+            raise SettingError(f"{name} can be only one of --log, --no-log, --integer, --choice")
 
     def states(self, name: str) -> bool:
         """Whether an option has been given."""
@@ -188,6 +197,16 @@ class Options:
     def log_of(self, name: str) -> bool | None:
         """Whether an output is to be learned in its logarithm, or None if that is not stated."""
         return name in self.log if name in (*self.log, *self.no_log) else None
+
+    @functools.cached_property
+    def excluded(self) -> set[str]:
+        """The identifiers in `exclude`."""
+        return set(map(identifier, self.exclude))
+
+    @property
+    def parameters(self) -> set[str]:
+        """The names that some option shows to be parameters."""
+        return {*self.fix, *self.range, *self.log, *self.integer, *self.choice}
 
     @property
     def positive(self) -> bool:

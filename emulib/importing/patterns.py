@@ -1,17 +1,17 @@
 """Finds the files that fit a pattern such as runs/{sample}/Pk_m_z={z}.txt."""
 
+import collections
 import glob
+import itertools
 import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from emulib.errors import DatasetError, SettingError, listed
+from emulib.importing.cells import NUMBER
 from emulib.importing.identifiers import identifier
 from emulib.importing.options import Options
-from emulib.importing.text import NUMBER
-
-_FIELDS = ("{sample}", "{realisation}", "{z}", "{output}")
 
 
 class Found(NamedTuple):
@@ -37,25 +37,23 @@ def find_files(
     if labels and "{z}" not in str(pattern):
         raise SettingError(f"--z LABEL=Z says what {{z}} stands for, but {pattern} has no {{z}}")
     redshift = "|".join(map(re.escape, labels)) if labels else NUMBER
-    wildcard, expression = _translated(pattern, "[^/]+?", redshift)
-    named = expression
-    if samples and re.search(r"\*|,}", str(pattern)):
+    text = str(pattern).replace("{realization}", "{realisation}")
+    pieces = re.split(r"(\{[^{}/]*\}|\*)", text)  # plain text and fields, in turn
+    expressions = [_expression(pieces, "[^/]+?", redshift)]
+    if samples and re.search(r"\*|,}", text):
         names = "|".join(map(re.escape, sorted(samples, key=len, reverse=True)))
-        whole_number = r"(?!\d)" if "{sample}*" in str(pattern) else ""
-        named = _translated(pattern, rf"(?<!\d)0*(?:{names}){whole_number}", redshift)[1]
+        whole_number = r"(?!\d)" if "{sample}*" in text else ""
+        expressions.insert(0, _expression(pieces, rf"(?<!\d)0*(?:{names}){whole_number}", redshift))
 
     found, unfit = [], []
-    for path in sorted(glob.glob(wildcard)):  # noqa: PTH207 (Path.glob refuses absolute patterns)
-        match = re.fullmatch(named, path) or re.fullmatch(expression, path)
-        if match is None:
+    for path in sorted(glob.glob("*".join(map(glob.escape, pieces[::2])))):  # noqa: PTH207 (absolute)
+        if match := re.fullmatch(expressions[0], path) or re.fullmatch(expressions[-1], path):
+            fields = collections.defaultdict(str, match.groupdict(""))
+            z = float(labels.get(fields["z"], fields["z"])) if "z" in fields else None
+            sample, realisation = identifier(fields["sample"]), identifier(fields["realisation"])
+            found.append(Found(Path(path), sample, realisation, z, fields["output"]))
+        else:
             unfit.append(path)
-            continue
-        fields = match.groupdict("")
-        z = float(labels.get(fields["z"], fields["z"])) if "z" in fields else None
-        sample, realisation, output = (
-            fields.get(f, "") for f in ("sample", "realisation", "output")
-        )
-        found.append(Found(Path(path), identifier(sample), identifier(realisation), z, output))
 
     hint = "if {z} is not the redshift itself, say what it means with --z LABEL=Z,LABEL=Z"
     if not found:
@@ -68,28 +66,22 @@ def find_files(
     return found
 
 
-def _translated(pattern: Path, sample: str, redshift: str) -> tuple[str, str]:
-    """A wildcard that finds the candidates, and a regular expression that reads their fields."""
-    text = str(pattern).replace("{realization}", "{realisation}")
+def _expression(pieces: list[str], sample: str, redshift: str) -> str:
+    """A regular expression that reads a pattern's fields, given those for two of them."""
     fields = {"sample": sample, "realisation": "[^/]+?", "z": redshift, "output": r"[^\W_]\w*?"}
-    wildcard, expression = "", ""
-    for index, piece in enumerate(re.split(r"(\{[^{}/]*\}|\*)", text)):
+
+    def translated(index: int, piece: str) -> str:
+        name = piece[1:-1]
         if index % 2 == 0:
-            wildcard += glob.escape(piece)
-            expression += re.escape(piece)
-            continue
-        wildcard += "" if wildcard.endswith("*") else "*"
-        field = piece[1:-1]
+            return re.escape(piece)
         if piece == "*":
-            expression += "[^/]*"
-        elif "," in piece:
-            expression += f"(?:{'|'.join(map(re.escape, field.split(',')))})"
-        elif piece not in _FIELDS:
+            return "[^/]*"
+        if "," in name:
+            return f"(?:{'|'.join(map(re.escape, name.split(',')))})"
+        if name not in fields:
             raise SettingError(
-                f"{pattern} has the field {piece}; the fields are {', '.join(_FIELDS)}"
+                f"{''.join(pieces)} has the field {piece}; the fields are {', '.join(fields)}"
             )
-        elif f"(?P<{field}>" in expression:
-            expression += f"(?P={field})"
-        else:
-            expression += f"(?P<{field}>{fields[field]})"
-    return wildcard, expression
+        return f"(?P={name})" if piece in pieces[:index] else f"(?P<{name}>{fields[name]})"
+
+    return "".join(itertools.starmap(translated, enumerate(pieces)))

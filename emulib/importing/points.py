@@ -9,9 +9,10 @@ from emulib.data.converting import conversion
 from emulib.data.outputs import Output, shared_axes
 from emulib.data.space import ParameterSpace
 from emulib.errors import DatasetError
+from emulib.importing.cells import holds_words
 from emulib.importing.identifiers import identifier_column
-from emulib.importing.parameter_table import Cells, as_tabular, read_cells
-from emulib.importing.text import holds_words
+from emulib.importing.reading import read_table
+from emulib.importing.sheet import Sheet
 from emulib.storage.atomic import PathLike
 
 
@@ -34,7 +35,7 @@ def read_points(path: PathLike) -> dict[str, Array]:
     >>> read_points("next.csv")
     {'h': array([0.7, 0.6]), 'wind': array(['on', 'off'], dtype='<U3')}
     """
-    return _columns(read_cells(as_tabular(path)), ParameterSpace({}), ["sample"])
+    return _columns(read_table(path), ParameterSpace({}), ["sample"])
 
 
 def points_for(
@@ -44,32 +45,32 @@ def points_for(
 
     Columns of the model's `outputs`, as in a table of test runs, are passed over.
     """
-    cells = read_cells(as_tabular(path))
-    for name in shared_axes(outputs).keys() & cells.columns.keys():
+    table = read_table(path)
+    for name in shared_axes(outputs).keys() & table.columns.keys():
         raise DatasetError(f"{name} is an axis, and can't be a column; give it as {name}=A,B")
     results = [output.name + suffix for output in outputs for suffix in ("", "_error")]
-    others = {n: c for n, c in cells.columns.items() if n not in space and n not in results}
+    others = {n: c for n, c in table.columns.items() if n not in space and n not in results}
     ids = identifier_column(others, str(path), pairs=False, only_by_name=True)
-    labels = {"sample": np.array(cells.columns[ids])} if ids else {}
-    return labels | _columns(cells, space, [ids, *results])
+    labels = {"sample": np.array(table.columns[ids])} if ids else {}
+    return labels | _columns(table, space, [ids, *results])
 
 
 def _columns(
-    cells: Cells, space: ParameterSpace, skipped: Collection[str | None]
+    table: Sheet, space: ParameterSpace, skipped: Collection[str | None]
 ) -> dict[str, Array]:
     columns = {}
-    for name in (name for name in cells.columns if name and name not in skipped):
-        units = cells.units.get(name)
+    for name in (name for name in table.columns if name and name not in skipped):
+        units = table.units.get(name)
         if units and name not in space.units:
             raise DatasetError(
-                f"{cells.source} has {name} in {units}; give plain numbers in the parameter's own "
+                f"{table.source} has {name} in {units}; give plain numbers in the parameter's own "
                 "units, under its bare name"
             )
-        if space.options(name) or holds_words(cells.columns[name]):
-            columns[name] = np.array(cells.columns[name])
+        if space.options(name) or holds_words(table.columns[name]):
+            columns[name] = np.array(table.columns[name])
         else:
             scale = conversion(name, units, space.units[name]) if units else 1
-            columns[name] = scale * cells.numbers(name, range(len(cells.places)))
+            columns[name] = scale * table.column(name, range(len(table.lines)))
     if not columns:
-        raise DatasetError(f"{cells.source} has no column of parameters")
+        raise DatasetError(f"{table.source} has no column of parameters")
     return columns

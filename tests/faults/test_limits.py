@@ -166,7 +166,7 @@ def test_a_text_file_may_not_be_too_long():
     ("name", "pieces", "message"),
     [
         ("run1.txt", [("1\n", 10**7 + 1)], "lines, and the limit"),
-        ("run1.txt", [("1 ", 10**7)], "longer than the limit"),
+        ("run1.txt", [("1 ", 10**7)], "in a line, and the limit"),
         ("run1.txt", [("1 " * 5000 + "\n" + "x\n" * 1999, 20)], "cells, and the limit"),
         ("table.csv", [("1,", 2001), ("\n", 1)], "columns of parameters, and the limit"),
         ("run1.txt", [("# ", 1), ("[", 10**6), ("\n1 x\n", 1)], "not a number"),

@@ -4,8 +4,8 @@ import re
 
 from emulib.cosmology.power.layout import K_UNITS, POWER_UNITS
 from emulib.cosmology.stated import checked_parameters
+from emulib.importing.cells import NUMBER
 from emulib.importing.conventions import Conventions
-from emulib.importing.text import NUMBER
 
 # A unit in running text: one length, to a power, with h on either side.
 _POWER = r"(?: ?\^ ?(?:\([-+]?\d+\)|[-+]?\d+)|-?\d(?![\d.:]))?"

@@ -1,0 +1,66 @@
+"""What a cell of text holds: a number in any of its spellings, a word, a label or nothing."""
+
+import re
+
+import numpy as np
+
+from emulib.arrays import Array
+
+NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
+MISSING = frozenset(("", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "None", "missing"))
+"""What R, pandas, Julia, databases and spreadsheets write for no value, beside NaN."""
+_NUMERIC = re.compile(
+    r"[-+\u2212]?(?:[.,]?\d[\d.,]*(?:[ed][-+\u2212]?\d+)?|\d*\.\d+[-+]\d{3}|nan|inf(?:inity)?)",
+    re.IGNORECASE,
+)
+_LIKE_A_NUMBER = re.compile(r"[-+\u2212~<>=$\u20ac\xa3(' ]*[.,]?\d|#|(nan|inf|n/a)$", re.IGNORECASE)
+_WITH_UNITS = re.compile(r"(?P<name>[^\[(]*[^\[( ])(?: *\[(?P<a>.*)\]| +\((?P<b>.*)\))")
+
+
+def is_numeric(cell: str) -> bool:
+    """Whether a cell is a number, in any of the ways in which people write one."""
+    return bool(_NUMERIC.fullmatch(cell))
+
+
+def as_number(cell: str) -> float | None:
+    """A cell's value: NaN if it is missing, and None unless it is one plain number."""
+    try:
+        return np.nan if cell in MISSING else float(cell.replace("_", "?"))  # Python reads 1_2
+    except ValueError:
+        # Fortran writes D for the E of an exponent, and leaves it out before three digits.
+        text = re.sub(r"(?<=\.)(\d+)([-+]\d{3})$", r"\1e\2", cell)
+        text = text.translate(str.maketrans("\u2212dD", "-ee"))
+        return float(text) if re.fullmatch(NUMBER, text) else None
+
+
+def as_words(array: Array) -> Array:
+    """An array of the same shape, with each value as text."""
+
+    def word(value: object) -> str:
+        return (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
+
+    return np.asarray(np.frompyfunc(word, 1, 1)(array), object)
+
+
+def is_missing(cells: list[str]) -> bool:
+    """Whether a row has no value, but for a first cell that may name its run."""
+    return bool(cells) and all(cell and cell in MISSING for cell in cells[len(cells) > 1 :])
+
+
+def holds_words(column: list[str]) -> bool:
+    """Whether a column is text. One of numbers with a slip, such as "0.3 eV", is not."""
+    cells = [cell for cell in column if cell]
+    if any(map(is_numeric, cells)) or MISSING.issuperset(cells):
+        return False
+    return 2 * sum(bool(_LIKE_A_NUMBER.match(cell)) for cell in cells) < len(cells)
+
+
+def trimmed(cells: list[str]) -> list[str]:
+    """A row without the empty cells at its end."""
+    return cells[: max((end for end, cell in enumerate(cells, 1) if cell), default=0)]
+
+
+def split_units(label: str) -> tuple[str, str]:
+    """The name and the units in a label such as "mass [kg]" or "mass (kg)"."""
+    match = _WITH_UNITS.fullmatch(label[:1000])
+    return (match["name"], match["a"] or match["b"] or "") if match else (label, "")

@@ -1,0 +1,90 @@
+"""Reads any source, of any format, into a `Sheet`."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import attrs
+import numpy as np
+
+from emulib.data.columns import Kind
+from emulib.errors import DatasetError
+from emulib.importing.archives import read_archive
+from emulib.importing.cells import as_words, split_units
+from emulib.importing.sheet import Sheet, check_table_size
+from emulib.importing.sources import Source
+from emulib.importing.text import Header, read_text
+from emulib.storage.atomic import PathLike
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def read(
+    source: "Source | PathLike | pd.DataFrame",
+    skip_lines: int | None = None,
+    header: Header = None,
+    runs: int = 0,
+) -> Sheet:
+    """The content of a source. The other arguments describe text: see `read_text`."""
+    if isinstance(source, str | os.PathLike):
+        source = Source.parse(os.fspath(source))
+    if not isinstance(source, Source):
+        return _from_frame(source)
+    if not source.is_text:
+        return read_archive(source)
+    sheet = read_text(source, skip_lines or 0, header, runs)
+    if source.format != "text" or not source.array:
+        return sheet
+    column = int(source.array)
+    if column > sheet.cells.shape[1]:
+        raise DatasetError(f"{source.path} has only {sheet.cells.shape[1]} columns")
+    return attrs.evolve(sheet, cells=sheet.cells[:, [column - 1]])
+
+
+def read_table(table: "PathLike | pd.DataFrame", names: Sequence[str] | None = None) -> Sheet:
+    """A table by column. `names`, or the source that holds them, replace or supply its header."""
+    sheet = read(table, header="names" if names is None else None)
+    names = read_words(names, sheet.source) if isinstance(names, str) else names
+    return sheet.named(names or sheet.labels)
+
+
+def read_array(source: Source, skip_lines: int | None = None, header: Header = None) -> Sheet:
+    """A source that holds one array."""
+    sheet = read(source, skip_lines, header)
+    if not source.is_text and len(sheet.labels) > 1:
+        raise DatasetError(
+            f"{source} holds {', '.join(sheet.labels)}; say which, as in {source.path}:NAME"
+        )
+    return sheet
+
+
+def read_words(text: str, beside: Source) -> list[str]:
+    """The values of the array that an option names, as text."""
+    return list(as_words(read_array(Source.parse(text, beside)).cells).flat)
+
+
+def _from_frame(given: "pd.DataFrame") -> Sheet:
+    """An index with names counts as columns. One without names the runs, unless it has repeats."""
+    import pandas as pd
+
+    if not hasattr(given, "iloc"):
+        raise DatasetError(f"a table is a path or a DataFrame, not a {type(given).__name__}")
+    source, frame = Source(Path("the DataFrame")), pd.DataFrame(given)
+    if frame.empty:
+        raise DatasetError(f"{source} has no rows")
+    check_table_size(source, *frame.shape)
+    if set(frame.index.names) - {None, *frame.columns}:
+        frame = frame.reset_index()
+    elif frame.index.is_unique and frame.index.nlevels == 1:
+        frame = frame.reset_index(names="", allow_duplicates=True)
+    kinds: dict[str, Kind] = {
+        split_units(str(label))[0]: "choice" if dtype == "category" else "integer"
+        for label, dtype in frame.dtypes.items()
+        if dtype.kind in "biu" or dtype == "category"
+    }
+    columns = [c.astype("Int8") if c.dtype.kind == "b" else c for _, c in frame.items()]
+    cells = np.column_stack([c.astype(object).where(c.notna(), "") for c in columns])
+    labels = list(map(str, frame.columns))
+    return Sheet(source, as_words(cells), given.index.to_numpy(), labels, kinds=kinds)
