@@ -41,7 +41,7 @@ def read_archive(source: Source) -> Sheet:
         cells = cells if cells.dtype.kind in "fiu" else as_words(cells)
         sheet = Sheet(source, cells, labels=labels, titles=titles, unit=units.get(name, ""))
     elif len(shapes) == 1 and len(shape := shapes.pop()) == 1:
-        check_table_size(source, *shape, len(arrays))
+        check_table_size(source, shape[0], len(arrays))
         cells = np.column_stack([as_words(array) for array in arrays.values()])
         sheet = Sheet(source, cells, labels=labels, titles=[*titles, "\t".join(labels)])
     else:

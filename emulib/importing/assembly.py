@@ -138,7 +138,7 @@ def _read_curves(
 
     old_axis = None if old is None else shared_axes(old.outputs).get(options.axis)
     axis, units, values = _gridded(curves, old_axis, options, notes)
-    axes = [axis] if redshifts == [None] else [Axis("z", redshifts, log=True, shift=1), axis]
+    axes = [axis] if redshifts == [None] else [Axis("z", redshifts, log=True, shift=1.0), axis]
     output = Output(options.name, axes, units, options.positive or options.log_of(options.name))
     arrays = [{output.name: rows.reshape(-1, *output.shape)} for rows in values]
     runs = curves[:: len(redshifts)]

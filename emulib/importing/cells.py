@@ -35,11 +35,11 @@ def as_number(cell: str) -> float | None:
 
 def as_words(array: Array) -> Array:
     """An array of the same shape, with each value as text."""
-
-    def word(value: object) -> str:
-        return (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
-
-    return np.asarray(np.frompyfunc(word, 1, 1)(array), object)
+    values = array.ravel().tolist()
+    words = [
+        (v.decode(errors="replace") if isinstance(v, bytes) else str(v)).strip() for v in values
+    ]
+    return np.array(words, object).reshape(array.shape)
 
 
 def is_missing(cells: list[str]) -> bool:
@@ -57,7 +57,10 @@ def holds_words(column: list[str]) -> bool:
 
 def trimmed(cells: list[str]) -> list[str]:
     """A row without the empty cells at its end."""
-    return cells[: max((end for end, cell in enumerate(cells, 1) if cell), default=0)]
+    end = len(cells)
+    while end and not cells[end - 1]:
+        end -= 1
+    return cells[:end]
 
 
 def split_units(label: str) -> tuple[str, str]:

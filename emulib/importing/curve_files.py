@@ -116,6 +116,14 @@ def _matrix(
     """
     in_header = isinstance(options.k, str) and options.k == "header"
     sheet = read_array(source, options.skip_lines, "nodes" if in_header else None)
+    if (
+        in_header
+        and _numbers_runs(sheet.cells[0], design)
+        and not _numbers_runs(sheet.cells[:, 0], design)
+    ):
+        sheet = attrs.evolve(
+            sheet, labels=sheet.cells[0].tolist(), cells=sheet.cells[1:], lines=sheet.lines[1:]
+        )
     rows, width = sheet.cells.shape[:2]
     ids = list(map(identifier, as_words(sheet.cells[:, 0]))) if source.is_text else []
     if in_header:
@@ -141,6 +149,12 @@ def _matrix(
             f"{width - 1} values a row, but --k has {width}; mend one"
         )
     return sheet, values, nodes, ids if labelled else None
+
+
+def _numbers_runs(cells: Array, design: Design) -> bool:
+    """Whether a row or a column is a word, and then the identifiers of all the runs."""
+    first, *others = as_words(cells).flat
+    return not is_numeric(first) and set(map(identifier, others)) >= design.rows.keys()
 
 
 def _nodes(matrix: Source, options: Options) -> Sheet:

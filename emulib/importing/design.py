@@ -68,7 +68,8 @@ class Design:
     def without_outputs(self, runs: list[str], labels: list[str]) -> Table:
         """Some of the runs, under new `labels`, in the space that they span."""
         position = {run: i for i, run in enumerate(self.ids)}
-        values = {n: column[[position[run] for run in runs]] for n, column in self.values.items()}
+        taken = np.array([position[run] for run in runs])
+        values = {name: column[taken] for name, column in self.values.items()}
         for name, column in _numeric(values).items():
             self._check_within(name, column, runs)
         space = space_of(

@@ -1,6 +1,7 @@
 """The one form into which every source is read: cells, with what stands above them."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Self
 
 import attrs
@@ -59,9 +60,11 @@ class Sheet:
 
     def numbers(self, columns: Any = slice(None)) -> Array:
         """Some or all of the columns, with NaN for a missing cell."""
-        cells, names = self.cells[:, columns], 1 + np.arange(self.cells.shape[1])[columns]
-        if cells.dtype != object:
-            return cells.astype(float, copy=False)
+        cells = self.cells[:, columns]
+        with suppress(ValueError):  # this is quick, but only for plain numbers
+            if cells.dtype != object or "_" not in "".join(cells.ravel().tolist()):
+                return cells.astype(float, copy=False)
+        names = 1 + np.arange(self.cells.shape[1])[columns]
         return _numbers(cells, lambda row, i, *_: f"{self.place(row)}, column {names[i]}")
 
     def column(
@@ -110,7 +113,7 @@ def _numbers(
     cells: Array, place: Callable[..., str], way_out: str = "mend it", finite: bool = False
 ) -> Array:
     """The values of cells of text. `place` says where the cell with some indices stands."""
-    read = np.frompyfunc(as_number, 1, 1)(cells)
+    read = np.array(list(map(as_number, cells.flat)), object).reshape(cells.shape)
     values = read.astype(float)
     for index in np.argwhere(~np.isfinite(values) if finite else read == np.array(None)):
         raise DatasetError(f"{place(*index)}: {_problem(cells[*index])}; {way_out}")

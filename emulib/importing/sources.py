@@ -7,14 +7,12 @@ from typing import NamedTuple, Self
 from emulib.errors import DatasetError
 from emulib.storage.atomic import expanded
 
-_ENDINGS = {
-    "npy": r"\.npy",
-    "npz": r"\.npz",
-    "hdf5": r"\.(?:h5|hdf5?|he5)",
-    "fits": r"\.(?:fits?|fits\.gz)",
-    "xlsx": r"\.xlsx",
+_FORMATS = {
+    **{f".{kind}": kind for kind in ("npy", "npz", "xlsx")},
+    **dict.fromkeys((".h5", ".hdf5", ".hdf", ".he5"), "hdf5"),
+    **dict.fromkeys((".fits", ".fit", ".fits.gz"), "fits"),
 }
-_HAS_PARTS = rf"(?i:.*(?:{'|'.join(_ENDINGS[kind] for kind in _ENDINGS if kind != 'npy')}))"
+_HAS_PARTS = f"(?i:.*(?:{'|'.join(re.escape(end) for end in _FORMATS if end != '.npy')}))"
 
 
 class Source(NamedTuple):
@@ -43,7 +41,7 @@ class Source(NamedTuple):
     def format(self) -> str:
         """What the file's ending says that it is: "text", or one of the binary formats."""
         name = self.path.name.lower()
-        return next((kind for kind, end in _ENDINGS.items() if re.search(f"{end}$", name)), "text")
+        return next((kind for end, kind in _FORMATS.items() if name.endswith(end)), "text")
 
     @property
     def is_text(self) -> bool:

@@ -169,6 +169,14 @@ def test_a_matrix_may_have_a_column_for_each_run(matrix, k):
     assert data.t.values.tolist() == [0, 9]
 
 
+def test_a_header_of_numbered_runs_is_not_taken_for_the_nodes():
+    options = {"k": "header", "name": "x", "axis": "t", "skip_missing": True}
+    data = imported(PARAMETERS, "t,3,2,1\n0,5,3,1\n1,6,4,2\n", **options)
+    assert (data.t.values.tolist(), data.x.values.tolist()) == ([0, 1], [[1, 2], [3, 4], [5, 6]])
+    data = imported(PARAMETERS, "run,1,2,3\n1,1,2,3\n2,4,5,6\n3,7,8,9\n", **options)
+    assert data.x[0].values.tolist() == [1, 2, 3]
+
+
 def test_nan_within_a_curve_is_a_missing_cell():
     np.save("m.npy", [[1, 2, 3], [np.nan, 5, np.nan], [7, 8, 9], [1, 1, 1]])
     Path("p.csv").write_text(PARAMETERS)

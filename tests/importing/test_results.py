@@ -111,7 +111,7 @@ def test_lists_of_varying_length_in_an_hdf5_file_are_never_read(swings):
 
 
 def test_compressed_text_is_held_to_the_limit_of_plain_text(swings, monkeypatch):
-    monkeypatch.setattr("emulib.importing.text._LARGEST_FILE", 1000)
+    monkeypatch.setattr("emulib.importing.lines._LARGEST_FILE", 1000)
     Path("big.csv.gz").write_bytes(gzip.compress(b"1,2\n" * 1000))
     with pytest.raises(DatasetError, match="the limit is 1,000"):
         swings("big.csv.gz")
