@@ -1,4 +1,4 @@
-"""What can be asked of a `MatterPower` about its background. None of it is emulated."""
+"""The call signature of H(z) and of distances. None of them is emulated."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -30,10 +30,10 @@ def check_has_background(model: Emulator) -> None:
         )
 
 
-def _form(
+def signature(
     model: Emulator, given: Names, of: Callable[[Mapping[str, Any], Array], Array]
 ) -> Signature:
-    """The form of a function of the cosmology and z."""
+    """The call signature of a function of the cosmology and z, from `theory/background.py`."""
     check_has_background(model)
 
     def refusal(z: Array, inside: Array) -> DomainError:
@@ -45,23 +45,3 @@ def _form(
         return with_nan(xp.broadcast_to(values, (len(points), len(z))), z)
 
     return Signature(model._validator(given, _IRRELEVANT), formula, {"z": "1"})
-
-
-def hubble(model: Emulator, given: Names) -> Signature:
-    """H(z) in km/s/Mpc."""
-    light = 100 * background.HUBBLE_DISTANCE
-    return _form(model, given, lambda c, z: light * background.hubble_rate(c, z))
-
-
-def comoving_distance(model: Emulator, given: Names) -> Signature:
-    """The radial distance in Mpc."""
-    return _form(model, given, background.comoving_distance)
-
-
-def angular_diameter_distance(model: Emulator, given: Names) -> Signature:
-    """The physical size in Mpc of one radian."""
-
-    def distance(c: Mapping[str, Any], z: Array) -> Array:
-        return background.transverse(c, background.comoving_distance(c, z)) / (1 + z)
-
-    return _form(model, given, distance)

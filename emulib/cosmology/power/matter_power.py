@@ -1,5 +1,6 @@
 """The matter power spectrum, as cosmologists ask for it."""
 
+import functools
 from collections.abc import Collection
 from typing import Any
 
@@ -7,11 +8,12 @@ import attrs
 
 from emulib.arrays import Array
 from emulib.calls.quantities import gradient, values
-from emulib.cosmology.parameters import NAMES, Rule, spellings
+from emulib.cosmology.parameters import NAMES, spellings
 from emulib.cosmology.power import expansion_history, quantities
 from emulib.cosmology.power.base_model import SpectrumBase
 from emulib.cosmology.power.layout import spectrum_layout
 from emulib.cosmology.power.translation import Translation, amplitude_rules
+from emulib.cosmology.theory import background
 from emulib.data.converting import with_parameter_units
 from emulib.data.outputs import Output
 from emulib.data.table import Table
@@ -85,7 +87,7 @@ class MatterPower(FormulaEmulator):
         array
             In Mpc^3, shaped `parameters.shape + z.shape + k.shape`.
         """
-        quantity = (quantities.power, h_units, extrapolate, cold)
+        quantity = (quantities.power, h_units, extrapolate, cold)  # what builds the call, if new
         return self._dispatcher.call(self, quantity, cosmology, z, k)
 
     def linear_power(
@@ -142,7 +144,7 @@ class MatterPower(FormulaEmulator):
         array
             A fraction of P, shaped as by `power`.
         """
-        return self._call((quantities.power_error, h_units, extrapolate, cold), cosmology, z, k)
+        return self._call((quantities.power, h_units, extrapolate, cold, True), cosmology, z, k)
 
     def power_gradient(
         self,
@@ -202,15 +204,17 @@ class MatterPower(FormulaEmulator):
         array
             In km/s/Mpc, shaped `parameters.shape + z.shape`.
         """
-        return self._call((expansion_history.hubble,), cosmology, z)
+        return self._call((expansion_history.signature, background.hubble), cosmology, z)
 
     def comoving_distance(self, z: Any, **cosmology: Any) -> Array:
         """The comoving distance along the line of sight, in Mpc. It is called as `hubble` is."""
-        return self._call((expansion_history.comoving_distance,), cosmology, z)
+        return self._call((expansion_history.signature, background.comoving_distance), cosmology, z)
 
     def angular_diameter_distance(self, z: Any, **cosmology: Any) -> Array:
         """The physical size of one radian, in Mpc. It is called as `hubble` is."""
-        return self._call((expansion_history.angular_diameter_distance,), cosmology, z)
+        return self._call(
+            (expansion_history.signature, background.angular_diameter_distance), cosmology, z
+        )
 
     def derived(self, **cosmology: Any) -> dict[str, Any]:
         """The cosmology in every spelling that this model can work out, as `As` from `sigma8`.
@@ -240,25 +244,26 @@ class MatterPower(FormulaEmulator):
         return output in [own.name for own in self.outputs]
 
     def _sum_of_targets(self, *arguments: Any) -> Array:
+        """Left to the emulator inside, which may share work among its outputs."""
         if self.is_formula:
             return self.emulator._sum_of_targets(*arguments)
         return super()._sum_of_targets(*arguments)
 
     def _drop_absent(self, parameters: dict[str, Any]) -> bool:
+        """`logT_AGN=None` means no feedback."""
         return parameters.get("logT_AGN", 0) is None and parameters.pop("logT_AGN") is None
 
     def _validator(self, given: Collection[str], unused: Collection[str] = ()) -> Translation:
-        return Translation(self.space, given, self.label, unused, self._amplitude_rules())
-
-    def _amplitude_rules(self) -> list[Rule]:
-        for output in self.outputs:
-            if output.name in ("As", "sigma8") and not output.axes:
-                return amplitude_rules(
-                    self.space,
-                    output.name,
-                    lambda points, o=output: self._target_at(o, points, {}),  # type: ignore[misc]
-                )
-        return []
+        """The translation of any spelling. An output `As` or `sigma8` converts the amplitude."""
+        rules = [
+            rule
+            for output in self.outputs
+            if output.name in ("As", "sigma8") and not output.axes
+            for rule in amplitude_rules(
+                self.space, output.name, functools.partial(self._target_at, output, axes={})
+            )
+        ]
+        return Translation(self.space, given, self.label, unused, rules)
 
     def _points_of(self, table: Table) -> Array:
         table = with_parameter_units(table, self.space.units)

@@ -1,7 +1,6 @@
 """A model's spectrum in the caller's units, with its tails and its error."""
 
 from collections import Counter
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -21,9 +20,11 @@ _POSITIVE = (1e-300, 1e300)
 
 
 class Spectrum:
-    """One output over (z, k). Its formulas take checked points, the values that hold h, z and k.
+    """One of a model's outputs over (z, k), as the caller asked for it.
 
-    With `field`, another linear spectrum, it is multiplied by the ratio of that to `power_linear`.
+    `power` and `error` take checked points (n, len(space)), the parameters' `values` by name, and
+    flat z and k. With `field`, another linear spectrum, the output is multiplied by the ratio of
+    that to `power_linear`. `powers` has the exponent of each output in that product.
     """
 
     def __init__(
@@ -36,6 +37,7 @@ class Spectrum:
         for factor in self.powers:
             _check_alike(model.output(factor), self.output, model.label)
         self.h_units = flag("h_units", h_units)
+        self.k_units = "h/Mpc" if self.h_units else "1/Mpc"
         self.z_axis, self.k_axis = self.output.axes
         # The dataset's k is the caller's times h^k_power, and the caller's P is the dataset's times
         # h^p_power.
@@ -52,13 +54,9 @@ class Spectrum:
             smooth = all(learner.smooth for learner in model._learners())
             self.tails = Tails(model.space, self.output, smooth)
 
-    @property
-    def k_units(self) -> str:
-        """The caller's unit of k."""
-        return "h/Mpc" if self.h_units else "1/Mpc"
-
-    def signature(self, formula: Callable[..., Array], given: tuple[str, ...]) -> Signature:
-        """The call signature of one of this object's formulas."""
+    def signature(self, given: tuple[str, ...], error: bool = False) -> Signature:
+        """The call signature of `power` or of `error`, for parameters with these names."""
+        formula = self.error if error else self.power
         way_out = f"convert it, or pass h_units={not self.h_units} if that suits it"
         validator = self.model._validator(given, self.output.ignores)
         return Signature(validator, formula, {"z": "1", "k": self.k_units}, way_out)
@@ -66,6 +64,7 @@ class Spectrum:
     def power(self, points: Array, values: Values, z: Array, k: Array) -> Array:
         """P, (n, z, k)."""
         z, ln_k = self._stored_axes(values, z, k)
+        # With tails, the model predicts inside its range of k, and they go on from there.
         inner = ln_k if self.tails is None else self.tails.inner(ln_k)
         axes = {"z": z, "k": xp.exp(inner)}
         log_power = self.model._sum_of_targets(self.powers, points, axes, values)
@@ -73,7 +72,7 @@ class Spectrum:
             log_power = self.tails.extend(log_power, ln_k, points)
         if self.p_power:
             log_power = log_power + self.p_power * xp.log(values["h"])[:, None, None]
-        return _spoiled_by_axes(xp.exp(log_power), z, ln_k)
+        return _with_nan_outside(xp.exp(log_power), z, ln_k)
 
     def error(self, points: Array, values: Values, z: Array, k: Array) -> Array:
         """The 1-sigma error as a fraction of P, (n, z, k)."""
@@ -81,7 +80,7 @@ class Spectrum:
         error = self.model._sigma(self.output, points, {"z": z, "k": xp.exp(ln_k)})
         if self.tails is not None:
             error = xp.sqrt(error**2 + self.tails.error(ln_k)[..., None, :] ** 2)
-        return _spoiled_by_axes(error, z, ln_k)
+        return _with_nan_outside(error, z, ln_k)
 
     def _stored_axes(self, values: Values, z: Array, k: Array) -> tuple[Array, Array]:
         """Checked z, and ln k in the dataset's unit: (m,), or (n, m) where that depends on h."""
@@ -122,5 +121,6 @@ def _check_alike(factor: Output, spectrum: Output, owner: str) -> None:
         )
 
 
-def _spoiled_by_axes(result: Array, z: Array, k: Array) -> Array:
+def _with_nan_outside(result: Array, z: Array, k: Array) -> Array:
+    """NaN wherever z or k is: that is how their checks refuse a value that JAX is tracing."""
     return with_nan(with_nan(result, z[:, None]), k[..., None, :])

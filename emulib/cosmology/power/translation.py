@@ -29,7 +29,11 @@ _CONFUSED |= {b: a for a, b in _CONFUSED.items()}
 
 
 class Translation(InputValidator):
-    """Validates any spelling. `rules` are those that need the model, as from As to sigma8."""
+    """Validates parameters in any spelling, and converts them to those of the model's space.
+
+    `rules` are the conversions that need the model, as from As to sigma8. `routes` has, for each
+    name that follows from the given ones, the rules that lead to it.
+    """
 
     def __init__(
         self,
@@ -54,7 +58,7 @@ class Translation(InputValidator):
         self.held = [n for n in space.fixed if n not in self.defaults and not space.options(n)]
         self.routes = derivations([*self.given, *self.defaults], (*RULES, *self.rules))
         self._check_enough()
-        self.steps = self.steps_to([*space.names, *self.held, *self.routes.keys() & {"h"}])
+        self.needed = [*space.names, *self.held, *self.routes.keys() & {"h"}]  # h is for h units
 
     def steps_to(self, names: Collection[str]) -> list[Rule]:
         """The rules to apply, in order, to get these names."""
@@ -106,12 +110,12 @@ class Translation(InputValidator):
         return parameters.tolerance(name, self.space.fixed[name])
 
     def values(self, table: Array) -> Values:
-        return self.derive(super().values(table), self.steps)
+        return self.derive(super().values(table), self.needed)
 
-    def derive(self, values: Values, steps: Sequence[Rule]) -> Values:
-        """The values, with the result of each of the steps."""
+    def derive(self, values: Values, names: Collection[str]) -> Values:
+        """The values, with those of these names too."""
         values = dict(values)
-        for step in steps:
+        for step in (step for step in self.steps_to(names) if step.target not in values):
             inputs = values if step in self.rules else with_words(self.space, values)
             values[step.target] = step.formula(*(inputs[name] for name in step.inputs))
         return values
@@ -130,7 +134,7 @@ class Translation(InputValidator):
             if not np.isfinite(column).all():
                 wrong = column[~np.isfinite(column)][0]
                 return DomainError(f"{name}={wrong} is not a finite number", name)
-        emulated = {step.target for step in self.steps if step in self.rules}
+        emulated = {step.target for step in self.steps_to(self.needed) if step in self.rules}
         if error.name in emulated:
             # An emulated amplitude is nonsense where another parameter is out of range.
             points = np.where(
@@ -144,6 +148,7 @@ class Translation(InputValidator):
         return DomainError(f"{error}{self._hint(error.name, table)}", error.name)
 
     def _hint(self, refused: str | None, table: Array) -> str:
+        """Which of the given parameters set a refused one, and a name that would have passed."""
         if refused not in self.routes:
             return ""
         used = {name for step in self.routes[refused] for name in step.inputs}

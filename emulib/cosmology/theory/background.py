@@ -80,6 +80,11 @@ def hubble_rate(c: Mapping[str, Any], z: Array) -> Array:
     return xp.sqrt(densities[:, :-1] * x**3 + curvature * x**2 + dark_energy) / HUBBLE_DISTANCE
 
 
+def hubble(c: Mapping[str, Any], z: Array) -> Array:
+    """H(z) in km/s/Mpc, (n, len(z))."""
+    return 100 * HUBBLE_DISTANCE * hubble_rate(c, z)
+
+
 @functools.cache
 def _integration() -> tuple[Array, Array, Array]:
     """Redshifts; values of u = (1 + z)^(-1/2); and the matrix from c / H to chi / (1 - u) at those.
@@ -112,3 +117,8 @@ def transverse(c: Mapping[str, Any], chi: Array) -> Array:
     for power in range(_TERMS_OF_SINH, 0, -1):
         total = (total + 1 / math.factorial(2 * power + 1)) * square
     return chi * (1 + total)
+
+
+def angular_diameter_distance(c: Mapping[str, Any], z: Array) -> Array:
+    """The physical size in Mpc of one radian, (n, len(z))."""
+    return transverse(c, comoving_distance(c, z)) / (1 + z)
