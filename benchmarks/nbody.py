@@ -1,4 +1,6 @@
-"""`nbody`, `hmcode` and the N-body emulators against each other and runs: docs/models.md.
+"""`nbody`, `hmcode` and the N-body emulators against each other and against runs.
+
+It makes the table and the plot of datasets/nbody/README.md.
 
     python benchmarks/nbody.py GOKU MFBOX.nc [PLOT.png]
 
