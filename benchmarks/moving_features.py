@@ -3,7 +3,7 @@
     python benchmarks/moving_features.py [PROBLEM ...]
 
 The error is the rms over 100 new runs and all nodes, in per cent of the output's spread over those
-runs. The peers keep 24 and 32 components. A call is for one point at every node, and its peer is
+runs. The peers keep 24 components (6 among 40 parameters) and 32. A call is for one point at every node, and its peer is
 the processes of only 8 components.
 """
 
@@ -31,7 +31,10 @@ def measure(name):
     start = time.process_time()
     model = emulib.train(train, empty_corners=True)
     seconds, result = time.process_time() - start, emulib.validate(model, test)
-    peers = pca_with_processes(train.points, y, 24), pca_with_network(train.points, y, 32)
+    peers = (
+        pca_with_processes(train.points, y, 6 if name == "oblique" else 24),
+        pca_with_network(train.points, y, 32),
+    )
     predictions = [result.predicted["u"].reshape(truth.shape), *(p(test.points) for p in peers)]
     errors = [
         100 * np.sqrt(np.mean((p - truth) ** 2) / truth.var(axis=0).mean()) for p in predictions

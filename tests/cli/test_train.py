@@ -28,9 +28,9 @@ def test_train_needs_no_option_but_where_to_put_the_model(cli, data):
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        (["--learner", "knn", "--pointwise"], "Pointwise(learner=NearestNeighbours(neighbours=5))"),
+        (["--learner", "knn", "--pointwise"], "Pointwise(learner=NearestNeighbours(neighbours=5),"),
         (["--learner", "rf", "--set", "trees=5"], "RandomForest(trees=5,"),
-        (["--high", "other.nc"], "MultiFidelity(low=ReducedBasis("),
+        (["--high", "other.nc"], "10 runs are of high fidelity, and correct 48 others"),
         (["other.nc"], "58 runs"),
         (["--test", "other.nc", "--plot", "check.svg"], "on 10 held-out runs (other.nc)"),
     ],

@@ -35,13 +35,13 @@ def test_the_default_reaches_its_goal_on_cosmologies_it_has_not_seen(root):
     model = default_emulator(root / "datasets/er100.nc").fit(
         root / "datasets/er100.nc", test=root / "datasets/r100.nc"
     )
-    assert isinstance(model.emulator.chosen.features, PhysicalFeatures)
+    assert isinstance(model.emulator.winners["power"].features, PhysicalFeatures)
     assert model.card.checks[-1]["errors"]["power"]["rms"] <= 0.0015
 
 
 def test_without_the_parameters_for_physics_the_default_does_without(data):
     model = default_emulator(unknown_h := data.rename(h="A_SN1")).fit(unknown_h, folds=0)
-    assert not isinstance(model.emulator.features, PhysicalFeatures)
+    assert "f_baryon" not in str(model)
     point = {"A_SN1" if name == "h" else name: value for name, value in PLANCK.items()}
     assert model.power(0.1, 0, **point) == pytest.approx(
         emulib.load("coyote").power(0.1, 0, **PLANCK), rel=0.01
