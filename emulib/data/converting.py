@@ -37,21 +37,16 @@ def in_form_of(table: Table, models: Iterable[Output]) -> Table:
 
     It keeps its own nodes.
     """
-    own = {output.name: output for output in table.outputs}
-    models = [model for model in models if model.name in own]
-    wanted_axes = shared_axes(models)
+    by_name = {model.name: model for model in models if model.name in table.values}
     axes = shared_axes(table.outputs)
-    for name in axes.keys() & wanted_axes.keys():
-        axis, units = axes[name], wanted_axes[name].units
-        scale = conversion(name, axis.units, units)
-        axes[name] = attrs.evolve(
-            axis, values=axis.values * scale, shift=axis.shift * scale, units=units
-        )
-    table = table.with_outputs(
-        [attrs.evolve(output, axes=[axes[dim] for dim in output.dims]) for output in table.outputs]
-    )
-    for model in models:
-        output = own[model.name]
+    for name, wanted in shared_axes(by_name.values()).items():
+        if axis := axes.get(name):
+            scale = conversion(name, axis.units, wanted.units)
+            axes[name] = attrs.evolve(
+                axis, values=axis.values * scale, shift=axis.shift * scale, units=wanted.units
+            )
+    for output in table.outputs:
+        model = by_name.get(output.name, output)
         if set(output.dims) != set(model.dims):
             raise DatasetError(
                 f"{output.name} runs along {output.dims}, where {model.dims} is needed"

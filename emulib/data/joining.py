@@ -30,9 +30,9 @@ def join_tables(tables: Sequence[Table], *, as_fidelities: bool = False) -> Tabl
         _check_names(first, table, as_fidelities)
     units = {name: text for table in reversed(tables) for name, text in table.units.items()}
     tables = [with_parameter_units(in_form_of(table, first.outputs), units) for table in tables]
-    if as_fidelities:
-        _check_same_physics(tables)
     space = _joined_space(tables)
+    if as_fidelities:
+        _check_same_physics(tables, space)
     points = np.concatenate(
         [space._points_of(t.space.stated(t.points) | t.space.fixed, len(t)) for t in tables]
     )
@@ -93,9 +93,8 @@ def _check_names(first: Table, other: Table, as_fidelities: bool) -> None:
             )
 
 
-def _check_same_physics(fidelities: Sequence[Table]) -> None:
+def _check_same_physics(fidelities: Sequence[Table], joined: ParameterSpace) -> None:
     """Refuse a parameter whose effect would be taken for that of the fidelity."""
-    joined = _joined_space(fidelities)
     for name in joined.ranges:
         # A single run holds everything fixed.
         if any(name in table.space.fixed and len(table) > 1 for table in fidelities):
