@@ -1,6 +1,6 @@
 """Reads curves: from a file for each run, or from a matrix with a row or a column for each."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import attrs
 import numpy as np
@@ -116,23 +116,22 @@ def _matrix(
     """
     in_header = isinstance(options.k, str) and options.k == "header"
     sheet = read_array(source, options.skip_lines, "nodes" if in_header else None)
-    if (
-        in_header
-        and _numbers_runs(sheet.cells[0], design)
-        and not _numbers_runs(sheet.cells[:, 0], design)
-    ):
+    first_row, first_column = (as_words(own).ravel() for own in (sheet.cells[0], sheet.cells[:, 0]))
+    row_names_runs = len(first_column) > 1 and _names_runs(first_row, design)
+    if in_header and row_names_runs and not _names_runs(first_column, design):
         sheet = attrs.evolve(
-            sheet, labels=sheet.cells[0].tolist(), cells=sheet.cells[1:], lines=sheet.lines[1:]
+            sheet, labels=[*first_row], cells=sheet.cells[1:], lines=sheet.lines[1:]
         )
     rows, width = sheet.cells.shape[:2]
-    ids = list(map(identifier, as_words(sheet.cells[:, 0]))) if source.is_text else []
+    is_named = len(sheet.labels) == width and _names_runs(sheet.labels, design)
     if in_header:
         labelled = not is_numeric(str(sheet.cells.flat[0]))
-        by_column = not labelled and width - 1 == runs != rows - 1
+        by_column = not labelled and (is_named or width - 1 == runs != rows - 1)
     else:
         nodes = _nodes(source, options)
-        by_column = sheet.cells.shape == (len(nodes.cells), runs) != (runs, runs)
+        by_column = sheet.cells.shape == (len(nodes.cells), runs) and (is_named or rows != runs)
         labelled = source.is_text and width == len(nodes.cells) + 1 and not by_column
+    ids = list(map(identifier, first_column)) if source.is_text else []
     values = sheet.numbers(slice(int(labelled), None))
     if by_column:
         ids = list(map(identifier, sheet.labels)) if len(sheet.labels) == width else []
@@ -151,10 +150,9 @@ def _matrix(
     return sheet, values, nodes, ids if labelled else None
 
 
-def _numbers_runs(cells: Array, design: Design) -> bool:
-    """Whether a row or a column is a word, and then the identifiers of all the runs."""
-    first, *others = as_words(cells).flat
-    return not is_numeric(first) and set(map(identifier, others)) >= design.rows.keys()
+def _names_runs(cells: Sequence[str] | Array, design: Design) -> bool:
+    """Whether a row or a column starts with a word, and has the identifiers of all the runs."""
+    return not is_numeric(cells[0]) and set(map(identifier, cells)) >= design.rows.keys()
 
 
 def _nodes(matrix: Source, options: Options) -> Sheet:

@@ -123,30 +123,10 @@ def read_design(
     for kind in ("log", "integer", "choice"):
         kinds |= dict.fromkeys(getattr(options, kind), kind)
     choices = {name for name, kind in kinds.items() if kind == "choice"}
-
-    def values_of(name: str, rows: list[int], as_words: bool = False) -> Array:
-        old = columns[name]
-        if as_words or name in choices or holds_words(table.columns[old]):
-            return np.array(table.columns[old])[rows]
-        way_out = f"mend it, or use --drop '{old}', --exclude RUN, or for words --choice {name}"
-        return table.column(old, rows, way_out)
-
-    kept = {run: row for run, row in rows.items() if run not in options.excluded}
-    if len(kept) < len(rows):
-        notes.append(f"excluded: {listed(run for run in rows if run not in kept)}")
-    for name, value in ((name, value) for name, value in options.fix.items() if name in columns):
-        own = values_of(name, list(kept.values()), isinstance(value, str))
-        same = own == value if own.dtype.kind == "U" else np.isclose(own, value, 1e-6, atol=0)
-        if others := [run for run, matches in zip(kept, same, strict=True) if not matches]:
-            notes.append(f"left out, because {name} is not {shown(value, 6)}: {listed(others)}")
-        kept = dict(itertools.compress(kept.items(), same))
-    if not kept:
-        raise DatasetError(
-            "--fix and --exclude leave no run; --fix keeps the rows that have its value"
-        )
-
+    kept = _kept_runs(table, rows, columns, choices, options, notes)
     values = {
-        checked_name(table, old, n): values_of(n, [*kept.values()]) for n, old in columns.items()
+        checked_name(table, old, new): _values(table, old, new, [*kept.values()], new in choices)
+        for new, old in columns.items()
     }
     settled = {*choices, *options.fix, *_numeric(values)}
     for name in [name for name in values if name not in settled and _names_runs(name, values)]:
@@ -245,6 +225,41 @@ def _id_column(table: Sheet, columns: dict[str, str], pairs: bool, options: Opti
     }
     found = identifier_column(cells, str(table.source), pairs)
     return None if found is None else columns[found]
+
+
+def _kept_runs(
+    table: Sheet,
+    rows: dict[str, int],
+    columns: dict[str, str],
+    choices: set[str],
+    options: Options,
+    notes: list[str],
+) -> dict[str, int]:
+    """The rows that are not excluded, and that have the values at which columns are fixed."""
+    kept = {run: row for run, row in rows.items() if run not in options.excluded}
+    if len(kept) < len(rows):
+        notes.append(f"excluded: {listed(run for run in rows if run not in kept)}")
+    for name in (name for name in options.fix if name in columns):
+        value = options.fix[name]
+        is_word = name in choices or isinstance(value, str)
+        own = _values(table, columns[name], name, [*kept.values()], is_word)
+        same = own == value if own.dtype.kind == "U" else np.isclose(own, float(value), 1e-6, 0)
+        if others := [run for run, matches in zip(kept, same, strict=True) if not matches]:
+            notes.append(f"left out, because {name} is not {shown(value, 6)}: {listed(others)}")
+        kept = dict(itertools.compress(kept.items(), same))
+    if not kept:
+        raise DatasetError(
+            "--fix and --exclude leave no run; --fix keeps the rows that have its value"
+        )
+    return kept
+
+
+def _values(table: Sheet, column: str, name: str, rows: list[int], is_word: bool) -> Array:
+    """Some rows of the column of the parameter `name`, as words or as finite numbers."""
+    if is_word or holds_words(table.columns[column]):
+        return np.array([table.columns[column][row] for row in rows], str)
+    way_out = f"mend it, or use --drop '{column}', --exclude RUN, or for words --choice {name}"
+    return table.column(column, rows, way_out)
 
 
 def _numeric(values: Mapping[str, Array]) -> dict[str, Array]:

@@ -60,11 +60,7 @@ class Sheet:
 
     def numbers(self, columns: Any = slice(None)) -> Array:
         """Some or all of the columns, with NaN for a missing cell."""
-        cells = self.cells[:, columns]
-        with suppress(ValueError):  # this is quick, but only for plain numbers
-            if cells.dtype != object or "_" not in "".join(cells.ravel().tolist()):
-                return cells.astype(float, copy=False)
-        names = 1 + np.arange(self.cells.shape[1])[columns]
+        cells, names = self.cells[:, columns], 1 + np.arange(self.cells.shape[1])[columns]
         return _numbers(cells, lambda row, i, *_: f"{self.place(row)}, column {names[i]}")
 
     def column(
@@ -112,7 +108,12 @@ def check_table_size(source: Source, rows: int, columns: int) -> None:
 def _numbers(
     cells: Array, place: Callable[..., str], way_out: str = "mend it", finite: bool = False
 ) -> Array:
-    """The values of cells of text. `place` says where the cell with some indices stands."""
+    """The values of cells. `place` says where the cell with some indices stands."""
+    with suppress(ValueError):  # this is quick, but only for plain numbers
+        if cells.dtype != object or "_" not in "".join(cells.ravel().tolist()):
+            values = cells.astype(float, copy=False)
+            if not finite or np.isfinite(values).all():
+                return values
     read = np.array(list(map(as_number, cells.flat)), object).reshape(cells.shape)
     values = read.astype(float)
     for index in np.argwhere(~np.isfinite(values) if finite else read == np.array(None)):

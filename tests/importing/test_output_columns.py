@@ -177,6 +177,15 @@ def test_a_header_of_numbered_runs_is_not_taken_for_the_nodes():
     assert data.x[0].values.tolist() == [1, 2, 3]
 
 
+@pytest.mark.parametrize(
+    ("matrix", "k"),
+    [("r2,r1\n3,1\n4,2\n", [0, 1]), ("t,r2,r1\n0,3,1\n1,4,2\n2,6,5\n", "header")],
+)
+def test_a_square_matrix_whose_header_names_the_runs_is_read_by_columns(matrix, k):
+    data = imported("name,a\nr1,0.1\nr2,0.2\n", matrix, k=k, name="x", axis="t")
+    assert data.x.values[:, :2].tolist() == [[1, 2], [3, 4]]
+
+
 def test_nan_within_a_curve_is_a_missing_cell():
     np.save("m.npy", [[1, 2, 3], [np.nan, 5, np.nan], [7, 8, 9], [1, 1, 1]])
     Path("p.csv").write_text(PARAMETERS)
