@@ -130,7 +130,7 @@ def _check_physics(settings: Settings, needs: Needs) -> None:
     for section, found in settings.modules.items():
         for name, value in found.items():
             is_unknown = name.startswith("class_") and not physics.matches(name, _OF_CLASS)
-            if is_unknown or usual.get(name, value) != value:
+            if is_unknown or (name in usual and usual[name] != value):
                 raise UnsupportedError(
                     f"{name} may change the matter power spectrum, and {settings.model.label} "
                     f"can't follow its value in [{section}]; remove it, or {COSMOSIS.ignore}"
