@@ -9,11 +9,12 @@ import attrs
 import numpy as np
 
 from emulib.arrays import Array, numbers
-from emulib.errors import DatasetError, NotFittedError, ParameterError, SettingError
+from emulib.errors import DatasetError, NotFittedError, ParameterError
+from emulib.learner import read_instance
 from emulib.parts.part import Part
 from emulib.parts.settings import positive_number
 from emulib.storage.atomic import PathLike
-from emulib.storage.model_file import read_model, write_model
+from emulib.storage.model_file import write_model
 
 
 @attrs.frozen(eq=False)
@@ -173,10 +174,7 @@ class Classifier(Part, ABC):
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Read a file that `save` wrote. It must hold a classifier of this class."""
-        stored = read_model(path)
-        if not isinstance(stored, cls):
-            raise SettingError(f"{path} holds a {type(stored).__name__}, not a {cls.__name__}")
-        return stored
+        return read_instance(cls, path)
 
 
 def _real(values: Any, name: str) -> Array:

@@ -12,8 +12,9 @@ from emulib.arrays import Array, numbers
 from emulib.errors import DatasetError, SettingError
 from emulib.jit.dual import Dual, jacobian
 from emulib.jit.formulas import call_differentiably, call_method, formula
-from emulib.parts.part import Part, fresh
+from emulib.parts.part import P, Part, fresh
 from emulib.storage.atomic import PathLike
+from emulib.storage.model_file import read_model, write_model
 
 _STEP = 1e-4
 """For central differences, in standard deviations of an input."""
@@ -150,19 +151,20 @@ class Learner(Part, ABC):
         overwrite : bool
             Whether to replace a file that is there.
         """
-        from emulib.storage.model_file import write_model
-
         write_model(self, path, overwrite)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Read a file that `save` wrote. It must hold a learner of this class."""
-        from emulib.storage.model_file import read_model
+        return read_instance(cls, path)
 
-        learner = read_model(path)
-        if not isinstance(learner, cls):
-            raise SettingError(f"{path} holds a {type(learner).__name__}, not a {cls.__name__}")
-        return learner
+
+def read_instance(cls: type[P], path: PathLike) -> P:
+    """The part in a model file, which must be of this class."""
+    stored = read_model(path)
+    if not isinstance(stored, cls):
+        raise SettingError(f"{path} holds a {type(stored).__name__}, not a {cls.__name__}")
+    return stored
 
 
 def checked_examples(x: Any, y: Any) -> tuple[Array, Array]:

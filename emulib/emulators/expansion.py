@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -15,15 +15,17 @@ from emulib.emulators.weights import principal_axes
 from emulib.learner import Learner, PilotFit
 from emulib.validation.residuals import mean_of_known
 
-_FEWEST_ROWS_TO_REHEARSE = 6
+_FEWEST_ROWS_FOR_A_PILOT = 6
 _FEWEST_NODES_TO_HALVE = 5
-_UNEVEN, _STILL_UNEVEN = 6.0, 1.5
-"""Nodes are weighed if their errors differ by the first factor, and again until the second."""
+_UNEVEN = 6.0
+"""Nodes are weighed if the largest error is so many times their lowest decile."""
+_LEAST_GAIN = 0.05
+"""They are weighed again while that lowers the mean logarithm of their errors by so much."""
 _MOST_WEIGHINGS = 5
 _EXACT = 2e-3
 """Nor are they weighed if no error is above this share of the output's spread."""
 _SPARE_COMPONENTS = 6
-"""They follow the last that a rehearsal has learned, since the full fit may do better."""
+"""They follow the last that a pilot fit has learned, since the full fit may do better."""
 _SWAMPED = 5.0
 """A cell whose known noise is so many times that of its run and its node counts as missing."""
 _UNLEARNED = 0.9
@@ -40,7 +42,7 @@ _HIGHEST_FILL = np.log(100)
 
 @attrs.frozen(eq=False)
 class Examples:
-    """One output's examples: inputs (rows, inputs), and values and noise (rows, *nodes).
+    """One output in one transform: inputs (rows, inputs), and values and noise (rows, *nodes).
 
     `stretch` is |d output / d value| in each cell, or NaN in a gap.
     `axes` are those of the nodes.
@@ -99,7 +101,10 @@ class Examples:
         return np.maximum(sizes, floor).ravel()
 
     def between_nodes(self) -> Array:
-        """The variance that splines add near each node: 1/16^2 of that of every other node's."""
+        """The variance that splines add near each node, from a spline through every other one.
+
+        A cubic's error goes as the fourth power of the spacing, so ours is 1/16 of that one's.
+        """
         from scipy.interpolate import CubicSpline
         from scipy.ndimage import maximum_filter1d
 
@@ -135,7 +140,7 @@ def _lower_quartile(cells: Array, axis: int) -> Array:
 class Expansion:
     """values = mean + scales (weights @ vectors), with the nodes flattened and scales of rms 1.
 
-    `trust` is the weight of each row, which is less for a known noise. After a rehearsal, `errors`
+    `row_weights` are lower for rows of great known noise. After a pilot fit, `errors`
     is the leave-one-out rms of each node, `needed` the number of components that are worth
     learning, `rms` the error in the output's own units, and `cost` the mean of its logarithm over
     the nodes.
@@ -146,7 +151,7 @@ class Expansion:
     scales: Array
     vectors: Array
     weights: Array
-    trust: Array
+    row_weights: Array
     errors: Array | None = None
     needed: int | None = None
     rms: float = math.inf
@@ -158,14 +163,14 @@ class Expansion:
         values = examples.values.reshape(len(examples.x), -1)
         scales = scales / scales.max()
         scales = scales / np.sqrt(np.mean(scales**2))
-        trust = np.ones(len(values))
+        row_weights = np.ones(len(values))
         if examples.noise is not None and examples.noise.any():
             variance = np.mean((examples.noise.reshape(values.shape) / scales) ** 2, axis=1)
-            trust = 1 / (1 + variance / np.quantile(variance[variance > 0], 0.25))
-        mean = np.average(values, axis=0, weights=trust)
+            row_weights = 1 / (1 + variance / np.quantile(variance[variance > 0], 0.25))
+        mean = np.average(values, axis=0, weights=row_weights)
         rows = (values - mean) / scales
-        vectors = principal_axes(rows * np.sqrt(trust)[:, None], components)
-        return cls(examples, mean, scales, vectors, rows @ vectors.T, trust)
+        vectors = principal_axes(rows * np.sqrt(row_weights)[:, None], components)
+        return cls(examples, mean, scales, vectors, rows @ vectors.T, row_weights)
 
     @property
     def noise(self) -> Array | None:
@@ -176,7 +181,7 @@ class Expansion:
         return np.sqrt(variance @ self.vectors.T**2)
 
     def left_out(self, rows: Array | slice = slice(None)) -> Array:
-        """What the components miss of some rows, in units of the scales."""
+        """What the components leave out of some rows, in units of the scales."""
         values = self.examples.values.reshape(len(self.weights), -1)[rows]
         return (values - self.mean) / self.scales - self.weights[rows] @ self.vectors
 
@@ -194,18 +199,18 @@ class Expansion:
         return float(np.exp(np.log(np.clip(sizes, *np.quantile(sizes, [0.1, 0.9]))).mean()))
 
     def piloted(self, learner: Learner) -> Self:
-        """With the results of the learner's rehearsal, if it offers one."""
+        """With the results of the learner's pilot fit, if it offers one."""
         found = learner.pilot_fit(self.examples.x, self.weights, self.noise)
         if found is None:
             return self
-        trust = self.trust[found.rows, None] / self.trust[found.rows].mean()
+        row_weights = self.row_weights[found.rows, None] / self.row_weights[found.rows].mean()
         residuals = self.scales * (found.errors @ self.vectors + self.left_out(found.rows))
-        errors = np.sqrt(np.mean(trust * residuals**2, axis=0))
-        needed = _needed(trust * self.weights[found.rows] ** 2, trust * found.errors**2)
-        rms, cost = self._scores(found, residuals, trust)
+        errors = np.sqrt(np.mean(row_weights * residuals**2, axis=0))
+        needed = _needed(row_weights * self.weights[found.rows] ** 2, row_weights * found.errors**2)
+        rms, cost = self._scores(found, residuals, row_weights)
         return attrs.evolve(self, errors=errors, needed=needed, rms=rms, cost=cost)
 
-    def _scores(self, pilot: PilotFit, residuals: Array, trust: Array) -> tuple[float, float]:
+    def _scores(self, pilot: PilotFit, residuals: Array, row_weights: Array) -> tuple[float, float]:
         """`rms` and `cost`. They are in the output's own units, so that its forms compare."""
         transform, shape = self.examples.transform, (len(self.weights), -1)
         values = self.examples.values.reshape(shape)[pilot.rows]
@@ -213,7 +218,7 @@ class Expansion:
         with np.errstate(over="ignore", invalid="ignore"):
             if transform is not None:
                 residuals = transform.back(values) - transform.back(values - residuals)
-            squares = trust * residuals**2 + self.examples.between_nodes() * stretch**2
+            squares = row_weights * residuals**2 + self.examples.between_nodes() * stretch**2
             varies = (np.ptp(values, axis=0) > 0) & ~np.isnan(stretch).all(axis=0)
             variances = mean_of_known(squares, 0)[varies] + 1e-300
         if not varies.any():
@@ -222,33 +227,31 @@ class Expansion:
         if pilot.cost is not None and len(self.mean) == 1:
             # The likelihood rewards precision where a scalar is small, and the rms where large.
             likelihood = pilot.cost + np.log(stretch[values != 0]).mean()
-            bent = transform is not None and transform.power != 1
-            cost = (likelihood + cost) / 2 + bent * _COST_OF_A_TRANSFORM / len(values)
+            nonlinear = transform is not None and transform.power != 1
+            cost = (likelihood + cost) / 2 + nonlinear * _COST_OF_A_TRANSFORM / len(values)
         return math.sqrt(variances.mean()), float(cost)
 
     def reweighed(self, learner: Learner, components: int) -> "Expansion":
-        """The expansion in which every node has a like error, so that none spoils the others."""
-        best = self
-        for done in range(_MOST_WEIGHINGS):
-            if best.errors is None:
+        """With each node scaled by its error, so that a noisy one does not spoil the others."""
+        if self.errors is None:
+            return self
+        errors = self.errors / self.scales
+        exact = _EXACT * np.sqrt(self.weights.var(axis=0).sum() / len(errors))
+        if errors.max() <= exact or errors.max() < _UNEVEN * np.quantile(_floored(errors), 0.1):
+            return self
+        best: Any = self
+        for _ in range(_MOST_WEIGHINGS):
+            scales = _floored(best.errors / best.scales) * best.scales
+            last, new = best, Expansion.of(self.examples, scales, components).piloted(learner)
+            best = new if new.cost < last.cost else last
+            if not best.cost < last.cost - _LEAST_GAIN:
                 break
-            errors = best.errors / best.scales
-            if errors.max() <= _EXACT * np.sqrt(best.weights.var(axis=0).sum() / len(errors)):
-                break
-            # A node that hardly varies must not outweigh the rest.
-            errors = np.maximum(errors, 0.03 * np.median(errors[errors > 0]))
-            if errors.max() < (_STILL_UNEVEN if done else _UNEVEN) * np.quantile(errors, 0.1):
-                break
-            other = Expansion.of(self.examples, errors * best.scales, components).piloted(learner)
-            if other.cost >= best.cost:
-                break
-            best = other
         return best
 
-    def trimmed(self) -> Self:
-        """Without the components that are noise, or too small to matter."""
-        kept = slice(self.needed)
-        return attrs.evolve(self, vectors=self.vectors[kept], weights=self.weights[:, kept])
+
+def _floored(errors: Array) -> Array:
+    """A node that hardly varies must not outweigh the rest."""
+    return np.maximum(errors, 0.03 * np.median(errors[errors > 0]))
 
 
 def _needed(squares: Array, square_errors: Array) -> int:
@@ -271,17 +274,19 @@ def best_expansion(
     Parameters
     ----------
     options : sequence of Examples
-        The output in each of its forms. Without a rehearsal, the first is taken.
+        The output in each of its forms. Without a pilot fit, the first is taken.
     learner : Learner or None
-        None skips the rehearsals.
+        None skips the pilot fits.
     components : int
         The most to keep.
     """
     first, *others = (Expansion.of(form, form.sizes(), components) for form in options)
     only_one = not others and len(first.mean) == 1
-    if learner is None or only_one or len(first.weights) < _FEWEST_ROWS_TO_REHEARSE:
+    if learner is None or only_one or len(first.weights) < _FEWEST_ROWS_FOR_A_PILOT:
         return first
     tried = [each.piloted(learner) for each in (first, *others)]
     limit = _FAR_BEHIND * min(each.rms for each in tried)
     best = min(tried, key=lambda each: each.cost if each.rms <= limit else math.inf)
-    return best.reweighed(learner, components).trimmed()
+    best = best.reweighed(learner, components)
+    kept = slice(best.needed)
+    return attrs.evolve(best, vectors=best.vectors[kept], weights=best.weights[:, kept])

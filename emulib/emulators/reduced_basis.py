@@ -1,4 +1,4 @@
-"""The default emulator: principal components, a learner for their weights, and splines."""
+"""The usual emulator: principal components, a learner for their weights, and splines."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -95,26 +95,27 @@ class ReducedBasis(FormulaEmulator):
         return (f"{name}: {basis.chosen}" for name, basis in self.bases.items() if basis.chosen)
 
     def _along(self, output: Output) -> Axis | None:
+        """The axis that is left out of this output's basis, if any."""
         if len(output.axes) < 2 or self.along not in output.dims:
             return None
         return output.axes[output.dims.index(self.along)]
 
     def _basis(self, table: Table, output: Output) -> Basis:
+        """Choose one output's transform and principal components, and learn their weights."""
         along = self._along(output)
         at = NO_AXIS if along is None else along.values
         x = self.features.inputs(self.space, output, along, at)(table.points)
         baseline = self.features.baseline(self.space, output, table.points, output.grid)
         options = self._examples(table, output, x, baseline)
-        pilot = None if along is not None and self.per_node else self.learner
-        expansion = best_expansion(options, pilot, self.components)
-        rows = expansion.examples.x
-
         if along is not None and self.per_node:
+            expansion = best_expansion(options, None, self.components)
             weights: Any = NodeWeights.fit(
                 self.learner, x, expansion.weights, expansion.noise, along
             )
             regression = weights.regressions[0]
         else:
+            expansion = best_expansion(options, self.learner, self.components)
+            rows = expansion.examples.x
             regression = Regression.fit(self.learner, rows, expansion.weights, expansion.noise)
             weights = SharedWeights(regression)
         chosen = self._chosen(output, expansion, regression.learner)
@@ -143,6 +144,7 @@ class ReducedBasis(FormulaEmulator):
         return [Examples.of(x, target, noise, each, axes, is_log) for each in transforms or [None]]
 
     def _chosen(self, output: Output, expansion: Expansion, learner: Learner) -> str:
+        """What was chosen from the data, in words for the card."""
         names = self.features.names(self.space, output, self._along(output))
         count = expansion.examples.x.shape[1]
         if len(names) != count:  # a subclass has its own inputs

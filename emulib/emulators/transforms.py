@@ -21,7 +21,7 @@ class Transform(Part):
     """t = (y / unit)^power, where y / unit is never negative; nor is what `back` gives.
 
     A power of 0 is the logarithm; with `zeros` it is asinh, which is a logarithm above `unit` and
-    a line below. On the way back, t is kept above 0 by a hyperbola whose bend is `rounding` wide.
+    a line below. On the way back, t is kept above 0 by a hyperbola whose corner is `rounding` wide.
     """
 
     name = "output_transform"

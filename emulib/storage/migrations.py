@@ -1,7 +1,7 @@
 """Rewrites the parts of an older model file as today's classes and fields.
 
-When a saved class or field is removed or renamed, add a function here, or extend the one that the
-class has. It gets the part as `Stored`, and returns what takes its place: the same part with other
+A renamed field needs a line in `_RENAMED`. For any other change to a saved class, add a function
+here. It gets the part as `Stored`, and returns what takes its place: the same part with other
 fields, another class, one of its own children, or a new tree of `Stored`. A part's children are
 migrated before it, and no class is looked up until the whole tree is done, so a parent can absorb
 a child whose class is gone. A new field that has a default needs no migration.
@@ -45,6 +45,11 @@ class Stored:
 
 Migration: TypeAlias = Callable[[Stored], Stored]
 _MIGRATIONS: dict[tuple[str, str], list[tuple[int, Migration]]] = {}
+_RENAMED = {
+    ("part", "kernel"): {"bends": "warps"},
+    ("learner", "gp"): {"witness": "variance_kernel"},
+}
+"""By a class's kind and name, today's name for each field that has had another."""
 
 
 def migration(kind: str, name: str, *, up_to: int) -> Callable[[Migration], Migration]:
@@ -64,6 +69,8 @@ def migrated(part: Stored, version: int) -> Stored:
     """Today's form of a part from a file of the format `version`."""
     if version == 1 and part.kind == "learner" and part.name in names("classifier"):
         part.kind = "classifier"  # format 1 had no such kind, for our class or for a plugin's
+    renamed = _RENAMED.get((part.kind, part.name), {})
+    part.fields = {renamed.get(field, field): value for field, value in part.fields.items()}
     for up_to, migrate in _MIGRATIONS.get((part.kind, part.name), ()):
         if version <= up_to:
             part = migrate(part)

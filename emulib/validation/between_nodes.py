@@ -12,8 +12,8 @@ from emulib.jit import splines
 from emulib.jit.namespace import xp
 from emulib.parts.part import Part
 
-_BEND_OF_A_LINE = 0.04
-"""Two nodes show no bend. Spectra bend by this share of their change between two redshifts."""
+_CURVATURE_OF_TWO_NODES = 0.04
+"""Two nodes show no curvature. Between two redshifts, a line errs by this share of P's change."""
 
 
 def interpolate(grid: Array, dim: int, axis: Axis, values: Array) -> Array:
@@ -67,7 +67,7 @@ def _interpolation_error(nodes: Array, targets: Array, dim: int) -> Array:
     from scipy.interpolate import PchipInterpolator, make_interp_spline
 
     if len(nodes) == 2:
-        return _BEND_OF_A_LINE * np.diff(targets, axis=dim)
+        return _CURVATURE_OF_TWO_NODES * np.diff(targets, axis=dim)
     centres = (nodes[1:] + nodes[:-1]) / 2
 
     def spline(degree: int) -> Array:

@@ -1,4 +1,4 @@
-"""Fits error bars to the misses of held-out runs, so that they hold for any learner.
+"""Fits error bars to the residuals of held-out runs, so that they hold for any learner.
 
 Each factor of `ErrorBars` is fitted to what the earlier ones leave. The overall level comes last,
 from pulls in which no run has had a say in its own trend or hot spot.
@@ -24,7 +24,7 @@ _POWERS = (0.0, 0.25, 0.5, 0.75, 1.0)
 _GROWTH = 1.5
 """How much ln(error) is expected to grow towards a face, times the root of the dimension."""
 _SHRINKAGE = 4
-"""A cell's own misses are blended with this many runs' worth of the separable profile."""
+"""A cell's own residuals are blended with this many runs' worth of the separable profile."""
 _COVERAGES = (0.68, 0.93)
 _SCARCE, _RUNS_FOR_A_NODE = 0.2, 6
 _MOST_PULLS = 20_000
@@ -41,7 +41,7 @@ def calibrate(space: ParameterSpace, held: Residuals, correlated: bool = True) -
     correlated : bool
         Whether to fit the correlation along the axes too, which only a covariance needs.
     """
-    pulls, least_spread = held.misses, 0.0
+    pulls, least_spread = held.errors, 0.0
     if held.spread is not None:
         least_spread = _least_spread(held, held.spread)
         pulls = _per_row(pulls, np.hypot(held.spread, least_spread))
@@ -54,7 +54,7 @@ def calibrate(space: ParameterSpace, held: Residuals, correlated: bool = True) -
     pulls = pulls / shape
 
     sizes = _row_sizes(pulls)
-    # A run may miss by next to nothing by luck, and its logarithm would then outweigh all others.
+    # A run's residual may be tiny by luck, and its logarithm would then outweigh all others.
     log_sizes = np.log(np.maximum(sizes, 0.2 * np.median(sizes)))
     places = with_constraints(space, held.unit)
     growth = _expected_growth(space, held, places.shape[1])
@@ -98,8 +98,8 @@ def _row_sizes(pulls: Array) -> Array:
 
 
 def _least_spread(held: Residuals, spread: Array) -> float:
-    """The likeliest floor under the spread, for misses with a Laplace distribution."""
-    sizes = _row_sizes(held.misses / (mean_of_known(np.abs(held.misses), 0) + _TINY))
+    """The likeliest floor under the spread, for residuals with a Laplace distribution."""
+    sizes = _row_sizes(held.errors / (mean_of_known(np.abs(held.errors), 0) + _TINY))
     typical = np.median(spread) + _TINY
 
     def cost(share: float) -> float:
@@ -119,11 +119,11 @@ def _expected_growth(space: ParameterSpace, held: Residuals, columns: int) -> Ar
 
 
 def _dependence_on_size(held: Residuals, pulls: Array) -> tuple[float, Array | None]:
-    """The likeliest `power` of `ErrorBars`, for misses with a Laplace distribution, and `floor`."""
+    """The likeliest `power` of `ErrorBars`, for residuals with a Laplace distribution, and `floor`."""
     if held.output.log:
         return 0.0, None
-    # A miss shows how the error falls only down to the size of its prediction or its truth.
-    sizes = np.maximum(np.abs(held.predicted), np.abs(held.predicted + held.misses))
+    # A residual shows how the error falls only down to the size of its prediction or its truth.
+    sizes = np.maximum(np.abs(held.predicted), np.abs(held.predicted + held.errors))
     known = ~np.isnan(pulls)
     sizes = np.where(known.any(axis=0), sizes, np.abs(held.predicted))
     quantile = np.quantile if known.all() else np.nanquantile
@@ -152,14 +152,14 @@ def _shape(pulls: Array) -> Array:
     rough = mean_of_known(np.abs(pulls), 0) + _TINY
     squares = _per_row(pulls, _row_sizes(pulls / rough)) ** 2
     variance = rough**2 * _steadied_mean(squares / rough**2)
-    # Where a few runs miss by far, as where a moving step ends, a new one may miss a node further.
+    # Where a few runs err by far, as where a moving step ends, a new one may err a node further.
     rare = variance - 9 * np.quantile(np.nan_to_num(squares), 0.75, axis=0)
     return np.sqrt(np.maximum(variance, 0.1 * maximum_filter(rare, 3))) + _TINY
 
 
 def _for_scarce_nodes(held: Residuals) -> Array:
     """A factor for nodes that far fewer runs reach than others. Those runs are no fair sample."""
-    runs = np.tensordot(row_weights(held.groups), ~np.isnan(held.misses), 1)
+    runs = np.tensordot(row_weights(held.groups), ~np.isnan(held.errors), 1)
     scarce = runs < _SCARCE * np.quantile(runs, 0.75)
     return np.hypot(1, scarce * _RUNS_FOR_A_NODE / np.maximum(runs, 1))
 

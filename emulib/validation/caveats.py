@@ -10,7 +10,8 @@ from emulib.data.ranges import is_discrete
 from emulib.data.table import Table
 from emulib.errors import DatasetError
 from emulib.validation.domain_coverage import DomainCoverage
-from emulib.validation.factorial import grid_levels
+from emulib.validation.error_bars import ErrorBars
+from emulib.validation.factorial import factorial_levels
 from emulib.validation.one_at_a_time import one_at_a_time_centre
 from emulib.validation.predictions import HeldOut
 from emulib.validation.result import percent
@@ -18,11 +19,8 @@ from emulib.validation.test_sets import count_runs
 from emulib.validation.trainable import Trainable
 
 _FEW_VALUES = 3
-_PROBES = 256
 _RUNS_FOR_SURE_BARS = 52
 """With fewer, two binomial errors of a share of 68% reach past 55%."""
-_UNFILLED = 3
-"""Over a domain that the runs fill, the error bars are seldom so many times theirs."""
 
 
 def check_no_hole(table: Table) -> None:
@@ -58,16 +56,15 @@ def caveats(model: Trainable, table: Table, tests: Sequence[HeldOut]) -> Iterato
     kind = "runs" if len(best) == len(table) else "high-fidelity runs"
     if len(best) < len(table):
         yield f"{len(best)} runs are of high fidelity, and correct {len(table) - len(best)} others"
-    cover = DomainCoverage(model.space, model.outputs, best, best.points, own=True)
-    if cover.partial:
-        yield f"the {kind} cover only {cover}; the error beyond was not measured"
+    coverage = DomainCoverage(model.space, model.outputs, best, best.points, own=True)
+    if coverage.partial:
+        yield f"the {kind} cover only {coverage}; the error beyond was not measured"
     tested = sum(count_runs(test.truth) for test in tests if test.typical)
     if model.error_bars and tested < _RUNS_FOR_SURE_BARS:
         yield f"the error bars rest on only {tested} held-out runs, and may be off by half or twice"
     yield from _design_caveats(model, table)
-    for output in model.outputs:
-        if output.name in model.error_bars:
-            yield from _output_caveats(model, output, best.values[output.name])
+    for name, bars in model.error_bars.items():
+        yield from _interpolation_caveats(bars, best.values[name])
 
 
 def _design_caveats(model: Trainable, table: Table) -> Iterator[str]:
@@ -75,7 +72,7 @@ def _design_caveats(model: Trainable, table: Table) -> Iterator[str]:
     if one_at_a_time_centre(table.points) is not None:
         yield f"no run varies two parameters at once; the error then was not measured{estimate}"
         return
-    levels = grid_levels(table.space, table.points, model.training_groups)
+    levels = factorial_levels(table.space, table.points, model.training_groups)
     for column, (name, allowed) in enumerate(table.space.ranges.items()):
         count = len(np.unique(table.points[:, column]))
         has_every_value = is_discrete(allowed) and count > allowed[1] - allowed[0]
@@ -85,16 +82,8 @@ def _design_caveats(model: Trainable, table: Table) -> Iterator[str]:
             yield line + ending
 
 
-def _output_caveats(model: Trainable, output: Output, values: Array) -> Iterator[str]:
-    bars, probes = model.error_bars[output.name], model.space.sample(_PROBES)
-    if len(probes):
-        scale = bars.scale(model.space.to_unit(probes), model.spread(output, probes))
-        ratio = np.median(scale) / bars.typical_scale
-        if ratio > _UNFILLED:
-            yield (
-                f"the runs don't fill the domain: over it, the error bars of {output.name} are "
-                f"{ratio:.0f} times those of the runs"
-            )
+def _interpolation_caveats(bars: ErrorBars, values: Array) -> Iterator[str]:
+    output = bars.output
     size = 1.0 if output.log else np.sqrt(np.nanmean(values**2)) or 1.0
     measured = bars.typical_scale * np.sqrt(np.mean(bars.profile**2))
     for name, middles in bars.between.middles.items() if bars.between else ():

@@ -32,8 +32,8 @@ def empty_corners(space: ParameterSpace, points: Array, n: int) -> list[Constrai
     pairs = list(itertools.combinations(varied, 2))
     if not pairs:
         return []
-    # The least share that can't be empty by chance. Neighbouring directions see nearly the same
-    # corner, so each of a pair's four corners counts as about four trials.
+    # The least share that can't be empty by chance (Bonferroni). Neighbouring directions see
+    # nearly the same corner, so each of a pair's four corners counts as about four tests.
     smallest = 1 - math.exp(math.log(_FALSE_ALARMS / (16 * len(pairs))) / n)
     probes = _even_points(space, points)
     cuts: list[Constraint] = []

@@ -32,7 +32,7 @@ _LARGEST_PULL = 3.0
 class Correlation(Part):
     """R = sum over the lengths of (a + b S) K, plus white noise for the rest of the diagonal.
 
-    S is the correlation of the held-out misses, and each K is a Gaussian kernel along the axes.
+    S is the correlation of the held-out errors, and each K is a Gaussian kernel along the axes.
     Few runs give an S of low rank. Multiplying it by K (tapering; Furrer and Bengtsson 2007) and
     adding K and white noise (shrinkage) give the other directions their due. Every term is
     positive semi-definite.
@@ -67,7 +67,7 @@ class Correlation(Part):
         folds = deal(groups, _FOLDS)
         modes = [_modes(pulls[folds != fold]) for fold in range(_FOLDS)]
 
-        def trial(subsets: list[Array]) -> tuple[Array, Array]:
+        def sample(subsets: list[Array]) -> tuple[Array, Array]:
             """For each fold on its own cells: the terms of R, and the unseen runs' moments."""
             terms, moments = [], []
             for fold, cells in enumerate(subsets):
@@ -79,10 +79,10 @@ class Correlation(Part):
                 moments.append(unseen.T @ unseen / len(unseen))
             return np.array(terms), np.array(moments)
 
-        shares = _likeliest_shares([trial(kind) for kind in _subsets(output.shape, _MOST_CELLS)])
+        shares = _likeliest_shares([sample(kind) for kind in _subsets(output.shape, _MOST_CELLS)])
         # Many close cells show roughness that a few can't, and too little white noise is costly.
         kinds = _subsets(output.shape, _MOST_CELLS_TO_CHECK)[1:]
-        white = max(_white_needed(shares, *trial(kind)) for kind in kinds)
+        white = max(_white_needed(shares, *sample(kind)) for kind in kinds)
         shares = (1 - white) * shares[:-1].reshape(2, -1)
         return cls(output, _modes(pulls).reshape(-1, *output.shape).astype(np.float32), shares)
 
@@ -163,7 +163,7 @@ def _modes(pulls: Array) -> Array:
     else:
         variances, vectors = np.linalg.eigh(pulls.T @ pulls)
         modes = (vectors * np.sqrt(np.abs(variances))).T[-_MOST_MODES:]
-    modes = modes + 1e-30  # for a cell at which no run missed
+    modes = modes + 1e-30  # for a cell at which no run erred
     return modes / np.sqrt((modes**2).sum(axis=0))
 
 
@@ -188,29 +188,29 @@ def _subsets(shape: tuple[int, ...], most: int) -> list[list[Array]]:
     return [list(kind) for kind in zip(*draws, strict=True)]
 
 
-def _likeliest_shares(trials: list[tuple[Array, Array]]) -> Array:
+def _likeliest_shares(samples: list[tuple[Array, Array]]) -> Array:
     """From terms (folds, terms, cells, cells), the last white, and the unseen runs' moments."""
     from scipy.optimize import minimize
     from scipy.special import softmax
 
-    count = trials[0][0].shape[1]
+    count = samples[0][0].shape[1]
 
     def shares_of(logs: Array) -> Array:
         return (1 - _LEAST_WHITE) * softmax(logs) + _LEAST_WHITE * np.eye(count)[-1]
 
     def cost(logs: Array) -> tuple[float, Array]:
         """Minus twice the log likelihood of a value, and its gradient."""
-        total, slopes = 0.0, np.zeros(count)
-        for terms, moments in trials:
+        total, gradient = 0.0, np.zeros(count)
+        for terms, moments in samples:
             folds, _, cells, _ = terms.shape
             flat = terms.reshape(folds, count, -1)
             matrices = (shares_of(logs) @ flat).reshape(moments.shape)
             inverses = np.linalg.inv(matrices)
             total += (np.linalg.slogdet(matrices)[1].sum() + np.vdot(inverses, moments)) / cells
             changes = (inverses - inverses @ moments @ inverses).reshape(folds, -1, 1)
-            slopes += (flat @ changes).sum(axis=(0, 2)) / cells
+            gradient += (flat @ changes).sum(axis=(0, 2)) / cells
         shares = softmax(logs)
-        return total, shares * (slopes - shares @ slopes)
+        return total, shares * (gradient - shares @ gradient)
 
     bounds = [(-20, 5)] * count
     options = {"maxfun": 50, "ftol": 1e-4}

@@ -57,8 +57,8 @@ def out_of_fold(
         predicted[name] = np.concatenate([part.predicted[name] for part in parts])[order]
         known = [each for part in parts if (each := part.spread[name]) is not None]
         spread[name] = np.concatenate(known)[order] if len(known) == len(parts) else None
-    cover = DomainCoverage(table.space, table.outputs, truth, truth.points, own=True)
-    return HeldOut(truth, predicted, spread, cover, jackknife)
+    coverage = DomainCoverage(table.space, table.outputs, truth, truth.points, own=True)
+    return HeldOut(truth, predicted, spread, coverage, jackknife)
 
 
 def choose_folds(

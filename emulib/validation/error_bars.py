@@ -28,7 +28,7 @@ class ErrorBars(Part):
     output : Output
         With the nodes that were tested.
     trend : array
-        The weights of `trend_at`: what the misses show beyond the emulator's own spread.
+        The weights of `trend_at`: what the residuals show beyond the emulator's own spread.
     profile : (*output.shape) array
         The error at each node. It holds what a basis leaves out, and any noise that is not known.
     typical_scale : float

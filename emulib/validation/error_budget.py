@@ -14,8 +14,8 @@ from emulib.data.outputs import Output
 from emulib.validation.between_nodes import BetweenNodes
 from emulib.validation.calibration import calibrate
 from emulib.validation.error_bars import ErrorBars
-from emulib.validation.factorial import between_levels, grid_levels
-from emulib.validation.one_at_a_time import off_the_arms, one_at_a_time_centre
+from emulib.validation.factorial import between_levels, factorial_levels
+from emulib.validation.one_at_a_time import one_at_a_time_centre, synthetic_residuals
 from emulib.validation.predictions import HeldOut
 from emulib.validation.residuals import Residuals
 from emulib.validation.trainable import Trainable
@@ -46,23 +46,24 @@ def error_bars(model: Trainable, tests: Sequence[HeldOut]) -> dict[str, ErrorBar
 def _for_new_points(model: Trainable, test: HeldOut, name: str) -> Residuals:
     """The residuals that new points are expected to have, from those of held-out runs."""
     held = test.residuals(name)
-    centre = one_at_a_time_centre(np.vstack([model.training_points, test.cover.points]))
+    centre = one_at_a_time_centre(np.vstack([model.training_points, test.coverage.points]))
     if centre is not None:
-        return off_the_arms(model, held, centre)
+        return synthetic_residuals(model, held, centre)
     # A model errs by less than its folds, which have fewer runs. A learner's own spread already
     # follows that, and trees fit their runs exactly. For the rest, Efron's (1983) .632 rule.
     smooth = all(learner.smooth for learner in model._learners())
-    if not (test.cover.own and smooth and held.spread is None) or name in test.truth.noise:
+    if not (test.coverage.own and smooth and held.spread is None) or name in test.truth.noise:
         return held
     runs = test.truth.take(
         np.arange(0, len(test.truth), len(held) // _ROWS_FOR_THE_TRAINING_ERROR + 1)
     )
-    in_sample = HeldOut.of(model, runs, runs.points).residuals(name).misses
-    ratio = np.nanmean(np.abs(in_sample)) / (np.nanmean(np.abs(held.misses)) + 1e-300)
-    return attrs.evolve(held, misses=(0.632 + 0.368 * np.fmin(1, ratio)) * held.misses)
+    in_sample = HeldOut.of(model, runs, runs.points).residuals(name).errors
+    ratio = np.nanmean(np.abs(in_sample)) / (np.nanmean(np.abs(held.errors)) + 1e-300)
+    return attrs.evolve(held, errors=(0.632 + 0.368 * np.fmin(1, ratio)) * held.errors)
 
 
 def _probes(model: Trainable) -> Array:
+    """A few of the training points."""
     return model.training_points[:: max(1, len(model.training_points) // _ROWS_TO_PROBE)]
 
 
@@ -71,8 +72,10 @@ def _between_levels(
 ) -> dict[str, BetweenNodes]:
     """The error of interpolating along each parameter that was tested only at a few levels."""
     space, output, found = model.space, model.output(tested.name), {}
-    places = space.to_unit(tests[0].cover.points)
-    for column, levels in grid_levels(space, model.training_points, model.training_groups).items():
+    places = space.to_unit(tests[0].coverage.points)
+    for column, levels in factorial_levels(
+        space, model.training_points, model.training_groups
+    ).items():
         gaps = np.abs(places[:, column, None] - levels).min(axis=1)
         name = space.names[column]
         if np.median(gaps) <= 0.01 * np.diff(levels).min() and name not in output.ignores:

@@ -22,7 +22,7 @@ _DECAY, _DECAY_BESIDE_A_SPREAD = 0.45, 0.25
 learner's own uncertainty grows between the levels. The grids of tests/validation need both."""
 
 
-def grid_levels(space: ParameterSpace, points: Array, groups: Array) -> dict[int, Array]:
+def factorial_levels(space: ParameterSpace, points: Array, groups: Array) -> dict[int, Array]:
     """By column, the values of each parameter that takes only a few, and could take others."""
     most = min(_MOST_LEVELS, len(np.unique(groups)) / _RUNS_PER_LEVEL)
     unit = space.to_unit(points)

@@ -1,4 +1,4 @@
-"""What `Emulator.fit` does: check the data, learn it, measure the error, and write the card."""
+"""What `Emulator.fit` does: check the runs, learn them, measure the error, and write the card."""
 
 from collections.abc import Sequence
 from typing import Any, TypeVar
@@ -48,6 +48,7 @@ def trained(emulator: E, data: Data, folds: int | None, test: Any, keep_corners:
     if not keep_corners:
         table = _without_empty_corners(table, groups)
 
+    # Learn all the runs.
     model = emulator.fitted_copy(table)
     fit_fold = model._take_folds(table) or refit(emulator, table)
     model.training_points, model.training_groups = table.points, groups
@@ -55,6 +56,7 @@ def trained(emulator: E, data: Data, folds: int | None, test: Any, keep_corners:
         every = Runs.of(within_options(whole, table.space))
         model.failed_points = every.points[every.failed]
         model.failed_groups = every.groups[every.failed]
+    # The card comes before the tests, as a test set is matched to the physics that it records.
     model.card = Card(
         emulator=model,
         space=model.space,
@@ -68,8 +70,9 @@ def trained(emulator: E, data: Data, folds: int | None, test: Any, keep_corners:
         physics=physics_of(table.notes),
     ).credited()
 
+    # Measure the error: on the test sets, and by folds unless one of those stands for the domain.
     tests = [_tested(model, *each) for each in test_sets]
-    # The error of a model against noisy runs shows little of its error against the truth.
+    # Noisy runs don't, as they show little of a model's error against the truth.
     replaced = any(each.typical and not each.truth.noise for each in tests)
     if folds or (folds is None and not replaced and len(testable) >= FEWEST_RUNS):
         masks, method = choose_folds(emulator, table, folds)
@@ -77,6 +80,7 @@ def trained(emulator: E, data: Data, folds: int | None, test: Any, keep_corners:
     _check_finite(model, table, tests)
     model.error_bars = error_bars(model, tests)
 
+    # The card judges the bars on each test by a calibration that leaves out the runs judged.
     results = [each.validation([other for other in tests if other is not each]) for each in tests]
     model.card = attrs.evolve(
         model.card,
@@ -87,6 +91,7 @@ def trained(emulator: E, data: Data, folds: int | None, test: Any, keep_corners:
 
 
 def _check_finite(model: Trainable, table: Table, tests: Sequence[HeldOut]) -> None:
+    """Refuse a model that overflows at its own runs, or at held-out ones."""
     points = table.points[:: max(1, len(table) // _ROWS_TO_CHECK)]
     for output in model.outputs:
         found = [test.predicted[output.name] for test in tests if output.name in test.predicted]
@@ -116,6 +121,7 @@ def _listed(test: Any) -> Sequence[Data]:
 
 
 def _without_empty_corners(table: Table, groups: Array) -> Table:
+    """The table in a domain that is cut back from each corner that no run comes near."""
     # A cluster of runs is no likelier to reach a corner than one run is.
     cuts = empty_corners(table.space, table.points, len(np.unique(clusters_of(table, groups))))
     if not cuts:
@@ -132,9 +138,9 @@ def _tested(model: Trainable, test_set: Table, file: str) -> HeldOut:
     table, left_out = usable_for_test(model, test_set)
     truth, notes = comparable(model, table)
     held, runs = HeldOut.of(model, truth), count_runs(truth)
-    whole = len(truth.outputs) == len(model.outputs) and not held.cover.short_axes
+    whole = len(truth.outputs) == len(model.outputs) and not held.coverage.short_axes
     if not whole:
-        notes.append(f"they cover only {', '.join(held.cover.short_axes or truth.values)}")
-    typical = runs >= _FEWEST_TEST_RUNS_FOR_ERROR_BARS and whole and held.cover.share > 0.5
+        notes.append(f"they cover only {', '.join(held.coverage.short_axes or truth.values)}")
+    typical = runs >= _FEWEST_TEST_RUNS_FOR_ERROR_BARS and whole and held.coverage.share > 0.5
     method = f"on {runs} held-out runs{file}"
     return attrs.evolve(held, typical=typical, method=method, notes=(*left_out, *notes))

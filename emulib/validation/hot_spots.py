@@ -1,4 +1,4 @@
-"""Places where the held-out runs missed by more than any smooth trend says, as beside a step."""
+"""Places where the residuals are larger than any smooth trend says, as beside a step."""
 
 from collections.abc import Mapping
 from typing import Self
@@ -26,7 +26,7 @@ _PRIOR_RUNS = 0.3
 
 @attrs.frozen(eq=False)
 class HotSpots(Part):
-    """A factor on the error: the root of a local mean of squared misses (Nadaraya and Watson).
+    """A factor on the error: the root of a local mean of squared residuals (Nadaraya 1964).
 
     Parameters
     ----------
@@ -34,7 +34,7 @@ class HotSpots(Part):
         The inverse width of the Gaussian window along each parameter of the unit cube.
     centres : (runs, parameters) array
     squares : (runs, stretches) array
-        Each run's squared miss, with mean 1.
+        Each run's squared residual, with mean 1.
     axis : Axis, optional
         The middles of the stretches along the last axis, if there are several.
     """
@@ -117,10 +117,10 @@ def _sharpen(held: Residuals, squares: Array) -> tuple[Array, float]:
         for column in np.flatnonzero(sharpness == 0):
             gaps = -0.5 * (held.unit[:, column, None] - held.unit[:, column]) ** 2
             for value in _SHARPNESSES:
-                trial = exponent + value**2 * gaps
-                cost = cost_of(trial) + _PRICE * chosen
+                narrower = exponent + value**2 * gaps
+                cost = cost_of(narrower) + _PRICE * chosen
                 if cost < least:
-                    best, least = (column, value, trial), cost
+                    best, least = (column, value, narrower), cost
         if best is None:
             break
         column, sharpness[best[0]], exponent = best

@@ -1,4 +1,4 @@
-"""Takes known noise out of held-out misses, to leave the error against the noiseless truth."""
+"""Takes known noise out of held-out residuals, to leave the error against the noiseless truth."""
 
 import numpy as np
 
@@ -9,9 +9,9 @@ from emulib.validation.residuals import mean_of_known
 
 _RATIOS = np.geomspace(1e-3, 1e3, 121)
 _PRIOR_MEAN, _PRIOR_WIDTH = 0.25, 0.7
-"""Of ln(error^2 / wobble^2). The mean is above 0, as folds can't show a bias that they share."""
+"""Of ln(error^2 / jackknife^2). The mean is above 0, as folds can't show a bias that they share."""
 _SHARE_WITHOUT_FOLDS = 0.3
-"""Where no folds show a wobble, the error is first guessed to be this share of the noise."""
+"""Where no folds show a jackknife, the error is first guessed to be this share of the noise."""
 
 
 def target_noise(table: Table, output: Output) -> Array | None:
@@ -22,44 +22,46 @@ def target_noise(table: Table, output: Output) -> Array | None:
     return noise / table.values[output.name]
 
 
-def without_noise(misses: Array, noise: Array, wobble: Array | None) -> Array:
-    """A draw of what each miss would have been against the noiseless truth.
+def without_noise(errors: Array, noise: Array, jackknife: Array | None) -> Array:
+    """A draw of what each residual would have been against the noiseless truth.
 
     A model that averages many runs errs by less than their noise, and subtracting the one variance
     from the other then leaves little but chance. So the folds' disagreement gives a first guess
-    (the jackknife), which the misses overrule as far as they can.
+    (the jackknife), which the errors overrule as far as they can.
 
     Parameters
     ----------
-    misses, noise : (n, ...) arrays
-    wobble : (n, ...) array or None
+    errors, noise : (n, ...) arrays
+    jackknife : (n, ...) array or None
         Random numbers with the jackknife's variance.
     """
     draws = np.random.default_rng(0).normal(size=noise.shape)
-    if wobble is None:
-        wobble = _SHARE_WITHOUT_FOLDS * noise * draws
+    if jackknife is None:
+        jackknife = _SHARE_WITHOUT_FOLDS * noise * draws
     # Folds agree on a bin that is always empty, but no model knows it better than the runs' mean.
-    precision = np.nansum(np.where(np.isnan(misses), np.nan, 1 / (noise**2 + 1e-200)), axis=0)
+    precision = np.nansum(np.where(np.isnan(errors), np.nan, 1 / (noise**2 + 1e-200)), axis=0)
     least = np.divide(1, precision, out=np.zeros(np.shape(precision)), where=precision > 0)
-    wobble = wobble + draws * np.sqrt(np.maximum(least - mean_of_known(wobble**2, 0), 0))
-    guess = mean_of_known(wobble**2, 0) + 1e-200
-    excess = misses**2 - noise**2
-    weights = np.where(np.isnan(misses), np.nan, 1 / (guess + noise**2))
+    jackknife = jackknife + draws * np.sqrt(np.maximum(least - mean_of_known(jackknife**2, 0), 0))
+    guess = mean_of_known(jackknife**2, 0) + 1e-200
+    excess = errors**2 - noise**2
+    weights = np.where(np.isnan(errors), np.nan, 1 / (guess + noise**2))
 
-    runs = len(misses)
+    # The ratio of the true variance to the guess, at its posterior mode.
+    runs = len(errors)
     by_run = mean_of_known((excess * weights).reshape(runs, -1), 1)
     expected = _RATIOS * np.nanmean(guess * weights)
-    doubt = by_run.var() / runs + 1e-200
-    surprise = (np.log(_RATIOS) - _PRIOR_MEAN) / _PRIOR_WIDTH
-    cost = (by_run.mean() - expected) ** 2 / doubt + surprise**2
+    sampling_variance = by_run.var() / runs + 1e-200
+    prior_pulls = (np.log(_RATIOS) - _PRIOR_MEAN) / _PRIOR_WIDTH
+    cost = (by_run.mean() - expected) ** 2 / sampling_variance + prior_pulls**2
     variance = _RATIOS[cost.argmin()] * guess
 
     # A node at which the model is biased stands out by more than two standard errors.
-    counts = np.maximum(np.sum(~np.isnan(misses), axis=0), 1)
+    counts = np.maximum(np.sum(~np.isnan(errors), axis=0), 1)
     own = mean_of_known(excess * weights, 0) / (mean_of_known(weights, 0) + 1e-200)
     chance = np.sqrt(2 / counts) * mean_of_known(noise**2, 0)
     variance = np.maximum(variance, own - 2 * chance)
 
-    # A miss of many times the noise is the model's, whatever the other runs say.
-    kept = np.maximum(variance / (variance + noise**2), 1 - 12 * noise**2 / (misses**2 + 1e-200))
-    return kept * misses + np.sqrt((1 - kept) * variance / guess) * wobble
+    # A residual of many times the noise is the model's, whatever the other runs say.
+    # Otherwise, the result is drawn from the normal posterior of the error, given the residual.
+    kept = np.maximum(variance / (variance + noise**2), 1 - 12 * noise**2 / (errors**2 + 1e-200))
+    return kept * errors + np.sqrt((1 - kept) * variance / guess) * jackknife

@@ -1,4 +1,4 @@
-"""The error of a design that varies one parameter at a time, away from the arms of its star.
+"""The error of a one-at-a-time design, where several parameters differ from its centre.
 
 No run of it shows how two parameters act together, and so no held-out run can. Their joint effect
 is taken to be of the second order: about the product of their own effects, over the output's
@@ -25,8 +25,8 @@ def one_at_a_time_centre(points: Array) -> Array | None:
     return centre if moved.any(axis=0).sum() > 1 and moved.sum(axis=1).max() == 1 else None
 
 
-def off_the_arms(model: Trainable, held: Residuals, centre: Array) -> Residuals:
-    """Synthetic residuals all over the domain, from those of held-out runs on the arms."""
+def synthetic_residuals(model: Trainable, held: Residuals, centre: Array) -> Residuals:
+    """Residuals at points all over the domain, each a held-out run's plus a joint effect."""
     points, rng = model.space.sample(_PROBES), np.random.default_rng(0)
     if not len(points):
         return held
@@ -39,8 +39,8 @@ def off_the_arms(model: Trainable, held: Residuals, centre: Array) -> Residuals:
     middle = target_of(centre[None])
     effects = []
     for own in np.eye(len(centre), dtype=bool):
-        on_the_arm = target_of(np.where(own, points, centre))
-        effects.append(np.nan_to_num(on_the_arm - middle))
+        varied_alone = target_of(np.where(own, points, centre))
+        effects.append(np.nan_to_num(varied_alone - middle))
     total = np.sum(effects, axis=0)
 
     # The square of a sum, less the squares of its terms, is twice the product of each pair.
@@ -56,5 +56,5 @@ def off_the_arms(model: Trainable, held: Residuals, centre: Array) -> Residuals:
         unit=model.space.to_unit(points),
         spread=None if held.spread is None else model.spread(output, points),
         predicted=target_of(points),
-        misses=held.misses[rows] + joint - invented,
+        errors=held.errors[rows] + joint - invented,
     )

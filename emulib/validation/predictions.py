@@ -32,7 +32,7 @@ class HeldOut:
         The runs.
     predicted, spread : dict
         By the output's name, the model's values and its `spread`.
-    cover : DomainCoverage
+    coverage : DomainCoverage
         Where the runs lie in the model's domain.
     jackknife : dict
         For an output with known noise, what `without_noise` takes, if there were folds to show it.
@@ -45,7 +45,7 @@ class HeldOut:
     truth: Table
     predicted: dict[str, Array]
     spread: dict[str, Array | None]
-    cover: DomainCoverage
+    coverage: DomainCoverage
     jackknife: dict[str, Array] = attrs.field(factory=dict)
     typical: bool = True
     method: str = ""
@@ -68,13 +68,13 @@ class HeldOut:
         """One output's residuals, against the noiseless truth if the noise is known."""
         output = next(output for output in self.truth.outputs if output.name == name)
         predicted = output.target(self.predicted[name])
-        misses = output.target(self.truth.values[name]) - predicted
+        errors = output.target(self.truth.values[name]) - predicted
         noise = target_noise(self.truth, output)
         if noise is not None:
-            misses = without_noise(misses, noise, self.jackknife.get(name))
-        unit = self.cover.space.to_unit(self.cover.points)
+            errors = without_noise(errors, noise, self.jackknife.get(name))
+        unit = self.coverage.space.to_unit(self.coverage.points)
         groups, typical = self._groups, np.full(len(unit), self.typical)
-        found = Residuals(output, unit, self.spread[name], predicted, misses, groups, typical)
+        found = Residuals(output, unit, self.spread[name], predicted, errors, groups, typical)
         return found.take(self._has(name))
 
     def _has(self, name: str) -> Array:
@@ -93,10 +93,12 @@ class HeldOut:
             sigmas[name] = np.full(self.predicted[name].shape, np.nan)
             for part in (folds == fold for fold in np.unique(folds)):
                 known, new = Residuals.joined([own.take(~part), *beside]), own.take(part)
-                bars = calibrate(self.cover.space, known, correlated=False)
+                bars = calibrate(self.coverage.space, known, correlated=False)
                 found = bars.sigma(new.unit, new.spread, new.output.grid, new.predicted)
                 sigmas[name][rows[part]] = found
-        return Validation(self.truth, self.predicted, sigmas, self.method, self.notes, self.cover)
+        return Validation(
+            self.truth, self.predicted, sigmas, self.method, self.notes, self.coverage
+        )
 
     @cached_property
     def _groups(self) -> Array:

@@ -1,4 +1,4 @@
-"""One output's misses on held-out runs: all that its error bars are calibrated on."""
+"""One output's residuals on held-out runs: all that its error bars are calibrated on."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -22,8 +22,8 @@ class Residuals:
         The points, in the unit cube of the model's space.
     spread : (n,) array or None
         The emulator's own uncertainty there.
-    predicted, misses : (n, *output.shape) arrays
-        The prediction, and the truth minus it. A miss is NaN where the run has no value.
+    predicted, errors : (n, *output.shape) arrays
+        The prediction, and the truth minus it. An error is NaN where the run has no value.
     groups : (n,) array
         Shared by the rows of one run.
     typical : (n,) array of bool
@@ -34,7 +34,7 @@ class Residuals:
     unit: Array
     spread: Array | None
     predicted: Array
-    misses: Array
+    errors: Array
     groups: Array
     typical: Array
 
@@ -53,26 +53,26 @@ class Residuals:
             self.unit[rows],
             None if self.spread is None else self.spread[rows],
             self.predicted[rows],
-            self.misses[rows],
+            self.errors[rows],
             self.groups[rows],
             self.typical[rows],
         )
 
     def on_nodes_of(self, output: Output) -> Self:
-        """These rows on other nodes, each with its nearest node's miss, or NaN beyond their span.
+        """These rows on other nodes, each with its nearest node's error, or NaN beyond their span.
 
-        Interpolation would average neighbouring misses, and so shrink them.
+        Interpolation would average neighbouring errors, and so shrink them.
         """
         if output == self.output:
             return self
-        predicted, misses = self.predicted, self.misses
+        predicted, errors = self.predicted, self.errors
         for dim, (own, new) in enumerate(zip(self.output.axes, output.axes, strict=True), 1):
             nearest = _nearest(own, new)
-            predicted, misses = predicted.take(nearest, dim), misses.take(nearest, dim)
+            predicted, errors = predicted.take(nearest, dim), errors.take(nearest, dim)
             first, last = _nearest(new, own)[[0, -1]]
             nodes = np.arange(len(new))
-            np.moveaxis(misses, dim, 0)[(nodes < first) | (nodes > last)] = np.nan
-        return attrs.evolve(self, output=output, predicted=predicted, misses=misses)
+            np.moveaxis(errors, dim, 0)[(nodes < first) | (nodes > last)] = np.nan
+        return attrs.evolve(self, output=output, predicted=predicted, errors=errors)
 
     @classmethod
     def joined(cls, sets: Sequence[Self]) -> Self:
@@ -85,7 +85,7 @@ class Residuals:
             np.concatenate([each.unit for each in sets]),
             np.concatenate(spreads) if len(spreads) == len(sets) else None,
             np.concatenate([each.predicted for each in sets]),
-            np.concatenate([each.misses for each in sets]),
+            np.concatenate([each.errors for each in sets]),
             np.concatenate([each.groups * len(sets) + i for i, each in enumerate(sets)]),
             np.concatenate([each.typical for each in sets]),
         )

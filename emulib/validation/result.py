@@ -15,6 +15,7 @@ from emulib.text import assignments, one_line
 from emulib.validation import verdicts
 from emulib.validation.domain_coverage import DomainCoverage
 from emulib.validation.known_noise import target_noise
+from emulib.validation.residuals import mean_of_known
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -59,7 +60,7 @@ def node_sizes(values: Array) -> Array:
     """
     from scipy.ndimage import maximum_filter
 
-    sizes = np.sqrt(np.atleast_1d(_mean_of_known(np.square(values, dtype=float), 0)))
+    sizes = np.sqrt(np.atleast_1d(mean_of_known(np.square(values, dtype=float), 0)))
     sound = sizes > _ZERO * maximum_filter(sizes, 3)
     smallest = sizes[sound].min() if sound.any() else 1.0
     return np.where(sound, sizes, smallest).reshape(values.shape[1:])
@@ -68,11 +69,6 @@ def node_sizes(values: Array) -> Array:
 def zero_note(name: str) -> str:
     """How the errors of an output that `reaches_zero` are scaled."""
     return f"{name} reaches zero, so its errors are shares of its rms over the runs, node by node"
-
-
-def _mean_of_known(values: Array, axis: int | tuple[int, ...]) -> Array:
-    """The mean without NaN, and 0 where all are NaN."""
-    return np.nansum(values, axis) / np.maximum(np.sum(~np.isnan(values), axis), 1)
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -295,7 +291,7 @@ class Validation:
         parts = []
         for dim, axis in enumerate(self.output(name).axes, 1):
             others = tuple(i for i in range(squares.ndim) if i != dim)
-            rms = np.sqrt(_mean_of_known(squares, others))
+            rms = np.sqrt(mean_of_known(squares, others))
             parts.append((float(rms.max()), assignments({axis.name: axis.values[rms.argmax()]})))
         if not parts:
             return {}
@@ -306,7 +302,7 @@ class Validation:
         true = self.output(name).target(self.truth.values[name]).reshape(len(self.truth), -1)
         squares = self.residuals(name).reshape(true.shape) ** 2
         # One corrupt run can hold nearly all the variance, so the others are also judged alone.
-        order = np.argsort(_mean_of_known(squares, 1))
+        order = np.argsort(mean_of_known(squares, 1))
         better = order[: int(np.ceil(_SHARE_KEPT * len(order)))]
         shares = np.fmax(
             _explained_by_node(true, squares), _explained_by_node(true[better], squares[better])
@@ -347,7 +343,7 @@ def _shares_within(pulls: Array) -> dict[str, float]:
 
 def _explained_by_node(true: Array, squares: Array) -> Array:
     """R squared, from 0 to 1, at each node of (samples, nodes); NaN where the runs don't differ."""
-    variance = _mean_of_known((true - _mean_of_known(true, 0)) ** 2, 0)
-    varies = variance > _ROUNDING**2 * _mean_of_known(true**2, 0)
+    variance = mean_of_known((true - mean_of_known(true, 0)) ** 2, 0)
+    varies = variance > _ROUNDING**2 * mean_of_known(true**2, 0)
     varies &= np.sum(~np.isnan(true), axis=0) > 2
-    return np.clip(1 - _mean_of_known(squares, 0) / np.where(varies, variance, np.nan), 0, 1)
+    return np.clip(1 - mean_of_known(squares, 0) / np.where(varies, variance, np.nan), 0, 1)

@@ -8,8 +8,8 @@ from emulib.data.space import ParameterSpace
 from emulib.jit.namespace import xp
 from emulib.validation.residuals import deal, row_weights
 
-_WIDTHS = (0.03, 0.1, 0.3)
-"""Prior widths for the weight of one parameter's term. The runs choose among them."""
+_WIDTH = 0.1
+"""The prior width of one parameter's term. In benchmarks/error_bars.py, 0.2 does as well."""
 _SHARED_WIDTH = 0.5
 """The prior width of the growth towards the boundary that all parameters have in common."""
 _LEAST_VARIANCE = 0.05
@@ -56,7 +56,7 @@ def _terms(unit: Array, powers: int = 3) -> Array:
 
 
 def fit_trend(unit: Array, log_sizes: Array, groups: Array, growth: Array) -> tuple[Array, Array]:
-    """Bayesian linear regression, averaged over priors by how well each predicts unseen runs.
+    """Bayesian linear regression of the log error on `_terms` (Bishop 2006, section 3.3).
 
     Parameters
     ----------
@@ -77,35 +77,27 @@ def fit_trend(unit: Array, log_sizes: Array, groups: Array, growth: Array) -> tu
     terms, shares = _terms(unit), row_weights(groups)
     expected = np.concatenate([0 * growth, growth, 0 * growth])
     centre = np.average(terms, axis=0, weights=shares)
-    surprise = log_sizes - terms @ expected
-    surprise = surprise - np.average(surprise, weights=shares)
-    variance = max(np.average(surprise**2, weights=shares), _LEAST_VARIANCE)
+    excess = log_sizes - terms @ expected
+    excess = excess - np.average(excess, weights=shares)
+    variance = max(np.average(excess**2, weights=shares), _LEAST_VARIANCE)
     design = np.column_stack([terms - centre, np.ones(len(terms))])
 
-    folds = deal(groups, _FOLDS)
-    weighted = design * (shares / variance)[:, None]
+    # The normal equations are sums over rows, so leaving out a fold is a subtraction.
+    folds, weighted = deal(groups, _FOLDS), design * (shares / variance)[:, None]
     parts = [folds == fold for fold in range(folds.max() + 1)]
     grams = np.array([weighted[rows].T @ design[rows] for rows in parts])
-    moments = np.array([weighted[rows].T @ surprise[rows] for rows in parts])
-
-    fits, unseen, squares = [], [], []
-    for width in _WIDTHS:
-        gram = grams.sum(axis=0) + _prior_precision(growth > 0, width)
-        moment = moments.sum(axis=0)
-        fits.append(np.linalg.solve(gram, moment)[:-1])
-        without = np.linalg.solve(gram - grams, (moment - moments)[..., None])[folds, :, 0]
-        unseen.append((design * without)[:, :-1].sum(axis=1))
-        squares.append(shares @ (surprise - (design * without).sum(axis=1)) ** 2 + 1e-12)
-    odds = (np.min(squares) / np.array(squares)) ** (shares.sum() / 2)
-    odds /= odds.sum()
-    weights = odds @ np.array(fits)
-    return expected + weights, terms @ expected + centre @ weights + odds @ np.array(unseen)
+    moments = np.array([weighted[rows].T @ excess[rows] for rows in parts])
+    gram, moment = grams.sum(axis=0) + _prior_precision(growth > 0), moments.sum(axis=0)
+    weights = np.linalg.solve(gram, moment)[:-1]
+    without = np.linalg.solve(gram - grams, (moment - moments)[..., None])[folds, :-1, 0]
+    unseen = terms @ expected + centre @ weights + ((terms - centre) * without).sum(axis=1)
+    return expected + weights, unseen
 
 
-def _prior_precision(has_faces: Array, width: float) -> Array:
-    """For the terms and then a constant."""
-    count = len(has_faces)
+def _prior_precision(has_faces: Array) -> Array:
+    """The inverse of the prior covariance of the terms' weights, and then of a constant's."""
     shared = _SHARED_WIDTH**2 / max(1, has_faces.sum()) * np.outer(has_faces, has_faces)
-    covariance = np.diag(np.append(np.repeat([width, width, width / 2], count) ** 2, 1e6))
+    widths = np.repeat([_WIDTH, _WIDTH, _WIDTH / 2], len(has_faces))
+    covariance = np.diag(np.append(widths**2, 1e6))
     covariance[:-1, :-1] += np.kron(np.diag([0, 1, 0.5]), shared)
     return np.linalg.inv(covariance)

@@ -52,8 +52,8 @@ def validate(model: Trainable, data: Data, *, in_sample: bool = False) -> Valida
             sigmas[own.name] = model._sigma(own, points, tested.grid)
     kind = "runs, training runs included" if in_sample else "held-out runs"
     method = f"on {count_runs(truth)} {kind}{named(data)}"
-    cover = DomainCoverage(model.space, model.outputs, truth, points)
-    result = Validation(truth, predicted, sigmas, method, (*left_out, *notes), cover)
+    coverage = DomainCoverage(model.space, model.outputs, truth, points)
+    result = Validation(truth, predicted, sigmas, method, (*left_out, *notes), coverage)
     if in_sample:
         return attrs.evolve(result, independence=describe_training_overlap(model, table))
     overlaps = describe_training_overlap(model, table), _describe_calibration_overlap(model, result)

@@ -49,11 +49,13 @@ def test_the_mean_and_the_spread_are_scikit_learns_for_the_same_kernel():
     mean, stds = y.mean(), []
     for kernel, (share,) in zip(ours.tuned, ours.mixing, strict=True):
         theirs = GaussianProcessRegressor(in_scikit_learn(kernel), optimizer=None)
-        theirs.fit(kernel.bent(ours.scaling(X)), y - y.mean())
-        own, std = theirs.predict(kernel.bent(ours.scaling(NEW)), return_std=True)
+        theirs.fit(kernel.warped(ours.scaling(X)), y - y.mean())
+        own, std = theirs.predict(kernel.warped(ours.scaling(NEW)), return_std=True)
         mean, stds = mean + share * own, [*stds, std]
     np.testing.assert_allclose(ours.predict(NEW)[:, 0], mean, atol=1e-5)
-    np.testing.assert_allclose(ours.std(NEW)[:, 0], stds[ours.witness] * ours.amplitude, rtol=1e-4)
+    np.testing.assert_allclose(
+        ours.std(NEW)[:, 0], stds[ours.variance_kernel] * ours.amplitude, rtol=1e-4
+    )
     assert 0.04 < np.median(ours.std(NEW)) < 0.06
 
 
@@ -63,7 +65,7 @@ def test_the_likelihoods_gradient_is_its_slope(family):
     settings = Settings(-2, -4, 0.5, np.log(LENGTHS), [0.3, -0.2, 0.1], [1, 0, -2]).vector(3)
 
     def cost(vector):
-        return evidence._likelihood(family, Settings.of(vector), True)
+        return evidence.likelihood(family, Settings.of(vector), True)
 
     slopes = approx_fprime(settings, lambda vector: cost(vector)[0], 1e-7)
     np.testing.assert_allclose(cost(settings)[1], slopes, atol=1e-4)

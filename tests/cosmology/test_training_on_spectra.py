@@ -241,3 +241,16 @@ def test_with_no_parameter_given_the_gradient_is_empty(data):
 def test_one_k_is_too_few_for_a_tail(data):
     with pytest.raises(emulib.UnsupportedError, match="only one k"):
         fit(data.isel(k=[20])).power(100.0, 0, extrapolate=True, **PLANCK)
+
+
+def test_a_test_set_in_fit_is_matched_to_the_models_recipe_as_in_validate(root):
+    runs = emulib.open_dataset(root / "datasets/r100.nc")[["power"]].isel(k=slice(None, None, 16))
+    training, test = emulib.split(runs, 0.3)
+    training.attrs["physics"] = '{"halofit_version": "takahashi"}'
+    test = test.assign(power_halofit=test.power, power=test.power.copy(data=2 * test.power.values))
+    test.attrs["physics"] = '{"halofit_version": "mead2020"}'
+    model = MatterPower(emulib.ReducedBasis(Polynomial(1))).fit(training, test=test, folds=0)
+    assert "power is tested on the dataset's power_halofit" in model.card.checks[0]["notes"]
+    rms = emulib.validate(model, test).summary()["rms"]
+    assert model.card.errors["power"]["rms"] == pytest.approx(rms)
+    assert rms < 0.2

@@ -23,7 +23,6 @@ def test_the_card_says_where_the_measured_error_does_not_reach():
     narrow = str(card(swings(points=Sobol(within={"omega": (1.4, 1.6)}).points(SPACE, 32))))
     assert "the runs cover only" in narrow
     assert "of the domain (omega 1.4" in narrow
-    assert "the runs don't fill the domain" in narrow
 
 
 def test_the_card_gives_the_span_of_the_high_fidelity_runs():

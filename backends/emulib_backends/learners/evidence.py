@@ -12,8 +12,8 @@ import numpy as np
 from emulib.arrays import Array
 from emulib_backends.learners.kernel import ANOVA, LEAST_NOISE, MATERN, SMOOTH, Kernel
 
-_LEAST_BEND = 1e-7
-"""A bend of 0 would be divided by."""
+_LEAST_WARP = 1e-7
+"""A warp of 0 would be divided by."""
 _TRUST_IN_KNOWN_NOISE = 0.3
 """The width of a normal prior on ln(the noise's variance / the stated one)."""
 _HOPELESS = 1.5
@@ -34,7 +34,7 @@ class Settings(NamedTuple):
     noise: Any
     gain: Any
     lengths: Any
-    bends: Any
+    warps: Any
     shares: Any
 
     @classmethod
@@ -50,22 +50,22 @@ class Settings(NamedTuple):
         return vector
 
     def kernel(self, family: str) -> Kernel:
-        bends = np.where(np.abs(self.bends) < _LEAST_BEND, _LEAST_BEND, self.bends)
+        warps = np.where(np.abs(self.warps) < _LEAST_WARP, _LEAST_WARP, self.warps)
         shares = 1 / (1 + np.exp(-self.shares)) if family == ANOVA else None
         linear, noise = float(np.exp(self.linear)), float(np.exp(self.noise))
-        return Kernel(np.exp(self.lengths), linear, noise, family, bends, shares)
+        return Kernel(np.exp(self.lengths), linear, noise, family, warps, shares)
 
 
 _LOWEST = Settings(np.log(1e-6), np.log(LEAST_NOISE), -30, np.log(0.02), -1.5, -14)
 _HIGHEST = Settings(np.log(100), np.log(100), 15, np.log(300), 2.5, 8)
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(order=True)
 class Candidate:
-    """A tuned kernel. `cost` is -ln(its posterior probability), up to a constant."""
+    """A tuned kernel. Candidates sort by `cost`: -ln(posterior probability), up to a constant."""
 
-    family: str
-    settings: Settings
+    family: str = attrs.field(eq=False)
+    settings: Settings = attrs.field(eq=False)
     cost: float
 
     @property
@@ -79,7 +79,7 @@ class Candidate:
 
 @attrs.frozen(eq=False)
 class Evidence:
-    """Rows to tune a kernel on. Each column of y has an amplitude of its own.
+    """Rows to tune a kernel on, by their marginal likelihood.
 
     Parameters
     ----------
@@ -89,24 +89,27 @@ class Evidence:
         With columns of like size.
     known : (n,) array
         The known variance of each row's noise.
-    straight : (inputs,) array
-        The bend that gives back each raw input: 0, unless x holds its logarithm.
+    raw_warps : (inputs,) array
+        The warp that gives back each raw input: 0, unless x holds its logarithm.
+    pooled : bool
+        Whether the columns of y share one amplitude. Otherwise each has its own.
     """
 
     x: Array
     y: Array
     known: Array
-    straight: Array
+    raw_warps: Array
+    pooled: bool = False
 
     def first(self, rows: int) -> "Evidence":
         """The evidence of the first rows alone."""
-        return Evidence(self.x[:rows], self.y[:rows], self.known[:rows], self.straight)
+        return attrs.evolve(self, x=self.x[:rows], y=self.y[:rows], known=self.known[:rows])
 
-    def starts(self, family: str, bends: Array) -> list[Settings]:
+    def starts(self, family: str, warps: Array) -> list[Settings]:
         """Wiggly and smooth data have different optima, and from the wrong side all looks noise."""
-        reach = 1.5 if family == ANOVA else np.sqrt(len(bends))
+        reach = 1.5 if family == ANOVA else np.sqrt(len(warps))
         return [
-            Settings(np.log(0.1), np.log(noise), 0.0, np.log(length * reach), bends, -1.0)
+            Settings(np.log(0.1), np.log(noise), 0.0, np.log(length * reach), warps, -1.0)
             for length, noise in (
                 (0.2, 1e-4),
                 (0.7, 1e-6),
@@ -121,26 +124,26 @@ class Evidence:
         self,
         family: str,
         starts: list[Settings],
-        bend: bool,
+        warp: bool,
         tolerance: float,
         steps: int = 120,
         rival: Candidate | None = None,
     ) -> Candidate:
-        """The best kernel that L-BFGS finds from the best start. Bends vary only if `bend`.
+        """The best kernel that L-BFGS finds from the best start. Warps vary only if `warp`.
 
         A start that is hopelessly behind a `rival` is returned as it is.
         """
         from scipy.optimize import minimize
 
         rows, inputs = self.x.shape
-        varied = Settings(1, 1, self.known.any(), 1, bend, family == ANOVA).vector(inputs) > 0
+        varied = Settings(1, 1, self.known.any(), 1, warp, family == ANOVA).vector(inputs) > 0
         centre, width = self._prior(family)
         lowest = _LOWEST._replace(lengths=self._least_lengths).vector(inputs)
         bounds = np.column_stack([lowest, _HIGHEST.vector(inputs)])
 
-        def posterior(vector: Array, slopes: bool = True) -> tuple[float, Array]:
-            cost, gradient = self._likelihood(family, Settings.of(vector), slopes)
-            # The columns are no independent witnesses, but together they outweigh the prior.
+        def posterior(vector: Array, with_gradient: bool = True) -> tuple[float, Array]:
+            cost, gradient = self.likelihood(family, Settings.of(vector), with_gradient)
+            # The columns are not independent, so the cost is their mean; the prior is shared out.
             pull = varied * (vector - centre) / width / self.y.shape[1]
             return cost + pull @ ((vector - centre) / width) / 2, gradient + pull / width
 
@@ -188,19 +191,19 @@ class Evidence:
         It leans towards no noise, since most simulations have none.
         """
         # Distances grow as the root of the number of inputs.
-        length, length_width = max(4.0, 2 * np.sqrt(len(self.straight))), 1.25
+        length, length_width = max(4.0, 2 * np.sqrt(len(self.raw_warps))), 1.25
         if family == ANOVA:
             length, length_width = 2.5, 1.0
-        centre = Settings(0, _LOWEST.noise, 0, np.log(length), self.straight / 2, -1)
-        width = Settings(1e3, 9, 1e3, length_width, 0.15 + self.straight / 2, 3)
-        return centre.vector(len(self.straight)), width.vector(len(self.straight))
+        centre = Settings(0, _LOWEST.noise, 0, np.log(length), self.raw_warps / 2, -1)
+        width = Settings(1e3, 9, 1e3, length_width, 0.15 + self.raw_warps / 2, 3)
+        return centre.vector(len(self.raw_warps)), width.vector(len(self.raw_warps))
 
-    def _likelihood(self, family: str, settings: Settings, slopes: bool) -> tuple[float, Any]:
+    def likelihood(self, family: str, settings: Settings, with_gradient: bool) -> tuple[float, Any]:
         """-ln(likelihood) of a column, with its amplitude at the best; and the gradient of that."""
         from scipy.linalg import lapack
 
         kernel, (rows, columns) = settings.kernel(family), self.y.shape
-        x, known = kernel.bent(self.x), np.exp(settings.gain) * self.known
+        x, known = kernel.warped(self.x), np.exp(settings.gain) * self.known
         correlation, backward = (_anova if family == ANOVA else _radial)(kernel, x)
         trend = kernel.linear * x @ x.T + kernel.linear
         covariance = correlation + trend
@@ -210,29 +213,30 @@ class Evidence:
             return _FAILED, 0.0
         alpha = lapack.dpotrs(root, self.y, lower=True)[0]
         variance = (alpha * self.y).sum(axis=0) / rows + 1e-200
-        log_variance = np.log(variance).sum() / columns
-        doubt = self.known.any() * (settings.gain + log_variance) / _TRUST_IN_KNOWN_NOISE
-        cost = rows * log_variance / 2 + np.log(root.diagonal()).sum() + doubt**2 / 2
-        if not slopes:
+        variance = variance.mean() if self.pooled else variance
+        log_variance = np.log(variance).mean()
+        mismatch = self.known.any() * (settings.gain + log_variance) / _TRUST_IN_KNOWN_NOISE
+        cost = rows * log_variance / 2 + np.log(root.diagonal()).sum() + mismatch**2 / 2
+        if not with_gradient:
             return cost, 0.0
 
         # The cost changes by the sum of w times the change in the covariance.
         inverse = lapack.dpotri(root, lower=True, overwrite_c=True)[0]
         w = inverse + inverse.T
         w.flat[:: rows + 1] /= 2
-        pull = doubt / _TRUST_IN_KNOWN_NOISE
+        pull = mismatch / _TRUST_IN_KNOWN_NOISE
         w -= alpha * ((1 + 2 * pull / rows) / columns / variance) @ alpha.T
         w /= 2
         by_x, by_shares = backward(w)
         by_lengths = -(by_x * x).sum(axis=0)
         by_x += 2 * kernel.linear * (w @ x)
-        by_bends = (by_x * (self.x * (1 + kernel.bends * x) - x)).sum(axis=0) / kernel.bends
+        by_warps = (by_x * (self.x * (1 + kernel.warps * x) - x)).sum(axis=0) / kernel.warps
         by_scalars = np.vdot(w, trend), kernel.noise * w.trace(), w.diagonal() @ known + pull
-        return cost, np.concatenate([by_scalars, by_lengths, by_bends, by_shares])
+        return cost, np.concatenate([by_scalars, by_lengths, by_warps, by_shares])
 
 
 def _radial(kernel: Kernel, x: Array) -> tuple[Array, Any]:
-    """The correlations, and a function from w to the slopes of sum(w correlation).
+    """The correlations, and a function from w to the derivatives of sum(w correlation).
 
     Those are in x, and in the log-odds of the shares.
     """

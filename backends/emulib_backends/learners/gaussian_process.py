@@ -27,10 +27,10 @@ from emulib_backends.learners.kernel_groups import (
 )
 
 _MOST_ROWS_TO_TUNE = 640
-_KERNELS_TO_REHEARSE = 3
+_KERNELS_OF_A_PILOT = 3
 _COLUMNS_IN_A_STRIP = 96
-_LEAST_TREND, _LEAST_BEND_SHOWN = 1e-3, 0.05
-"""Below these, the card speaks of no trend and no bend."""
+_LEAST_TREND, _LEAST_WARP_SHOWN = 1e-3, 0.05
+"""Below these, the card speaks of no trend and no warp."""
 
 
 @attrs.define(eq=False)
@@ -39,7 +39,7 @@ class GaussianProcess(Learner):
 
     It tries a squared exponential, Matern 5/2 and 3/2 and, for a single output, an ANOVA kernel.
     Each has a length for each input, a linear trend and noise. A positive input may become its
-    logarithm or any power, and another input may be bent exponentially. The marginal likelihood
+    logarithm or any power, and another input may be warped exponentially. The marginal likelihood
     decides. For a single output, kernels that are about as likely are averaged.
 
     Parameters
@@ -68,12 +68,12 @@ class GaussianProcess(Learner):
     tuned: list[Kernel] = attrs.field(init=False, repr=False)
     weights: list[Array] = attrs.field(init=False, repr=False)
     slopes: list[Array] | None = attrs.field(init=False, default=None, repr=False)
-    """Each kernel's linear trend in its bent inputs. Without bends, `trend` holds their sum."""
+    """Each kernel's linear trend in its warped inputs. Without warps, `trend` holds their sum."""
     trend: Array = attrs.field(init=False, repr=False)
     amplitude: Array = attrs.field(init=False, repr=False)
     mixing: Array = attrs.field(init=False, repr=False)
     """From all the kernels' columns to the outputs."""
-    witness: int | None = attrs.field(init=False, default=None, repr=False)
+    variance_kernel: int | None = attrs.field(init=False, default=None, repr=False)
     """The kernel whose variance stands for all, since each costs the square of the rows."""
     known: Array | float = attrs.field(init=False, default=0.0, repr=False)
     """The known noise of each of the `points`, as a variance of that kernel's."""
@@ -105,24 +105,26 @@ class GaussianProcess(Learner):
         unmixing = np.linalg.inv(np.hstack([group.combination for group in groups]))
         ends = np.cumsum([group.combination.shape[1] for group in groups])
         self.tuned, self.weights, self.slopes = [], [], []
-        mixing, constants, doubts, knowns = [], [], [], []
+        mixing, constants, squared_errors, knowns = [], [], [], []
         for group, back in zip(groups, np.split(unmixing, ends[:-1]), strict=True):
             for candidate, share in group.kernels:
                 kernel, weights = candidate.kernel, group.weights(candidate, rows, self.centres)
                 self.tuned.append(kernel)
                 self.weights.append(weights)
-                self.slopes.append(kernel.linear * kernel.bent(self.points).T @ weights)
+                self.slopes.append(kernel.linear * kernel.warped(self.points).T @ weights)
                 constants.append(kernel.linear * weights.sum(axis=0))
                 mixing.append(share * back)
-                doubts.append(share * np.sum((group.errors @ back) ** 2))
+                squared_errors.append(share * np.sum((group.errors @ back) ** 2))
                 knowns.append(candidate.gain * group.evidence.known)
         self.mixing = np.vstack(mixing)
         self.trend = (np.concatenate(constants) @ self.mixing + rows.mean)[None]
 
-        # Each output's variance is the witness's, scaled to fit its own leave-one-out errors.
-        self.witness = int(np.argmax(doubts))
-        kernel, known = self.tuned[self.witness], knowns[self.witness]
-        precision = (kernel.whitener(kernel.bent(rows.x[:tuning]), known[:tuning]) ** 2).sum(axis=1)
+        # Each output's variance is one kernel's, scaled to fit its own leave-one-out errors.
+        self.variance_kernel = int(np.argmax(squared_errors))
+        kernel, known = self.tuned[self.variance_kernel], knowns[self.variance_kernel]
+        precision = (kernel.whitener(kernel.warped(rows.x[:tuning]), known[:tuning]) ** 2).sum(
+            axis=1
+        )
         errors = np.hstack([group.errors for group in groups]) @ unmixing
         self.amplitude = np.sqrt(precision @ errors**2 / len(errors))
         self.known = known[: self.centres]
@@ -134,7 +136,7 @@ class GaussianProcess(Learner):
         with one_blas_thread():
             groups = [
                 Group.of(rows, combination, _MOST_ROWS_TO_TUNE, quick=True)
-                for combination in rows.combinations(min(self.kernels, _KERNELS_TO_REHEARSE))
+                for combination in rows.combinations(min(self.kernels, _KERNELS_OF_A_PILOT))
             ]
         errors = sum(group.errors @ group.combination.T for group in groups)
         cost = quick_cost(rows, groups[0]) if y.shape[1] == 1 else None
@@ -147,7 +149,7 @@ class GaussianProcess(Learner):
         kernels: Any = self.tuned if self.mixing.shape[1] == 1 else self.tuned[::-1]
         families = dict.fromkeys(kernel.family for kernel in kernels)
         trend = "a linear trend" if kernels[0].linear > _LEAST_TREND else "no trend"
-        shown = map(_transform, inputs, kernels[0].bends, self.floors > 0, self.scaling.factor)
+        shown = map(_transform, inputs, kernels[0].warps, self.floors > 0, self.scaling.factor)
         return f"{' and '.join(families)} kernel; {trend}; inputs {', '.join(shown)}"
 
     @formula
@@ -174,7 +176,7 @@ class GaussianProcess(Learner):
             return self._tables[kind, number]
         kernel = self.tuned[number]
         if kind == "centres":
-            return self._tables.keep((kind, number), kernel.bent(self.points))
+            return self._tables.keep((kind, number), kernel.warped(self.points))
         with reading("the model", ModelFileError, "has an impossible kernel; train it again"):
             whitener = kernel.whitener(self._table("centres", number), self.known)
         return self._tables.keep((kind, number), whitener)
@@ -182,17 +184,17 @@ class GaussianProcess(Learner):
     def _mean(self, x: Array) -> Array:
         parts = []
         for number, kernel in enumerate(self.tuned):
-            bent = kernel.bent(x)
-            part = kernel.weighted(bent, self._table("centres", number), self.weights[number])
-            parts.append(part if self.slopes is None else part + bent @ self.slopes[number])
+            warped = kernel.warped(x)
+            part = kernel.weighted(warped, self._table("centres", number), self.weights[number])
+            parts.append(part if self.slopes is None else part + warped @ self.slopes[number])
         mean = xp.concatenate(parts, axis=1) @ self.mixing
         if self.slopes is None:
             mean = mean + x @ self.trend[:-1]
         return mean + self.trend[-1]
 
     def _std(self, x: Array) -> Array:
-        if self.witness is not None:
-            return xp.sqrt(self._variance(self.witness, x))[:, None] * self.amplitude
+        if self.variance_kernel is not None:
+            return xp.sqrt(self._variance(self.variance_kernel, x))[:, None] * self.amplitude
         # Format 1 has an amplitude for each column of each kernel.
         variances = [self._variance(number, x) for number in range(len(self.tuned))]
         sizes = [weights.shape[1] for weights in self.weights]
@@ -202,7 +204,7 @@ class GaussianProcess(Learner):
     def _variance(self, number: int, x: Array) -> Array:
         """One kernel's posterior variance, for an amplitude of 1."""
         kernel, whitener = self.tuned[number], self._table("whitener", number)
-        x = kernel.bent(x)
+        x = kernel.warped(x)
         covariance = kernel.covariance(x, self._table("centres", number))
         # The whitener is triangular, so strips of it take little over half the work.
         step = max(_COLUMNS_IN_A_STRIP, len(whitener) // 6 + 1)
@@ -214,14 +216,14 @@ class GaussianProcess(Learner):
         return xp.maximum(kernel.prior_variance(x) - explained, 0) + kernel.noise
 
 
-def _transform(name: str, bend: float, logarithm: bool, factor: float) -> str:
+def _transform(name: str, warp: float, logarithm: bool, factor: float) -> str:
     """An input as the kernel sees it. `factor` is what standardised it."""
     if not logarithm:
-        if abs(bend) < _LEAST_BEND_SHOWN or "=" in name:  # an option's 0 or 1 can't be bent
+        if abs(warp) < _LEAST_WARP_SHOWN or "=" in name:  # an option's 0 or 1 can't be warped
             return name
         if name.startswith("(ln "):
-            return f"({name.removeprefix('(ln ')}^{bend * factor:.2g}"
-        return f"exp({bend * factor:.2g} {name})"
-    if abs(bend - 1 / factor) < min(abs(bend), _LEAST_BEND_SHOWN):
+            return f"({name.removeprefix('(ln ')}^{warp * factor:.2g}"
+        return f"exp({warp * factor:.2g} {name})"
+    if abs(warp - 1 / factor) < min(abs(warp), _LEAST_WARP_SHOWN):
         return name
-    return f"ln {name}" if abs(bend) < _LEAST_BEND_SHOWN else f"{name}^{bend * factor:.2g}"
+    return f"ln {name}" if abs(warp) < _LEAST_WARP_SHOWN else f"{name}^{warp * factor:.2g}"

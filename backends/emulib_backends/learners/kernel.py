@@ -28,7 +28,7 @@ _LOWEST_EXPONENT = -60.0
 class Kernel(Part):
     """k(a, b) = correlation(a, b) + linear (1 + a.b), with the variance `noise` on each row.
 
-    Its methods take inputs that `bent` has given. Where r = |(a - b) / lengths|, the correlation
+    Its methods take inputs that `warped` has given. Where r = |(a - b) / lengths|, the correlation
     is, by `family` (Rasmussen and Williams 2006, section 4.2):
 
     - squared exponential: exp(-r^2 / 2);
@@ -45,14 +45,14 @@ class Kernel(Part):
     family: str = attrs.field(
         default=SMOOTH, validator=attrs.validators.in_((SMOOTH, MATERN, ROUGH, ANOVA))
     )
-    bends: Array | None = None
+    warps: Array | None = None
     shares: Array | None = None
 
-    def bent(self, x: Array) -> Array:
-        """(exp(bend x) - 1) / bend for each input. Of a logarithm, that is Box and Cox's power."""
-        if self.bends is None:
+    def warped(self, x: Array) -> Array:
+        """Input warping: (exp(warp x) - 1) / warp. Of a logarithm, that is Box and Cox's power."""
+        if self.warps is None:
             return x
-        return xp.expm1(x * self.bends) * (1 / self.bends)
+        return xp.expm1(x * self.warps) * (1 / self.warps)
 
     def correlation(self, a: Array, b: Array) -> Array:
         """The first term of the kernel, (len(a), len(b))."""

@@ -64,9 +64,9 @@ class Rows:
         y = self.y @ combination
         size = np.where(y.std(axis=0) > 0, y.std(axis=0), 1.0)
         variance = self.noise**2 @ (combination / size) ** 2
-        straight = np.zeros(len(self.floors))
-        np.divide(1, self.scaling.factor, out=straight, where=self.floors > 0)
-        return Evidence(self.x, y / size, variance.mean(axis=1), straight)
+        raw_warps = np.zeros(len(self.floors))
+        np.divide(1, self.scaling.factor, out=raw_warps, where=self.floors > 0)
+        return Evidence(self.x, y / size, variance.mean(axis=1), raw_warps)
 
     def combinations(self, count: int) -> list[Array]:
         """Matrices that pick groups of outputs, smallest first. The large get smaller groups."""
@@ -99,11 +99,11 @@ class Group:
         factors = np.ones(y.shape[1])
         if y.shape[1] > 1 and len(rows.x) <= _MOST_ROWS_FOR_OWN_NOISE:
             kernel, known = kernels[0][0].kernel, kernels[0][0].gain * part.known
-            factors = kernel.noise_factors(kernel.bent(part.x), y, known)
+            factors = kernel.noise_factors(kernel.warped(part.x), y, known)
         errors = np.zeros(y.shape)
         for candidate, share in kernels:
             for columns, kernel, known in _by_noise(candidate, factors, part):
-                x = kernel.bent(part.x)
+                x = kernel.warped(part.x)
                 errors[:, columns] += share * kernel.leave_one_out(x, y[:, columns], known)
         return cls(combination, evidence, kernels, factors, errors)
 
@@ -112,7 +112,7 @@ class Group:
         y = rows.y @ self.combination
         weights = np.empty(y[:centres].shape)
         for columns, kernel, known in _by_noise(candidate, self.factors, self.evidence):
-            weights[:, columns] = kernel.solve(kernel.bent(rows.x), y[:, columns], known, centres)
+            weights[:, columns] = kernel.solve(kernel.warped(rows.x), y[:, columns], known, centres)
         return weights
 
 

@@ -10,10 +10,12 @@ from emulib.arrays import Array
 from emulib.jit.formulas import formula
 from emulib.jit.namespace import xp
 from emulib.learner import checked_examples
+from emulib_backends.learners.evidence import Evidence, Settings
 from emulib_backends.learners.kernel import MATERN, Kernel
 
 _MOST_ROWS_TO_TUNE, _MOST_STEPS = 400, 40
-_LN_LENGTH, _DOUBT_OF_LN_LENGTH = np.log(5.0), 1.0
+_LN_LENGTH = np.log(5.0)
+"""The centre of a normal prior, of width 1, on the logarithm of each length."""
 _LN_NOISES = (np.log(1e-4), 0.0)
 _INDEPENDENT_OUTPUTS = 3
 """Neighbouring outputs are much alike, so against the prior they count as at most so many."""
@@ -53,8 +55,8 @@ class MaternProcess(Learner):
             bounds = [(-5.0, 8.0)] * x.shape[1] + [_LN_NOISES]
             data, options = (x[rows], y[rows] / sizes), {"maxfun": _MOST_STEPS, "ftol": 1e-5}
             logs = minimize(_cost, logs, data, jac=True, bounds=bounds, options=options).x
-        self.kernel, self.points = _kernel(logs), np.array(x, float)
-        self.whitener = self.kernel.whitener(self.points)
+        self.kernel = Kernel(np.exp(logs[:-1]), 0.0, float(np.exp(logs[-1])), MATERN)
+        self.points, self.whitener = x.copy(), self.kernel.whitener(x)
         white = self.whitener.T @ y
         self.weights, self.amplitude = self.whitener @ white, np.sqrt(np.mean(white**2, axis=0))
         return self
@@ -70,29 +72,11 @@ class MaternProcess(Learner):
         return xp.sqrt(xp.maximum(1 - explained, 0) + self.kernel.noise)[:, None] * self.amplitude
 
 
-def _kernel(logs: Array) -> Kernel:
-    """From the logarithms of the lengths, and then that of the noise."""
-    return Kernel(np.exp(logs[:-1]), 0.0, float(np.exp(logs[-1])), MATERN)
-
-
 def _cost(logs: Array, x: Array, y: Array) -> tuple[float, Array]:
-    """Minus twice the log posterior, at the likeliest amplitude, and its gradient."""
-    from scipy.linalg import cho_factor, cho_solve
-
-    kernel, count, identity = _kernel(logs), min(y.shape[1], _INDEPENDENT_OUTPUTS), np.eye(len(x))
-    factor = cho_factor(kernel.correlation(x, x) + kernel.noise * identity)
-    inverse = cho_solve(factor, identity)
-    weights = inverse @ y
-    misfit = np.vdot(y, weights)
-    likelihood = len(x) * np.log(misfit) + 2 * np.log(np.diag(factor[0])).sum()
-
-    # Rasmussen and Williams (2006), equation 5.9.
-    pull = inverse - weights @ weights.T * (len(x) / misfit)
-    s = np.sqrt(np.maximum(kernel.squares(x, x, 5), 0))
-    pairs, scaled = pull * (5 / 3) * (1 + s) * np.exp(-s), x / kernel.lengths
-    by_length = 2 * (pairs.sum(axis=1) @ scaled**2 - (scaled * (pairs @ scaled)).sum(axis=0))
-    slopes = np.append(by_length, kernel.noise * np.trace(pull))
-
-    surprise = np.append(logs[:-1] - _LN_LENGTH, 0) / _DOUBT_OF_LN_LENGTH
-    cost = count * likelihood + surprise @ surprise
-    return cost, count * slopes + 2 * surprise / _DOUBT_OF_LN_LENGTH
+    """Minus twice the log posterior, and its gradient in `logs`: ln(lengths), then ln(noise)."""
+    evidence = Evidence(x, y, np.zeros(len(x)), np.zeros(x.shape[1]), pooled=True)
+    settings = Settings(-np.inf, logs[-1], 0.0, logs[:-1], evidence.raw_warps, 0.0)
+    cost, gradient = evidence.likelihood(MATERN, settings, with_gradient=True)
+    by, count = Settings.of(gradient), 2 * min(y.shape[1], _INDEPENDENT_OUTPUTS)
+    pulls = np.append(logs[:-1] - _LN_LENGTH, 0)
+    return count * cost + pulls @ pulls, count * np.append(by.lengths, by.noise) + 2 * pulls

@@ -49,7 +49,7 @@ def gradients(matrices: Sequence[Array], x: Array, y: Array, knee: float) -> lis
 
     A matrix has its bias as its last column, and x and y have a column for each example.
     """
-    inputs, slopes = [x], []
+    inputs, derivatives = [x], []
     for matrix in matrices[:-1]:
         half = (0.5 * matrix) @ inputs[-1]
         # With h = u / 2 and t = tanh h, SiLU is h (1 + t), and its slope (1 + t)(1 + h - h t) / 2.
@@ -63,13 +63,13 @@ def gradients(matrices: Sequence[Array], x: Array, y: Array, knee: float) -> lis
         half += 1
         half *= twice_sigmoid
         inputs.append(units)
-        slopes.append(half)
+        derivatives.append(half)
     error = matrices[-1] @ inputs[-1] - y
     error /= np.sqrt((error * error).sum(axis=0) + knee**2) * x.shape[1]
     found = [error @ inputs.pop().T]
     for matrix in matrices[:0:-1]:
         error = np.dot(0.5 * matrix[:, :-1].T, error)
-        error *= slopes.pop()
+        error *= derivatives.pop()
         found.append(error @ inputs.pop().T)
     return found[::-1]
 

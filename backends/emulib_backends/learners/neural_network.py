@@ -123,7 +123,7 @@ class NeuralNetwork(Learner):
         if self.axes is not None:
             matrices[0][:, :-1] *= _PARAMETER_SCALE
         if self.axes:
-            # Each unit bends at a random place along the axes, which reach +-sqrt(3).
+            # Each unit warps at a random place along the axes, which reach +-sqrt(3).
             sharp = _AXIS_SCALE * rng.normal(size=(widths[1], self.axes)) / np.sqrt(self.axes)
             matrices[0][:, -1 - self.axes : -1] = sharp
             matrices[0][:, -1] = (sharp * np.sqrt(3) * rng.uniform(-1, 1, sharp.shape)).sum(axis=1)

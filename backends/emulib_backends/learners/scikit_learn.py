@@ -70,8 +70,8 @@ def _as_arrays(regressor: Any, x: Array) -> Any:
     """The first form in arrays that predicts what the regressor does, or else the regressor."""
     rng = np.random.default_rng(0)
     scattered = x.mean(axis=0) + 2 * x.std(axis=0) * rng.normal(size=(256, x.shape[1]))
-    trial = np.vstack([x[:64], scattered])
-    expected = np.reshape(regressor.predict(trial), (len(trial), -1))
+    probes = np.vstack([x[:64], scattered])
+    expected = np.reshape(regressor.predict(probes), (len(probes), -1))
     for convert in (
         lambda: Affine(np.array(np.atleast_2d(regressor.coef_).T), np.ravel(regressor.intercept_)),
         lambda: Trees.from_forest(getattr(regressor, "estimators_", [regressor])),
@@ -79,7 +79,7 @@ def _as_arrays(regressor: Any, x: Array) -> Any:
     ):
         with contextlib.suppress(AttributeError, ValueError):
             arrays = convert()
-            found, tolerance = arrays.predict(trial), 1e-9 * np.abs(expected).max()
+            found, tolerance = arrays.predict(probes), 1e-9 * np.abs(expected).max()
             if found.shape == expected.shape and np.abs(found - expected).max() <= tolerance:
                 return arrays
     return regressor
