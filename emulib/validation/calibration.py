@@ -119,7 +119,7 @@ def _expected_growth(space: ParameterSpace, held: Residuals, columns: int) -> Ar
 
 
 def _dependence_on_size(held: Residuals, pulls: Array) -> tuple[float, Array | None]:
-    """The likeliest `power` of `ErrorBars`, for residuals with a Laplace distribution, and `floor`."""
+    """The likeliest `power` of `ErrorBars`, for Laplace residuals, and its `floor`."""
     if held.output.log:
         return 0.0, None
     # A residual shows how the error falls only down to the size of its prediction or its truth.
