@@ -48,6 +48,8 @@ _MIGRATIONS: dict[tuple[str, str], list[tuple[int, Migration]]] = {}
 _RENAMED = {
     ("part", "kernel"): {"bends": "warps"},
     ("learner", "gp"): {"witness": "variance_kernel"},
+    ("emulator", "distillate"): {"doubts": "spreads"},
+    ("part", "correction_bars"): {"doubt": "log_sigma"},
 }
 """By a class's kind and name, today's name for each field that has had another."""
 
@@ -153,14 +155,3 @@ def _trying_base(part: Stored) -> Stored:
     """Its card has the verdict."""
     chosen = part.fields.get("chosen", part.fields["emulator"])
     return _mean_of(part, [chosen], [1.0], "emulator", "base", "ratio", "chosen", "verdict")
-
-
-def _renaming(**new_names: str) -> Migration:
-    """The migration that gives some fields new names."""
-    return lambda part: attrs.evolve(
-        part, fields={new_names.get(name, name): value for name, value in part.fields.items()}
-    )
-
-
-migration("emulator", "distillate", up_to=2)(_renaming(doubts="spreads"))
-migration("part", "correction_bars", up_to=2)(_renaming(doubt="log_sigma"))
