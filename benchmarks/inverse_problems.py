@@ -68,7 +68,9 @@ def drug(unit):
     ranges = (1, 4), (0.1, 0.6), (0.5, 2), (0, 0.5), (2, 6)
     uptake, loss, dose, second, delay = between(unit, *ranges)[..., None]
     t = 8 * TIMES
-    return dose * (np.exp(-loss * t) - np.exp(-uptake * t)) + second * np.exp(-((t - delay) ** 2) / 4)
+    return dose * (np.exp(-loss * t) - np.exp(-uptake * t)) + second * np.exp(
+        -((t - delay) ** 2) / 4
+    )
 
 
 def ringing(unit):

@@ -36,7 +36,7 @@ from .generation.runner import generate
 from .inference.observation import Observation
 from .inference.posterior import InferenceWarning, Posterior
 from .inference.suggestion import suggest
-from .interfaces.inference import infer
+from .interfaces.inference import infer, refine
 from .interfaces.scikit_learn import Regressor
 from .interfaces.training import train
 from .jit.formulas import formula
@@ -131,6 +131,7 @@ __all__ = [
     "plot_matrix",
     "plot_sensitivity",
     "progress_bars",
+    "refine",
     "register",
     "save_dataset",
     "save_figure",

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import emulib
+from emulib.cli.infer import read_analysis
 from emulib.cli.shell import (
     ModelName,
     Overwrite,
@@ -34,6 +35,10 @@ def suggest(
         Path | None,
         typer.Option("--output", "-o", metavar="POINTS.csv", help="Write them to this file."),
     ] = None,
+    observations: Annotated[
+        Path | None,
+        typer.Option(metavar="ANALYSIS.toml", help="Aim at the posterior of this analysis."),
+    ] = None,
     seed: Annotated[
         int, typer.Option(help="Another seed gives other points that are as good.")
     ] = 0,
@@ -48,11 +53,16 @@ def suggest(
         if output.suffix.lower() != ".csv":
             raise SettingError(f"the table {output} must end in .csv")
         check_target(output, overwrite)
-    check_apart([output], [locate(model), *(data or []), *(plugin or [])])
+    files = [locate(model), *(data or []), *(plugin or [])]
+    keys = read_analysis(observations, files) if observations else {}
+    check_apart([output], files)
     load_plugins(plugin)
     emulator = emulib.load(model)
     known = read_runs(data) if data else None
-    design = emulib.suggest(emulator, runs, seed=seed, data=known, avoid_failures=avoid_failures)
+    aim = {key: keys.get(key) for key in ("observations", "priors", "fixed")}
+    design = emulib.suggest(
+        emulator, runs, seed=seed, data=known, avoid_failures=avoid_failures, **aim
+    )
     header = ["sample", *emulator.space.names]
     rows = list(zip(*(design[name].values.tolist() for name in header), strict=True))
     if output is None:

@@ -17,7 +17,6 @@ from emulib.inference import sampling
 from emulib.inference.observation import Observation
 from emulib.inference.posterior import MOST_CALLS, Posterior, Target, numeric
 from emulib.inference.priors import Prior
-from emulib.parts.settings import check_whole_number
 
 INFLATION = 3.0
 """Of the emulator's covariance. Its error is one smooth function, and mimics a shift in the
@@ -36,6 +35,7 @@ class Analysis:
         observations: Observation | Sequence[Observation],
         priors: Mapping[Any, Any] | None = None,
         fixed: Mapping[str, Any] | None = None,
+        derived: Mapping[str, Callable[[Columns], Array]] | None = None,
     ) -> None:
         listed = observations if isinstance(observations, list | tuple) else [observations]
         if not listed or not all(isinstance(each, Observation) for each in listed):
@@ -52,16 +52,16 @@ class Analysis:
                 raise SettingError(f"{name} is fixed, so it needs one value and no prior")
         for name in model.space.fixed.keys() & stated:
             raise SettingError(f"{name} can't have a prior: {model.label} holds it fixed")
-        others = {name: ranges[name] for name in self._unstated([*stated, *self.fixed])}
-        self.prior = Prior(
-            {n: r for n in ranges if (r := priors.get(n, others.get(n))) is not None} | priors,
-            ranges,
-        )
+        usual = {name: ranges[name] for name in self._unstated([*stated, *self.fixed])}
+        self.prior, self.derived = Prior(priors | usual, ranges), dict(derived or {})
+        for name in self.derived.keys() & {*ranges, *stated, *self.fixed}:
+            raise SettingError(f"{name} is a parameter already; give the derived one another name")
+
         drawn = self.prior(np.random.default_rng(0).normal(size=(_DRAWS, len(self.prior.names))))
         inside = self.contains(**drawn)
-        # If none is inside, this raises the model's own error, which names the cause.
-        self._probes = {name: column[inside | ~inside.any()] for name, column in drawn.items()}
-        self.predict({name: column[:1] for name, column in self._probes.items()})
+        # If none is inside, `derive` raises the model's own error, which names the cause.
+        self.probes = {name: column[inside | ~inside.any()] for name, column in drawn.items()}
+        self.derive(**self.probes)
 
     def _unstated(self, stated: Sequence[str]) -> list[str]:
         """The model's parameters that those `stated` leave open, in whatever spelling they are."""
@@ -82,6 +82,13 @@ class Analysis:
     def points(self, parameters: Columns) -> Array:
         """Those of the model's own space."""
         return self.model._checked_points({**parameters, **self.fixed})[0]
+
+    def derive(self, **free: Array) -> Columns:
+        """The model's own parameters, in its order, and then the user's derived ones."""
+        own = self.model.space.stated(self.points(free))
+        own = {name: free.get(name, own[name]) for name in own if name not in self.fixed}
+        known = self.model.space.fixed | self.fixed | own | free
+        return own | free | {name: function(known) for name, function in self.derived.items()}
 
     def predict(self, parameters: Columns) -> Array:
         """The predictions for all the measured values, (n, values)."""
@@ -117,14 +124,15 @@ class Analysis:
 
         return Target(log_likelihood, self.prior, self.contains)
 
-    def explore(self, added: Array, rng: np.random.Generator) -> Array:
-        """Rough draws of the prior's normal variables, in random order."""
-        return rng.permutation(sampling.temper(self.target(added), len(self.prior.names), rng))
+    def explore(self, added: Array, rng: np.random.Generator) -> Columns:
+        """Rough draws from the posterior, in random order."""
+        population = sampling.temper(self.target(added), len(self.prior.names), rng)
+        return self.prior(rng.permutation(population))
 
-    def error_near_the_posterior(self, rng: np.random.Generator) -> Array:
-        """What the likelihood adds for the emulator. A pilot run finds where to take it."""
-        pilot = self.explore(INFLATION * self.emulator_covariance(self._probes), rng)
-        return INFLATION * self.emulator_covariance(self.prior(pilot))
+    def local_covariance(self, rng: np.random.Generator) -> Array:
+        """That of the emulator's error at the best fit, then over the posterior that gives."""
+        near = self.emulator_covariance(self.explore(0 * self.noise, rng))
+        return self.emulator_covariance(self.explore(INFLATION * near, rng))
 
     def shares(self, quantities: Array, predicted: Array, added: Array) -> Array:
         """The share of each quantity's standard deviation that would go if `added` did.
@@ -141,31 +149,13 @@ class Analysis:
         drop = (cross * np.linalg.solve(np.eye(len(own)) + own, cross)).sum(axis=0)
         return 1 - np.sqrt(1 - drop / (x.var(axis=0) + 1e-300))
 
-    def posterior(
-        self,
-        derived: Mapping[str, Callable[[Columns], Array]] | None = None,
-        seed: int = 0,
-        most_calls: int = MOST_CALLS,
-        added: Array | None = None,
-    ) -> Posterior:
-        """Sample it, with `added` in place of the covariance that the model's error bars give."""
-        check_whole_number("the seed", seed, 0)
-        rng, space = np.random.default_rng([seed, 1]), self.model.space
-
-        def more(**free: Array) -> Columns:
-            own = {n: c for n, c in space.stated(self.points(free)).items() if n not in self.fixed}
-            known = space.fixed | self.fixed | own | free
-            return own | {name: function(known) for name, function in (derived or {}).items()}
-
-        for name in (
-            (derived or {}).keys() & more(**self._probes).keys() & {*space.names, *self.prior.names}
-        ):
-            raise SettingError(f"{name} is a parameter already; give the derived one another name")
-        added = self.error_near_the_posterior(rng) if added is None else added
+    def posterior(self, seed: int = 0, most_calls: int = MOST_CALLS) -> Posterior:
+        """Sample it."""
+        rng = np.random.default_rng([seed, 1])
+        added = INFLATION * self.local_covariance(rng)
         found = self.target(added).posterior(
-            len(self.values), more, seed=seed, most_calls=most_calls
+            len(self.values), self.derive, seed=seed, most_calls=most_calls
         )
-
         rows = rng.integers(found.log_likelihood.size, size=_DRAWS)
         predicted = self.predict({n: found.samples[n].values.flat[rows] for n in self.prior.names})
         numbers = {name: values.flat[rows] for name, values in numeric(found.samples).items()}

@@ -173,7 +173,6 @@ class Target:
         *,
         seed: int = 0,
         most_calls: int = MOST_CALLS,
-        population: Array | None = None,
     ) -> Posterior:
         """Sample it. The notes are not yet given as warnings: `Posterior.warn` does that.
 
@@ -186,21 +185,19 @@ class Target:
         seed : int
         most_calls : int
             The number of points at which the chains stop, even if they have not converged.
-        population : array, optional
-            What `sampling.temper` gave, if it has been run.
         """
         check_whole_number("the seed", seed, 0)
         rng, size = np.random.default_rng(seed), len(self.prior.names)
-        population = sampling.temper(self, size, rng) if population is None else population
-        chains, values = sampling.sample(self, population, rng, most_calls)
+        chains, values = sampling.sample(self, sampling.temper(self, size, rng), rng, most_calls)
         points = chains.reshape(-1, size)
         peak = self._peak(points, values.ravel())
         free = self.prior(np.vstack([points, peak]))
-        columns = dict(derived(**free)) | free
+        columns = dict(derived(**free))
+        columns = columns if free.keys() <= columns.keys() else free | columns
         if {"chain", "draw"} & columns.keys():
             raise ParameterError("a posterior's parameter can't be called chain or draw; rename it")
         coords = {"chain": np.arange(len(values)), "draw": np.arange(values.shape[1])}
-        shaped = {n: (tuple(coords), columns[n][:-1].reshape(values.shape)) for n in free | columns}
+        shaped = {n: (tuple(coords), columns[n][:-1].reshape(values.shape)) for n in columns}
 
         chi_squared, notes = -2 * float(self(peak)[0]), self._cuts(rng)
         rhat, effective = sampling.diagnose(chains.transpose(2, 0, 1))
