@@ -13,14 +13,14 @@ from emulib.registry import locate
 from emulib.storage.atomic import check_target, expanded
 
 NOT_CONVERGED = 3
-_KEYS = {"model": str, "recipe": str, "runs": str, "observations": list, "priors": dict}
+KEYS = {"model": str, "recipe": str, "runs": str, "observations": list, "priors": dict}
 _SAMPLING = {"seed": int, "most_calls": int}
-_KEYS |= {"fixed": dict, "budget": int} | _SAMPLING
+KEYS |= {"fixed": dict, "budget": int} | _SAMPLING
 _CORNER = ("Omega_m", "sigma8", "S8", "w0", "wa", "omk", "logT_AGN", "A_IA", "A2_IA")
 """What a survey's corner plot shows, if it varies."""
 
 
-def _resolved(keys: dict[str, Any], path: Path, files: list[Path]) -> dict[str, Any]:
+def resolved(keys: dict[str, Any], path: Path, files: list[Path]) -> dict[str, Any]:
     """The keys of a TOML file, as `emulib.infer` takes them. What it names is added to `files`."""
     from emulib.inference.analysis_file import read_observation, read_priors
 
@@ -64,7 +64,7 @@ def infer(
     from emulib.inference.posterior import InferenceWarning
     from emulib.plots import check_picture
 
-    keys = read_keys(path := find(analysis), _KEYS)
+    keys = read_keys(path := find(analysis), KEYS)
     if show:
         return say(path.read_text("utf-8-sig").rstrip())
     is_survey, files = "survey" in keys, [path, *(plugin or [])]
@@ -84,7 +84,7 @@ def infer(
         posterior = survey.posterior(**{key: keys[key] for key in keys.keys() & _SAMPLING})
         say(f"{posterior}\n\n{_result(posterior, keys)}")
     else:
-        keys = _resolved(keys, path, files)
+        keys = resolved(keys, path, files)
         check_apart([output, plot, plot_fit], files)
         if ("model" in keys) == ("recipe" in keys):
             raise SettingError(f"{analysis} needs either a model or a recipe")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import emulib
-from emulib.cli.infer import read_analysis
+from emulib.cli.infer import KEYS, resolved
 from emulib.cli.shell import (
     ModelName,
     Overwrite,
@@ -54,7 +54,12 @@ def suggest(
             raise SettingError(f"the table {output} must end in .csv")
         check_target(output, overwrite)
     files = [locate(model), *(data or []), *(plugin or [])]
-    keys = read_analysis(observations, files) if observations else {}
+    keys = {}
+    if observations:
+        from emulib.cosmology.analyses.survey_file import find, read_keys
+
+        files.append(path := find(str(observations)))
+        keys = resolved(read_keys(path, KEYS), path, files)
     check_apart([output], files)
     load_plugins(plugin)
     emulator = emulib.load(model)

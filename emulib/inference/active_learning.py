@@ -76,7 +76,9 @@ def _fitted(table: Table, batch: int) -> Emulator:
     """A Gaussian process, along the axes of the last two batches."""
     features = Rotation.of(table.space, table.outputs, table.points[~table.failed()][-2 * batch :])
     table = attrs.evolve(table, assumptions=(*table.assumptions, _CAVEAT))
-    return ReducedBasis(lookup("learner", "gp")(), features=features).fit(table, empty_corners=True)
+    return ReducedBasis(lookup("learner", "gp")(), features=features).fit(
+        table, folds=3, empty_corners=True
+    )
 
 
 def _scales(analysis: Analysis, table: Table, batch: int, draws: Columns) -> dict[str, float]:

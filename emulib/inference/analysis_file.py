@@ -8,6 +8,8 @@ import xarray as xr
 from scipy import stats
 
 from emulib.errors import SettingError
+from emulib.importing.cells import split_units
+from emulib.importing.reading import read_array
 from emulib.importing.sources import Source
 from emulib.inference.observation import Observation
 
@@ -46,7 +48,18 @@ def read_observation(table: dict[str, Any], folder: Path, files: list[Path]) -> 
         if key != "output" and isinstance(given, str):
             source = Source.parse(given)
             files.append(folder / source.path)
-            found = source._replace(path=files[-1]).quantity()
-            values = found.values if key == "covariance" else found.values.squeeze()
-            arguments[key] = xr.DataArray(values, attrs={"units": found.units})
+            arguments[key] = _labelled(source._replace(path=files[-1]), key == "covariance")
     return Observation(**arguments)
+
+
+def _labelled(source: Source, is_matrix: bool) -> xr.DataArray:
+    """An array with the units that its archive, or its column's header, states."""
+    sheet = read_array(source, header=None if is_matrix else "names")
+    labels = [] if is_matrix else list(sheet.labels)
+    if source.format == "text" and source.array:
+        labels = labels[int(source.array) - 1 :][:1]
+    units = {split_units(label)[1] for label in labels} - {""} or {sheet.unit}
+    if len(units) > 1:
+        raise SettingError(f"the columns of {source} have different units; name one of them")
+    values = sheet.numbers()
+    return xr.DataArray(values if is_matrix else values.squeeze(), attrs={"units": units.pop()})

@@ -1,0 +1,106 @@
+"""Measures `emulib.infer`: its intervals, its sampler, and the runs that it needs beside GPry.
+
+    python benchmarks/inference.py coverage|samplers|runs [--seeds 3] [--gpry] [PROBLEM ...]
+
+coverage: how often the 68% and 95% intervals hold 40 truths, from a Gaussian process on 10 runs for
+each parameter, with 0.2% noise. samplers: effective samples in a second of CPU, beside emcee's own
+differential evolution. runs: the simulator's calls, and the worst errors of a mean and a width.
+"""
+
+import argparse
+import time
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import emcee
+import numpy as np
+from inverse_problems import PROBLEMS, Problem
+
+import emulib
+from emulib.inference import analysis
+from emulib.inference.sampling import diagnose
+from emulib_backends.learners import GaussianProcess
+from emulib_backends.samplers import LatinHypercube
+
+
+def mock(problem, seed):
+    rng = np.random.default_rng(seed)
+    return problem.mock(rng.uniform(0.2, 0.8, len(problem.space)), 0.02, rng)
+
+
+def coverage(problem, seed, options):
+    space, rng = problem.space, np.random.default_rng(seed)
+    runs = problem.table(LatinHypercube(seed=seed).points(space, 10 * len(space)))
+    model, ranks = emulib.train(runs, learner=GaussianProcess(), empty_corners=True), []
+    analysis.INFLATION = options.inflation
+    for truth in space.sample(40, seed):
+        samples = emulib.infer(model, problem.mock(truth, 0.002, rng), most_calls=4096).samples
+        ranks.append((samples.to_dataframe().values < truth).mean(axis=0))
+    inner, outer = (np.mean(abs(np.array(ranks) - 0.5) < half) for half in (0.34, 0.475))
+    return f"{inner:.0%} and {outer:.0%}"
+
+
+def samplers(problem, seed, options):
+    seen, size = mock(problem, seed), len(problem.space)
+    start = time.process_time()
+    found = problem.exact(seen, seed)
+    ours = found.summary().ESS.min() / (time.process_time() - start)
+
+    def log_posterior(points):
+        inside = problem.space.contains(points)
+        return np.where(inside, problem.log_likelihood(seen, points.clip(0, 1)), -np.inf)
+
+    # The peer is spared the search: it starts in the posterior, and has no warm-up.
+    first = found.samples.to_dataframe().drop_duplicates().sample(64, random_state=seed).values
+    moves = [(emcee.moves.DEMove(), 0.8), (emcee.moves.DESnookerMove(), 0.2)]
+    peer = emcee.EnsembleSampler(64, size, log_posterior, moves=moves, vectorize=True)
+    start = time.process_time()
+    peer.run_mcmc(first, 1500)
+    seconds = time.process_time() - start
+    return f"{ours:.0f}, and the peer {diagnose(peer.get_chain().T)[1].min() / seconds:.0f}"
+
+
+def by_emulib(problem, seen, seed):
+    found = emulib.infer(problem, seen, budget=80, seed=seed, executor=ThreadPoolExecutor(1))
+    return found.runs.sizes["sample"], *found.summary()[["mean", "sd"]].values.T
+
+
+def by_gpry(problem, seen, seed):
+    import gpry
+
+    names = list(problem.space.names)
+    runner = gpry.Runner(
+        lambda x: problem.log_likelihood(seen, np.array([x]))[0],
+        [[0, 1]] * len(names),
+        params=names,
+        seed=seed,
+        verbose=0,
+    )
+    runner.run()
+    chain = runner.last_mc_samples(as_getdist=True)
+    return runner.surrogate.n_total, chain.mean(names), np.array([chain.std(n) for n in names])
+
+
+def runs(problem, seed, options):
+    exact, cells = problem.exact(seen := mock(problem, seed)).summary(), []
+    for method in [by_emulib, by_gpry][: 1 + options.gpry]:
+        calls, mean, sigma = method(problem, seen, seed)
+        shift, width = abs((mean - exact["mean"]) / exact.sd).max(), abs(sigma / exact.sd - 1).max()
+        cells.append(f"{method.__name__}: {calls} calls, {shift:.2f} sigma, {width:.0%}")
+    return " | ".join(cells)
+
+
+if __name__ == "__main__":
+    measures = {each.__name__: each for each in (coverage, samplers, runs)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("measure", nargs="?", choices=measures, default="runs")
+    parser.add_argument("problems", nargs="*", default=list(PROBLEMS))
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--inflation", type=float, default=analysis.INFLATION)
+    parser.add_argument("--gpry", action="store_true", help="needs: pip install gpry")
+    options = parser.parse_intermixed_args()
+    warnings.simplefilter("ignore", emulib.InferenceWarning)
+    for name in options.problems:
+        for seed in range(options.seeds):
+            result = measures[options.measure](Problem(name), seed, options)
+            print(f"| {name} | {seed} | {result} |", flush=True)
