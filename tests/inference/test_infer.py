@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import xarray as xr
 from scipy import stats
-from scipy.special import softmax
 
 import emulib
 from emulib.inference.analysis import INFLATION, Analysis
@@ -56,18 +55,18 @@ def test_it_prints_draws_and_saves(posterior, tmp_path):
 
 
 def test_intervals_hold_the_truth_where_the_emulators_error_exceeds_the_noise():
-    rough = gp().fit(runs(design(10)), empty_corners=True)
-    rng, ranks = np.random.default_rng(0), []
-    for truth in SPACE.sample(40, 1):
-        # A grid about the truth stands in for the chains, with the likelihood that they would have.
-        seen = emulib.Observation("x", rng.normal(runs(truth[None]).values["x"][0], 1e-3), 1e-3)
-        analysis = Analysis(rough, seen)
-        added = INFLATION * analysis.emulator_covariance(SPACE.stated(truth[None]))
-        near = truth + stats.qmc.Sobol(2, rng=0).random(4096) * 0.2 - 0.1
-        near = near[SPACE.contains(near)]
-        weights = softmax(analysis.target(added).log_likelihood(**SPACE.stated(near)))
-        ranks.append(weights @ (near < truth))
-    inner, outer = (np.mean(abs(np.array(ranks) - 0.5) < half) for half in (0.34, 0.475))
+    rough = gp().fit(runs(design(20)), empty_corners=True)
+    analysis, pulls = Analysis(rough, emulib.Observation("x", CURVE, error=1e-5)), []
+    for truth in SPACE.sample(40, 1)[:, None]:
+        # The posterior is so narrow that a linear fit stands in for the chains.
+        point, noise = SPACE.stated(truth), np.random.default_rng(len(pulls)).normal(0, 1e-5, 16)
+        covariance = analysis.noise + INFLATION * analysis.emulator_covariance(point)
+        slopes = np.vstack([*rough.gradient("x", **point).values()])
+        residuals = runs(truth).values["x"][0] + noise - analysis.predict(point)[0]
+        weighted = slopes @ np.linalg.inv(covariance)
+        variance = np.linalg.inv(weighted @ slopes.T)
+        pulls.append(variance @ weighted @ residuals / np.sqrt(variance.diagonal()))
+    inner, outer = (np.mean(np.abs(pulls) < limit) for limit in (1, 1.96))
     assert 0.57 <= inner <= 0.85
     assert outer >= 0.88
 
@@ -195,7 +194,7 @@ def test_the_command_gives_the_librarys_samples(model, posterior, cli, tmp_path)
         ("priors", "prior", "no key 'prior'"),
         ("norm", "gauss", "'gauss', which scipy.stats lacks"),
         ("csv:2", "csv:3", "only 2 columns"),
-        ("[[observations]]", "[observations]", "[[observations]]"),
+        ("[[observations]]", "[observations]", "observations must be written"),
         ("error", "sigma", "error or covariance"),
     ]:
         (tmp_path / "wrong.toml").write_text(path.read_text().replace(right, wrong))
