@@ -3,8 +3,8 @@
     python benchmarks/moving_features.py [PROBLEM ...]
 
 The error is the rms over 100 new runs and all nodes, in per cent of the output's spread over those
-runs. The peers keep 24 components (6 among 40 parameters) and 32. A call is for one point at every node, and its peer is
-the processes of only 8 components.
+runs. The processes keep 24 components (6 among 40 parameters), and the network 32. A call is for
+one point at every node, and its peer is the processes of only 8 components.
 """
 
 import sys
