@@ -92,13 +92,13 @@ class Emulator(Trainable, ABC):
 
     def method(self) -> Iterator[str]:
         """Lines for the card on how this fitted emulator was made, such as what it chose."""
-        for part in self._parts("emulator"):
+        for part in self._parts_of_kind("emulator"):
             if part.space is not None:
                 yield from part.method()
 
     def citations(self) -> Iterator[str]:
         """What its card cites beside the dataset's citations, such as those of a base model."""
-        for part in self._parts("emulator"):
+        for part in self._parts_of_kind("emulator"):
             yield from part.citations()
 
     # What a composite calls on its parts

@@ -165,7 +165,7 @@ class Contest(FormulaEmulator):
         if len(self.winners) <= len(self.summary) + 1:  # else the details would bury the summary
             yield from dict.fromkeys(super().method())
 
-    def _parts(self, kind: str) -> Iterator[Emulator]:
+    def _parts_of_kind(self, kind: str) -> Iterator[Emulator]:
         """The winners; or until there are some, the first candidate."""
         if kind == "emulator":
             yield from getattr(self, "winners", {"": self._first}).values()

@@ -73,7 +73,7 @@ class Trainable(Predictor, Part):
             setattr(kept, field, None)
         return kept
 
-    def _parts(self, kind: str) -> Iterator[Any]:
+    def _parts_of_kind(self, kind: str) -> Iterator[Any]:
         """The "emulator"s or "learner"s that this one holds: in a field, a list or a dict."""
         for value in state_of(self).values():
             held = list(value.values()) if isinstance(value, dict) else value
@@ -83,13 +83,13 @@ class Trainable(Predictor, Part):
 
     def _learners(self) -> Iterator[Learner]:
         """The learners that make its predictions, at any depth."""
-        yield from self._parts("learner")
-        for part in self._parts("emulator"):
+        yield from self._parts_of_kind("learner")
+        for part in self._parts_of_kind("emulator"):
             yield from part._learners()
 
     def _untested_error(self, name: str) -> ErrorBars | None:
         """An error of an output that holding out runs can't show, for the error bars to include."""
-        parts = (part for part in self._parts("emulator") if part.space is not None)
+        parts = (part for part in self._parts_of_kind("emulator") if part.space is not None)
         return next(filter(None, (part._untested_error(name) for part in parts)), None)
 
     def _take_folds(self, table: Table) -> Callable[[Array], "Trainable"] | None:

@@ -24,7 +24,8 @@ def assert_same(found, expected, tolerance=1e-9):
 
 
 @pytest.mark.parametrize("name", SAMPLES["emulators"])
-def test_each_class_of_emulator_keeps_its_values_errors_and_covariance(name, tmp_path):
+@pytest.mark.parametrize("engine", ["numpy"], indirect=True)  # as the numbers were worked out
+def test_each_class_of_emulator_keeps_its_values_errors_and_covariance(name, tmp_path, engine):
     sample = SAMPLES["emulators"][name]
     old = emulib.load(CLASSES / f"{name}.nc")
     old.save(tmp_path / "again.nc")
