@@ -98,7 +98,7 @@ def _scales(analysis: Analysis, table: Table, batch: int, draws: Columns) -> dic
     held, points = out_of_fold(refit(model, table), table, [last]), analysis.points(draws)[:256]
     return {
         output.name: np.sqrt(
-            np.nanmean(held.residuals(output.name).misses ** 2)
+            np.nanmean(held.residuals(output.name).errors ** 2)
             / np.mean(model._sigma(output, points, output.grid) ** 2)
         )
         for output in model.outputs
