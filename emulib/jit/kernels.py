@@ -49,9 +49,6 @@ def elementwise(which: int, n: int, result: Any, a: Any, b: Any) -> bool:
         _each(np.less_equal, n, result, a, b)
     elif which == op.LOG:
         log(n, result, a)
-    elif which == op.SQRT:
-        for i in range(n):
-            result[i] = np.sqrt(a[i])
     elif which == op.KEEP or which == op.DROP:
         for i in range(n):
             x = a[i]
@@ -136,7 +133,6 @@ def piecewise(n: int, result: int, first: int, stride: int, x: Any, table: int, 
         for i in range(count):
             # The bin's guess is at most a little short. The last of the breaks is NaN.
             j, point = guesses[intervals[i]], x[start + i]
-            j += point >= breaks[j + 1]
             while point >= breaks[j + 1]:
                 j += 1
             intervals[i] = j

@@ -2,11 +2,9 @@
 
 import ctypes
 import functools
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from emulib.arrays import Array
 from emulib.jit import instructions as op
@@ -107,35 +105,3 @@ def piecewise(tape: Tape, breaks: Array, pieces: Array, c: Operand, x: Operand) 
     shape = (max(len(c.view), len(x.view)), rows, count)
     inner = (count, 1, stride, 1)
     return tape.whole(op.PIECEWISE, shape, c, tape.adjacent(x), (2, 2, 1), inner, [header, *arrays])
-
-
-def concatenation(tape: Tape, operands: Sequence[Operand], axis: int) -> Operand:
-    """The operands side by side, with one copy for each stretch that lies evenly in memory."""
-    parts = [operands[0]]
-    for operand in operands[1:]:
-        parts[-1:] = _joined(parts[-1], operand, axis)
-    if len(parts) == 1:
-        return parts[0]
-    ends = np.cumsum([part.view.shape[axis] for part in parts])
-    shape = list(parts[0].view.shape)
-    shape[axis] = int(ends[-1])
-
-    def write(result: Operand) -> None:
-        for part, place in zip(parts, np.split(result.view, ends[:-1], axis), strict=True):
-            tape.fill(op.COPY, Operand(result.block, place), part, part)
-
-    return tape.once(("joined", axis, *(part.identity for part in parts)), shape, write)
-
-
-def _joined(a: Operand, b: Operand, axis: int) -> list[Operand]:
-    """One operand for both, if b goes on along the axis where a ends, as columns of a table do."""
-    views = [np.moveaxis(operand.view, axis, 0) for operand in (a, b)]
-    if a.block is not b.block or not a.view.size or len(views[1]) != 1:
-        return [a, b]
-    count, *shape = views[0].shape
-    step = views[0].strides[0] if count > 1 else 8 * (b.start - a.start)
-    same = views[0][:1].squeeze().strides == views[1].squeeze().strides
-    if not same or views[1].shape[1:] != tuple(shape) or count * step != 8 * (b.start - a.start):
-        return [a, b]
-    both = as_strided(views[0], (count + 1, *shape), (step, *views[0].strides[1:]))
-    return [Operand(a.block, np.moveaxis(both, 0, axis))]

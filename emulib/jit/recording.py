@@ -27,7 +27,6 @@ _KERNELS: dict[Any, int] = {
     np.less: op.LESS,
     np.less_equal: op.LESS_EQUAL,
     np.log: op.LOG,
-    np.sqrt: op.SQRT,
 }
 """The ufuncs with kernels of their own, which save a call of NumPy's loop."""
 _NEUTRAL: dict[Any, float] = {np.add: 0.0, np.subtract: 0.0, np.multiply: 1.0, np.divide: 1.0}
@@ -116,13 +115,16 @@ class Recorded(Tracer):
     @classmethod
     def concatenate(cls, arrays: Sequence[Any], axis: int) -> "Recorded":
         tape, parts = _tape_of(arrays), list(map(_operand, arrays))
-        result = operations.concatenation(tape, parts, axis)
-        places = np.split(
-            result.view, np.cumsum([array.shape[axis] for array in arrays])[:-1], axis
-        )
-        for place, part in zip(places, parts, strict=True):
-            tape.sources[Operand(result.block, place).cells] = part
-        return cls(tape, result)
+        *starts, length = np.cumsum([array.shape[axis] for array in arrays]).tolist()
+
+        def write(result: Operand) -> None:
+            for part, view in zip(parts, np.split(result.view, starts, axis), strict=True):
+                place = Operand(result.block, view)
+                tape.fill(op.COPY, place, part, part)
+                tape.sources[place.cells] = part
+
+        shape = (*arrays[0].shape[:axis], length, *arrays[0].shape[axis + 1 :])
+        return cls(tape, tape.once((axis, "joined", *(p.identity for p in parts)), shape, write))
 
     def guarded(self, low: Any, high: Any, refusal: Any) -> "Recorded":
         for a, b in ((constant(low), self.operand), (self.operand, constant(high))):
