@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from collections import Counter
 from typing import TYPE_CHECKING
 
 import attrs
@@ -35,16 +36,15 @@ def assemble(recipe: Recipe, design: Array, results: dict[int, Result]) -> Table
 
 def _noisy(names: list[str], results: dict[int, Result]) -> list[str]:
     """The outputs whose noise every successful run states."""
-    successes = [result for result in results.values() if not isinstance(result, Failure)]
-    counts = {name: sum(f"{name}_error" in result for result in successes) for name in names}
-    counts = {name: n for name, n in counts.items() if n and f"{name}_error" not in names}
-    for name, stated in counts.items():
-        if stated < len(successes):
+    counts = Counter(key for each in results.values() if isinstance(each, dict) for key in each)
+    stated = {name: counts[f"{name}_error"] for name in names if f"{name}_error" not in names}
+    for name, count in stated.items():
+        if 0 < count < counts[name]:
             warnings.warn(
-                f"only {stated} of {len(successes)} runs gave {name}_error, so it is left out",
+                f"only {count} of {counts[name]} runs gave {name}_error, so it is left out",
                 stacklevel=2,
             )
-    return [name for name, stated in counts.items() if stated == len(successes)]
+    return [name for name, count in stated.items() if 0 < count == counts[name]]
 
 
 def run_numbers(dataset: "xr.Dataset") -> Array:

@@ -1,4 +1,4 @@
-"""Points as coordinates in which distances and polynomials make sense."""
+"""Points scaled to the unit cube, with choices one-hot encoded, for distances and polynomials."""
 
 import numpy as np
 

@@ -17,8 +17,8 @@ _PRICE = 2.0
 _MOST_TERMS = 150
 
 
-def chance(x: Array, failed: Array, rng: np.random.Generator) -> float:
-    """The probability that random failures depend as much on x (n, columns).
+def dependence_p_value(x: Array, failed: Array, rng: np.random.Generator) -> float:
+    """The p-value of the hypothesis that failures are independent of x (n, columns).
 
     It is a permutation test of the Hilbert-Schmidt independence criterion (Gretton et al. 2007,
     NeurIPS 20). Of its two kernels, that of each column and its square finds trends among many
@@ -45,7 +45,7 @@ def chance(x: Array, failed: Array, rng: np.random.Generator) -> float:
 
 
 def ranked_columns(x: Array, failed: Array) -> list[int]:
-    """The columns, by how well a parabola in each fits the failures."""
+    """The columns of x, first the one in which a parabola fits the failures best."""
     parabolas = [np.vander(column, 3) for column in x.T]
     left = [np.var(failed - terms @ (np.linalg.pinv(terms) @ failed)) for terms in parabolas]
     return np.argsort(left).tolist()
@@ -60,7 +60,7 @@ def best_settings(x: Array, failed: Array) -> tuple[int, dict[str, Any], Array]:
     masks = [np.arange(len(x)) % _FOLDS == fold for fold in range(_FOLDS)]
     rankings = [ranked_columns(x[~held], failed[~held]) for held in masks]
     counts = sorted({min(count, x.shape[1]) for count in (1, 2, 3, 5, x.shape[1])})
-    trials = []
+    candidates = []
     for count, degree, penalty in itertools.product(counts, _DEGREES, _PENALTIES):
         if degree > 1 and math.comb(count + degree, degree) > min(_MOST_TERMS, len(x) / 2):
             continue
@@ -71,5 +71,5 @@ def best_settings(x: Array, failed: Array) -> tuple[int, dict[str, Any], Array]:
             classifier = lookup("classifier", "logistic")(**settings)
             scores[held] = classifier.fit(inputs[~held], failed[~held]).log_odds(inputs[held])
         loss = np.logaddexp(0, np.where(failed, -scores, scores)).sum()
-        trials.append((loss + _PRICE * count, count, settings, scores))
-    return min(trials, key=lambda trial: trial[0])[1:]
+        candidates.append((loss + _PRICE * count, count, settings, scores))
+    return min(candidates, key=lambda candidate: candidate[0])[1:]

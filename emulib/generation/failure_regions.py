@@ -16,20 +16,20 @@ from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.errors import DatasetError, ParameterError
 from emulib.generation.coordinates import coordinates, owners
-from emulib.generation.failure_patterns import best_settings, chance, ranked_columns
+from emulib.generation.failure_patterns import best_settings, dependence_p_value, ranked_columns
 from emulib.parts.lookup import lookup
 from emulib.storage.datasets import Data, as_table
 from emulib.validation.options import has_options, used_space, within_options
 from emulib.validation.test_sets import usable
 
 FEWEST_RUNS = 4
-"""A region needs so many failed runs, and so many others."""
+"""A region needs this many failed runs, and as many that succeeded."""
 _FALSE_ALARMS = 1e-3
-"""How often failures that strike at random are thought to depend on the parameters."""
+"""The significance level of the test that failures depend on the parameters."""
 _RISK = 0.25
-"""In the region, this share fail of the runs that would succeed elsewhere. It leaves a margin."""
+"""At the region's edge, this share fails of the runs that would succeed far from it."""
 _MOST_RUNS = 1500
-"""Of more runs, so many test for chance and choose the classifier's settings."""
+"""The test and the choice of the classifier's settings use a sample of at most this many runs."""
 
 
 @attrs.frozen(eq=False)
@@ -173,7 +173,7 @@ def _learn_region(runs: Runs) -> FailureRegion | None:
     if not len(runs.space) or min(y.sum(), (~y).sum()) < FEWEST_RUNS:
         return None
     x = _coordinates(runs, runs.points)
-    if chance(x[rows], y, rng) > _FALSE_ALARMS:
+    if dependence_p_value(x[rows], y, rng) > _FALSE_ALARMS:
         return None
 
     count, settings, scores = best_settings(x[rows], y)

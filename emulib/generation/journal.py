@@ -60,11 +60,11 @@ def _read(path: Path, way_out: str) -> Iterator[bytes]:
 class Journal:
     """`recipe.json` holds the recipe and the design, and `N.npz` run N. Each has a checksum.
 
-    Files are deleted by moving them to `bin`, which fails once another process has taken over.
+    Files are deleted by moving them to `trash`, which fails once another process has taken over.
     """
 
     folder: Path
-    bin: Path
+    trash: Path
 
     def plan(self) -> tuple[dict[str, Any], Array] | None:
         """The recipe's record and the design that were begun here, if any."""
@@ -100,12 +100,12 @@ class Journal:
         """Delete the runs, once they are in the dataset."""
         with contextlib.suppress(FileNotFoundError):
             for path in self.files():
-                path.rename(self.bin / path.name)
+                path.rename(self.trash / path.name)
 
     def results(
         self, runs: int, shapes: dict[str, tuple[int, ...]]
     ) -> Iterator[tuple[int, Result]]:
-        """The finished ones among so many runs, whose outputs must have these shapes."""
+        """Each finished run, which must be numbered below `runs` and have outputs of `shapes`."""
         for path in self.files():
             with _read(path, "delete it, and that run is done again") as content:
                 result = _decoded(content, shapes)

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 
 @attrs.frozen
-class Existing:
+class ExistingRuns:
     """A dataset to which the runs of `recipe` are to be added. It may have no runs yet.
 
     Its `record` is the attribute `recipe`, or is empty for runs that came from elsewhere. There,
@@ -104,7 +104,7 @@ class Existing:
     def rows_for(self, design: Array, record: Record) -> list[int]:
         """The first row of each run of a design: where it is, or else a new one past the end.
 
-        Given points are found by their values, and each row answers for one of them.
+        Given points are found by their values, and each row matches at most one of them.
         """
         count, draws = len(self.table), self.recipe.draws
         free = itertools.count(count, draws)
@@ -153,7 +153,7 @@ class Existing:
         return dataset.assign_attrs(recipe=json.dumps(record))
 
     def _labels(self, more: int, failures: dict[int, Failure]) -> dict[str, Array]:
-        """The labels of the old rows and of so many `more`."""
+        """The labels of the old rows, followed by those of `more` new ones."""
         old, draws, labels = self.table.labels, self.recipe.draws, {}
         if "sample" in old:
             labels["sample"] = np.append(old["sample"], _unused(old["sample"], more))
@@ -222,7 +222,7 @@ def _with_same_noise(old: Table, new: Table) -> tuple[Table, Table]:
 
 
 def _unused(labels: Array, count: int) -> Array:
-    """So many labels like these, and different from them."""
+    """`count` labels of the same type as `labels`, and not among them."""
     if labels.dtype.kind in "fiu":
         return (labels.max() + 1 if len(labels) else 0) + np.arange(count)
     taken, names = set(labels.astype(str)), map("run{}".format, itertools.count(len(labels)))

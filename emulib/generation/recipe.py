@@ -23,14 +23,11 @@ from emulib.storage.limits import MOST_VALUES
 _MOST_ROWS = 10**7
 
 
-def _instance_of(base: type) -> Any:
-    def validate(_: Any, field: Any, value: Any) -> None:
-        if not isinstance(value, base):
-            raise SettingError(
-                f"{field.name} must be an instance of {base.__name__}, not {value!r:.80}"
-            )
-
-    return validate
+def _is_instance(_: Any, field: Any, value: Any) -> None:
+    if not isinstance(value, field.type):
+        raise SettingError(
+            f"{field.name} must be an instance of {field.type.__name__}, not {value!r:.80}"
+        )
 
 
 def _number_given(recipe: "Recipe") -> int:
@@ -70,15 +67,15 @@ class Recipe:
     >>> recipe = emulib.Recipe.read("datasets/hmcode.toml")
     """
 
-    simulator: Simulator = attrs.field(validator=_instance_of(Simulator))
-    sampler: Sampler = attrs.field(validator=_instance_of(Sampler))
+    simulator: Simulator = attrs.field(validator=_is_instance)
+    sampler: Sampler = attrs.field(validator=_is_instance)
     samples: int = attrs.field(
         default=attrs.Factory(_number_given, takes_self=True), validator=whole_number(1)
     )
     draws: int = attrs.field(default=1, validator=whole_number(1))
     space: ParameterSpace = attrs.field(
         default=attrs.Factory(lambda r: r.simulator.space, takes_self=True),
-        validator=_instance_of(ParameterSpace),
+        validator=_is_instance,
     )
     subset: dict[str, int] = attrs.field(factory=dict, hash=False)
     timeout: float | None = attrs.field(default=None, metadata={"described": False})

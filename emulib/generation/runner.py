@@ -17,10 +17,10 @@ from emulib.errors import OverwriteError, SettingError, listed
 from emulib.generation.assembly import failures, run_numbers
 from emulib.generation.dispatch import Dispatcher
 from emulib.generation.journal import Failure, Journal, Result, journal_for
-from emulib.generation.merging import Existing
+from emulib.generation.merging import ExistingRuns
 from emulib.generation.recipe import Recipe
 from emulib.generation.records import Record, check_same, is_given
-from emulib.generation.watch import Watch, stamp_of
+from emulib.generation.watch import CodeWatch, stamp_of
 from emulib.generation.worker import STATES, shared_generators, states_of
 from emulib.parts.settings import setting_names
 from emulib.progress import track
@@ -101,7 +101,7 @@ def generate(
     retry, trust_code = flag("retry", retry), flag("trust_code", trust_code)
     dispatcher = Dispatcher(executor, scheduler, workers, threads)
     recipe.check()
-    generation = _Generation(recipe, dispatcher, Watch(recipe.simulator))
+    generation = _Generation(recipe, dispatcher, CodeWatch(recipe.simulator))
     if path is None:
         dataset = generation.in_memory()
     else:
@@ -145,17 +145,17 @@ def _recipe(source: Any, sampler: Sampler | None, n: int | None, options: dict[s
 class _Generation:
     recipe: Recipe
     dispatcher: Dispatcher
-    watch: Watch
+    watch: CodeWatch
 
     def in_memory(self) -> "xr.Dataset":
-        existing, design = Existing.empty(self.recipe), self.recipe.design()
+        existing, design = ExistingRuns.empty(self.recipe), self.recipe.design()
         rows = dict(enumerate(existing.rows_for(design, self._record())))
         return existing.merged(design, self._simulate(design, rows, None), self._record())
 
     def on_disk(self, path: Path, retry: bool, trust_code: bool) -> "xr.Dataset":
         recipe, adds = self.recipe, is_given(self._record())
         with journal_for(path) as journal:
-            stamp, existing = stamp_of(path), Existing.read(recipe, path)
+            stamp, existing = stamp_of(path), ExistingRuns.read(recipe, path)
             record, begun, results = self._interrupted(journal)
             earlier = record or existing.record
             changed = self.watch.changed_since(earlier["code"]) if "code" in earlier else []
@@ -168,7 +168,7 @@ class _Generation:
                 # Other given points were interrupted. Keep those that ended, and drop the rest.
                 self._save(existing.merged(begun, results, record), path, stamp)
                 journal.clear()
-                stamp, existing, results = stamp_of(path), Existing.read(recipe, path), {}
+                stamp, existing, results = stamp_of(path), ExistingRuns.read(recipe, path), {}
             design = recipe.design() if adds else self._extended(existing, begun, results, path)
             journal.begin(self._record(), design)
 
@@ -198,7 +198,7 @@ class _Generation:
         return record, design, dict(journal.results(len(design), shapes))
 
     def _extended(
-        self, existing: Existing, begun: Array, results: dict[int, Result], path: Path
+        self, existing: ExistingRuns, begun: Array, results: dict[int, Result], path: Path
     ) -> Array:
         """The sampler's design, which starts with the runs of the dataset and of the journal."""
         samples, stored = self.recipe.samples, existing.design()
@@ -229,7 +229,7 @@ class _Generation:
         }
         with closing(self.dispatcher.results(recipe, tasks)) as ended:
             for run, result in track(ended, "simulating", len(tasks)):
-                if self.watch.look() and journal:
+                if self.watch.check_files() and journal:
                     journal.begin(self._record(), design)
                 if not isinstance(result, Failure):
                     states.extend(result.pop(STATES))
@@ -252,7 +252,7 @@ class _Generation:
 
 
 def _check_none_succeeded(
-    existing: Existing, results: dict[int, Result], changed: list[str], path: Path
+    existing: ExistingRuns, results: dict[int, Result], changed: list[str], path: Path
 ) -> None:
     """Refuse changed code, unless there is no number of the old code to be mixed with its own."""
     has_numbers = len(existing.table) > len(existing.failures)

@@ -16,18 +16,17 @@ _MOST_BYTES = 2**28
 """Of a larger file, such as a simulation's initial conditions, the rest counts only by its size."""
 
 
-class Watch:
+class CodeWatch:
     """The digests of a simulator's code and files, in `digests`, by what messages call each."""
 
     def __init__(self, simulator: Simulator) -> None:
         self._files = {
-            f"the file {name}": Path(path)
+            f"the file {name}": (Path(path), stamp_of(Path(path)))
             for name, path in simulator.files().items()
             if os.path.isfile(path) and Path(path).stat().st_size  # noqa: PTH113  (it never raises)
         }
-        self._stamps = {label: stamp_of(path) for label, path in self._files.items()}
         self.digests = fingerprint(simulator)
-        self.digests |= {label: _digest(path) for label, path in self._files.items()}
+        self.digests |= {label: _digest(path) for label, (path, _) in self._files.items()}
 
     def changed_since(self, earlier: Mapping[str, str]) -> list[str]:
         """What differs from `earlier` digests. A file that those lack was written by the runs."""
@@ -35,26 +34,22 @@ class Watch:
             self._forget(label)
         return [label for label in earlier if earlier[label] != self.digests.get(label)]
 
-    def look(self) -> bool:
+    def check_files(self) -> bool:
         """Refuse to go on with edited code or settings, and return whether `digests` has changed.
 
         Any other file that changes while runs go on is taken for their log, and is forgotten.
         """
         count = len(self.digests)
-        for label, path in list(self._files.items()):
-            stamp = stamp_of(path)
-            if stamp == self._stamps[label]:
-                continue
-            has_grown = stamp[0] > self._stamps[label][0]
-            self._stamps[label] = stamp
-            if stamp[0] and _digest(path) == self.digests[label]:
+        for label, (path, before) in list(self._files.items()):
+            self._files[label] = path, (stamp := stamp_of(path))
+            if stamp == before or (stamp[0] and _digest(path) == self.digests[label]):
                 continue
             if path.suffix.lower() in (*_SCRIPTS, *_SETTINGS) or os.access(path, os.X_OK):
                 raise SimulationError(
                     f"{path} has changed while runs were going on; restore it to resume, or "
                     "choose another output"
                 )
-            if not has_grown:
+            if stamp[0] <= before[0]:  # a log would have grown
                 warnings.warn(
                     f"{path} has changed while runs were going on; unless they write it "
                     "themselves, earlier and later runs may not belong together",

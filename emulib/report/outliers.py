@@ -61,8 +61,8 @@ def robust_outliers(result: Validation, times: float = _TIMES_THE_MEDIAN) -> lis
         return []
     sigmas = {}
     for name in result.predicted:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", RuntimeWarning)  # a node that no run has gives NaN
+        # A node that no run has gives NaN, with a warning.
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             spread = _SIGMA_OVER_MAD * np.nanmedian(np.abs(result.residuals(name)), axis=0)
         sigmas[name] = np.where(spread > 0, spread, np.nan_to_num(spread).max() or 1e-300)
     return _beyond(attrs.evolve(result, sigmas=sigmas), times, 0, np.inf)

@@ -133,8 +133,12 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"percent": percent, "inline": _inline, "pull": verdicts.describe_pull}
-    templates.filters["unbroken"] = _unbroken
+    templates.filters |= {
+        "percent": percent,
+        "inline": _inline,
+        "pull": verdicts.describe_pull,
+        "unbroken": _unbroken,
+    }
     return templates
 
 
@@ -216,18 +220,16 @@ def _section(review: Review, output: Output, curve: "xr.Dataset | None") -> dict
     odd = rows_of(result.truth, review.outliers)
 
     space, points = result.cover.space, result.cover.points[rows]
+    # These are generators, so only those that the template asks for are drawn.
     pictures: dict[str, Any] = {
         "parameters": figures.against_parameters(
             space, points, rms[rows], "rms error [%]", odd[rows]
-        )
+        ),
+        "axes": figures.against_axes(result, output),
+        "worst": figures.residuals(result, output, list(rows[:_WORST_DRAWN])),
+        "coverage": figures.coverage(result, output),
     }
-    if output.axes:
-        pictures["axes"] = figures.against_axes(result, output)
-        pictures["worst"] = figures.residuals(result, output, list(rows[:_WORST_DRAWN]))
-    pulls = None
-    if name in result.sigmas:
-        pictures["coverage"] = figures.coverage(result, output)
-        pulls = np.abs(result.pulls(name)).reshape(errors.shape)
+    pulls = np.abs(result.pulls(name)) if name in result.sigmas else None
     more = None
     if curve is not None:
         more, pictures["curve"] = _learning(review, curve.sel(output=name), name)

@@ -22,7 +22,7 @@ from emulib.report.outliers import (
 from emulib.storage.atomic import PathLike
 from emulib.storage.datasets import Data, as_table
 from emulib.studies.learning_curves import learning_curve
-from emulib.studies.scoring import holds
+from emulib.studies.scoring import has_part
 from emulib.validation.options import used_space, within_options
 from emulib.validation.result import Validation
 from emulib.validation.splitting import testable_groups
@@ -62,7 +62,7 @@ class Review:
         prepared = usable(model, table)[0]
         used = within_options(prepared, used_space(prepared, model.space, model.outputs))
         crossed = folds is not None or bool(seen_runs(model, used).all())
-        if crossed and table.highest_fidelity().all() and holds(model, MultiFidelity):
+        if crossed and table.highest_fidelity().all() and has_part(model, MultiFidelity):
             raise DatasetError(
                 f"{model.label} has two fidelities, and cross-validating it needs the runs of "
                 "both: give LOW.nc --high HIGH.nc, as for train (in Python, "

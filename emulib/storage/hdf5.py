@@ -101,15 +101,11 @@ def members(group: Any) -> dict[str, Any]:
     """The groups and arrays in a group, by name."""
     check_limit(len(group), _MOST_MEMBERS, "members in one group")
     names: list[bytes] = []
-    group.links.iterate(names.append, idx_type=_order(group))
+    # If the file has kept the order in which they were made, it is that of a table's columns.
+    is_kept = group.get_create_plist().get_link_creation_order()
+    order = h5py.h5.INDEX_CRT_ORDER if is_kept else h5py.h5.INDEX_NAME
+    group.links.iterate(names.append, idx_type=order)
     return {name.decode(): member(group, name.decode()) for name in names}
-
-
-def _order(group: Any) -> int:
-    """The order in which the members were made, if the file has kept it: a table's columns'."""
-    if group.get_create_plist().get_link_creation_order():
-        return h5py.h5.INDEX_CRT_ORDER
-    return h5py.h5.INDEX_NAME
 
 
 def check_array(array: Any, name: str, allowance: Allowance) -> None:

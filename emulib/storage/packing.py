@@ -144,7 +144,7 @@ def _from_bytes(planes: Array) -> Array:
 
 
 def unpack(dataset: "xr.Dataset", allowance: Allowance) -> "xr.Dataset":
-    """Undo `pack`. Dimensions go by name, since a user may have cut or turned the dataset."""
+    """Undo `pack`. Dimensions go by name, as a user may have sliced or transposed the dataset."""
     import xarray as xr
 
     @functools.cache
@@ -206,7 +206,7 @@ def _decoded(stream: Array, output: "xr.DataArray", allowance: Allowance) -> Arr
 
 
 def _read_format_1(dataset: "xr.Dataset", name: str, allowance: Allowance) -> tuple[Any, Array]:
-    """The dimensions and values of an output of which only the last axis was turned."""
+    """The dimensions and values of an output of which only the last axis was rotated."""
     variable = dataset[name]
     component = next(str(dim) for dim in variable.dims if str(dim).endswith("__component"))
     axis = component.removesuffix("__component")

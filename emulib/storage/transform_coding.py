@@ -1,6 +1,6 @@
 """Turns an array of smooth rows into small integers, and back.
 
-The array is turned to its principal components along every axis but the first (a Tucker
+The array is rotated to its principal components along every axis but the first (a Tucker
 decomposition), and rounded to one step there. Most components then round to zero.
 """
 
@@ -13,12 +13,12 @@ from emulib.arrays import Array
 
 _DEAD_ZONE = 0.4
 """A fraction of a step rounds away from zero only from 1 minus this, as zeros cost the least."""
-_MOST_TRIALS = 40
+_MOST_ITERATIONS = 40
 
 
 @attrs.frozen(eq=False)
 class Code:
-    """Rows that are `step` times `counts`, turned back along each axis by one of `bases`.
+    """Rows that are `step` times `counts`, rotated back along each axis by one of `bases`.
 
     `counts` is (rows, components of each axis). A basis is (components, nodes of its axis). It
     holds whole numbers too, and only the direction of each of its vectors matters.
@@ -30,7 +30,7 @@ class Code:
 
     def rows(self) -> Array:
         """The array that this stands for, (rows, nodes of each axis)."""
-        return _turned(self.step * self.counts, [_unit(basis) for basis in self.bases])
+        return _rotated(self.step * self.counts, [_unit(basis) for basis in self.bases])
 
 
 def encode(rows: Array, precision: float) -> Code | None:
@@ -39,16 +39,16 @@ def encode(rows: Array, precision: float) -> Code | None:
     No row has an rms of over twice that. Returns None if double precision allows no such code.
     """
     directions = _principal_directions(rows)
-    components = _turned(rows, [basis.T for basis in directions])
+    components = _rotated(rows, [basis.T for basis in directions])
     step, best = 7 * precision, None
-    for trial in range(_MOST_TRIALS):
+    for iteration in range(_MOST_ITERATIONS):
         code = _rounded(rows, components, directions, step)
         errors = np.expm1(code.rows() - rows).reshape(len(rows), -1)
         squares = np.mean(errors**2, axis=1)
         share = np.sqrt(max(squares.mean(), squares.max() / 4)) / precision
         if share <= 1 and (best is None or step > best.step):
             best = code
-        if best is not None and (0.97 < share <= 1 or trial >= 4):
+        if best is not None and (0.97 < share <= 1 or iteration >= 4):
             break
         step /= np.clip(share / 0.985, 0.5, 2)
     return best
@@ -56,7 +56,7 @@ def encode(rows: Array, precision: float) -> Code | None:
 
 def estimated_bits(rows: Array, precision: float) -> float:
     """Roughly how large the code of `rows` is, to compare one array with another."""
-    components = _turned(rows, [basis.T for basis in _principal_directions(rows)])
+    components = _rotated(rows, [basis.T for basis in _principal_directions(rows)])
     return bits(np.rint(components / (4 * precision)))
 
 
@@ -69,7 +69,7 @@ def _unit(vectors: Array) -> Array:
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
-def _turned(rows: Array, matrices: Sequence[Array]) -> Array:
+def _rotated(rows: Array, matrices: Sequence[Array]) -> Array:
     """Multiply each axis after the first by its matrix."""
     for matrix in matrices:
         rows = np.tensordot(rows, matrix, (1, 0))  # the new axis goes last, so they come round
@@ -98,6 +98,6 @@ def _rounded(rows: Array, components: Array, directions: Sequence[Array], step: 
         lengths = np.clip(100 * rms, 3 * np.sqrt(vectors.shape[1]), 2.0**52)
         bases.append(np.rint(vectors[used] * lengths).astype(np.int64))
     # The pseudo-inverse makes up for the rounding of the bases.
-    exact = _turned(rows, [np.linalg.pinv(_unit(basis)) for basis in bases]) / step
+    exact = _rotated(rows, [np.linalg.pinv(_unit(basis)) for basis in bases]) / step
     counts = np.trunc(exact + np.copysign(_DEAD_ZONE, exact))
     return Code(counts.astype(np.int64), step, bases)

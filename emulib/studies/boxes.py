@@ -19,11 +19,11 @@ _MARGIN = 1e-7
 
 def inner_box(space: ParameterSpace) -> ParameterSpace:
     """The space itself if its constraints cut nothing off; else the largest box that they allow."""
-    if (_room(space, {}) >= 0).all():
+    if (_margins(space, {}) >= 0).all():
         return space
     probes = space.sample(_PROBES)
     ranges = _search(space, probes) if len(probes) > 1 else {}
-    if all(low < high for low, high in ranges.values()) and (_room(space, ranges) >= 0).all():
+    if all(low < high for low, high in ranges.values()) and (_margins(space, ranges) >= 0).all():
         return space.narrowed(ranges)
     raise SettingError(
         f"no box was found inside the domain, {space}; choose ranges that obey the constraints "
@@ -31,13 +31,13 @@ def inner_box(space: ParameterSpace) -> ParameterSpace:
     )
 
 
-def _room(space: ParameterSpace, narrower: Mapping[str, Any], exact: bool = False) -> Array:
+def _margins(space: ParameterSpace, narrower: Mapping[str, Any], exact: bool = False) -> Array:
     """How far a box stays from each constraint's low and high bound, as (2, constraints).
 
     Each term is monotonic, so a constraint is least and greatest at two opposite corners. Unless
     `exact`, the bounds allow for rounding, as the space does.
     """
-    ranges, room = space.ranges | dict(narrower), []
+    ranges, margins = space.ranges | dict(narrower), []
     for constraint in space.constraints:
         varied = constraint.terms.keys() & ranges.keys()
         corners = {
@@ -45,8 +45,8 @@ def _room(space: ParameterSpace, narrower: Mapping[str, Any], exact: bool = Fals
             for n in varied
         }
         bounds = constraint.bounds if exact else slack(*constraint.bounds)
-        room.append((constraint.value(space.fixed | corners) - np.array(bounds)) * [1, -1])
-    return np.transpose(room)
+        margins.append((constraint.value(space.fixed | corners) - np.array(bounds)) * [1, -1])
+    return np.transpose(margins)
 
 
 def _search(space: ParameterSpace, probes: Array) -> dict[str, Any]:
@@ -62,7 +62,7 @@ def _search(space: ParameterSpace, probes: Array) -> dict[str, Any]:
         """The unknowns are the ranges' ends, from 0 to 1."""
         return dict(zip(names, map(tuple, map(from_unit, whole, ends.reshape(-1, 2))), strict=True))
 
-    bounded = np.isfinite(_room(space, {}))
+    bounded = np.isfinite(_margins(space, {}))
     unit = space.to_unit(probes)[:, [space.names.index(name) for name in names]]
     start = np.quantile(unit, [0.45, 0.55], axis=0).T + np.array([-1e-3, 1e-3])
     found = minimize(
@@ -72,7 +72,9 @@ def _search(space: ParameterSpace, probes: Array) -> dict[str, Any]:
         bounds=[(0, 1)] * start.size,
         constraints={
             "type": "ineq",
-            "fun": lambda ends: (_room(space, ranges_at(ends), True) / spreads)[bounded] - _MARGIN,
+            "fun": lambda ends: (
+                (_margins(space, ranges_at(ends), True) / spreads)[bounded] - _MARGIN
+            ),
         },
         tol=1e-10,
     )

@@ -15,9 +15,9 @@ from emulib.errors import DatasetError, SettingError
 from emulib.parts.part import Part
 from emulib.progress import track
 from emulib.storage.datasets import Data
-from emulib.studies.scoring import Scorer, learned, settings
+from emulib.studies.scoring import Study, fit_for_testing, settings
 from emulib.validation.splitting import testable_groups
-from emulib.validation.test_sets import comparable, usable
+from emulib.validation.test_sets import usable
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -78,11 +78,9 @@ def learning_curve(
     --------
     >>> emulib.learning_curve(ReducedBasis(Polynomial()), "datasets/er100.nc").held_out
     """
-    import xarray as xr
-
     table, failures = usable(emulator, data)
     tested = table if test is None else usable(emulator, test)[0]
-    scorer = Scorer.of(statistic, [table] if test is None else [table, tested])
+    study = Study(statistic, [table] if test is None else [table, tested], failures)
     groups, testable = testable_groups(table)
     if len(testable) < _FEWEST_RUNS:
         raise DatasetError(
@@ -106,44 +104,39 @@ def learning_curve(
         raise SettingError(f"folds={folds!r} must be a whole number from 1 to {_PARTS}")
 
     tested = attrs.evolve(tested, labels=tested.labels | {"group": tested.groups()})
-    best, notes = table.highest_fidelity(), list(failures)
-    inside = np.zeros((4, len(scorer.outputs), len(sizes)))
-    by_run = np.zeros((*inside.shape, len(tested)))
-    for part in track(parts[: int(folds)], "learning curve"):
+    best, folds = table.highest_fidelity(), int(folds)
+    by_fold = np.zeros((4, len(study.outputs), len(sizes), folds))
+    by_run = np.zeros((4, len(study.outputs), len(sizes), len(tested)))
+    for fold, part in enumerate(track(parts[:folds], "learning curve")):
         order, held = rng.permutation(np.setdiff1d(testable, part)), np.isin(groups, part)
         held_runs, seen = tested.take(held) if test is None else tested, table.take(~held)
         copy = emulator
         for i, size in enumerate(track(sizes, "training on more and more runs")):
-            model = learned(
-                copy, table.take((~best & ~held) | np.isin(groups, order[:size])), [seen]
-            )
+            training = table.take((~best & ~held) | np.isin(groups, order[:size]))
+            model = fit_for_testing(copy, training, [seen])
             copy = _with_cheap_fit(model)
-            trained = table.take(np.isin(groups, order[: min(size, _MOST_IN_SAMPLE)]))
-            inside[..., i] += scorer.in_sample(model, trained)
-            truth, left_out = comparable(model, held_runs)
-            np.add.at(by_run[:, :, i].T, truth.labels["group"], scorer.sums(model, truth).T)
-            notes += left_out
+            own = table.take(np.isin(groups, order[: min(size, _MOST_IN_SAMPLE)]))
+            by_fold[:, :, i, fold] = study.test(model, own, in_sample=True)[1].sum(axis=-1)
+            truth, sums = study.test(model, held_runs)
+            np.add.at(by_run[:, :, i].T, truth.labels["group"], sums.T)
 
     by_run = by_run[..., by_run[0].any(axis=(0, 1))]
-    runs, pooled = by_run.shape[-1], by_run.sum(axis=-1)
+    runs = by_run.shape[-1]
     method = f"on {runs} held-out runs"
     if test is None:
         method = f"on {runs} of {len(testable)} runs, each held out from the fits that it tests"
     # The same runs are tested at every size, so a jackknife over them gives the error of a ratio.
-    without_each = _gains(scorer.value(pooled[..., None] - by_run))
+    without_each = (by_run.sum(axis=-1, keepdims=True) - by_run)[..., None]
     variables = {
-        "in_sample": scorer.value(inside),
-        "held_out": scorer.value(pooled),
-        "gain": _gains(scorer.value(pooled)),
-        "gain_error": without_each.std(axis=-1) * math.sqrt(runs - 1),
+        "in_sample": study.value(by_fold),
+        "held_out": study.value(by_run),
+        "gain": _gains(study.value(by_run)),
+        "gain_error": _gains(study.value(without_each)).std(axis=-1) * math.sqrt(runs - 1),
     }
-    return xr.Dataset(
+    return study.result(
+        method,
         {name: (("output", "runs"), values) for name, values in variables.items()},
-        {
-            "output": scorer.outputs,
-            "runs": ("runs", sizes, {"long_name": "training runs", "log": 1}),
-        },
-        scorer.about(method, notes),
+        {"runs": ("runs", sizes, {"long_name": "training runs", "log": 1})},
     )
 
 

@@ -10,8 +10,8 @@ from emulib.emulator import Emulator
 from emulib.errors import SettingError
 from emulib.progress import track
 from emulib.storage.datasets import Data
-from emulib.studies.scoring import Scorer, at_most, learned
-from emulib.validation.test_sets import comparable, count_runs, seen_runs, usable
+from emulib.studies.scoring import Study, fit_for_testing, subsample
+from emulib.validation.test_sets import count_runs, seen_runs, usable
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -52,50 +52,42 @@ def cross_matrix(
     >>> sets = {"wide": "datasets/er100.nc", "narrow": "datasets/r100.nc"}
     >>> emulib.cross_matrix(ReducedBasis(Polynomial()), sets).error
     """
-    import xarray as xr
-
     notes: list[str] = []
     training = _prepared(emulator, datasets, notes)
     whole = training if tests is None else _prepared(emulator, tests, notes)
-    scorer = Scorer.of(statistic, [*training.values(), *([] if tests is None else whole.values())])
-    tested = {name: at_most(table, most_tested, seed) for name, table in whole.items()}
+    study = Study(
+        statistic, [*training.values(), *([] if tests is None else whole.values())], notes
+    )
+    tested = {name: subsample(table, most_tested, seed) for name, table in whole.items()}
 
-    error, held_out = np.full((2, len(scorer.outputs), len(training), len(tested)), np.nan)
+    error, held_out = np.full((2, len(study.outputs), len(training), len(tested)), np.nan)
     in_sample = np.empty(error.shape[:2])
     runs, shared = np.zeros((2, len(training), len(tested)), int)
     for i, (name, table) in enumerate(track(training.items(), "training on each dataset")):
-        model = learned(emulator, table)
-        in_sample[:, i] = scorer.value(scorer.in_sample(model, at_most(table, most_tested, seed)))
+        model, own = fit_for_testing(emulator, table), subsample(table, most_tested, seed)
+        in_sample[:, i] = study.value(study.test(model, own, True, f"{name} on {name}: ")[1])
         for j, (other, test) in enumerate(tested.items()):
             if not model.space.contains(model._points_of(test)).any():
-                notes.append(f"{name} on {other}: every run is outside the model's domain")
+                study.notes.append(f"{name} on {other}: every run is outside the model's domain")
                 continue
-            truth, left_out = comparable(model, test, in_sample=True)
-            sums = scorer.sums(model, truth)
+            truth, sums = study.test(model, test, True, f"{name} on {other}: ")
             seen = seen_runs(model, truth)
-            error[:, i, j] = scorer.value(sums.sum(axis=-1))
-            held_out[:, i, j] = scorer.value(sums[..., ~seen].sum(axis=-1))
+            error[:, i, j] = study.value(sums)
+            held_out[:, i, j] = study.value(sums[..., ~seen])
             runs[i, j] = count_runs(truth)
             shared[i, j] = len(np.unique(truth.groups()[seen]))
-            notes += [f"{name} on {other}: {note}" for note in left_out]
 
     dims = ("output", "train", "test")
-    method = (
-        "on each test set"
-        if most_tested is None
-        else f"on at most {most_tested} runs of each test set"
-    )
-    return xr.Dataset(
-        {
-            "error": (dims, error),
-            "held_out": (dims, held_out),
-            "in_sample": (dims[:2], in_sample),
-            "runs": (dims[1:], runs),
-            "shared": (dims[1:], shared),
-        },
-        {"output": scorer.outputs, "train": list(training), "test": list(tested)},
-        scorer.about(method, notes),
-    )
+    limit = "" if most_tested is None else f"at most {most_tested} runs of "
+    variables = {
+        "error": (dims, error),
+        "held_out": (dims, held_out),
+        "in_sample": (dims[:2], in_sample),
+        "runs": (dims[1:], runs),
+        "shared": (dims[1:], shared),
+    }
+    coords = {"train": list(training), "test": list(tested)}
+    return study.result(f"on {limit}each test set", variables, coords)
 
 
 def _prepared(

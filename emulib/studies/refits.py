@@ -15,7 +15,7 @@ from emulib.errors import DatasetError, SettingError
 from emulib.learner import Learner
 from emulib.progress import track
 from emulib.storage.datasets import Data
-from emulib.studies.scoring import at_most, learned, predictions
+from emulib.studies.scoring import fit_for_testing, predictions, subsample
 from emulib.validation.splitting import testable_groups
 from emulib.validation.test_sets import comparable, count_runs, usable
 
@@ -37,7 +37,7 @@ class Refits:
     notes: Sequence[str] = ()
 
 
-def _dealt(units: Array, sets: int | None, seed: int) -> list[Array]:
+def _disjoint_parts(units: Array, sets: int | None, seed: int) -> list[Array]:
     """Equal parts that share nothing, so that they are independent; a remainder is left out."""
     sets = 10 if sets is None else sets
     if not isinstance(sets, int | np.integer) or not 2 <= sets <= len(units) // 2:
@@ -48,7 +48,7 @@ def _dealt(units: Array, sets: int | None, seed: int) -> list[Array]:
     return np.split(shuffled[: len(units) // sets * sets], sets)
 
 
-def _several(training: Any, sets: int | None) -> bool:
+def _is_list_of_sets(training: Any, sets: int | None) -> bool:
     if isinstance(training, list) and (len(training) < 2 or sets not in (None, len(training))):
         raise SettingError(
             f"the list has {len(training)} training sets; give at least 2, and leave `sets` out"
@@ -88,11 +88,11 @@ def of_learner(
 ) -> Refits:
     """The test set of `bias_variance` for a learner, and its fits."""
     x, y = test = _pair(test, "the test set")
-    if _several(training, sets):
+    if _is_list_of_sets(training, sets):
         pairs = [_pair(pair, "a training set", test) for pair in training]
     else:
         inputs, outputs = _pair(training, "the training set", test)
-        parts = _dealt(np.arange(len(inputs)), sets, seed)
+        parts = _disjoint_parts(np.arange(len(inputs)), sets, seed)
         pairs = [(inputs[rows], outputs[rows]) for rows in parts]
     if any(np.array_equal(x, inputs) and np.array_equal(y, outputs) for inputs, outputs in pairs):
         raise DatasetError("the test set is one of the training sets; test on other examples")
@@ -128,18 +128,21 @@ def of_emulator(
     seed: int,
 ) -> Refits:
     """The test set of `bias_variance` for an emulator, and its fits."""
-    if _several(training, sets):
+    if _is_list_of_sets(training, sets):
         tables = [usable(emulator, data)[0] for data in training]
     else:
         pool = usable(emulator, training)[0]
         groups, testable = testable_groups(pool)
         cheap = ~np.isin(groups, testable)
-        tables = [pool.take(cheap | np.isin(groups, part)) for part in _dealt(testable, sets, seed)]
+        tables = [
+            pool.take(cheap | np.isin(groups, part))
+            for part in _disjoint_parts(testable, sets, seed)
+        ]
     held, failures = usable(emulator, test)
-    probes = [at_most(table, most, seed) for table in tables]
+    probes = [subsample(table, most, seed) for table in tables]
 
     # The first fit says what can be tested. A run of any training set is left out for all.
-    first = learned(emulator, tables[0], seen=tables)
+    first = fit_for_testing(emulator, tables[0], seen=tables)
     held, notes = comparable(first, held)
     exact = None if truth is None else comparable(first, usable(emulator, truth)[0])[0]
     if exact is not None and not (
@@ -151,7 +154,7 @@ def of_emulator(
 
     def fits() -> Iterator[Fit]:
         for i, table in enumerate(track(tables, "training on each set")):
-            model = learned(emulator, table) if i else first
+            model = fit_for_testing(emulator, table) if i else first
             same, left_out = comparable(model, held, in_sample=True)
             if not _alike(same, held):
                 raise DatasetError(

@@ -1,7 +1,7 @@
 """What the studies share: fits without a card, and errors as sums that can be pooled over runs."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
@@ -24,11 +24,11 @@ STATISTICS = {"mean_abs": "mean size of error", "rms": "rms error", "sigma": "σ
 """Each has the meaning that it has in `Validation.summary`. The values label plots."""
 
 
-def learned(emulator: Emulator, table: Table, seen: Sequence[Table] = ()) -> Emulator:
-    """A copy that has learned a prepared table, over its whole space.
+def fit_for_testing(emulator: Emulator, table: Table, seen: Sequence[Table] = ()) -> Emulator:
+    """A copy that is fitted to a prepared table, over its whole space, with no card or error bars.
 
-    Tests leave out the table's runs; or those of the tables `seen`, so that several copies are
-    tested on the same runs.
+    It counts the table's runs as its training runs, which tests leave out; or else those of the
+    tables `seen`, so that several copies are tested on the same runs.
     """
     model, seen = emulator.fitted_copy(table), seen or [table]
     model.training_points = np.vstack([model._points_of(each) for each in seen])
@@ -38,7 +38,7 @@ def learned(emulator: Emulator, table: Table, seen: Sequence[Table] = ()) -> Emu
     return model
 
 
-def at_most(table: Table, most: int | None, seed: int) -> Table:
+def subsample(table: Table, most: int | None = None, seed: int = 0) -> Table:
     """The runs of the highest fidelity; or `most` of them at random, the same for the same seed."""
     if most is not None:
         check_whole_number("most_tested", most, 1)
@@ -61,7 +61,7 @@ def settings(part: Any) -> Iterator[tuple[tuple[str, ...], Any]]:
             )
 
 
-def holds(emulator: Emulator, kind: type) -> bool:
+def has_part(emulator: Emulator, kind: type) -> bool:
     """Whether an emulator is of this kind, or has such a part."""
     return any(isinstance(part, kind) for _, part in settings(emulator))
 
@@ -75,7 +75,7 @@ def predictions(model: Emulator, truth: Table, output: Output) -> Array:
     """A model's values for a comparable table. Where the table has NaN, they may be NaN too."""
     own, points = model.output(output.name), model._points_of(truth)
     known = ~np.isnan(truth.values[output.name])
-    if known.mean() > 0.5 or not holds(model, Pointwise):
+    if known.mean() > 0.5 or not has_part(model, Pointwise):
         return model.function(own, output.grid)(points)
     # A `Pointwise` takes time for each cell, so it is asked only for those that a run has.
     predicted = np.full(known.shape, np.nan)
@@ -86,72 +86,66 @@ def predictions(model: Emulator, truth: Table, output: Output) -> Array:
     return predicted
 
 
-@attrs.frozen
-class Scorer:
-    """One statistic of the relative errors.
+class Study:
+    """One `statistic` of relative errors, measured in the same way on all of some prepared tables.
 
-    A study has one, so that all its errors are relative to the same thing: each value itself, or
-    for an output in `sizes`, which reaches zero, its rms at each node over all the study's runs.
+    An error is relative to its true value; or, for an output that reaches zero in any table, to the
+    output's rms at that node over the runs of all. `notes` collects what the tests left out.
     """
 
-    statistic: str
-    outputs: list[str]
-    sizes: dict[str, "xr.DataArray"]
-
-    @classmethod
-    def of(cls, statistic: str, tables: Sequence[Table]) -> Self:
-        """The scorer for a study of some prepared tables."""
+    def __init__(self, statistic: str, tables: Sequence[Table], notes: Sequence[str] = ()) -> None:
         import xarray as xr
 
         if statistic not in STATISTICS:
             raise SettingError(f"statistic={statistic!r} must be one of {', '.join(STATISTICS)}")
-        datasets = [
-            at_most(table, None, 0).to_dataset().reset_coords(drop=True) for table in tables
-        ]
-        names, sizes = list(dict.fromkeys(name for table in tables for name in table.values)), {}
-        for name in names:
-            parts = [
-                data[name].drop_vars("sample", errors="ignore") for data in datasets if name in data
-            ]
+        self.statistic, self.notes = statistic, list(notes)
+        self.outputs = list(dict.fromkeys(name for table in tables for name in table.values))
+        self._rms: dict[str, xr.DataArray] = {}
+        datasets = [subsample(table).to_dataset().reset_coords(drop=True) for table in tables]
+        for name in self.outputs:
+            parts = [d[name].drop_vars("sample", errors="ignore") for d in datasets if name in d]
             if reaches_zero(np.concatenate([part.values.ravel() for part in parts])):
                 pooled = xr.concat(parts, "sample", join="outer")
-                sizes[name] = pooled[0].copy(data=node_sizes(pooled.values))
-        return cls(statistic, names, sizes)
+                self._rms[name] = pooled[0].copy(data=node_sizes(pooled.values))
 
-    def sums(self, model: Emulator, truth: Table) -> Array:
-        """(4, outputs, rows): the count of errors, and the sums of errors, sizes and squares."""
+    def test(
+        self, model: Emulator, table: Table, in_sample: bool = False, prefix: str = ""
+    ) -> tuple[Table, Array]:
+        """The runs of a table that can test a model, and sums of its errors that can be pooled.
+
+        The sums are (4, outputs, rows): the number of errors, and the sums of the errors, of their
+        absolute values and of their squares. Training runs are left out, unless `in_sample`.
+        """
+        truth, left_out = comparable(model, table, in_sample)
+        self.notes += [prefix + note for note in left_out]
         sums = np.zeros((4, len(self.outputs), len(truth)))
         for output in truth.outputs:
             divisors = values = truth.values[output.name]
-            if output.name in self.sizes:
-                divisors = (
-                    self.sizes[output.name]
-                    .sel(output.grid, method="nearest")
-                    .transpose(*output.dims)
-                    .values
-                )
+            if output.name in self._rms:
+                rms = self._rms[output.name].sel(output.grid, method="nearest")
+                divisors = rms.transpose(*output.dims).values
             known = ~np.isnan(values)
-            errors, rows = (
-                ((values - predictions(model, truth, output)) / divisors)[known],
-                np.nonzero(known)[0],
-            )
+            errors = ((values - predictions(model, truth, output)) / divisors)[known]
+            rows = np.nonzero(known)[0]
             sums[:, self.outputs.index(output.name)] = [
                 np.bincount(rows, weights, len(truth))
                 for weights in (None, errors, abs(errors), errors**2)
             ]
-        return sums
-
-    def in_sample(self, model: Emulator, table: Table) -> Array:
-        """The `sums` over all of some training runs, as (4, outputs)."""
-        return self.sums(model, comparable(model, table, in_sample=True)[0]).sum(axis=-1)
+        return truth, sums
 
     def value(self, sums: Array) -> Array:
-        """The statistic from pooled sums (4, ...); NaN where there were no values."""
-        mean, size, square = sums[1:] / np.where(sums[0] > 0, sums[0], np.nan)
+        """The statistic over the last dimension of some sums (4, ...); NaN without any errors."""
+        count, *totals = sums.sum(axis=-1)
+        mean, size, square = totals / np.where(count > 0, count, np.nan)
         centre = mean if self.statistic == "sigma" else 0
         return size if self.statistic == "mean_abs" else np.sqrt(np.maximum(square - centre**2, 0))
 
-    def about(self, method: str, notes: Sequence[str]) -> dict[str, str]:
-        """The attributes of a result. `notes` has a line for each thing that was left out."""
-        lines = dict.fromkeys([*notes, *map(zero_note, self.sizes)])
-        return {"statistic": self.statistic, "method": method, "notes": "\n".join(lines)}
+    def result(
+        self, method: str, variables: dict[str, Any], coords: dict[str, Any]
+    ) -> "xr.Dataset":
+        """Variables over `output` and other `coords`, with the attributes that explain them."""
+        import xarray as xr
+
+        notes = "\n".join(dict.fromkeys([*self.notes, *map(zero_note, self._rms)]))
+        about = {"statistic": self.statistic, "method": method, "notes": notes}
+        return xr.Dataset(variables, {"output": self.outputs} | coords, about)

@@ -12,9 +12,9 @@ from emulib.errors import SettingError
 from emulib.parts.settings import build, check_is_emulator
 from emulib.progress import track
 from emulib.storage.datasets import Data, as_table
-from emulib.studies.scoring import Scorer, at_most, learned, settings
+from emulib.studies.scoring import Study, fit_for_testing, settings, subsample
 from emulib.validation.splitting import split_table
-from emulib.validation.test_sets import comparable, count_runs, usable
+from emulib.validation.test_sets import count_runs, usable
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -63,8 +63,6 @@ def sweep(
     --------
     >>> emulib.sweep(ReducedBasis(Polynomial()), "degree", [1, 2, 3], "datasets/r100.nc")
     """
-    import xarray as xr
-
     path = _path(emulator, setting)
     choices = _labelled(values)
     candidates = [_changed(emulator, path, value) for value in choices.values()]
@@ -74,32 +72,28 @@ def sweep(
         )
     given: list[Any] = [data] if isinstance(test, Real) else [data, test]
     tables = [as_table(each) for each in given]
-    scorer = Scorer.of(statistic, [usable(candidates[0], table)[0] for table in tables])
+    study = Study(statistic, [usable(candidates[0], table)[0] for table in tables])
 
-    in_sample, held_out, notes = [], [], []
-    for candidate in track(candidates, f"sweeping {setting}"):
+    in_sample, held_out = np.zeros((2, len(study.outputs), len(candidates)))
+    for i, candidate in enumerate(track(candidates, f"sweeping {setting}")):
         sets, failures = zip(*(usable(candidate, table) for table in tables), strict=True)
+        study.notes += itertools.chain(*failures)
         training, held = (
             split_table(sets[0], float(test), seed, by) if isinstance(test, Real) else sets
         )
-        own, held = at_most(training, most_tested, seed), at_most(held, most_tested, seed)
-        model = learned(candidate, training)
-        truth, left_out = comparable(model, held, in_sample=by == "cell")
-        in_sample.append(scorer.value(scorer.in_sample(model, own)))
-        held_out.append(scorer.value(scorer.sums(model, truth).sum(axis=-1)))
-        notes += [*itertools.chain(*failures), *left_out]
+        own, held = subsample(training, most_tested, seed), subsample(held, most_tested, seed)
+        model = fit_for_testing(candidate, training)
+        truth, sums = study.test(model, held, in_sample=by == "cell")
+        held_out[:, i] = study.value(sums)
+        in_sample[:, i] = study.value(study.test(model, own, in_sample=True)[1])
 
-    method = f"on {count_runs(truth)} held-out runs"
-    if by == "cell":
-        method = (
-            f"on held-out cells of {count_runs(truth)} runs, whose other cells were in training"
-        )
+    method = {
+        "run": "on {} held-out runs",
+        "cell": "on held-out cells of {} runs, whose other cells were in training",
+    }[by].format(count_runs(truth))
     dims = ("output", path[-1])
-    return xr.Dataset(
-        {"in_sample": (dims, np.transpose(in_sample)), "held_out": (dims, np.transpose(held_out))},
-        {"output": scorer.outputs, path[-1]: list(choices)},
-        scorer.about(method, notes),
-    )
+    variables = {"in_sample": (dims, in_sample), "held_out": (dims, held_out)}
+    return study.result(method, variables, {path[-1]: list(choices)})
 
 
 def _path(emulator: Emulator, setting: str) -> tuple[str, ...]:

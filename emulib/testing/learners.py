@@ -92,9 +92,11 @@ def _check_std(model: Learner, x: Array, new: Array, shape: tuple[int, ...]) -> 
 def _check_gradient(model: Learner, new: Array) -> None:
     predict = model.predict
     steps = 0.01 * np.eye(new.shape[1])
-    slopes = np.stack([(predict(new + step) - predict(new - step)) / 0.02 for step in steps], 1)
+    differences = np.stack(
+        [(predict(new + step) - predict(new - step)) / 0.02 for step in steps], 1
+    )
     contract = "gradient must match predict; set smooth = False if there is none"
-    require_close(model.gradient(new), slopes, contract, 0.01)
+    require_close(model.gradient(new), differences, contract, 0.01)
 
 
 def _check_state(
