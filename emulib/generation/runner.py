@@ -125,7 +125,8 @@ def _recipe(source: Any, sampler: Sampler | None, n: int | None, options: dict[s
             raise SettingError(f"generate has no option {key!r}; a recipe's are {', '.join(known)}")
     if n is None and isinstance(sampler, Sized):
         n = options.get("samples", len(sampler))
-    given = options | {k: v for k, v in {"sampler": sampler, "samples": n}.items() if v is not None}
+    stated: dict[str, Any] = {"sampler": sampler, "samples": n}
+    given = options | {key: value for key, value in stated.items() if value is not None}
     if isinstance(source, Simulator):
         if not {"sampler", "samples"} <= given.keys():
             raise SettingError(
