@@ -35,7 +35,7 @@ def find(analysis: PathLike) -> Path:
     return path
 
 
-def read_keys(path: Path, kinds: Mapping[str, Any]) -> dict[str, Any]:
+def read_keys(path: Path, kinds: Mapping[str, Any] = _KEYS) -> dict[str, Any]:
     """The keys of an analysis, each of its type in `kinds`, or in a survey's if it has one."""
     with reading(path, SettingError, "is not valid"):
         keys = read_toml(path)
@@ -69,7 +69,7 @@ def read_survey(
         Each file that is read is added to this.
     """
     path, files = find(analysis), [] if files is None else files
-    keys = read_keys(path, _KEYS)
+    keys = read_keys(path)
     with reading(path, SettingError, "is not valid"):
         if not (keys.get("survey", []) != [] and "model" in keys):
             raise SettingError("a survey's analysis needs a model and a table [survey]")

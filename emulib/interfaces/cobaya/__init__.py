@@ -1,5 +1,5 @@
-"""A model as a Cobaya theory, in the place of CAMB or beside it."""
+"""A model as a Cobaya theory, in the place of CAMB or beside it; and a survey's likelihood."""
 
-from emulib.interfaces.cobaya.theory import MatterPowerTheory
+import lazy_loader
 
-__all__ = ["MatterPowerTheory"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,4 @@
+from .likelihood import SurveyLikelihood
+from .theory import MatterPowerTheory
+
+__all__ = ["MatterPowerTheory", "SurveyLikelihood"]
