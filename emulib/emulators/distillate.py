@@ -1,4 +1,4 @@
-"""The model that `distil` gives: networks alone, which have learned another model's answers."""
+"""The model that `distil` gives: networks alone, which have learned another model's values."""
 
 import attrs
 
@@ -15,7 +15,7 @@ from emulib.jit.namespace import xp
 
 @attrs.define(eq=False, repr=False)
 class Distillate(FormulaEmulator):
-    """For each output: a student, and the form that it has learned, if that is not the target.
+    """For each output, a student; and the transform in which it learned the values, if any.
 
     `spreads` has a student of the teacher's `spread` for each output that had one.
     """

@@ -151,7 +151,7 @@ def _along(output: Output) -> str | None:
 
 
 def _transform(teacher: Emulator, output: Output, values: Array) -> Transform | None:
-    """The form in which the teacher learned an output; or the logarithm, if it spans decades."""
+    """The transform in which the teacher learned an output; or a log, if it spans decades."""
     if getattr(teacher, "outermost", False):
         teacher = next(teacher._parts_of_kind("emulator"))
     if isinstance(teacher, Distilled):

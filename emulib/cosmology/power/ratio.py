@@ -13,7 +13,7 @@ from emulib.emulators.weighted_mean import WeightedMean
 _MOST_ROWS, _FEWEST_REDSHIFTS = 256, 4
 """For a Gaussian process with a row for each run and redshift, which must fit in a moment."""
 _FEW_RUNS = 24
-"""So few leave a kernel's length scales in doubt, and a view by plain parameters steadies them."""
+"""So few hardly set a kernel's length scales, so a model in the plain parameters joins the mean."""
 _COMPONENTS = 12
 
 

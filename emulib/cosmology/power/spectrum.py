@@ -24,17 +24,17 @@ class Spectrum:
 
     `power` and `error` take checked points (n, len(space)), the parameters' `values` by name, and
     flat z and k. With `field`, another linear spectrum, the output is multiplied by the ratio of
-    that to `power_linear`. `powers` has the exponent of each output in that product.
+    that to `power_linear`. `exponents` has that of each output in the product.
     """
 
     def __init__(
         self, model: Any, name: str, h_units: bool, extrapolate: bool, field: str | None = None
     ) -> None:
         self.model, self.output = model, model.output(name)
-        self.powers = Counter({name: 1})
+        self.exponents = Counter({name: 1})
         if field is not None:
-            self.powers.update({field: 1, "power_linear": -1})
-        for factor in self.powers:
+            self.exponents.update({field: 1, "power_linear": -1})
+        for factor in self.exponents:
             _check_alike(model.output(factor), self.output, model.label)
         self.h_units = flag("h_units", h_units)
         self.k_units = "h/Mpc" if self.h_units else "1/Mpc"
@@ -67,7 +67,7 @@ class Spectrum:
         # With tails, the model predicts inside its range of k, and they go on from there.
         inner = ln_k if self.tails is None else self.tails.inner(ln_k)
         axes = {"z": z, "k": xp.exp(inner)}
-        log_power = self.model._sum_of_targets(self.powers, points, axes, values)
+        log_power = self.model._sum_of_targets(self.exponents, points, axes, values)
         if self.tails is not None:
             log_power = self.tails.extend(log_power, ln_k, points)
         if self.p_power:

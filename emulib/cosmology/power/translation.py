@@ -172,7 +172,7 @@ def amplitude_rules(
 ) -> list[Rule]:
     """Rules between the amplitude that a space has and the `other`, whose logarithm is emulated.
 
-    sigma8^2 is exactly proportional to As, so the emulator is asked at one reference amplitude
+    sigma8^2 is exactly proportional to As, so the emulator is evaluated at one reference amplitude
     alone, and the two directions are exact inverses.
     """
     native = next((name for name in spellings("As") if name in space.ranges), None)

@@ -102,12 +102,10 @@ def converted(table: Table, k_units: str, units: str) -> Table:
 
 
 def _spelled(name: str, units: str, known: tuple[str, ...]) -> str:
-    if units in known:
-        return units
-    for ours in known:
-        if is_same(units, ours):
-            return ours
-    raise SettingError(f"{name} can be in {' or '.join(known)}, not in {units}")
+    ours = units if units in known else next((u for u in known if is_same(units, u)), None)
+    if ours is None:
+        raise SettingError(f"{name} can be in {' or '.join(known)}, not in {units}")
+    return ours
 
 
 def _h(table: Table) -> Array:

@@ -1,7 +1,5 @@
 """Continues a spectrum past the ends of its range in k. `benchmarks/tails.py` measures how well."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from emulib.arrays import Array
@@ -13,22 +11,13 @@ from emulib.jit import splines
 from emulib.jit.guards import guard, unless_none
 from emulib.jit.namespace import xp
 
-
-class _Template(NamedTuple):
-    slopes: tuple[float, ...]
-    """HMcode-2020's mean d ln P / d ln k at `_NODES`, over a few cosmologies and z from 0 to 2."""
-    memory: float
-    """The e-folds in k over which a spectrum forgets how its own slope differed."""
-
-
 _NODES = (0.3, 1, 3, 10, 20, 40, 70, 120, 250, 450, 1000, 3000)
 """In 1/Mpc. The pressure of baryons steepens every spectrum past about 200."""
-_LINEAR = _Template(
-    (-2.08, -2.38, -2.54, -2.65, -2.69, -2.74, -2.78, -2.86, -3.1, -3.26, -3.18, -3.03), 10.0
-)
-_GRAVITY = _Template(
-    (-1.41, -1.22, -1.66, -2.13, -2.3, -2.44, -2.53, -2.67, -2.97, -3.17, -3.15, -3.03), 1.5
-)
+_LINEAR = (-2.08, -2.38, -2.54, -2.65, -2.69, -2.74, -2.78, -2.86, -3.1, -3.26, -3.18, -3.03)
+_GRAVITY = (-1.41, -1.22, -1.66, -2.13, -2.3, -2.44, -2.53, -2.67, -2.97, -3.17, -3.15, -3.03)
+"""Templates: HMcode-2020's mean d ln P / d ln k at `_NODES`, over a few cosmologies and z to 2."""
+_MEMORY = {_LINEAR: 10.0, _GRAVITY: 1.5}
+"""The e-folds in k over which a spectrum forgets how its own slope differed from the template's."""
 # HMcode puts a halo's stars at its very centre, so their spectrum is level for good. Stars have a
 # size, and transforms of a level spectrum ring, so the last slope departs from HMcode's.
 _STARS = (0, 0, 0, 0, 0, 0, 0, -0.02, -0.18, -0.33, -0.29, -3.0)
@@ -88,16 +77,13 @@ class Tails:
 
         end = np.log(self.high * (_TYPICAL_H if self.axis.units == "h/Mpc" else 1.0))
         stretch = np.log(self.high / self.before)
-        self._last_fall = stretch * np.interp(end - stretch / 2, np.log(_NODES), template.slopes)
+        self._last_fall = stretch * np.interp(end - stretch / 2, np.log(_NODES), template)
         self._stars = self.feedback and end >= np.log(_STARS_SHOW_FROM)
-        usual, remembered = (
-            _fall(template.slopes, end),
-            _fall(template.slopes, end, template.memory),
-        )
-        self._falls = np.array([usual, remembered, *[_fall(_STARS, end)] * bool(self._stars)])
+        falls = [_fall(template, end), _fall(template, end, _MEMORY[template])]
+        self._falls = np.array([*falls, _fall(_STARS, end)] if self._stars else falls)
 
     def inner(self, ln_k: Array) -> Array:
-        """Where to ask the model: ln k held inside the range, then two more for its last slope."""
+        """Where the model must predict: ln k clipped to its range, then two for its last slope."""
         ends = np.broadcast_to(np.log([self.before, self.high]), (*ln_k.shape[:-1], 2))
         return xp.concatenate([xp.clip(ln_k, np.log(self.low), np.log(self.high)), ends], axis=-1)
 

@@ -1,7 +1,6 @@
 """The model of one suite's ratio to the base."""
 
 from collections.abc import Callable
-from itertools import pairwise
 
 import attrs
 import numpy as np
@@ -14,6 +13,7 @@ from emulib.data.outputs import Axis, Output
 from emulib.data.table import Table
 from emulib.emulator import Axes
 from emulib.emulators.formula_emulator import FormulaEmulator
+from emulib.emulators.gaps import filled
 from emulib.errors import DatasetError
 from emulib.learner import Learner, deviations, predictions
 from emulib.validation.between_nodes import interpolate
@@ -24,7 +24,10 @@ NODES = np.concatenate(
 """Of the stretched k, in 1/Mpc. They resolve the baryon wiggles."""
 RATIO = Output("ratio", [Axis("k", NODES, "1/Mpc", log=True)])
 _BLENDS = ((0.12, 0.3), (1.2, 2.5))
-"""Where the first band gives way to the second, and the second to the third."""
+"""Where the first band gives way to the second, and the second to the third.
+
+With a single band, the rms error on Goku's runs, left out, is 1.40% in place of 1.34%.
+"""
 _MOST_ROWS, _FEWEST_ROWS = 1000, 4
 _SHARE_TO_REACH = 0.25
 """A suite reaches the nodes at which this share of its rows have values."""
@@ -70,7 +73,7 @@ class Bands(FormulaEmulator):
     beyond: Array = attrs.field(init=False, repr=False)
 
     def learn(self, table: Table) -> None:
-        # `fit` has dropped the nodes that no row has, and the model answers at all of them.
+        # `fit` has dropped the nodes that no row has, and the model predicts at all of them.
         values, self.outputs = np.full((len(table), len(NODES)), np.nan), (RATIO,)
         values[:, np.isin(NODES, table.outputs[0].grid["k"])] = table.values[RATIO.name]
         known = ~np.isnan(values)
@@ -93,13 +96,13 @@ class Bands(FormulaEmulator):
         self.fitted, self.matrices = [], []
         for shares, rows in bands:
             nodes = np.flatnonzero(shares)
-            y = _filled(values[rows][:, nodes])
+            y = filled(values[rows][:, nodes], table.points[rows])
             self.fitted.append(self.learner.fitted_copy(table.points[rows], y))
             self.matrices.append((nodes[:, None] == nearest) * shares[nearest] / total[nearest])
 
-    def _blended(self, ask: Callable[[Learner, Array], Array], points: Array) -> Array:
+    def _blended(self, method: Callable[[Learner, Array], Array], points: Array) -> Array:
         pairs = zip(self.fitted, self.matrices, strict=True)
-        parts = [ask(learner, points) @ matrix for learner, matrix in pairs]
+        parts = [method(learner, points) @ matrix for learner, matrix in pairs]
         return sum(parts[1:], parts[0])
 
     def formula(self, output: Output, points: Array, axes: Axes) -> Array:
@@ -108,15 +111,3 @@ class Bands(FormulaEmulator):
     def _sigma(self, output: Output, points: Array, axes: Axes) -> Array:
         sigma = np.hypot(self._blended(deviations, points), self.beyond)
         return interpolate(sigma, 1, output.axes[0], axes["k"])
-
-
-def _filled(values: Array) -> Array:
-    """Rows without gaps: a missing value steps on from its neighbour as the other rows do."""
-    values, columns = values.copy(), range(values.shape[1])
-    for order in (columns, columns[::-1]):
-        for last, column in pairwise(order):
-            steps = values[:, column] - values[:, last]
-            steps = steps[~np.isnan(steps)]
-            gaps = np.isnan(values[:, column])
-            values[gaps, column] = values[gaps, last] + (steps.mean() if steps.size else 0)
-    return values

@@ -34,7 +34,7 @@ class CorrectionBars(NarrowedBars):
         self, unit: Array, spread: Array | None, axes: Mapping[str, Array], predicted: Array | None
     ) -> Array:
         inputs = Inputs(self.space, points_at(self.space, unit), xp.minimum(axes["z"], LAST_LATE_Z))
-        ln_k = xp.log(axes["k"]) + inputs.shift
+        ln_k = xp.log(axes["k"]) + inputs.log_stretch
         own = xp.exp(splines.linear(self.nodes, self.log_sigma(gravity_inputs(inputs)), 2, ln_k))
         early = faded(axes["z"]) * splines.linear(_ITS_NODES, _UNCORRECTED, 1, ln_k)[:, None]
         past = _PAST_THE_NODES * xp.maximum(ln_k - self.nodes[-1], 0.0)[:, None]

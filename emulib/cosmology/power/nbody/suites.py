@@ -17,7 +17,7 @@ from emulib.storage.datasets import Data, as_table
 
 _TIMES_THE_SHOT_NOISE = 20
 _WORST_LINEAR, _LINEAR_K = 0.01, (0.02, 5.0)
-"""A run is left out if its own linear spectrum misses the base's by more, between these h/Mpc."""
+"""A run is left out if its own linear spectrum is further from the base's, between these h/Mpc."""
 _LARGEST_RATIO = 0.2
 """Of the median |ln ratio|. No gravity-only run is so far from a halo model."""
 
@@ -125,7 +125,7 @@ def ratios_of(suite: Suite, base: SpectrumBase) -> Ratios:
             "check its units, its parameters and shot_noise"
         )
     x = features.features(inputs, of_base(LINEAR, features.K))
-    arrays = points, x, k / inputs.h, k * np.exp(inputs.shift), ratios
+    arrays = points, x, k / inputs.h, k * np.exp(inputs.log_stretch), ratios
     return Ratios(suite, runs.take(kept), *(array[kept] for array in arrays))
 
 

@@ -1,4 +1,4 @@
-"""Rough physics that tells the networks of `WideSpectra` most of their answer.
+"""Approximate physics: the part of `WideSpectra` that is not learned, and its learners' inputs.
 
 Stored models were trained on these very numbers, so they may never change.
 """
@@ -68,7 +68,7 @@ class Inputs:
         ]
 
     @cached_property
-    def shift(self) -> Array:
+    def log_stretch(self) -> Array:
         """ln of the sound horizon over Planck's, by a fit to CAMB. Wiggles keep still in k r."""
         cold, baryons, nnu = self.primordial[:3]
         slope = -0.3751 - 0.0451 * cold + 0.014 * baryons
@@ -173,7 +173,7 @@ class Inputs:
         """A linear spectrum's tilt is known exactly, so its learners don't see ns."""
         return self._fixed[:, :, :-1] if name.startswith("power") else self._fixed
 
-    def known(self, name: str, amplitudes: Mapping[str, Any]) -> Array:
+    def analytic(self, name: str, amplitudes: Mapping[str, Any]) -> Array:
         """The part of ln of a linear quantity that formulae give, without its k: (n, m).
 
         `amplitudes` has ln As and ln sigma8.

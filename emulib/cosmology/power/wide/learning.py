@@ -53,7 +53,9 @@ class Learning:
 
     def rdrag(self) -> Factor:
         """The factor for the sound horizon."""
-        return self._scalar("rdrag", np.log(self.runs.values["rdrag"][:, None]) - self.inputs.shift)
+        return self._scalar(
+            "rdrag", np.log(self.runs.values["rdrag"][:, None]) - self.inputs.log_stretch
+        )
 
     def amplitude(self) -> Factor:
         """The factor for sigma8^2 / As, from the model's own linear spectrum.
@@ -67,7 +69,9 @@ class Learning:
 
         def ratio(points: Array) -> Array:
             inputs = Inputs(self.space, points, np.zeros(1))
-            coefficients = self.model.linear_coefficients(inputs, inputs.known(LINEAR, {"As": 0}))
+            coefficients = self.model.linear_coefficients(
+                inputs, inputs.analytic(LINEAR, {"As": 0})
+            )
             learned = functools.partial(self.model.at, coefficients, inputs)
             return self._variance(learned, inputs) + teacher(inputs) - 2 * inputs.density_today
 
@@ -104,12 +108,14 @@ class Learning:
             if name != LINEAR:
                 return 0.0
             c = linear_theory.cosmologies(self.space, inputs.points) | {"ns": np.zeros(1)}
-            return linear_theory.log_no_wiggle(c, nodes.values / np.exp(inputs.shift))[:, None]
+            return linear_theory.log_no_wiggle(c, nodes.values / np.exp(inputs.log_stretch))[
+                :, None
+            ]
 
         used = np.ones_like(self.is_late) if early else self.is_late
         values = self._rest(name) - (self._rest(PARENTS[name]) if name in PARENTS else 0)
         if name.startswith("power"):
-            shifts = np.broadcast_to(self.inputs.shift, (len(values), 1))
+            shifts = np.broadcast_to(self.inputs.log_stretch, (len(values), 1))
             values = in_blocks(self._stretched, values[0].size, values, shifts)
         values = values - (values[:, self.is_late][:, -1:] if early else rough(self.inputs))
         # The change near recombination is large, and must not swamp that of later times.
@@ -136,15 +142,15 @@ class Learning:
         boosts = np.log(self.table.values[name]) - linear
         kept, found = ~np.isnan(boosts).any(axis=2), None
         if self.model.halofit:
-            signs = switch.signs(self._along_k(linear), inputs.h, self.k_axis.values[-1])
+            predictors = switch.predictors(self._along_k(linear), inputs.h, self.k_axis.values[-1])
             boosted = np.abs(boosts).max(axis=2) > _LEAST_BOOST
-            found = Switch.fit(signs[kept], boosted[kept])
+            found = Switch.fit(predictors[kept], boosted[kept])
             kept &= boosted
         else:
             drawn = np.random.default_rng(0).random(kept.shape) < _SHARE_OF_EARLY_BOOSTS
             kept &= drawn | self.is_late
         x = inputs.boost(self.model.output(name).ignores, logs["sigma8"], self.model.halofit)
-        shifts = np.broadcast_to(inputs.shift, kept.shape)[kept, None]
+        shifts = np.broadcast_to(inputs.log_stretch, kept.shape)[kept, None]
         rows = in_blocks(self._stretched, len(self.k_axis), boosts[kept, None], shifts)
         return self._student(name, x[kept], rows[:, 0]), found
 
@@ -165,7 +171,7 @@ class Learning:
     def _rest(self, name: str) -> Array:
         """ln of the runs' linear quantity, less all that formulae give: (runs, z, k or 1)."""
         logs = np.log(self.runs.values[name]).reshape(len(self.runs), len(self.z_axis), -1)
-        logs -= self.inputs.known(name, self.amplitudes)[:, :, None]
+        logs -= self.inputs.analytic(name, self.amplitudes)[:, :, None]
         if name.startswith("power"):
             logs -= self.inputs.c["ns"][:, :, None] * np.log(
                 self.k_axis.values / linear_theory.PIVOT

@@ -58,10 +58,10 @@ class SpectrumProduct(FormulaEmulator):
             return self.log_product({output.name: 1}, points, axes)
         inputs = Inputs(self.space, points, axes.get("z", np.zeros(0)))
         if output.name == "rdrag":
-            return (self._scalar("rdrag", inputs) + inputs.shift)[:, 0]
+            return (self._scalar("rdrag", inputs) + inputs.log_stretch)[:, 0]
         if not output.axes:
             return self._amplitudes(inputs)[output.name][:, 0]
-        total = inputs.known(output.name, self._amplitudes(inputs))
+        total = inputs.analytic(output.name, self._amplitudes(inputs))
         for name in dict.fromkeys(["sigma8_z", output.name]):
             total = total + self._evolving(name, inputs)[:, :, 0]
         return total
@@ -74,29 +74,29 @@ class SpectrumProduct(FormulaEmulator):
         return self.log_product(weights, points, axes, values.get("As"))
 
     def log_product(
-        self, powers: Mapping[str, int], points: Array, axes: Axes, As: Array | None = None
+        self, exponents: Mapping[str, int], points: Array, axes: Axes, As: Array | None = None
     ) -> Array:
         """ln of one spectrum, or of a non-linear one times the ratio of two linear ones.
 
-        `powers` has the power of each, by name. `As` saves working that out, if it is known.
+        `exponents` has that of each, by name. Giving `As` saves working it out.
         """
         inputs = Inputs(self.space, points, axes["z"])
         amplitudes = self._amplitudes(inputs, As)
-        matter = inputs.known(LINEAR, amplitudes)
+        matter = inputs.analytic(LINEAR, amplitudes)
         total = linear = self.linear_coefficients(inputs, matter)
-        for name in (name for name, power in powers.items() if power and name != LINEAR):
+        for name in (name for name, power in exponents.items() if power and name != LINEAR):
             if name in BOOSTED:
                 total = total + self._boost(name, inputs, amplitudes["sigma8"], linear)
             else:
-                known = inputs.known(name, amplitudes) - matter
-                total = total + self._evolving(name, inputs) + known[:, :, None]
+                analytic = inputs.analytic(name, amplitudes) - matter
+                total = total + self._evolving(name, inputs) + analytic[:, :, None]
         logs = self.at(total, inputs, axes["k"])
-        return logs if WEYL in powers else logs + inputs.curvature(axes["k"])
+        return logs if WEYL in exponents else logs + inputs.curvature(axes["k"])
 
-    def linear_coefficients(self, inputs: Inputs, known: Array) -> Array:
-        """The spline's coefficients of the linear ln P, (n, z, nodes), from `Inputs.known`."""
-        ns = inputs.c["ns"]
-        level = (known - ns * inputs.shift)[:, :, None]
+    def linear_coefficients(self, inputs: Inputs, analytic: Array) -> Array:
+        """The spline's coefficients of the linear ln P, (n, z, nodes), from `Inputs.analytic`."""
+        ns = inputs.c["ns"]  # the tilt is ns ln(k / pivot), in the k that is not stretched
+        level = (analytic - ns * inputs.log_stretch)[:, :, None]
         return self._evolving(LINEAR, inputs) + ns[:, :, None] * self.ramp + level
 
     @formulas.formula
@@ -112,7 +112,9 @@ class SpectrumProduct(FormulaEmulator):
         if self.switch is None:
             return boost
         at = functools.partial(self.at, linear, inputs)
-        return boost * self.switch(switch.signs(at, inputs.h, self.output(LINEAR).grid["k"][-1]))
+        return boost * self.switch(
+            switch.predictors(at, inputs.h, self.output(LINEAR).grid["k"][-1])
+        )
 
     def _stripped(self, names: Collection[str]) -> Self:
         kept = super()._stripped(names)
@@ -122,14 +124,14 @@ class SpectrumProduct(FormulaEmulator):
         return kept
 
     def at(self, coefficients: Array, inputs: Inputs, k: Array) -> Array:
-        """The spline with these coefficients, at k (m,) or (n, m)."""
-        return self.spline.evaluate(coefficients, 2, xp.exp(xp.log(k) + inputs.shift))
+        """The spline with these coefficients, at k (m,) or (n, m), which it stretches."""
+        return self.spline.evaluate(coefficients, 2, xp.exp(xp.log(k) + inputs.log_stretch))
 
     def _scalar(self, name: str, inputs: Inputs) -> Array:
         return self.factors[name](inputs.today(name))[:, :, 0]
 
     def _amplitudes(self, inputs: Inputs, As: Array | None = None) -> dict[str, Array]:
-        """ln As and ln sigma8, each (n, 1)."""
+        """ln As and ln sigma8, each (n, 1). The space has one, and their ratio is learned."""
         logs = {name: xp.log(inputs.c[name]) for name in ("As", "sigma8") if name in inputs.c}
         if As is not None and "As" not in logs:
             return logs | {"As": xp.log(As)[:, None]}
@@ -139,7 +141,7 @@ class SpectrumProduct(FormulaEmulator):
         return logs | {"As": 2 * logs["sigma8"] - ratio}
 
     def _evolving(self, name: str, inputs: Inputs) -> Array:
-        """What is learned of a linear quantity, (n, z, nodes)."""
+        """The learned factor of a linear quantity, with its change past z = 5: (n, z, nodes)."""
         late = self.factors[name](inputs.over_z(name, early=False))
         if name not in self.early:
             return late

@@ -19,7 +19,7 @@ class WideSpectra(SpectrumProduct):
     A non-linear spectrum is the linear one times a boost, each from a learner of its own. Both run
     along k times the sound horizon, in which the baryon wiggles keep still. The amplitude, the
     tilt, the curvature's factor and most of the growth come from formulae, so the learners see
-    only what is left. The change before z = 5 has further learners, which later calls skip.
+    only what is left. Redshifts past 5 have further learners, which other calls skip.
 
     A run may lack some outputs, or the redshifts past 5. Wrap it in `MatterPower`.
 

@@ -20,8 +20,8 @@ _NEAR = 0.1
 """The rows whose ln(variance) is within this of 0 show where the switch is."""
 
 
-def signs(log_linear: Callable[[Array], Array], h: Array, last_k: float) -> Array:
-    """ln of that variance, and then what may show its error, (n, z, 3).
+def predictors(log_linear: Callable[[Array], Array], h: Array, last_k: float) -> Array:
+    """The switch's inputs, (n, z, 3): ln of the variance in 0.01 Mpc/h, the last slope, ln h.
 
     `log_linear` takes k (n, m) and gives ln P (n, z, m). Past `last_k`, P is a power law.
     """
@@ -37,24 +37,26 @@ def signs(log_linear: Callable[[Array], Array], h: Array, last_k: float) -> Arra
 
 @attrs.frozen(eq=False)
 class Switch(Part):
-    """The plane in `signs` that best parts the rows with a boost from those without."""
+    """The plane in `predictors` that best parts the rows with a boost from those without."""
 
     name = "halofit_switch"
     weights: Array
     offset: float
 
     @classmethod
-    def fit(cls, signs: Array, boosted: Array) -> Self:
-        """From signs (rows, 3), and whether each row has a boost."""
+    def fit(cls, predictors: Array, boosted: Array) -> Self:
+        """From predictors (rows, 3), and whether each row has a boost."""
         from sklearn.linear_model import LogisticRegression
 
-        near = np.abs(signs[:, 0]) < _NEAR
-        if min(boosted[near].sum(), (~boosted[near]).sum()) < 10 * signs.shape[1]:
-            return cls(np.eye(signs.shape[1])[:, :1], 0.0)
-        centre = signs[near].mean(axis=0)
-        found = LogisticRegression(C=1e6, max_iter=1000).fit(signs[near] - centre, boosted[near])
+        near = np.abs(predictors[:, 0]) < _NEAR
+        if min(boosted[near].sum(), (~boosted[near]).sum()) < 10 * predictors.shape[1]:
+            return cls(np.eye(predictors.shape[1])[:, :1], 0.0)
+        centre = predictors[near].mean(axis=0)
+        found = LogisticRegression(C=1e6, max_iter=1000).fit(
+            predictors[near] - centre, boosted[near]
+        )
         return cls(found.coef_.T, float(found.intercept_[0] - found.coef_[0] @ centre))
 
-    def __call__(self, signs: Array) -> Array:
+    def __call__(self, predictors: Array) -> Array:
         """Whether there is a boost, (n, z, 1)."""
-        return signs @ self.weights + self.offset > 0
+        return predictors @ self.weights + self.offset > 0
