@@ -1,6 +1,7 @@
 """Pictures of a posterior."""
 
 import math
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -56,7 +57,8 @@ def fit_plot(fits: Sequence["xr.Dataset"], model: Any) -> "Figure":
         for ends, width, words in (([0, 3], 5, "predicted, 95%"), ([1, 2], 9, "predicted, 68%")):
             panel.vlines(x, *fit.predicted.values[ends], lw=width, alpha=width / 14, label=words)
         panel.errorbar(x, fit.measured, fit.error, fmt="k.", lw=1, label="measured")
-        panel.set(ylabel=label(output), yscale="log" if output.log else "linear")
+        panel.set_xlabel(textwrap.fill(panel.get_xlabel(), 32))
+        panel.set(ylabel=textwrap.fill(label(output), 24), yscale="log" if output.log else "linear")
     for panel in panels.flat[len(fits) :]:
         panel.remove()
     panels[0, 0].legend(fontsize="small")

@@ -28,12 +28,12 @@ def test_flyer_plate_velocities_narrow_some_of_eleven_parameters(reference_data)
     folder, shots = reference_data / "ensembles/al-5083", ("104S", "105S", "106S")
     runs, measured = pd.read_csv(folder / "Al.trial5.design.txt", sep=r"\s+"), {}
     for shot in shots:
-        for column in ("V4", "V6", "V8", "V10"):
-            name = f"{column}_{shot}"
-            runs[name] = 1e4 * pd.read_csv(folder / f"features_cdf{shot}.csv")[column]  # to m/s
-            measured[name] = pd.read_csv(folder / f"features_cdf_obs{shot}.csv")[column][0]
+        for place in (4, 6, 8, 10):
+            name = f"V{place}_{shot}"
+            runs[name] = 1e4 * pd.read_csv(folder / f"features_cdf{shot}.csv").iloc[:, place - 1]
+            measured[name] = pd.read_csv(folder / f"features_cdf_obs{shot}.csv").iloc[0, place - 1]
     model = emulib.train(runs[:300], outputs=list(measured), learner=Polynomial(), folds=3)
-    # The files give no errors; 1% is assumed.
+    # The runs were in cm/us, and are now in m/s. The files give no errors; 1% is assumed.
     seen = [emulib.Observation(name, value, 0.01 * value) for name, value in measured.items()]
     found = emulib.infer(model, seen, most_calls=30_000)
     assert found.chi_squared < 2 * found.data_points

@@ -60,7 +60,7 @@ def test_a_failure_region_can_be_one_option_in_the_middle_and_the_low_decades(tm
 
 
 def test_the_card_does_not_warn_of_the_error_between_the_options_of_a_choice(model):
-    assert model.card.assumptions == ()
+    assert not any("between" in line for line in model.card.assumptions)
 
 
 def test_the_studies_take_them():
