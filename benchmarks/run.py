@@ -18,6 +18,7 @@ NAMES = (
     "scaling",
     "tails",
     "suggest",
+    "inference",
     "failure_regions",
     "explorer",
     "two_point",

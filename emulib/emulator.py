@@ -181,8 +181,9 @@ class Emulator(Trainable, ABC):
     def covariance(self, output: str, /, **given: Any) -> Array:
         """The covariance of the error of `evaluate`, which takes the same arguments.
 
-        It is for a likelihood to add to its own. It is positive definite, and its diagonal is the
-        square of the error that `predict` gives. JAX can trace it.
+        It is positive definite, and its diagonal is the square of the error that `predict` gives.
+        JAX can trace it. `emulib.infer` adds three times its mean over the posterior to the
+        data's; added point by point, it gives intervals that are too narrow.
 
         Returns
         -------
