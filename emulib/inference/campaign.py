@@ -15,7 +15,7 @@ from emulib.data.outputs import Output
 from emulib.data.table import Table
 from emulib.emulator import Axes, Emulator
 from emulib.errors import SettingError, SimulationError
-from emulib.generation.merging import Existing
+from emulib.generation.merging import ExistingRuns
 from emulib.generation.recipe import Recipe
 from emulib.generation.runner import generate
 from emulib.parts.lookup import lookup
@@ -47,7 +47,7 @@ class Campaign:
         self.dataset, self.blank = self.table.to_dataset(), _Untrained().fitted_copy(self.table)
         if path.exists():
             # This refuses the runs of another simulator.
-            self._keep(Existing.read(self._given(recipe.space.sample(1)), path).dataset)
+            self._keep(ExistingRuns.read(self._given(recipe.space.sample(1)), path).dataset)
         if (count := self.dataset.sizes["sample"] or recipe.samples) > budget:
             raise SettingError(
                 f"the budget of {budget} counts all the runs, and there are {count} to begin with"
