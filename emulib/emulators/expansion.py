@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import attrs
 import numpy as np
@@ -18,9 +18,8 @@ from emulib.validation.residuals import mean_of_known
 _FEWEST_ROWS_FOR_A_PILOT = 6
 _FEWEST_NODES_TO_HALVE = 5
 _UNEVEN = 6.0
-"""Nodes are weighed if the largest error is so many times their lowest decile."""
-_LEAST_GAIN = 0.05
-"""They are weighed again while that lowers the mean logarithm of their errors by so much."""
+"""Nodes are weighed if the largest error is so many times their lowest decile, and then again
+for as long as that helps."""
 _MOST_WEIGHINGS = 5
 _EXACT = 2e-3
 """Nor are they weighed if no error is above this share of the output's spread."""
@@ -233,25 +232,22 @@ class Expansion:
 
     def reweighed(self, learner: Learner, components: int) -> "Expansion":
         """With each node scaled by its error, so that a noisy one does not spoil the others."""
-        if self.errors is None:
-            return self
-        errors = self.errors / self.scales
-        exact = _EXACT * np.sqrt(self.weights.var(axis=0).sum() / len(errors))
-        if errors.max() <= exact or errors.max() < _UNEVEN * np.quantile(_floored(errors), 0.1):
-            return self
-        best: Any = self
-        for _ in range(_MOST_WEIGHINGS):
-            scales = _floored(best.errors / best.scales) * best.scales
-            last, new = best, Expansion.of(self.examples, scales, components).piloted(learner)
-            best = new if new.cost < last.cost else last
-            if not best.cost < last.cost - _LEAST_GAIN:
+        best = self
+        for done in range(_MOST_WEIGHINGS):
+            if best.errors is None:
                 break
+            errors = best.errors / best.scales
+            if errors.max() <= _EXACT * np.sqrt(best.weights.var(axis=0).sum() / len(errors)):
+                break
+            # A node that hardly varies must not outweigh the rest.
+            errors = np.maximum(errors, 0.03 * np.median(errors[errors > 0]))
+            if not done and errors.max() < _UNEVEN * np.quantile(errors, 0.1):
+                break
+            other = Expansion.of(self.examples, errors * best.scales, components).piloted(learner)
+            if other.cost >= best.cost:
+                break
+            best = other
         return best
-
-
-def _floored(errors: Array) -> Array:
-    """A node that hardly varies must not outweigh the rest."""
-    return np.maximum(errors, 0.03 * np.median(errors[errors > 0]))
 
 
 def _needed(squares: Array, square_errors: Array) -> int:
