@@ -23,6 +23,10 @@ from emulib.validation.narrowed import points_at
 from emulib.version import __version__
 
 
+def _scatter(given: Any) -> Array:
+    return np.array(numbers("scatter", given))
+
+
 def combined(
     models: Sequence[Emulator], scatter: Array, name: str, points: Array, axes: Axes
 ) -> tuple[Array, Array]:
@@ -78,9 +82,7 @@ class Consensus(FormulaEmulator):
 
     name = "consensus"
     models: list[Emulator] = attrs.field(converter=list)
-    scatter: Array = attrs.field(
-        default=0.0, converter=lambda given: np.array(numbers("scatter", given))
-    )
+    scatter: Array = attrs.field(default=0.0, converter=_scatter)
 
     def __attrs_post_init__(self) -> None:
         if not self.models:

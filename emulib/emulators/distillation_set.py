@@ -36,7 +36,7 @@ def points_with_edges(space: ParameterSpace, count: int, seed: int = 1) -> Array
 def at_random_nodes(
     teacher: Callable[[Array, Array], Sequence[Array]],
     points: Array,
-    ends: Sequence[float],
+    ends: Sequence[float] | Array,
     nodes: int = 3,
 ) -> list[Array]:
     """A distillation set with a row for each point and a few random nodes of an axis.

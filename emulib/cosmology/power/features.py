@@ -1,6 +1,6 @@
 """Inputs and a baseline from linear theory, with which few runs go much further."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import attrs
 import numpy as np
@@ -80,6 +80,10 @@ def _from_theory(output: Output) -> bool:
     return bool(output.log) and dims.get(output.name) == output.dims
 
 
+def _as_redshifts(values: Iterable[float]) -> tuple[float, ...]:
+    return tuple(map(float, values))
+
+
 @attrs.frozen
 class PhysicalFeatures(Features):
     """Inputs and a baseline from linear theory, for spectra, As, sigma8 and f sigma8.
@@ -100,7 +104,7 @@ class PhysicalFeatures(Features):
     """
 
     name = "physical"
-    redshifts: tuple[float, ...] = attrs.field(default=(), converter=lambda z: tuple(map(float, z)))
+    redshifts: tuple[float, ...] = attrs.field(default=(), converter=_as_redshifts)
 
     @formula
     def inputs(

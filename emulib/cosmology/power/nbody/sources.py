@@ -1,6 +1,7 @@
 """The consensus of some suites, and its error on a suite that was left out of it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -51,7 +52,8 @@ class Sources:
     def consensus(self, without: str | None = None) -> Consensus:
         """That of all the suites, or of all but one family."""
         kept = [suite for suite in self.models if suite.family != without]
-        return Consensus([self.models[suite] for suite in kept], [suite.scatter for suite in kept])
+        models: Any = [self.models[suite] for suite in kept]
+        return Consensus(models, [suite.scatter for suite in kept])
 
     def validation(self, ratios: Ratios, held_out: bool = True) -> Validation:
         """A suite's binned spectra, beside the base times the consensus of the other families."""
