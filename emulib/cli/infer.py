@@ -13,9 +13,9 @@ from emulib.registry import locate
 from emulib.storage.atomic import check_target, expanded
 
 NOT_CONVERGED = 3
-KEYS = {"model": str, "recipe": str, "runs": str, "observations": list, "priors": dict}
+KEYS: dict[str, Any] = {"model": str, "recipe": str, "runs": str, "observations": list}
 _SAMPLING = {"seed": int, "most_calls": int}
-KEYS |= {"fixed": dict, "budget": int} | _SAMPLING
+KEYS |= {"priors": dict, "fixed": dict, "budget": int} | _SAMPLING
 _CORNER = ("Omega_m", "sigma8", "S8", "w0", "wa", "omk", "logT_AGN", "A_IA", "A2_IA")
 """What a survey's corner plot shows, if it varies."""
 
@@ -68,7 +68,8 @@ def infer(
     if show:
         return say(path.read_text("utf-8-sig").rstrip())
     is_survey, files = "survey" in keys, [path, *(plugin or [])]
-    running = {k: v for k, v in dict(workers=workers, scheduler=scheduler).items() if v is not None}
+    options: dict[str, Any] = dict(workers=workers, scheduler=scheduler)
+    running = {name: value for name, value in options.items() if value is not None}
     for name in [*running, *["plot-fit"] * bool(plot_fit)] if is_survey else ["data"] * bool(data):
         raise SettingError(f"--{name} is {'not' if is_survey else 'only'} for a survey's analysis")
     if output:
@@ -116,6 +117,6 @@ def _result(posterior: Any, keys: dict[str, Any]) -> str:
         keys.get("citation"),
         f"emulib:    S8 = {mean:.3f} {high - mean:+.3f} {low - mean:+.3f} (the mean, with the "
         f"central 68%; the best fit has {best:.3f})",
-        "published" in keys and f"published: {keys['published']}",
+        f"published: {keys['published']}" if "published" in keys else None,
     ]
     return "\n".join(filter(None, lines))

@@ -59,7 +59,7 @@ class SurveyAnalysis:
             values.setdefault(name, sum(factor * known[term] for term, factor in terms.items()))
         return values
 
-    def log_likelihood(self, **parameters: Any) -> Array:
+    def log_likelihood(self, **parameters: Any) -> Any:
         """-chi^2 / 2, given the free parameters. Arrays make a batch."""
         values, parts = self.completed(parameters), self.parts
         return sum(parts[name].log_likelihood(**of_part(values, name, parts)) for name in parts)

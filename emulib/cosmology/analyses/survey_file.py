@@ -13,7 +13,7 @@ from emulib.errors import DatasetError, SettingError, reading
 from emulib.generation.recipe_file import _span
 from emulib.generation.toml_file import read_toml
 from emulib.importing.sources import Source
-from emulib.inference.analysis_file import read_priors
+from emulib.inference.analysis_file import _labelled, read_priors
 from emulib.inference.priors import Prior
 from emulib.registry import load, locate
 from emulib.storage.atomic import PathLike, expanded
@@ -81,7 +81,7 @@ def read_survey(
             raise SettingError("each [[survey]] needs a name of its own")
         _check_parameters(Prior(priors).names, fixed, tied, named)
         beside = path.parent / expanded(keys["model"])
-        model = load(source := beside if beside.is_file() else keys["model"])
+        model: Any = load(source := beside if beside.is_file() else keys["model"])
 
     data = expanded(data) if data else _data_of(keys, path)
     files += [path, locate(source), data]
@@ -89,10 +89,10 @@ def read_survey(
     for name, table in named.items():
         with reading(path, SettingError, "is not valid"):
             limits = table.pop("cuts", {}) | of_part(cuts, name, named)
-            table = {key: _setting(key, value, path.parent, files) for key, value in table.items()}
-            parts[name] = SurveyData.read(data, model, **{"extrapolate": True} | table).cut(
-                **limits
-            )
+            # A chain passes through cosmologies far from the data, which may lean on the tails.
+            given = {"extrapolate": True, **table}.items()
+            settings = {key: _setting(key, value, path.parent, files) for key, value in given}
+            parts[name] = SurveyData.read(data, model, **settings).cut(**limits)
     if "sha256" in keys and pooch.file_hash(data) != keys["sha256"].lower():
         notes.append(f"{data} is not the file that this analysis names: its checksum differs")
     return SurveyAnalysis(model, parts, priors, fixed, tied, tuple(notes))
@@ -123,7 +123,7 @@ def _setting(key: str, value: Any, folder: Path, files: list[Path]) -> Any:
     if key not in ("z", "sources", "lenses") or not isinstance(value, str):
         return value
     files.append(folder / (source := Source.parse(value)).path)
-    return source._replace(path=files[-1]).quantity().values.squeeze()
+    return _labelled(source._replace(path=files[-1]), False).values
 
 
 def _data_of(keys: Mapping[str, Any], path: Path) -> Path:
