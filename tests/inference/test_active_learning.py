@@ -68,8 +68,8 @@ def test_a_budget_that_is_too_small_is_kept_and_reported(spring):
     found = emulib.infer(spring, SEEN, budget=10, fixed={"size": 1}, most_calls=1000, workers=1)
     assert len(calls(spring)) == 10
     assert "still matters" in found.notes[-1]
-    with pytest.raises(emulib.SettingError, match="counts all the runs, and there are 20"):
-        emulib.infer(spring, SEEN, budget=10, runs=emulib.concatenate([found.runs] * 2))
+    with pytest.raises(emulib.SettingError, match="counts all the runs, and there are 12"):
+        emulib.infer(emulib.Recipe(spring, Sobol(), 12), SEEN, budget=10)
 
 
 def test_a_mistake_costs_no_run(spring):
