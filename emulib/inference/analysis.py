@@ -37,7 +37,7 @@ class Analysis:
         fixed: Mapping[str, Any] | None = None,
         derived: Mapping[str, Callable[[Columns], Array]] | None = None,
     ) -> None:
-        listed = observations if isinstance(observations, list | tuple) else [observations]
+        listed: Any = observations if isinstance(observations, list | tuple) else [observations]
         if not listed or not all(isinstance(each, Observation) for each in listed):
             raise SettingError(f"give an emulib.Observation or a list of them, not {listed!r:.60}")
         self.model, self.fixed, priors = model, dict(fixed or {}), dict(priors or {})

@@ -42,7 +42,8 @@ class Campaign:
     """The runs so far: the file's `dataset`, and a `table` of those in the recipe's space."""
 
     def __init__(self, recipe: Recipe, path: Path, budget: int, options: dict[str, Any]) -> None:
-        self.recipe, self.budget, self.options = recipe, budget, options | {"path": path}
+        self.recipe, self.budget = recipe, budget
+        self.options: dict[str, Any] = {**options, "path": path}
         self.table = recipe.table(np.empty((0, len(recipe.space))))
         self.dataset, self.blank = self.table.to_dataset(), _Untrained().fitted_copy(self.table)
         if path.exists():

@@ -60,8 +60,8 @@ class Observation:
     def resolve(self, output: Output) -> "Measured":
         """The checked numbers, flat and in the output's units."""
         name = f"the observation of {output.name}"
-        for axis in self.axes.keys() - set(output.dims):
-            raise SettingError(f"{name} has {axis}, which is not among its axes, {output.dims}")
+        for key in self.axes.keys() - set(output.dims):
+            raise SettingError(f"{name} has {key}, which is not among its axes, {output.dims}")
         given, labels = self.values, getattr(self.values, "coords", {})
         check_paired({"values": given, "error": self.error})
         order = [given.dims.index(d) for d in output.dims if d in getattr(given, "dims", ())]

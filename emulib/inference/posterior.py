@@ -157,7 +157,7 @@ class Target:
 
     log_likelihood: Callable[..., Array]
     prior: Prior
-    contains: Callable[..., Array] = lambda **_: True
+    contains: Callable[..., Any] = lambda **_: True
 
     def __call__(self, normal: Array) -> Array:
         found, columns = np.full(len(normal), -np.inf), self.prior(normal)

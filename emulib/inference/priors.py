@@ -25,7 +25,7 @@ class _Marginal:
     options: tuple[str, ...]
 
     def __call__(self, normal: Array) -> Array:
-        values = np.interp(normal, _NODES, self.quantiles)
+        values: Array = np.interp(normal, _NODES, self.quantiles)
         values = np.rint(values).astype(int) if self.discrete else values
         return np.array(self.options)[values] if self.options else values
 
@@ -59,7 +59,9 @@ class Prior:
             if isinstance(key, str):
                 self._marginals[key], self.kept[key] = _tabulate(key, given, ranges.get(key))
                 continue
-            if np.shape(getattr(given, "cov", None)) != (len(key),) * 2 or hasattr(given, "df"):
+            if getattr(getattr(given, "cov", None), "shape", ()) != (len(key),) * 2 or hasattr(
+                given, "df"
+            ):
                 raise SettingError(
                     f"the prior of {key} must be a multivariate_normal of {len(key)} variables"
                 )
@@ -74,10 +76,11 @@ class Prior:
 
     def log_density(self, normal: Array) -> Array:
         """That of the parameters at these variables, up to a constant. A range counts as flat."""
-        return sum(
+        terms = [
             np.interp(column, _NODES, own.log_density) if own else -0.5 * column**2
             for own, column in zip(map(self._marginals.get, self.names), normal.T, strict=True)
-        )
+        ]
+        return np.sum(terms, axis=0)
 
 
 def _tabulate(name: str, given: Any, allowed: Range | None) -> tuple[_Marginal, float]:
