@@ -27,7 +27,8 @@ from emulib.validation.splitting import testable_groups
 
 _RUNS_TO_DECIDE = 8
 _CLEARLY = 3
-"""Unless the first candidate is so many times better than `enough`, one fold may be luck."""
+"""Unless the first candidate is so many times better than `enough`, one fold may be luck: a
+transform that the data chose can fail badly at a few runs."""
 _PRICE_OF_A_NETWORK = 3
 """In units of another member's, as it adds that much more time to a call."""
 
@@ -120,7 +121,7 @@ class Contest(FormulaEmulator):
                     self._test(race, label, table, alone, masks[:count])
                 race.running, others = [first, *others], []
             race.drop_losers(self._slow())
-            clear = not others or race.is_close_enough(first, self.enough / _CLEARLY)
+            clear = output.log or not others or race.is_close_enough(first, self.enough / _CLEARLY)
             if clear and len(race.running) == 1 and race.runs >= _RUNS_TO_DECIDE:
                 break
         return race

@@ -13,7 +13,7 @@ from emulib.data.outputs import Output
 from emulib.data.table import Table
 from emulib.emulators.transforms import transforms_for
 from emulib.validation.known_noise import target_noise
-from emulib.validation.residuals import mean_of_known
+from emulib.validation.residuals import variances_of_known
 from emulib.validation.result import percent
 
 # These were chosen on benchmarks/ensembles.py and benchmarks/moving_features.py.
@@ -48,10 +48,6 @@ class Race:
     residuals: dict[str, Array] = attrs.field(factory=dict)
     errors: dict[str, float] = attrs.field(factory=dict)
 
-    @property
-    def _variances(self) -> Array:
-        return mean_of_known((self.targets - mean_of_known(self.targets, 0)) ** 2, 0)
-
     def record(self, label: str, truth: Table, predicted: Array) -> None:
         """Take note of a candidate's predictions of some runs."""
         self.runs = len(np.unique(truth.groups()))
@@ -62,7 +58,7 @@ class Race:
 
     def _share(self, residuals: Array) -> float:
         known = max(1, np.sum(~np.isnan(self.truth)))
-        square = np.sum(residuals**2) / known / (np.mean(self._variances) + 1e-300)
+        square = np.sum(residuals**2) / known / (np.mean(variances_of_known(self.targets)) + 1e-300)
         return float(np.sqrt(np.nan_to_num(square, nan=np.inf, posinf=np.inf)))
 
     def is_close_enough(self, label: str, enough: float) -> bool:
@@ -84,7 +80,7 @@ class Race:
         least = np.sqrt(np.min(squares, axis=0))
         if not self.output.log and least.any():
             least = np.maximum(least, _LEAST_SCALE * np.median(least[least > 0]))
-            scales = np.sqrt(least * np.maximum(np.sqrt(self._variances), least))
+            scales = np.sqrt(least * np.maximum(np.sqrt(variances_of_known(self.targets)), least))
         return {label: np.ravel(self.residuals[label] / scales) for label in self.running}
 
     def drop_losers(self, slow: Collection[str]) -> None:

@@ -111,3 +111,8 @@ def deal(groups: Array, folds: int) -> Array:
 def mean_of_known(values: Array, axis: int | tuple[int, ...]) -> Array:
     """The mean without NaN, and 0 where all are NaN."""
     return np.nansum(values, axis) / np.maximum(np.sum(~np.isnan(values), axis), 1)
+
+
+def variances_of_known(values: Array) -> Array:
+    """The variance over the rows at each node, without NaN."""
+    return mean_of_known((values - mean_of_known(values, 0)) ** 2, 0)

@@ -1,4 +1,5 @@
 import attrs
+import h5py
 import numpy as np
 import pytest
 
@@ -203,3 +204,19 @@ def test_goku_s_runs_of_high_resolution_are_predicted_within_one_per_cent(refere
     )
     result = emulib.cross_validate(default_emulator(table, base="hmcode@1"), table)
     assert result.summary("power")["rms"] < 0.01
+
+
+def test_the_error_bars_of_mf_box_hold_whichever_candidate_wins(reference_data):
+    with h5py.File(
+        reference_data / "mf-box/dmo_24_res512box256/cc_emulator_powerspecs.hdf5"
+    ) as file:
+        k, z, power, points, bounds = (
+            file[name][()] for name in ("kfmpc", "zout", "powerspecs", "params", "bounds")
+        )
+    nodes = np.flatnonzero(k < 6.4)[::4]
+    space = ParameterSpace(dict(zip(["Omega_m", "Omega_b", "h", "As", "ns"], bounds, strict=True)))
+    output = Output("power", [Axis("z", z), Axis("k", k[nodes], "h/Mpc")], "(Mpc/h)^3")
+    table, held = Table(space, points, (output,), {"power": power[..., nodes]}), np.arange(24) < 6
+    pulls = np.abs(emulib.validate(emulib.train(table.take(~held)), table.take(held)).pulls())
+    assert 0.55 <= np.mean(pulls <= 1) <= 0.85
+    assert np.mean(pulls <= 2) >= 0.88

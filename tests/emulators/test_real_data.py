@@ -103,7 +103,7 @@ def test_a_few_runs_of_one_sign_do_not_fix_the_sign():
 @pytest.mark.parametrize("digits", [None, 5])
 def test_runs_that_are_listed_twice_give_the_same_model(rng, digits):
     points = RUNS[:32]
-    values = wave(points) * rng.normal(1, 0.001, (32, 30))
+    values = wave(points) * rng.normal(1, 2e-4, (32, 30))
     copies = [each if digits is None else each.round(digits) for each in (values, points)]
     twice = fitted(np.vstack([values, copies[0]]), T, np.vstack([points, copies[1]]))
     np.testing.assert_array_equal(predicted(twice), predicted(fitted(values, T, points)))

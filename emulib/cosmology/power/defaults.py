@@ -9,7 +9,7 @@ import numpy as np
 
 from emulib.arrays import Array
 from emulib.cosmology.power.features import PhysicalFeatures
-from emulib.cosmology.power.layout import has_spectra, spectrum_layout
+from emulib.cosmology.power.layout import SPECTRA, has_spectra, spectrum_layout
 from emulib.cosmology.power.matter_power import MatterPower
 from emulib.cosmology.power.ratio import ratio_emulator
 from emulib.cosmology.theory.linear_theory import has_linear_theory
@@ -29,13 +29,16 @@ from emulib.learner import Learner
 from emulib.parts.lookup import lookup
 from emulib.storage.atomic import PathLike
 from emulib.storage.datasets import Data, as_table
+from emulib.validation.residuals import variances_of_known
 
 _BASE = "hmcode@1"
 """On N-body suites it is as good a base as later versions, and it is smaller and quicker."""
 _MOST_RUNS_FOR_A_BASE = 200
 """With more, a base gains little, and a model with one would be slow to train and to call."""
-_ENOUGH_WITHOUT_A_BASE, _PRICE_OF_A_BASE = 0.003, 0.25
-"""A base makes a call three times as long, and its own network is off by about the first."""
+_ERROR_OF_THE_BASE = 0.002
+"""About that of its own network, so that spectra this accurate have nothing to gain from it."""
+_PRICE_OF_A_BASE = 0.25
+"""It makes a call three times as long."""
 _SCALE_FACTORS = ("ommh2", "omch2", "Omega_m", "h", "H0", "sigma8", "S8", "As")
 """Parameters in whose logarithms ln P is nearly linear."""
 _MOST_TEACHER_STEPS = 12_000
@@ -94,7 +97,11 @@ def default_emulator(
     if not base or len(np.unique(table.groups())) > _MOST_RUNS_FOR_A_BASE:
         return MatterPower(alone)
     candidates = {defaults.PROCESS: alone, f"the ratio to {_BASE}": OnBase(_BASE, ratio)}
-    return MatterPower(Contest(candidates, _ENOUGH_WITHOUT_A_BASE, _PRICE_OF_A_BASE))
+    name = next(name for name in SPECTRA if name in table.values)
+    with np.errstate(all="ignore"):  # `fit` refuses impossible values, by name
+        spread = np.sqrt(np.mean(variances_of_known(np.log(table.values[name]))))
+    enough = float(np.fmin(_ERROR_OF_THE_BASE / (spread + 1e-300), 1))
+    return MatterPower(Contest(candidates, enough, _PRICE_OF_A_BASE))
 
 
 def _general(
