@@ -88,11 +88,8 @@ class Posterior:
     def __repr__(self) -> str:
         formats = {"R-hat": "{:.3f}".format, "ESS": "{:.0f}".format, "emulator": "{:.0%}".format}
         table = self.summary()
-        digits = (
-            int(np.clip(np.log10(table.best.abs() / table.sd).max() + 3, 4, 12))
-            if len(table)
-            else 4
-        )
+        ratio = np.max([abs(row.best) / row.sd for row in table.itertuples() if row.sd], initial=10)
+        digits = min(int(np.log10(ratio)) + 3, 12)
         lines = [table.to_string(formatters=formats, float_format=f"{{:.{digits}g}}".format)]
         for name in sorted(self.best.keys() - set(table.index)):
             shares = self.samples[name].to_series().value_counts(normalize=True)
