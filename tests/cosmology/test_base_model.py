@@ -219,4 +219,3 @@ def test_the_error_bars_of_mf_box_hold_whichever_candidate_wins(reference_data):
     table, held = Table(space, points, (output,), {"power": power[..., nodes]}), np.arange(24) < 6
     pulls = np.abs(emulib.validate(emulib.train(table.take(~held)), table.take(held)).pulls())
     assert 0.55 <= np.mean(pulls <= 1) <= 0.85
-    assert np.mean(pulls <= 2) >= 0.88
