@@ -75,6 +75,7 @@ def by_gpry(problem, seen, seed):
         params=names,
         seed=seed,
         verbose=0,
+        options={"max_initial": 1500, "max_total": 2000},  # a sharp likelihood needs a long search
     )
     runner.run()
     chain = runner.last_mc_samples(as_getdist=True)

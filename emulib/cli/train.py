@@ -44,7 +44,7 @@ def train(
     learner: Annotated[
         str | None,
         typer.Option(
-            help="gp (the default), gbm, rf, knn, polynomial, mlp, a plug-in's, or auto to compare."
+            help="In place of the contest: gp, gbm, rf, knn, polynomial, mlp, a plug-in's, or auto."
         ),
     ] = None,
     settings: Annotated[

@@ -105,9 +105,8 @@ class Race:
         residuals = np.array(list(self._scaled().values()))
         gram = residuals @ residuals.T
         disagreement = np.sum(residuals.var(axis=0, ddof=1))
-        gram += np.eye(len(gram)) * (
-            _SHRINKAGE / self.runs * disagreement + 1e-12 * gram.trace() + 1e-300
-        )
+        ridge = _SHRINKAGE / self.runs * disagreement + 1e-12 * gram.trace() + 1e-300
+        gram += ridge * np.eye(len(gram))
         for size in range(1, len(gram) + 1):
             for members in itertools.combinations(range(len(gram)), size):
                 labels, part = [self.running[i] for i in members], gram[np.ix_(members, members)]
