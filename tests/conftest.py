@@ -75,9 +75,3 @@ def quick_compiles():
     jax.config.update("jax_disable_most_optimizations", True)
     yield
     jax.config.update("jax_disable_most_optimizations", False)
-
-
-def pytest_configure(config):
-    """With a worker on each core, BLAS's and CAMB's own threads only get in each other's way."""
-    if config.getoption("numprocesses", None):
-        os.environ.setdefault("OMP_NUM_THREADS", "1")
