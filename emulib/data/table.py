@@ -109,6 +109,10 @@ class Table:
         noise = {name: noise[name] for name in values if name in noise}
         return attrs.evolve(self, outputs=tuple(outputs), values=values, noise=noise)
 
+    def with_only(self, name: str) -> Self:
+        """The same runs with only the output called `name`."""
+        return self.with_outputs([output for output in self.outputs if output.name == name])
+
     def remade(self, output: Output, change: Callable[[Array], Array]) -> Self:
         """The table with `output` in place of the one of that name.
 

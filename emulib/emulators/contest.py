@@ -68,12 +68,13 @@ class Contest(FormulaEmulator):
 
     def learn(self, table: Table) -> None:
         table = without_copies(table)
-        self.outputs = table.take(table.highest_fidelity()).trimmed().outputs
+        best = table.take(table.highest_fidelity()).trimmed()
+        self.outputs = best.outputs
         enough_runs = len(testable_groups(table)[1]) >= FEWEST_RUNS
         masks = choose_folds(self._first, table)[0] if enough_runs else []
         self.limits, races = {}, []
         for output in track(self.outputs, "choosing a method"):
-            races.append(race := self._race(table, output, masks))
+            races.append(race := self._race(table, output, best.values[output.name], masks))
             weights = self._weights[output.name] = race.weights(self._prices())
             self.limits[output.name] = race.limits(weights)
         self.summary = tuple(describe(races, self._weights))
@@ -103,22 +104,21 @@ class Contest(FormulaEmulator):
         key = (label, None if joint else name, held.tobytes())
         if key not in self._fits:
             if not joint:
-                table = table.with_outputs([own for own in table.outputs if own.name == name])
+                table = table.with_only(name)
                 held = held | table.failed()
             self._fits[key] = candidate.fitted_copy(table.take(~held))
         return self._fits[key]
 
-    def _race(self, table: Table, output: Output, masks: Sequence[Array]) -> Race:
-        alone = table.with_outputs([own for own in table.outputs if own.name == output.name])
+    def _race(self, table: Table, output: Output, values: Array, masks: Sequence[Array]) -> Race:
+        """The race for one output, whose `values` are those of the highest-fidelity runs."""
         first, *others = self.candidates
-        best = table.take(table.highest_fidelity()).trimmed()
-        race = Race(output, output.target(best.values[output.name]), [first])
+        race = Race(output, output.target(values), [first])
         for count in range(1, len(masks) + 1):
             for label in race.running:
-                self._test(race, label, table, alone, masks[:count])
+                self._test(race, label, table, masks[:count])
             if others and not race.is_close_enough(first, self.enough):
                 for label in others:
-                    self._test(race, label, table, alone, masks[:count])
+                    self._test(race, label, table, masks[:count])
                 race.running, others = [first, *others], []
             race.drop_losers(self._slow())
             clear = output.log or not others or race.is_close_enough(first, self.enough / _CLEARLY)
@@ -126,14 +126,12 @@ class Contest(FormulaEmulator):
                 break
         return race
 
-    def _test(
-        self, race: Race, label: str, table: Table, alone: Table, masks: Sequence[Array]
-    ) -> None:
+    def _test(self, race: Race, label: str, table: Table, masks: Sequence[Array]) -> None:
         name = race.output.name
         fit = functools.partial(self._fit, table, name, label)
         try:
             with np.errstate(all="ignore"):  # a candidate that overflows only loses
-                held = out_of_fold(fit, alone, masks)
+                held = out_of_fold(fit, table.with_only(name), masks)
                 race.record(label, held.truth, held.predicted[name])
         except DatasetError:  # as from a base that does not reach these runs
             if self.candidates[label] is self._first:

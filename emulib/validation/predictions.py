@@ -79,7 +79,7 @@ class HeldOut:
 
     def _has(self, name: str) -> Array:
         """Whether each row has a value of an output."""
-        return ~self.truth.with_outputs([o for o in self.truth.outputs if o.name == name]).failed()
+        return ~self.truth.with_only(name).failed()
 
     def validation(self, others: Sequence[HeldOut] = ()) -> Validation:
         """With error bars for each part of the runs, from the other parts and the `others`."""
