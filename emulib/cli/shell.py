@@ -8,11 +8,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-import attrs
-import numpy as np
 import typer
 
-from emulib.data.grouping import group_rows
 from emulib.data.table import Table
 from emulib.errors import SettingError
 from emulib.storage.atomic import expanded, writing
@@ -67,34 +64,12 @@ def load_plugins(paths: Iterable[Path] | None) -> None:
 
 def read_runs(paths: Sequence[Path], high: Sequence[Path] | None = None) -> Table:
     """Several datasets as one, with those in `high` as a second fidelity."""
-    from emulib.cosmology.power.layout import SPECTRA, has_spectra, spectrum_layout
     from emulib.data.joining import join_tables
-    from emulib.storage.datasets import as_table
-
-    def read(path: Path) -> Table:
-        table = as_table(path)
-        if has_spectra(table):
-            # The layout spells units one way, and states assumed values, so that datasets can be
-            # compared.
-            return spectrum_layout(table)
-        if (
-            "z" in table.space.ranges
-            and table.values.keys() & SPECTRA
-            and "group" not in table.labels
-        ):
-            # One cosmology at several redshifts is one run.
-            others = np.delete(table.points, table.space.names.index("z"), axis=1)
-            table = attrs.evolve(table, labels=table.labels | {"group": group_rows(others, None)})
-        if any(output.name in SPECTRA and output.axes for output in table.outputs):
-            note = (
-                "it is a general emulator, with predict but not power, as its spectra don't run "
-                "over axes z and k"
-            )
-            table = attrs.evolve(table, assumptions=(*table.assumptions, note))
-        return table
+    from emulib.interfaces.training import as_runs
 
     def joined(files: Sequence[Path]) -> Table:
-        return read(files[0]) if len(files) == 1 else join_tables([read(path) for path in files])
+        tables = [as_runs(path) for path in files]
+        return tables[0] if len(tables) == 1 else join_tables(tables)
 
     return join_tables([joined(paths), joined(high)], as_fidelities=True) if high else joined(paths)
 

@@ -5,7 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import attrs
+import numpy as np
+
 from emulib.cosmology.power.defaults import default_emulator
+from emulib.cosmology.power.layout import SPECTRA, has_spectra, spectrum_layout
+from emulib.data.grouping import group_rows
+from emulib.data.table import Table
 from emulib.emulator import Emulator
 from emulib.errors import DatasetError
 from emulib.learner import Learner
@@ -51,12 +57,32 @@ def train(
     >>> model = emulib.train("runs.csv", outputs=["albedo", "rain"])
     >>> print(model)  # what won, and its error
     """
-    table = as_table(_as_dataset(data, outputs))
+    table = as_runs(_as_dataset(data, outputs))
     tests = test if isinstance(test, list | tuple) else [] if test is None else [test]
     tests = [_as_dataset(each, outputs) for each in tests]
     with progress_bars():
         emulator = default_emulator(table, learner, base=base)
         return emulator.fit(table, folds=folds, test=tests, empty_corners=empty_corners)
+
+
+def as_runs(data: Data) -> Table:
+    """A dataset as `train` and the commands take it: spectra laid out, or grouped by cosmology."""
+    table = as_table(data)
+    if has_spectra(table):
+        # The layout spells units one way, and states assumed values, so that datasets can be
+        # compared.
+        return spectrum_layout(table)
+    if "z" in table.space.ranges and table.values.keys() & SPECTRA and "group" not in table.labels:
+        # One cosmology at several redshifts is one run.
+        others = np.delete(table.points, table.space.names.index("z"), axis=1)
+        table = attrs.evolve(table, labels=table.labels | {"group": group_rows(others, None)})
+    if any(output.name in SPECTRA and output.axes for output in table.outputs):
+        note = (
+            "it is a general emulator, with predict but not power, as its spectra don't run "
+            "over axes z and k"
+        )
+        table = attrs.evolve(table, assumptions=(*table.assumptions, note))
+    return table
 
 
 def _as_dataset(data: Any, outputs: str | Sequence[str] | None) -> Data:

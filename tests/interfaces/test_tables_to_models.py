@@ -62,3 +62,11 @@ def test_scikit_learns_checks(estimator, check):
 def test_a_learner_given_a_flat_y_names_the_call_that_takes_one(learner):
     with pytest.raises(emulib.EmulibError, match=r"emulib\.Regressor"):
         learner.fit(X, X[:, 0])
+
+
+def test_one_cosmology_at_several_redshifts_is_one_run():
+    space = emulib.ParameterSpace({"h": (1, 2), "z": (0, 2)})
+    points = np.column_stack([np.repeat(X[:12, 0], 3), np.tile([0.0, 1.0, 2.0], 12)])
+    power = emulib.Output("power", [emulib.Axis("k", [0.1, 1.0])])
+    data = emulib.Table(space, points, (power,), {"power": np.outer(points.sum(axis=1), [2, 1])})
+    assert emulib.train(data, learner=Polynomial(1)).card.runs == 12
