@@ -1,16 +1,19 @@
 """Measures `emulib.infer`: its intervals, its sampler, and the runs that it needs beside GPry.
 
-    python benchmarks/inference.py MEASURE [--seeds 10 11] [--gpry] [PROBLEM ...]
+    python benchmarks/inference.py MEASURE [PROBLEM ...] [--seeds 10 11] [--by emulib NORA]
 
 coverage: how often the 68% and 95% intervals hold 40 truths, and the emulator's rms error over the
 noise. The model is a Gaussian process on 10 runs for each parameter; or with --contest, the
 default one on 128 runs.
 samplers: effective samples in a second of CPU, beside emcee's own differential evolution.
-runs: the simulator's calls, and the worst errors of a mean and of a width.
+runs: the simulator's calls, and the worst errors of a mean and of a width. `--by` takes GPry's
+acquisitions too, NORA and BatchOptimizer. GPry 4.1 needs Cobaya, NumPy under 2.4, and PolyChord,
+without which its nested sampling stalls; and `python -O`, as an assertion in its classifier fails.
 sizes: the time of `infer` and of `refine`, at a usual size and at ten times it.
 """
 
 import argparse
+import functools
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -25,7 +28,7 @@ from emulib.inference.sampling import diagnose
 from emulib_backends.learners import GaussianProcess
 from emulib_backends.samplers import LatinHypercube
 
-GPRY_SECONDS = 60
+GPRY_SECONDS = 480
 
 
 def mock(problem, seed):
@@ -85,50 +88,52 @@ def samplers(problem, seed, options):
     return f"{ours:.0f}, and the peer {diagnose(peer.get_chain().T)[1].min() / seconds:.0f}"
 
 
-def by_emulib(problem, seen, seed, exact):
+def by_emulib(problem, seen, seed):
     found = emulib.infer(problem, seen, budget=80, seed=seed, executor=ThreadPoolExecutor(1))
     return found.runs.sizes["sample"], *found.summary()[["mean", "sd"]].values.T
 
 
-def by_gpry(problem, seen, seed, exact):
-    """It is told where to start, within 3 sigma of each mean, as it often finds no start alone.
-
-    GPry 4.1 needs NumPy under 2.4, and `python -O`, as an assertion about its classifier fails.
-    """
+def by_gpry(problem, seen, seed, acquisition):
+    """With its documented defaults, but room for the long search that a sharp likelihood needs."""
     import gpry
 
-    names, start = list(problem.space.names), time.process_time()
+    names, start, calls = list(problem.space.names), time.process_time(), []
 
-    def check_time(runner):
+    def log_likelihood(x):
         if time.process_time() - start > GPRY_SECONDS:
-            raise TimeoutError(f"out of time after {runner.surrogate.n_total} calls")
+            raise TimeoutError
+        calls.append(x)
+        return problem.log_likelihood(seen, np.array([x]))[0]
 
     runner = gpry.Runner(
-        lambda x: problem.log_likelihood(seen, np.array([x]))[0],
+        log_likelihood,
         [[0, 1]] * len(names),
-        ref_bounds=np.clip(exact[["mean"]].values + exact[["sd"]].values * [-3, 3], 0, 1),
         params=names,
-        callback=check_time,
-        gp_acquisition="BatchOptimizer",  # its default takes 12 s a step without PolyChord
+        gp_acquisition=acquisition,
+        convergence_criterion=None if acquisition == "NORA" else "CorrectCounter",
         seed=seed,
         verbose=0,
-        options={"max_initial": 1500, "max_total": 2000},  # a sharp likelihood needs a long search
+        options={"max_initial": 1500, "max_total": 2000},
     )
-    runner.run()
+    try:
+        runner.run()
+    except Exception as error:
+        raise RuntimeError(f"stopped after {len(calls)} calls: {error!r:.90}") from error
     chain = runner.last_mc_samples(as_getdist=True)
-    return runner.surrogate.n_total, chain.mean(names), np.array([chain.std(n) for n in names])
+    return len(calls), chain.mean(names), np.array([chain.std(name) for name in names])
 
 
 def runs(problem, seed, options):
     exact, cells = problem.exact(seen := mock(problem, seed)).summary(), []
-    for method in [by_emulib, by_gpry][: 1 + options.gpry]:
+    for name in options.by:
+        method = by_emulib if name == "emulib" else functools.partial(by_gpry, acquisition=name)
         try:
-            calls, mean, sigma = method(problem, seen, seed, exact)
-        except TimeoutError as error:
-            cells.append(f"{method.__name__}: {error}")
+            calls, mean, sigma = method(problem, seen, seed)
+        except RuntimeError as error:
+            cells.append(f"{name} {error}")
             continue
         shift, width = abs((mean - exact["mean"]) / exact.sd).max(), abs(sigma / exact.sd - 1).max()
-        cells.append(f"{method.__name__}: {calls} calls, {shift:.2f} sigma, {width:.0%}")
+        cells.append(f"{name}: {calls} calls, {shift:.2f} sigma, {width:.0%}")
     return " | ".join(cells)
 
 
@@ -141,7 +146,7 @@ if __name__ == "__main__":
     parser.add_argument("--noise", type=float, default=0.002, help="for coverage")
     parser.add_argument("--contest", action="store_true")
     parser.add_argument("--inflation", type=float, default=analysis.INFLATION)
-    parser.add_argument("--gpry", action="store_true", help="needs: pip install gpry")
+    parser.add_argument("--by", nargs="+", default=["emulib"], help="for runs")
     options = parser.parse_intermixed_args()
     warnings.simplefilter("ignore", emulib.InferenceWarning)
     for name in options.problems:
