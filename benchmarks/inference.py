@@ -93,7 +93,7 @@ def by_emulib(problem, seen, seed):
     return found.runs.sizes["sample"], *found.summary()[["mean", "sd"]].values.T
 
 
-def by_gpry(problem, seen, seed, acquisition):
+def by_gpry(problem, seen, seed, acquisition, box):
     """With its documented defaults, but room for the long search that a sharp likelihood needs."""
     import gpry
 
@@ -107,7 +107,7 @@ def by_gpry(problem, seen, seed, acquisition):
 
     runner = gpry.Runner(
         log_likelihood,
-        [[0, 1]] * len(names),
+        box,
         params=names,
         gp_acquisition=acquisition,
         convergence_criterion=None if acquisition == "NORA" else "CorrectCounter",
@@ -125,10 +125,11 @@ def by_gpry(problem, seen, seed, acquisition):
 
 def runs(problem, seed, options):
     exact, cells = problem.exact(seen := mock(problem, seed)).summary(), []
+    box = np.clip(exact[["mean"]].values + exact[["sd"]].values * [-1, 1] * options.within, 0, 1)
     for name in options.by:
-        method = by_emulib if name == "emulib" else functools.partial(by_gpry, acquisition=name)
+        method = functools.partial(by_gpry, acquisition=name, box=box)
         try:
-            calls, mean, sigma = method(problem, seen, seed)
+            calls, mean, sigma = (by_emulib if name == "emulib" else method)(problem, seen, seed)
         except RuntimeError as error:
             cells.append(f"{name} {error}")
             continue
@@ -147,6 +148,7 @@ if __name__ == "__main__":
     parser.add_argument("--contest", action="store_true")
     parser.add_argument("--inflation", type=float, default=analysis.INFLATION)
     parser.add_argument("--by", nargs="+", default=["emulib"], help="for runs")
+    parser.add_argument("--within", type=float, default=np.inf, help="GPry's prior, in sigma")
     options = parser.parse_intermixed_args()
     warnings.simplefilter("ignore", emulib.InferenceWarning)
     for name in options.problems:

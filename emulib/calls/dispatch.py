@@ -120,7 +120,7 @@ def _single_point(
     pairs = zip(options, map(type, parameters.values()), strict=True)
     if not all(kind is str if words else kind in _PLAIN_NUMBERS for words, kind in pairs):
         return None
-    call = signature.compiled.for_one_row(len(parameters), lengths, shape)
+    call = signature.compiled.for_one_row(struct.Struct(f"{len(options)}d").pack, lengths, shape)
     if call is None or not any(options):
         return call
     return lambda row, axes: call(

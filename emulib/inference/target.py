@@ -39,7 +39,7 @@ class Target:
 
     def __attrs_post_init__(self) -> None:
         # The kernels round otherwise than NumPy, so the clock must not choose when they take over.
-        KERNELS.seconds_in_numpy += 1
+        KERNELS.want()
 
     def _at(self, points: Array) -> Array:
         """The residuals, with NaN outside the domain."""

@@ -10,7 +10,7 @@ arrays         give                                          modules
 =============  ============================================  ======================================
 NumPy's        the values
 `Recorded`     a program for the Numba kernels               `recording`, `tape`, `assembly`
-`Dual`         exact derivatives, in forward mode            `dual`
+`Dual`         exact derivatives, forward or in reverse      `dual`, `reverse`
 JAX's tracers  `jit`, `vmap` and `grad`                      `callbacks`, `jax_bridge`, `precision`
 =============  ============================================  ======================================
 

@@ -1,8 +1,8 @@
 """Lets JAX run a formula on the compiled kernels, in place of compiling it.
 
 XLA takes seconds to compile a formula of hundreds of small steps, and then runs it several times as
-slowly as the kernels do. So on one CPU it calls back for the values, and for their first
-derivatives in forward mode. All else, such as higher derivatives, comes from tracing the formula.
+slowly as the kernels do. So on one CPU it calls back for the values and their first derivatives.
+All else, such as higher derivatives, comes from tracing the formula.
 """
 
 import functools
@@ -20,12 +20,13 @@ from emulib.arrays import Array
 from emulib.jit import instructions as op
 from emulib.jit.compiler import KERNELS, Formula, Program, compile
 from emulib.jit.guards import giving_nan
+from emulib.jit.namespace import is_traced
+from emulib.jit.reverse import pullback
+from emulib.jit.transposition import Maps, linear_map
 
 _FEWEST_STEPS = 150
 """XLA is quicker on a shorter formula with no spline. Under `vmap` it runs `hmcode@1`, of 42 steps,
 twice as fast as the kernels; but in h units, which need a spline, a third as fast."""
-_LARGEST_JACOBIAN = 1 << 15
-"""For one row. Past that, XLA's reverse mode is quicker, unless it must run a rare term too."""
 _WHOLE_BLOCK = 1 << 20
 """As a `workspace`, it leaves room for only one row in a block."""
 
@@ -50,8 +51,7 @@ def called_back(
         steps = program.code.rows[1:, op.KERNEL]
         suits = program.lacks_rare or len(steps) > _FEWEST_STEPS or op.PIECEWISE in steps
         suits = suits and [device.platform for device in jax.devices()] == ["cpu"]
-        KERNELS.seconds_in_numpy += 1.0 if suits else 0.0  # what XLA would take to compile it
-        if not (suits and KERNELS.wanted and KERNELS.load()):
+        if not (suits and KERNELS.want() and KERNELS.load()):
             return None
     except Exception as error:  # tracing raises any that is the caller's fault
         logging.getLogger("emulib").info("JAX compiles a formula: %r", error)
@@ -68,29 +68,59 @@ def called_back(
     @jax.custom_jvp
     def values(table: Any, *axes: Any) -> Any:
         rows = jnp.hstack([table, *(jnp.tile(axis, (len(table), 1)) for axis in axes)])
-        result = jax.ShapeDtypeStruct((len(table), *program.shape[1:]), jnp.result_type(float))
-        return buffer_callback(fill, result, vmap_method="expand_dims")(rows)
-
-    @functools.cache
-    def jacobian() -> Callable[..., Any] | None:
-        is_large = len(columns) * program.size > _LARGEST_JACOBIAN and not program.lacks_rare
-        if derivatives is None or is_large:
-            return None
-        return called_back(derivatives, sizes, workspace * len(columns))
+        result = jax.ShapeDtypeStruct((len(table) * program.size,), jnp.result_type(float))
+        flat = buffer_callback(fill, result, vmap_method="expand_dims")(rows)
+        return flat.reshape(len(table), *program.shape[1:])
 
     def with_tangents(arrays: Any, tangents: Any) -> Any:
-        moves = [type(each) is not SymbolicZero for each in tangents]
-        if any(moves[1:]) or (matrices := jacobian()) is None:
-            tangents = [
-                t if m else jnp.zeros_like(a)
-                for a, t, m in zip(arrays, tangents, moves, strict=True)
-            ]
-            return jax.jvp(formula, list(arrays), tangents)
-        steps = tangents[0][:, np.array(columns)]
-        return values(*arrays), jnp.einsum("nd,nd...->n...", steps, matrices(*arrays))
+        if derivatives is None or any(type(each) is not SymbolicZero for each in tangents[1:]):
+            return jax.jvp(formula, list(arrays), list(map(_instantiated, tangents)))
+        result = values(*arrays)
+        return result, linear_map(maps, result.shape, tangents[0], *arrays)
 
+    maps = _linearised(formula, derivatives, columns, sizes, program.size, workspace)
     values.defjvp(with_tangents, symbolic_zeros=True)
-    return jax.jit(values)
+    return jax.jit(lambda *arrays: values(*(array.astype(float) for array in arrays)))
+
+
+def _linearised(
+    formula: Formula,
+    derivatives: Any,
+    columns: Sequence[int],
+    sizes: Sequence[int],
+    size: int,
+    workspace: int,
+) -> Maps:
+    """The maps of tangents and of cotangents, for a formula whose rows have a `size`."""
+    width, *lengths = sizes
+
+    def gradients(rows: Any, *axes: Any) -> Any:
+        """Each row is the table's, and then its cotangents."""
+
+        def flat(table: Any) -> Any:
+            return formula(table, *axes).reshape(len(rows), size)
+
+        if any(map(is_traced, (rows, *axes))):
+            return jax.vjp(flat, rows[:, :width])[1](rows[:, width:])[0]
+        return pullback(flat, rows[:, :width], rows[:, width:])
+
+    @functools.cache
+    def quickest(own: Formula, row: int, passes: int) -> Any:
+        return called_back(own, [row, *lengths], passes * max(workspace, size)) or own
+
+    def forward(tangents: Any, *arrays: Any) -> Any:
+        matrices = quickest(derivatives, width, len(columns))(*arrays)
+        return jnp.einsum("nd,nd...->n...", tangents[:, np.array(columns)], matrices)
+
+    def reverse(cotangents: Any, table: Any, *axes: Any) -> Any:
+        rows = jnp.hstack([table, cotangents.reshape(len(table), size)])
+        return quickest(gradients, width + size, 1)(rows, *axes)
+
+    return forward, reverse
+
+
+def _instantiated(tangent: Any) -> Any:
+    return jnp.zeros(tangent.shape, tangent.dtype) if type(tangent) is SymbolicZero else tangent
 
 
 def _filler(compiled: compile, size: int) -> Callable[..., None]:
@@ -99,12 +129,16 @@ def _filler(compiled: compile, size: int) -> Callable[..., None]:
 
     def fill(_: Any, result: Any, rows: Any) -> None:
         nonlocal one_row
-        table, result = rows.__array__(), result.__array__().ravel()  # quicker than `np.asarray`
-        found = one_row(table.ravel().tolist(), b"") if one_row and len(result) == size else None
-        if found is None:
+        table, result = rows.__array__(), result.__array__()  # quicker than `np.asarray`
+        found = one_row([table], b"") if one_row and result.size == size else None
+        if found is None and result.size:
             table = table.reshape(-1, table.shape[-1]).astype(float)
-            found = compiled(table, [], len(result)).reshape(-1) if len(table) else result
-            one_row = one_row or compiled.for_one_row(table.shape[1], [], (size,))
+            found = compiled(table, [], result.size).reshape(result.shape)
+            one_row = one_row or compiled.for_one_row(_as_bytes, [], (size,))
         result[:] = found
 
     return fill
+
+
+def _as_bytes(row: Array) -> bytes:
+    return row.astype(float).tobytes()

@@ -7,7 +7,6 @@ calls start on NumPy, and move to the kernels when they have taken a fair share 
 import logging
 import math
 import os
-import struct
 import threading
 import time
 import warnings
@@ -48,6 +47,11 @@ class Kernels:
         allowed = os.environ.get("NUMBA_DISABLE_JIT", "0") == "0"
         possible = self.run is not None or not self._attempt.locked()
         return self.seconds_in_numpy > _SECONDS_BEFORE_LOADING and allowed and possible
+
+    def want(self) -> bool:
+        """`wanted`, for a caller that is about to take far longer than loading does."""
+        self.seconds_in_numpy += 1
+        return self.wanted
 
     def load(self) -> bool:
         """Whether the kernels are there. While one thread loads them, the others go on in NumPy."""
@@ -142,8 +146,8 @@ class compile:
         """The result, of `size` numbers. Without `loads_kernels`, only a large one is compiled."""
         width = max(size // len(table), self.workspace)
         loads_kernels = loads_kernels or size > _LARGE
-        KERNELS.seconds_in_numpy += 1.0 if size > _HUGE else 0.0  # what NumPy would take
-        result = self._by_kernels(table, axes, width) if loads_kernels and KERNELS.wanted else None
+        wanted = KERNELS.want() if size > _HUGE else loads_kernels and KERNELS.wanted
+        result = self._by_kernels(table, axes, width) if wanted else None
         if result is None:
             start = time.perf_counter()
             # BLAS rounds otherwise on more threads, and gains nothing from them on small blocks.
@@ -176,23 +180,23 @@ class compile:
         return result
 
     def for_one_row(
-        self, columns: int, lengths: Sequence[int], shape: tuple[int, ...]
-    ) -> Callable[[Iterable[float], bytes], Array | None] | None:
+        self, pack: Callable[..., bytes], lengths: Sequence[int], shape: tuple[int, ...]
+    ) -> Callable[[Iterable[Any], bytes], Array | None] | None:
         """The quickest call, once one of these sizes has been made. Each step of Python counts.
 
-        It takes a row's numbers and the axes' bytes, and gives the result in this `shape`, or None
-        to ask for the full call. When the same axes have come often in a row, as from a sampler,
-        they are recorded as constants, so that all that depends on them alone is done once.
+        It takes what `pack` makes a row's bytes of, and the axes' bytes. It gives the result in
+        this `shape`, or None to ask for the full call. Axes that have come often in a row, as from
+        a sampler, are recorded as constants, so that all that depends on them alone is done once.
         """
         general = self._programs.get((1, *lengths), 0)
         if not (general is None or getattr(general, "is_checked", False)):
-            return self._rare.for_one_row(columns, lengths, shape) if self._rare else None
-        pack, empty, size = struct.Struct(f"{columns}d").pack, np.empty, math.prod(shape)
+            return self._rare.for_one_row(pack, lengths, shape) if self._rare else None
+        empty, size = np.empty, math.prod(shape)
         last, repeats, patience = b"", 0, _REPEATS_TO_FIX_AXES
         fixed: tuple[bytes | None, Any] = (None, None)
         rare: Any = None
 
-        def call(row: Iterable[float], axes: bytes) -> Array | None:
+        def call(row: Iterable[Any], axes: bytes) -> Array | None:
             nonlocal last, repeats, patience, fixed, rare
             inputs, (fixed_axes, program) = pack(*row), fixed
             if axes != fixed_axes:
@@ -203,7 +207,7 @@ class compile:
                 program, inputs = general, axes + inputs
             result = empty(size)
             if program is None or not KERNELS.run(program.address, inputs, 1, result):
-                rare = rare or (self._rare and self._rare.for_one_row(columns, lengths, shape))
+                rare = rare or (self._rare and self._rare.for_one_row(pack, lengths, shape))
                 return rare and rare(row, axes)
             return result if len(shape) == 1 else result.reshape(shape)
 

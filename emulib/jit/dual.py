@@ -16,10 +16,10 @@ from emulib.jit.tracer import Tracer
 class Dual(Tracer):
     """A `value`, with `tangents`: its derivatives along some directions, (directions, *shape).
 
-    Both may be NumPy's arrays, JAX's or recorded ones.
+    Both may be NumPy's arrays, JAX's or recorded ones, and the tangents may be `reverse.Linear`.
     """
 
-    depth = 1
+    depth = 2
 
     def __init__(self, value: Any, tangents: Any) -> None:
         self.value, self.shape = value, tuple(value.shape)
@@ -131,7 +131,7 @@ _PIECEWISE_CONSTANT = {
     "sign",
     "floor_divide",
 }
-_TINY = 1e-300
+_TINY = 1e-150
 """Added to a root that may be 0, such as a distance, so that a tangent of 0 stays 0 and not NaN."""
 
 # By a ufunc's name, for each operand: its term in the result's tangents, from its own tangents d,

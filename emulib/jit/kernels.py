@@ -126,6 +126,11 @@ def piecewise(n: int, result: int, first: int, stride: int, x: Any, table: int, 
     breaks, guesses, binning = floats(header[3]), integers(header[5]), floats(header[6])
     bins, scale, shift, is_crowded = binning[0], binning[1], binning[2], binning[3] > 1
     intervals, distances = integers(at), floats(at + op.POINTS_AT_ONCE)
+    transposed = header[7]
+    if transposed:  # the values are read, and the coefficients summed
+        result, first = first, result
+        for i in range(rows * row_stride):
+            floats(first)[i] = 0.0
     for start in range(0, n, op.POINTS_AT_ONCE):
         count = min(op.POINTS_AT_ONCE, n - start)
         for i in range(count):
@@ -140,7 +145,7 @@ def piecewise(n: int, result: int, first: int, stride: int, x: Any, table: int, 
             while x[start + i] >= breaks[intervals[i] + 1]:
                 intervals[i] += 1
                 distances[i] = x[start + i] - breaks[intervals[i]]
-        together = count & -4 if stride == 1 and window == 4 else 0
+        together = count & -4 if stride == 1 and window == 4 and not transposed else 0
         for i in range(0, together, 4):
             own, place = floats(at + op.POINTS_AT_ONCE + i), floats(result + start + i)
             intrinsics.four_points(
@@ -150,8 +155,11 @@ def piecewise(n: int, result: int, first: int, stride: int, x: Any, table: int, 
             j = intervals[i]
             weights = intrinsics.four_cubics(floats(pieces + 16 * j), distances[i])
             for row in range(rows):
-                values = floats(first + row * row_stride)
-                floats(result)[row * n + start + i] = _sum(weights, values, j, stride, window)
+                values, place = floats(first + row * row_stride), row * n + start + i
+                if transposed:
+                    _spread(weights, values, j, window, floats(result)[place])
+                else:
+                    floats(result)[place] = _sum(weights, values, j, stride, window)
 
 
 @kernel
@@ -160,6 +168,13 @@ def _sum(w: Any, values: Any, j: int, stride: int, window: int) -> float:
     near = w[0] * values[j * stride] + w[1] * values[(j + min(1, window - 1)) * stride]
     far = w[2] * values[(j + min(2, window - 1)) * stride]
     return near + (far + w[3] * values[(j + window - 1) * stride])
+
+
+@kernel
+def _spread(w: Any, values: Any, j: int, window: int, amount: float) -> None:
+    """The transpose of `_sum`."""
+    for place in range(4):
+        values[j + min(place, window - 1)] += w[place] * amount
 
 
 @kernel

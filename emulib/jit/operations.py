@@ -92,10 +92,14 @@ def solution(tape: Tape, matrix: Operand, vector: Operand) -> Operand:
     return tape.whole(op.SOLVE, shape, a, b, _MATRICES, (size, 1, 1, 1))
 
 
-def piecewise(tape: Tape, breaks: Array, pieces: Array, c: Operand, x: Operand) -> Operand:
-    """`splines.piecewise`, for the coefficients c."""
+def piecewise(
+    tape: Tape, breaks: Array, pieces: Array, c: Operand, x: Operand, transposed: bool
+) -> Operand:
+    """`splines.piecewise`, for the coefficients c; or its transpose, for values c at the points."""
     (_, rows, nodes), (_, row_stride, stride) = c.view.shape, c.strides
     (powers, window, intervals), count = pieces.shape, x.view.shape[1]
+    if transposed:
+        c, nodes, row_stride, stride = tape.adjacent(c), *[intervals + window - 1] * 2, 1
     if max(powers, window) > 4 or (nodes, len(breaks)) != (intervals + window - 1, intervals):
         raise ValueError(f"{nodes} coefficients don't suit pieces shaped {pieces.shape}")
     padded = np.zeros((intervals, 4, 4))
@@ -111,8 +115,8 @@ def piecewise(tape: Tape, breaks: Array, pieces: Array, c: Operand, x: Operand) 
         constant(guesses, np.int64),
         constant([bins, scale, -scale * breaks[0] - 0.5, steps]),
     ]
-    header = [rows, row_stride, window, *(array.block.offset for array in arrays)]
-    shape = (max(len(c.view), len(x.view)), rows, count)
+    header = [rows, row_stride, window, *(array.block.offset for array in arrays), transposed]
+    shape = (max(len(c.view), len(x.view)), rows, nodes if transposed else count)
     inner = (count, 1, stride, 1)
     return tape.whole(op.PIECEWISE, shape, c, tape.adjacent(x), (2, 2, 1), inner, [header, *arrays])
 

@@ -106,12 +106,15 @@ class Recorded(Tracer):
         return Recorded(self.tape, result, exponent=None if number else self)
 
     @classmethod
-    def piecewise(cls, breaks: Array, pieces: Array, coefficients: Any, x: Any) -> "Recorded":
+    def piecewise(
+        cls, breaks: Array, pieces: Array, coefficients: Any, x: Any, transposed: bool = False
+    ) -> "Recorded":
         tape, (n, rows, nodes) = _tape_of([coefficients, x]), coefficients.shape
         if len(x) == 1:  # the same weights then serve every row
             coefficients = coefficients.reshape(1, n * rows, nodes)
-        result = operations.piecewise(tape, breaks, pieces, _operand(coefficients), _operand(x))
-        return cls(tape, result).reshape(max(n, len(x)), rows, x.shape[1])
+        operands = _operand(coefficients), _operand(x)
+        result = operations.piecewise(tape, breaks, pieces, *operands, transposed)
+        return cls(tape, result).reshape(max(n, len(x)), rows, result.view.shape[-1])
 
     @classmethod
     def concatenate(cls, arrays: Sequence[Any], axis: int) -> "Recorded":

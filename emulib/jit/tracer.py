@@ -21,7 +21,8 @@ _LARGEST_POWER_BY_PRODUCTS = 8
 class Tracer(NDArrayOperatorsMixin, ABC):
     """An array of floats whose operations are recorded or differentiated. True and false are 1, 0.
 
-    A subclass also writes indexing, `reshape`, `permuted` and `broadcast_to`, as NumPy has them.
+    A subclass also writes indexing, `reshape`, `permuted` and `broadcast_to`, as NumPy has them;
+    and if it holds values, `guarded`, for `guards.guard`.
     """
 
     depth: ClassVar[int]
@@ -43,10 +44,6 @@ class Tracer(NDArrayOperatorsMixin, ABC):
     @abstractmethod
     def concatenate(cls, arrays: Sequence[Any], axis: int) -> Any:
         """`np.concatenate`, along an axis that is not negative."""
-
-    @abstractmethod
-    def guarded(self, low: Any, high: Any, refusal: Any) -> Any:
-        """`guards.guard`."""
 
     @property
     def ndim(self) -> int:

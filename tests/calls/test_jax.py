@@ -201,3 +201,46 @@ def test_what_single_precision_cannot_represent_is_refused(start, size, culprit)
         call(start + 0.3)
     with jax.enable_x64(True):
         assert call(start + 0.3) == pytest.approx(1.3 * size, rel=1e-6, abs=0)
+
+
+@pytest.mark.parametrize("name", ["hmcode", "halofit"])
+def test_reverse_mode_gives_forward_modes_gradient_over_the_whole_domain(x64, name):
+    model, z = emulib.load(name), np.array([0.0, 3.0])
+    columns = model.space.stated(model.space.sample(48, 1))
+    columns = {key: columns[key] for key in columns.keys() - {"mass_split"}}
+    columns = {key: column[model.contains(**columns)] for key, column in columns.items()}
+    found = jax.jit(jax.grad(lambda given: jax.numpy.log(model.power(K, z, **given)).sum()))(
+        columns
+    )
+    power = model.power(K, z, **columns)
+    for key, slopes in model.power_gradient(K, z, **columns).items():
+        expected = (slopes / power).sum(axis=(1, 2))
+        assert_allclose(found[key], expected, 1e-7, 1e-7 * abs(expected).max())
+
+
+def test_jaxs_transformations_compose_around_the_kernels(x64, models):
+    model, cosmology = models["hmcode"]
+    points = np.array([[0.96, 70.0], [0.94, 68.0]])
+
+    def power(point):
+        return model.power(K, 0.5, **cosmology | {"ns": point[0], "H0": point[1]})
+
+    def total(point):
+        return power(point).sum()
+
+    def everything(points):
+        return [
+            jax.vmap(jax.jacrev(power))(points).sum(axis=1),
+            jax.vmap(jax.jacfwd(power))(points).sum(axis=1),
+            jax.vmap(jax.grad(total))(points),
+            jax.grad(lambda points: jax.vmap(total, 1)(points.T).sum())(points),
+            jax.lax.map(jax.grad(jax.checkpoint(total)), points),
+        ]
+
+    slopes = model.power_gradient(K, 0.5, **cosmology | {"ns": points[:, 0], "H0": points[:, 1]})
+    expected = np.stack([slopes["ns"], slopes["H0"]], axis=-1).sum(axis=1)
+    for found in [*jax.jit(everything)(points), jax.vmap(jax.grad(total))(points)]:
+        assert_allclose(found, expected, rtol=1e-8)
+    given = {name: np.float32(value) for name, value in cosmology.items()}
+    single = jax.grad(lambda given: model.power(K, 0.5, **given).sum())(given)
+    assert single["ns"] == pytest.approx(expected[0, 0], rel=1e-5)

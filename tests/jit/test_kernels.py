@@ -13,6 +13,7 @@ from emulib.jit import splines
 from emulib.jit.compiler import Program
 from emulib.jit.dual import jacobian
 from emulib.jit.guards import guard, unless_none
+from emulib.jit.reverse import pullback
 from emulib_backends.learners import GradientBoosting
 
 RNG = np.random.default_rng(0)
@@ -155,6 +156,20 @@ def test_derivatives_are_those_of_differences_in_numpy_and_in_the_kernels(name):
     steps = [formula(x + 1e-6 * d, t) - formula(x - 1e-6 * d, t) for d in directions]
     np.testing.assert_allclose(derivatives(x, t), np.stack(steps, axis=1) / 2e-6, 1e-6, 1e-7)
     np.testing.assert_allclose(compiled(derivatives, x, t, rows=2), derivatives(x, t), 1e-11, 1e-12)
+
+
+@pytest.mark.parametrize("name", FORMULAS)
+def test_reverse_mode_is_the_transpose_of_forward_mode_in_numpy_and_in_the_kernels(name):
+    formula, (x, t) = FORMULAS[name], inputs()
+    matrices = jacobian(lambda x: formula(x, t), x).reshape(7, 6, -1)
+    rows = np.hstack([x, RNG.normal(size=matrices[:, 0].shape)])
+
+    def gradient(rows, t):
+        return pullback(lambda x: formula(x, t), rows[:, :6], rows[:, 6:])
+
+    expected = np.einsum("ndv,nv->nd", matrices, rows[:, 6:])
+    np.testing.assert_allclose(gradient(rows, t), expected, 1e-11, 1e-12)
+    np.testing.assert_allclose(compiled(gradient, rows, t, rows=2), expected, 1e-11, 1e-12)
 
 
 @given(mutually_broadcastable_shapes(num_shapes=2, max_dims=5, max_side=3), st.randoms())

@@ -1,6 +1,7 @@
 """The switch from NumPy to the kernels, in processes of their own."""
 
 import os
+import struct
 import subprocess
 import sys
 
@@ -158,7 +159,7 @@ def test_a_rare_term_is_recorded_only_when_a_call_needs_it_and_then_only_once(mo
 
     compiled, t = compile(formula), np.array([2.0])
     assert compiled(np.array([[0.5]]), [t], 1) == 1
-    one_row = compiled.for_one_row(1, [1], (1,))
+    one_row = compiled.for_one_row(struct.Struct("d").pack, [1], (1,))
     assert [one_row([0.25], t.tobytes()) for _ in range(300)] == [0.5] * 300
     assert (one_row([3.0], t.tobytes()), kinds) == (None, [])
     assert compiled(np.array([[3.0], [0.5], [2]]), [t], 3).tolist() == [[10], [1], [6]]
@@ -166,4 +167,4 @@ def test_a_rare_term_is_recorded_only_when_a_call_needs_it_and_then_only_once(mo
     assert kinds == ["Recorded", "ndarray"]  # the second checks the first result
     always = compile(formula)
     assert always(np.array([[3.0]]), [t], 1) == 10
-    assert always.for_one_row(1, [1], (1,))([0.5], t.tobytes()) == 1
+    assert always.for_one_row(struct.Struct("d").pack, [1], (1,))([0.5], t.tobytes()) == 1

@@ -1,0 +1,59 @@
+"""A linear map for JAX, whose transpose has code of its own.
+
+`jax.custom_vjp` would rule out forward mode, and `jax.custom_derivatives.linear_call` `vmap`.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+
+Maps = tuple[Callable[..., Any], ...]
+"""A map and its transpose. Each takes the array in which it is linear, and then the same others."""
+
+_LINEAR_MAP = Primitive("emulib_linear_map")
+
+
+def linear_map(maps: Maps, shape: tuple[int, ...], *arrays: Any, transposed: bool = False) -> Any:
+    """One of the `maps` of some arrays, which has a `shape`. Only the one that runs is traced."""
+    return _LINEAR_MAP.bind(*arrays, maps=maps, shape=shape, transposed=transposed)
+
+
+def _value(*arrays: Any, maps: Maps, transposed: bool, **_: Any) -> Any:
+    return maps[transposed](*arrays)
+
+
+def _derivative(arrays: Any, tangents: Any, *, maps: Maps, transposed: bool, **_: Any) -> Any:
+    return jax.jvp(maps[transposed], list(arrays), list(map(ad.instantiate_zeros, tangents)))
+
+
+def _transpose(g: Any, x: Any, *others: Any, maps: Maps, transposed: bool, **_: Any) -> list[Any]:
+    g = ad.instantiate_zeros(g)
+    found = linear_map(maps, x.aval.shape, g, *others, transposed=not transposed)
+    return [found, *[None] * len(others)]
+
+
+def _batched(arrays: Any, dims: Any, *, maps: Maps, shape: Any, transposed: bool) -> Any:
+    size = next(a.shape[dim] for a, dim in zip(arrays, dims, strict=True) if dim is not None)
+    (x, *others), (first, *rest), (forward, transpose) = arrays, dims, maps
+
+    def by_forward(g: Any, *others: Any) -> Any:
+        return jax.vjp(lambda x: forward(x, *others), jnp.zeros(shape, g.dtype))[1](g)[0]
+
+    # As in `jacrev`, one matrix may serve many cotangents, and the forward map has that.
+    if transposed and size > 1 and all(dim is None for dim in rest):
+        transpose = by_forward
+    x = jnp.broadcast_to(x, (size, *x.shape)) if first is None else jnp.moveaxis(x, first, 0)
+    maps = jax.vmap(forward, (0, *rest)), jax.vmap(transpose, (0, *rest))
+    return linear_map(maps, (size, *shape), x, *others, transposed=transposed), 0
+
+
+_LINEAR_MAP.def_impl(_value)
+_LINEAR_MAP.def_abstract_eval(lambda x, *_, shape, **__: jax.core.ShapedArray(shape, x.dtype))
+mlir.register_lowering(_LINEAR_MAP, mlir.lower_fun(_value, multiple_results=False))
+ad.primitive_jvps[_LINEAR_MAP] = _derivative
+ad.primitive_transposes[_LINEAR_MAP] = _transpose
+batching.primitive_batchers[_LINEAR_MAP] = _batched
