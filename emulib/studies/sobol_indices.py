@@ -149,7 +149,7 @@ def _node_indices(
 
     def predicted(unit: Array) -> Array:
         points = moved(box.from_unit(unit), box, model.space)
-        return function(points, [], len(points) * math.prod(output.shape), False).astype(float)
+        return function(points, [], len(points) * math.prod(output.shape)).astype(float)
 
     pilot = predicted(qmc.Sobol(len(box), rng=seed).random(samples // 4))
     # Over decades, a few of the points would hold all the variance, and the indices not converge.
