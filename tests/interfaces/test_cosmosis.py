@@ -105,7 +105,8 @@ def run_once(configuration):
 
 def test_the_block_gets_spectra_in_h_units_and_growth(hmcode, configuration):
     sections = "matter_power_nl matter_power_lin cdm_baryon_power_lin growth_parameters"
-    block = run_once(configuration(halos={"logT_AGN": 8.0}, sections=sections, zmax=3, nz=7))
+    options = dict(sections=sections, power_spectra="delta_tot delta_nonu", zmax=3, nz=7)
+    block = run_once(configuration(halos={"logT_AGN": 8.0}, **options))
     z, k, power = block.get_grid("matter_power_nl", "z", "k_h", "p_k")
     np.testing.assert_array_equal(z, np.linspace(0, 3, 7))
     np.testing.assert_allclose(
@@ -185,6 +186,10 @@ def test_every_spelling_is_read_and_sigma_8_is_todays(hmcode, configuration, val
         ({"nz": 1}, "do not make a grid"),
         ({"sections": "cmb_cl"}, "can't have cmb_cl"),
         ({"mode": "cmb"}, "no spectra of the CMB"),
+        ({"mode": "cmb", "sections": "distances"}, "no spectra of the CMB"),
+        ({"mode": "background", "sections": "matter_power_nl"}, "mode = background asks for other"),
+        ({"power_spectra": "delta_tot weyl", "sections": "matter_power_nl"}, "weyl asks for other"),
+        ({"nonlinear": "none", "sections": "matter_power_nl"}, "nonlinear = none asks for other"),
         ({"mode": "power", "kmax": 500}, "extrapolate = T"),
         ({"mode": "power", "power_spectra": "delta_nu"}, "can't have delta_nu"),
         ({"mode": "power", "use_tabulated_w": "T"}, "use_tabulated_w"),

@@ -20,6 +20,7 @@ model can derive them. Those are today's, whatever `zmin` is. In a section calle
 | `ignore` | none | settings that are meant for CAMB alone |
 | a `Choice` of the model's own | | its word |
 
+`sections` is refused if `mode`, `nonlinear` or `power_spectra` asks for others.
 In the place of `camb`, the tails below the range, and up to twice its end, need no asking.
 
 It reads `logT_AGN`, `A` and `eta` in `halo_model_parameters`, and the standard library's names in

@@ -46,12 +46,7 @@ class Plan:
     """
 
     def __init__(self, model: MatterPower, given: dict[str, Any], stands_in: bool) -> None:
-        sections = str(given.get("sections", "")).split() or _usual_sections(
-            model, given, stands_in
-        )
-        for section in sections:
-            _check_among("`sections`", section, [*_KINDS, GROWTH, DISTANCES])
-        self.sections = sections
+        self.sections = sections = _sections(model, given, stands_in)
         self.kinds = {
             name: grids.kind_of(model, *_KINDS[name]) for name in sections if name in _KINDS
         }
@@ -103,24 +98,44 @@ def _check_among(option: str, value: Any, known: list[str], advice: str = "") ->
         )
 
 
-def _usual_sections(model: MatterPower, given: dict[str, Any], stands_in: bool) -> list[str]:
-    """In the place of `camb`, what that would write, as far as the model has it."""
+def _sections(model: MatterPower, given: dict[str, Any], stands_in: bool) -> list[str]:
+    """Those listed, if the other options agree; or what `camb` would write, if the model has it."""
     mode, nonlinear = given.get("mode", "all"), given.get("nonlinear", "pk")
     advice = ". emulib has no spectra of the CMB: for those, run camb before it"
     _check_among("mode", mode, ["background", "thermal", "power", "all"], advice)
     _check_among("nonlinear", nonlinear, ["none", "pk", "lens", "both"])
+    listed = str(given.get("sections", "")).split()
+    for section in listed:
+        _check_among("`sections`", section, [*_KINDS, GROWTH, DISTANCES])
     if mode in ("background", "thermal"):
+        _check_agrees("mode", given, set(listed) <= {DISTANCES})
         return [DISTANCES]
+
+    stems = {field.lower(): stem for field, stem in _STEMS.items()}
+    fields = str(given.get("power_spectra", "delta_tot")).split()
+    for field in fields:
+        _check_among("power_spectra", field, list(stems))
+    if listed:
+        kinds = [_KINDS[name] for name in listed if name in _KINDS]
+        _check_agrees("power_spectra", given, {k.fields[0].lower() for k in kinds} == set(fields))
+        _check_agrees(
+            "nonlinear", given, nonlinear != "none" or not any(k.nonlinear for k in kinds)
+        )
+        return listed
 
     endings = [] if nonlinear == "none" else ["nl"]
     endings += ["lin"] if model.has("power_linear") or not endings else []
     endings += ["transfer_func"] if stands_in and "lin" in endings and model.has("As") else []
-    stems = {field.lower(): stem for field, stem in _STEMS.items()}
     sections = [DISTANCES] * stands_in + [GROWTH] * (stands_in and model.has("fsigma8"))
-    for field in str(given.get("power_spectra", "delta_tot")).split():
-        _check_among("power_spectra", field, list(stems))
-        sections += [f"{stems[field]}_{ending}" for ending in endings]
-    return sections
+    return sections + [f"{stems[field]}_{ending}" for field in fields for ending in endings]
+
+
+def _check_agrees(option: str, given: dict[str, Any], agrees: bool) -> None:
+    if option in given and not agrees:
+        raise SettingError(
+            f"{option} = {given[option]} asks for other sections than sections = "
+            f"{given['sections']}; make them agree, or leave one out"
+        )
 
 
 def _grid(given: dict[str, Any], low: str, high: str, count: str) -> tuple[float, float, int]:
