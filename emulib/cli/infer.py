@@ -25,6 +25,8 @@ def resolved(keys: dict[str, Any], path: Path, files: list[Path]) -> dict[str, A
     from emulib.inference.analysis_file import read_observation, read_priors
 
     with reading(path, SettingError, "is not valid"):
+        if "recipe" in keys:  # its runs are dear, and are never thrown away
+            keys.setdefault("runs", f"{path.stem}-runs.nc")
         for key in keys.keys() & {"model", "recipe", "runs"}:
             if (beside := path.parent / expanded(keys[key])).is_file() or key != "model":
                 keys[key] = beside
@@ -56,6 +58,10 @@ def infer(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler for a recipe's runs.")
     ] = None,
+    retry: Annotated[bool, typer.Option("--retry", help="Try the failed runs again.")] = False,
+    trust_code: Annotated[
+        bool, typer.Option("--trust-code", help="Go on after an edit that changes no result.")
+    ] = False,
     overwrite: Overwrite = False,
     plugin: Plugins = None,
 ) -> None:
@@ -70,8 +76,11 @@ def infer(
     is_survey, files = "survey" in keys, [path, *(plugin or [])]
     options: dict[str, Any] = dict(workers=workers, scheduler=scheduler)
     running = {name: value for name, value in options.items() if value is not None}
+    running |= {name: True for name, on in dict(retry=retry, trust_code=trust_code).items() if on}
     for name in [*running, *["plot-fit"] * bool(plot_fit)] if is_survey else ["data"] * bool(data):
-        raise SettingError(f"--{name} is {'not' if is_survey else 'only'} for a survey's analysis")
+        raise SettingError(
+            f"--{name.replace('_', '-')} is {'not' if is_survey else 'only'} for a survey"
+        )
     if output:
         check_target(output, overwrite)
         plot = plot or (output.with_suffix(".png") if is_survey else None)

@@ -40,8 +40,9 @@ def suggest(
         typer.Option(metavar="ANALYSIS.toml", help="Aim at the posterior of this analysis."),
     ] = None,
     seed: Annotated[
-        int, typer.Option(help="Another seed gives other points that are as good.")
-    ] = 0,
+        int | None,
+        typer.Option(help="Another gives other good points; by default the analysis's, or 0."),
+    ] = None,
     avoid_failures: Annotated[
         bool, typer.Option(help="Keep out of the region where runs have failed.")
     ] = True,
@@ -65,6 +66,7 @@ def suggest(
     emulator = emulib.load(model)
     known = read_runs(data) if data else None
     aim = {key: keys.get(key) for key in ("observations", "priors", "fixed")}
+    seed = keys.get("seed", 0) if seed is None else seed
     design = emulib.suggest(
         emulator, runs, seed=seed, data=known, avoid_failures=avoid_failures, **aim
     )

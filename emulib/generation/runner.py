@@ -106,16 +106,20 @@ def generate(
         dataset = generation.in_memory()
     else:
         dataset = generation.on_disk(check_target(path, overwrite=True), retry, trust_code)
-    failed = failures(dataset)
-    if failed:
+    warn_of_failures(dataset, stacklevel=3)
+    return dataset
+
+
+def warn_of_failures(dataset: "xr.Dataset", stacklevel: int) -> None:
+    """Give a `FailedRunsWarning` if any of its runs failed."""
+    if failed := failures(dataset):
         first = min(failed)
         warnings.warn(
             f"{len(failed)} of {run_numbers(dataset).max() + 1} runs failed; the first is run "
             f"{first}: {failed[first].reason}",
             FailedRunsWarning,
-            stacklevel=2,
+            stacklevel=stacklevel,
         )
-    return dataset
 
 
 def _recipe(source: Any, sampler: Sampler | None, n: int | None, options: dict[str, Any]) -> Recipe:
@@ -158,10 +162,7 @@ class _Generation:
         with journal_for(path) as journal:
             stamp, existing = stamp_of(path), ExistingRuns.read(recipe, path)
             record, begun, results = self._interrupted(journal)
-            earlier = record or existing.record
-            changed = self.watch.changed_since(earlier["code"]) if "code" in earlier else []
-            if changed and not trust_code:
-                _check_none_succeeded(existing, results, changed, path)
+            if not trust_code and check_code(self.watch, existing, path, record, results):
                 retry = True  # the new code may well succeed where the old one failed
 
             is_same = adds and np.array_equal(recipe.design()[: len(begun)], begun)
@@ -252,17 +253,23 @@ class _Generation:
         return results
 
 
-def _check_none_succeeded(
-    existing: ExistingRuns, results: dict[int, Result], changed: list[str], path: Path
-) -> None:
-    """Refuse changed code, unless there is no number of the old code to be mixed with its own."""
+def check_code(
+    watch: CodeWatch, existing: ExistingRuns, path: Path, begun: Record, results: dict[int, Result]
+) -> bool:
+    """Whether the code has changed. That is refused if a run of the old code has numbers.
+
+    `begun` and `results` are the record and the finished runs of an interrupted call, or empty.
+    """
+    earlier = begun or existing.record
+    changed = watch.changed_since(earlier["code"]) if "code" in earlier else []
     has_numbers = len(existing.table) > len(existing.failures)
-    if has_numbers or not all(isinstance(result, Failure) for result in results.values()):
+    if changed and (has_numbers or not all(isinstance(r, Failure) for r in results.values())):
         raise OverwriteError(
             f"{path} was begun with other code (it differs in: {listed(changed)}); restore that "
             "code, or choose another output. If the results are as they were, as after an upgrade "
             "of emulib or Python, pass trust_code=True (--trust-code)"
         )
+    return bool(changed)
 
 
 def _is_due(result: Result | None, retry: bool) -> bool:

@@ -56,18 +56,20 @@ def learn_posterior(
             break
     found = analysis.posterior(seed, most_calls)
     note = (
-        f"after {len(runs.table)} runs the emulator's error still matters, and widens the "
-        "intervals; with a larger budget, the same call goes on"
-    )
+        f"after {len(runs.table)} runs the emulator's error still matters, and widens the intervals"
+    ) + "; with a larger budget, the same call goes on" * runs.is_spent
     notes = (*found.notes, note) if matters else found.notes
     return attrs.evolve(found, model=model, runs=runs.dataset, notes=notes)
 
 
 def _add(runs: Campaign, analysis: Analysis, draws: Columns, count: int) -> bool:
-    """Run the most useful of some draws, and say whether any was run."""
+    """Run the most useful of some draws, and say whether any was run.
+
+    The failure region is rough until runs have tried the posterior, so it counts once most fail.
+    """
     space, failures = analysis.model.space, Failures.of(analysis.model, None)
     region = analysis.points(draws)
-    if failures and failures.region:
+    if failures and runs.table.failed()[-count:].mean() > 0.5 and failures.region:
         region = region[~failures.region.contains(region)]
     return runs.run(most_informative(space, region, runs.table.points, count))
 

@@ -66,7 +66,8 @@ def infer(
         For a simulator, the runs to start from. A file need not exist, and gets each new run as it
         ends, so that the same call resumes.
     **options
-        For `generate`, such as `workers`, `scheduler` and `timeout`.
+        Those of `generate`: `workers`, `threads`, `scheduler`, `executor`, `retry`, `trust_code`,
+        `space`, `timeout` and `precision`.
 
     Returns
     -------
@@ -109,7 +110,8 @@ def refine(
     """Run a simulator and train, with half as many runs again each time, until a model is accurate.
 
     The runs follow a Sobol sequence, since points chosen from the model's errors did no better over
-    a whole domain (benchmarks/suggest.py). If the budget ends first, it warns.
+    a whole domain (benchmarks/suggest.py). If the budget ends first, it warns. If it starts from
+    other runs, which may not fill the domain, the sequence's first few are kept to test the model.
 
     Parameters
     ----------
@@ -135,12 +137,19 @@ def refine(
         space = opened.recipe.space
         design = lookup("sampler", "sobol")(seed=seed).points(space, budget)
         opened.begin()
-        opened.run(
-            unseen(design, opened.table.points)[: max(4 * len(space) + 8 - len(opened.table), 0)]
-        )
+        # Other runs may crowd into a part of the domain, where folds would flatter the model.
+        first, has_others = 4 * len(space) + 8, len(unseen(opened.table.points, design)) > 0
+        tests = design[: first * has_others]
+        if opened.dataset.sizes["sample"] + len(new := unseen(tests, opened.table.points)) > budget:
+            raise SettingError(f"raise the budget: {len(new)} new runs must test the whole domain")
+        opened.run(new)
+        lacking = first + len(tests) - len(opened.table)
+        opened.run(unseen(design, opened.table.points)[: max(lacking, 0)])
         while True:
-            model = train(opened.table, learner=learner)
-            error = max(each["rms"] for each in model.card.errors.values())
+            held = (opened.table.points[:, None] == tests).all(axis=2).any(axis=1)
+            test = opened.table.take(held) if has_others else None
+            model = train(opened.table.take(~held), test=test, learner=learner)
+            error = max(e["rms"] for check in model.card.checks for e in check["errors"].values())
             if error <= target:
                 return model
             if not opened.run(unseen(design, opened.table.points)[: len(opened.table) // 2]):

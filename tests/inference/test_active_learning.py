@@ -1,35 +1,18 @@
+import json
+import warnings
 from pathlib import Path
 
-import attrs
 import numpy as np
 import pytest
 
 import emulib
+from emulib.generation.runner import FailedRunsWarning
+from emulib.inference.campaign import campaign
 from emulib_backends.learners import Polynomial
-from emulib_backends.samplers import Sobol, Uniform
+from emulib_backends.samplers import Given, Sobol, Uniform
+from logged_spring import Spring, curve
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-T = np.linspace(0, 6, 12)
-
-
-def curve(omega, damping, size=1.0):
-    return size * np.exp(-damping * T) * np.cos(omega * T)
-
-
-@attrs.frozen
-class Spring(emulib.Simulator):
-    log: str
-    space = emulib.ParameterSpace({"omega": (1, 2), "damping": (0.1, 0.5), "size": (0.5, 2)})
-    outputs = (emulib.Output("x", [emulib.Axis("t", T)]),)
-
-    def run(self, omega, damping, size):
-        with Path(self.log).open("a") as file:
-            print(omega, file=file)
-        if damping > 0.45:
-            raise RuntimeError("too stiff")
-        return {"x": curve(omega, damping, size)}
-
-
 SEEN = emulib.Observation("x", curve(1.4, 0.3), error=0.01)
 
 
@@ -47,7 +30,9 @@ def test_it_goes_on_from_a_file_past_failed_runs_to_the_exact_posterior_and_stop
     options = dict(workers=1, runs=tmp_path / "runs.nc", fixed={"size": 1.0}, budget=60)
     first = emulib.generate(spring, Uniform(seed=1), 12, path=options["runs"], workers=1)
     assert first.x.isnull().any()
-    found = emulib.infer(spring, SEEN, **options)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        found = emulib.infer(spring, SEEN, **options)
+    assert [each.category for each in caught].count(FailedRunsWarning) == 1
     assert len(calls(spring)) == found.runs.sizes["sample"] < 40
     assert found.notes == ()
 
@@ -77,7 +62,27 @@ def test_a_mistake_costs_no_run(spring):
         emulib.infer(spring, SEEN, priors={"mass": (0, 1)}, workers=1)
     with pytest.raises(emulib.DomainError, match="t=7"):
         emulib.infer(spring, emulib.Observation("x", 1, error=1, t=7), workers=1)
+    for option in ("path", "prior", "draws"):
+        with pytest.raises(emulib.SettingError, match=f"no option '{option}'"):
+            emulib.infer(spring, SEEN, **{option: 2})
     assert not calls(spring)
+
+
+def test_failed_runs_are_tried_again_if_all_failed_and_other_code_is_refused(spring, tmp_path):
+    path, points = tmp_path / "runs.nc", Given(dict(omega=[1, 2], damping=[0.1, 0.2], size=[1, 2]))
+    Path(spring.log).unlink()
+    Path(spring.log).mkdir()
+    assert emulib.generate(spring, points, path=path, workers=1).x.isnull().all()
+    Path(spring.log).rmdir()
+    with campaign(spring, path, 10, dict(workers=1)) as opened:
+        opened.begin()
+    assert (calls(spring), opened.table.failed().any()) == ([1, 2], False)
+
+    record = json.loads(opened.dataset.recipe)
+    record["code"] = dict.fromkeys(record["code"], "0")
+    stale = opened.dataset.assign_attrs(recipe=json.dumps(record))
+    with pytest.raises(emulib.OverwriteError, match="other code"), campaign(spring, stale, 10, {}):
+        pass
 
 
 def test_refine_extends_a_sobol_design_until_the_target_or_the_budget(spring, tmp_path):
@@ -91,3 +96,14 @@ def test_refine_extends_a_sobol_design_until_the_target_or_the_budget(spring, tm
     np.testing.assert_array_equal(
         calls(spring), Sobol(seed=0).points(spring.space, len(calls(spring)))[:, 0]
     )
+
+
+def test_refine_is_not_flattered_by_runs_that_crowd_into_a_corner(spring):
+    points = spring.space.from_unit(0.05 * np.random.default_rng(0).random((30, 3)))
+    values = {"x": curve(*points.T[:, :, None])}
+    corner = emulib.Table(spring.space, points, spring.outputs, values).to_dataset()
+    options = dict(runs=corner, workers=1, learner=Polynomial())
+    with pytest.raises(emulib.SettingError, match="20 new runs must test the whole domain"):
+        emulib.refine(spring, 0.01, budget=49, **options)
+    with pytest.warns(emulib.InferenceWarning, match="budget is spent"):
+        assert emulib.refine(spring, 0.01, budget=50, **options).card.errors["x"]["rms"] > 0.1
