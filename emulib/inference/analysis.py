@@ -1,6 +1,7 @@
 """The posterior of an emulator's parameters, with its error in the likelihood."""
 
 import contextlib
+import functools
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -9,12 +10,15 @@ import attrs
 import numpy as np
 import xarray as xr
 from scipy import linalg
+from scipy.spatial import KDTree
 
 from emulib.arrays import Array
 from emulib.emulator import Emulator
 from emulib.errors import ParameterError, SettingError
+from emulib.generation.coordinates import coordinates
+from emulib.generation.failure_regions import Failures
 from emulib.inference import sampling
-from emulib.inference.observation import Observation
+from emulib.inference.observation import Measured, Observation
 from emulib.inference.posterior import MOST_CALLS, Posterior, numeric, posterior_of
 from emulib.inference.priors import Prior
 from emulib.inference.target import Target
@@ -24,6 +28,8 @@ INFLATION = 3.0
 """Of the emulator's covariance. Its error is one smooth function, and mimics a shift in the
 parameters more than random errors would. With 1, benchmarks/inference.py finds narrow intervals."""
 _POINTS_FOR_THE_COVARIANCE, _DRAWS, _BATCH = 24, 1000, 256
+_SHARE_AMONG_FAILURES = 0.03
+"""Less moves no mean by 0.1 sigma, if it is the tail of a normal posterior that is cut."""
 
 Columns = Mapping[str, Array]
 
@@ -109,13 +115,26 @@ class Analysis:
         """
         rows = itertools.islice(zip(*parameters.values(), strict=True), _POINTS_FOR_THE_COVARIANCE)
         points = [dict(zip(parameters, row, strict=True)) | self.fixed for row in rows]
-        blocks = [
-            sum(each.emulator_covariance(self.model, point) for point in points) / len(points)
-            if each.output in self.model.error_bars
-            else 0 * each.noise
-            for each in self.measured
-        ]
-        return linalg.block_diag(*blocks)
+        total = 0 * self.noise
+        for rows, joined in self._by_output:
+            if joined.output in self.model.error_bars:
+                total[rows] = sum(joined.emulator_covariance(self.model, at) for at in points)
+        return total / len(points)
+
+    @functools.cached_property
+    def _by_output(self) -> list[tuple[Any, Measured]]:
+        """Each output's block of the covariance, and its observations, which share one error."""
+        found, owners = [], np.array([each.output for each in self.measured for _ in each.values])
+        for name, places in {each.output: each.places for each in self.measured}.items():
+            own, block = (
+                [m for m in self.measured if m.output == name],
+                np.ix_(*[owners == name] * 2),
+            )
+            joined = {axis: np.concatenate([m.places[axis] for m in own]) for axis in places}
+            found.append(
+                (block, Measured(name, self.values[owners == name], self.noise[block], joined))
+            )
+        return found
 
     def target(self, added: Array) -> Target:
         """The normal likelihood, with a covariance `added` to the noise's."""
@@ -155,18 +174,36 @@ class Analysis:
         added = INFLATION * self.local_covariance(rng)
         found = posterior_of(self.target(added), self.derive, seed=seed, most_calls=most_calls)
         rows = rng.integers(found.log_likelihood.size, size=_DRAWS)
-        predicted = self.predict({n: found.samples[n].values.flat[rows] for n in self.prior.names})
+        predicted = self.predict(
+            draws := {n: found.samples[n].values.flat[rows] for n in self.prior.names}
+        )
         numbers = {name: values.flat[rows] for name, values in numeric(found.samples).items()}
         shares = self.shares(np.reshape([*numbers.values()], (-1, _DRAWS)).T, predicted, added)
         untested = sorted({each.output for each in self.measured} - self.model.error_bars.keys())
         notes = [f"the emulator's error in {name} is unknown, and left out" for name in untested]
         return attrs.evolve(
             found,
-            notes=(*found.notes, *notes),
+            notes=(*found.notes, *notes, *self._among_failures(self.points(draws))),
             emulator_share={} if untested else dict(zip(numbers, shares.tolist(), strict=True)),
             fits=self._fits(predicted),
             model=self.model,
         )
+
+    def _among_failures(self, points: Array) -> list[str]:
+        """A note if many of some points are nearest to a failed run, or are likely to fail."""
+        if (failures := Failures.of(self.model, None)) is None:
+            return []
+        runs, own = (coordinates(self.model.space, p) for p in (failures.runs.points, points))
+        share = failures.runs.failed[KDTree(runs).query(own)[1]].mean()
+        if failures.region:  # among many parameters, the nearest run says little
+            share = max(
+                share, failures.region.probability(**self.model.space.stated(points)).mean()
+            )
+        note = (
+            f"about {share:.0%} of the posterior lies among failed runs, where the emulator has "
+            "none to learn from; if those values are impossible, exclude them by a prior"
+        )
+        return [note] if share > _SHARE_AMONG_FAILURES else []
 
     def _fits(self, predicted: Array) -> tuple[xr.Dataset, ...]:
         levels, ends = [0.025, 0.16, 0.84, 0.975], np.cumsum([len(m.values) for m in self.measured])

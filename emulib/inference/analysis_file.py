@@ -25,6 +25,11 @@ def read_priors(table: dict[str, Any]) -> dict[Any, Any]:
     for key, given in table.items():
         if isinstance(given, dict) and len(given) == 1:
             [(kind, arguments)] = given.items()
+            if kind == "uniform" and isinstance(arguments, list):
+                raise SettingError(
+                    f"write the prior of {key} as [low, high]: SciPy's uniform would take the "
+                    "second number for a width"
+                )
             if isinstance(family := getattr(stats, kind, None), _FAMILIES):
                 try:
                     given = (

@@ -2,12 +2,11 @@
 
 import math
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from emulib.arrays import Array
 from emulib.errors import UnsupportedError
 from emulib.plots import label, new_figure, scale_axis
 
@@ -16,17 +15,23 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def corner_plot(samples: Mapping[str, Array]) -> "Figure":
+def corner_plot(samples: "xr.Dataset") -> "Figure":
     """Histograms of the parameters that vary, and the 68% and 95% regions of each pair."""
     import corner
     from matplotlib.figure import Figure
 
-    varied = {name: values.ravel() for name, values in samples.items() if np.ptp(values)}
+    varied = {n: own for n, own in samples.items() if own.dtype.kind in "fi" and np.ptp(own.values)}
+    if not varied:
+        raise UnsupportedError("no parameter with numbers for values varies, so there is no corner")
+    logs = [
+        own.attrs.get("scale") == "log" and own.max() > 10 * own.min() for own in varied.values()
+    ]
     side = 1.5 + 1.5 * len(varied)
     return corner.corner(
-        np.column_stack([*varied.values()]),
+        np.column_stack([own.values.ravel() for own in varied.values()]),
         labels=list(varied),
         fig=Figure(figsize=(side, side), dpi=130),
+        axes_scale=["log" if log else "linear" for log in logs],
         bins=30,
         color="C0",
         levels=(0.68, 0.95),

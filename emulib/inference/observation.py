@@ -1,5 +1,6 @@
 """Measurements of an output, and an emulator's predictions for them."""
 
+import functools
 import itertools
 import math
 from collections.abc import Mapping
@@ -7,6 +8,7 @@ from typing import Any
 
 import attrs
 import numpy as np
+import xarray as xr
 
 from emulib.arrays import Array, stated_units
 from emulib.data.arguments import check_paired, in_units
@@ -61,12 +63,22 @@ class Observation:
         name = f"the observation of {output.name}"
         for key in self.axes.keys() - set(output.dims):
             raise SettingError(f"{name} has {key}, which is not among its axes, {output.dims}")
-        given, labels = self.values, getattr(self.values, "coords", {})
-        check_paired({"values": given, "error": self.error})
+        check_paired({"values": self.values, "error": self.error})
+        given = _as_xarray(self.values)
+        labels = getattr(given, "coords", {})
         order = [given.dims.index(d) for d in output.dims if d in getattr(given, "dims", ())]
-        values = in_units(name, given, output.units or None)
+        unplaced = set(output.dims) - {*self.axes, *labels}
+        for dim, index in getattr(given, "indexes", {}).items() if order or unplaced else ():
+            if dim not in output.dims and list(index) != list(range(len(index))):
+                raise SettingError(
+                    f"{name} is labelled with {dim}, and its axes are {output.dims}; rename the "
+                    "labels, or pass its .values"
+                )
         # Errors without a unit are in that of the values.
-        scale = np.abs(values).max() / (np.abs(in_units(name, given, None)).max() or 1) or 1
+        first = given[0] if isinstance(given, list | tuple) and given else given
+        units = stated_units(first) or output.units or None
+        values = in_units(name, given, units)
+        scale = in_units(name, xr.DataArray(1, attrs={"units": units or ""}), output.units or None)
         axes = {}
         for axis in output.axes:
             places = self.axes.get(axis.name, labels.get(axis.name, axis.values))
@@ -94,33 +106,45 @@ class Observation:
         if not values.size or not np.isfinite(values).all():
             raise SettingError(f"{name} must hold finite numbers; leave out those that are missing")
         places = {axis: own.ravel() for axis, own in zip(axes, grid, strict=True)}
-        return Measured(
-            output.name, values.ravel(), self._noise(name, output, values, scale), places
-        )
+        orders = [*places.values(), *getattr(given, "indexes", {}).values()]
+        for index in getattr(_as_xarray(self.covariance), "indexes", {}).values():
+            if any(set(index) == set(own) and list(index) != list(own) for own in orders):
+                raise SettingError(
+                    f"the covariance of {name} has its labels in another order; align it, or pass "
+                    "its .values to pair them by position"
+                )
+        noise = self._noise(name, values, units)
+        return Measured(output.name, scale * values.ravel(), scale**2 * noise, places)
 
-    def _noise(self, name: str, output: Output, values: Array, scale: float) -> Array:
-        """The covariance, in the output's units."""
+    def _noise(self, name: str, values: Array, units: str | None) -> Array:
+        """The covariance, in the values' `units`."""
         if self.covariance is None:
-            error = in_units(f"the error of {name}", self.error, output.units or None)
+            if stated_units(self.error) in {"%", "percent"} and units not in {"%", "percent"}:
+                raise SettingError(
+                    f"the error of {name} is in per cent; give it in the values' unit"
+                )
+            error = in_units(f"the error of {name}", self.error, units)
             if error.shape not in ((), (1,), values.shape) or not np.all(
                 (error > 0) & (error < np.inf)
             ):
                 raise SettingError(
                     f"the error of {name} must be positive: one number, or {values.shape} of them"
                 )
-            error = error * (1 if stated_units(self.error) else scale)
             return np.diag(np.broadcast_to(error, values.shape or 1).ravel() ** 2)
-        squared = f"({output.units})**2" if output.units else None
-        matrix = in_units(f"the covariance of {name}", self.covariance, squared)
+        matrix = in_units(f"the covariance of {name}", self.covariance, units and f"({units})**2")
         if matrix.shape not in ((values.size,) * 2, values.shape * 2):
             raise SettingError(
                 f"{name} has {values.size} values, and a covariance of {matrix.shape}"
             )
-        matrix = matrix.reshape(values.size, -1) * (
-            1 if stated_units(self.covariance) else scale**2
+        whitening(
+            matrix := matrix.reshape(values.size, -1), values.size, f"the covariance of {name}"
         )
-        whitening(matrix, values.size, f"the covariance of {name}")
         return symmetric(matrix)
+
+
+def _as_xarray(given: Any) -> Any:
+    """A Series or a DataFrame with its indexes as coordinates; anything else as it is."""
+    return xr.DataArray(given, attrs=given.attrs) if hasattr(given, "iloc") else given
 
 
 class Measured:
@@ -143,16 +167,25 @@ class Measured:
         found = model.evaluate(self.output, **parameters, **self._axes)
         return found.reshape(len(found), -1)[:, self._cells]
 
+    @functools.cached_property
+    def _blocks(self) -> list[Array]:
+        """Sets of values with small grids, such that each two values are together in some set."""
+        parts = 2
+        while True:
+            pairs = itertools.combinations(np.array_split(np.arange(len(self.values)), parts), 2)
+            blocks = [np.concatenate(pair) for pair in pairs]
+            if all(
+                math.prod(map(len, self._grid(rows)[0].values())) <= max(_MOST_CELLS, 2 * len(rows))
+                for rows in blocks
+            ):
+                return blocks
+            parts += parts // 2
+
     def emulator_covariance(self, model: Emulator, point: Mapping[str, Any]) -> Array:
         """That of the model's error at one point, (values, values)."""
-        count, total = len(self.values), 0 * self.noise
-        blocks = [np.arange(count)]
-        if math.prod(map(len, self._axes.values())) > max(_MOST_CELLS, 2 * count):
-            blocks = np.array_split(
-                blocks[0], 2 * count // int(_MOST_CELLS ** (1 / len(self._axes))) + 1
-            )
-        for pair in itertools.combinations(blocks, min(2, len(blocks))):
-            axes, cells = self._grid(rows := np.concatenate(pair))
+        total = 0 * self.noise
+        for rows in self._blocks:
+            axes, cells = self._grid(rows)
             matrix = model.covariance(self.output, **point, **axes)
             matrix = matrix.reshape(math.isqrt(matrix.size), -1)
             total[np.ix_(rows, rows)] = matrix[np.ix_(cells, cells)]

@@ -1,5 +1,6 @@
 """The result of inference, and the way to it from any likelihood."""
 
+import json
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -108,7 +109,7 @@ class Posterior:
 
     def plot_corner(self, names: Sequence[str] | None = None) -> "Figure":
         """The 68% and 95% regions of each pair of `names`; by default, of all with numbers."""
-        return figures.corner_plot(numeric(self.samples[list(names or self.samples)]))
+        return figures.corner_plot(self.samples[list(names or numeric(self.samples))])
 
     def plot_fit(self) -> "Figure":
         """Each observation beside the 68% and 95% intervals of its predictions."""
@@ -116,6 +117,9 @@ class Posterior:
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write netCDF in ArviZ's layout, for `arviz.from_netcdf` or `xarray.open_datatree`.
+
+        ArviZ and GetDist take only numbers, so a word is saved as its place, from 0, in the JSON
+        list that is its variable's attribute `choices`.
 
         Parameters
         ----------
@@ -125,8 +129,12 @@ class Posterior:
         """
         about = {"inference_library": "emulib", "inference_library_version": __version__}
         about |= {"summary": str(self), "chi_squared": self.chi_squared}  # type: ignore[dict-item]
+        samples = self.samples.assign_attrs(about)
+        for name in samples.keys() - numeric(samples).keys():
+            words, places = np.unique(samples[name].values, return_inverse=True)
+            samples[name] = samples[name].dims, places, {"choices": json.dumps(words.tolist())}
         groups = {
-            "posterior": self.samples.assign_attrs(about),
+            "posterior": samples,
             "sample_stats": self.log_likelihood.to_dataset(name="log_likelihood_total"),
         }
         with writing(path, overwrite) as temporary, netcdf.created(temporary) as file:
@@ -176,7 +184,10 @@ def posterior_of(
     if {"chain", "draw"} & columns.keys():
         raise ParameterError("a posterior's parameter can't be called chain or draw; rename it")
     coords = {"chain": np.arange(len(values)), "draw": np.arange(values.shape[1])}
-    shaped = {n: (tuple(coords), columns[n][:-1].reshape(values.shape)) for n in columns}
+    about = {name: {"scale": "log"} for name in target.prior.logs}
+    shaped = {
+        n: (tuple(coords), c[:-1].reshape(values.shape), about.get(n)) for n, c in columns.items()
+    }
 
     chi_squared, notes = -2 * float(target(peak)[0]), _cuts(target, rng)
     if not converged:
@@ -232,15 +243,19 @@ def _cuts(target: Target, rng: np.random.Generator) -> list[str]:
 
 def _edges(target: Target, points: Array) -> list[str]:
     """Notes on the parameters in which a small step takes many of some draws out of the domain."""
-    draws = target.prior(points)
+    draws, steps = target.prior(points), _NEAR_THE_EDGE * np.array([[-1], [1]])
     is_prior = np.hypot(points.mean(axis=0), points.std(axis=0) - 1) < _LIKE_THE_PRIOR
     edges = {
         name: unchanged and target.prior.kept.get(name, 0) > 0.9999
         for (name, values), unchanged in zip(draws.items(), is_prior, strict=True)
         if values.dtype.kind == "f"
         and any(
-            np.mean(target.contains(**{**draws, name: values + step})) < 1 - _SHARE_AT_THE_EDGE
-            for step in _NEAR_THE_EDGE * values.std() * np.array([-1, 1])
+            np.mean(target.contains(**{**draws, name: moved})) < 1 - _SHARE_AT_THE_EDGE
+            for moved in (
+                values * np.exp(steps * np.log(values).std())
+                if name in target.prior.logs
+                else values + steps * values.std()
+            )
         )
     }
     return [

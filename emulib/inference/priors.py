@@ -13,6 +13,7 @@ from emulib.errors import SettingError
 
 _NODES = 3 * np.sinh(np.linspace(-3, 3, 4001))
 """Where quantiles are tabulated, out to 30 sigma: SciPy takes longer than an emulator does."""
+_LOG_LAWS = ("loguniform", "reciprocal", "lognorm")
 
 
 @attrs.frozen(eq=False)
@@ -48,6 +49,8 @@ class Prior:
         For each parameter with a prior of its own, the share of it that lies within `ranges`.
     flat : array of bool
         Whether each parameter's prior is a range.
+    logs : set of str
+        The parameters whose prior is uniform or normal in the logarithm.
     """
 
     def __init__(self, priors: Mapping[Any, Any], ranges: Mapping[str, Range] = {}) -> None:
@@ -57,6 +60,13 @@ class Prior:
         self.kept: dict[str, float] = {}
         ranged = [key for key, given in priors.items() if not hasattr(given, "pdf")]
         self.flat = np.array([name in ranged for name in self.names])
+        self.logs = {
+            key
+            for key, given in priors.items()
+            if isinstance(key, str)
+            and getattr(getattr(_distribution(key, given)[0], "dist", None), "name", "")
+            in _LOG_LAWS
+        }
         self._marginals: dict[str, _Marginal] = {}
         self._mean, self._factor = np.zeros(len(self.names)), np.eye(len(self.names))
         for key, given in priors.items():

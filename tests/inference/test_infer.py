@@ -1,6 +1,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from scipy import stats
@@ -89,7 +90,26 @@ def test_a_poor_fit_the_edge_and_a_cut_prior_are_all_reported(model):
     assert "edge in omega" in text
 
 
-def test_whole_numbers_words_and_several_outputs_get_their_probabilities():
+def test_observations_of_one_output_share_the_emulators_error(model):
+    point, apart = SPACE.stated(TRUTH), [emulib.Observation("x", 0, error=1, t=t) for t in T]
+    whole, split = (Analysis(model, seen).emulator_covariance(point) for seen in (SEEN, apart))
+    np.testing.assert_allclose(split, whole)
+
+
+def test_the_share_among_failed_runs_is_reported_and_a_log_priors_edge_is_not():
+    space = emulib.ParameterSpace({"x": emulib.Log(1e-4, 1e4)})
+    points = np.geomspace(1e-4, 1e4, 40)[:, None]
+    y = np.where((points < 1) | (points > 100), np.log10(points), np.nan)[:, 0]
+    table = emulib.Table(space, points, (emulib.Output("y"),), {"y": y})
+    line = emulib.ReducedBasis(Polynomial()).fit(table, folds=3, empty_corners=True)
+    found = emulib.infer(line, emulib.Observation("y", 0, error=1))
+    [note] = found.notes
+    share = re.match(r"about (\d+)% of the posterior lies among failed runs", note)[1]
+    assert int(share) == pytest.approx(50, abs=10)
+    assert found.plot_corner().axes[0].get_xscale() == "log"
+
+
+def test_whole_numbers_words_and_several_outputs_get_their_probabilities(tmp_path):
     space = emulib.ParameterSpace({"n": emulib.Integer(1, 3), "kind": ["a", "b"], "x": (0, 1)})
     n, kind, x = (points := space.sample(40)).T
     outputs = emulib.Output("y"), emulib.Output("z")
@@ -102,6 +122,9 @@ def test_whole_numbers_words_and_several_outputs_get_their_probabilities():
     assert (found.samples.kind == "b").mean() == pytest.approx(0.75, abs=0.03)
     assert ((found.samples.n == 2) == (found.samples.kind == "b")).all()
     assert re.search(r"kind: b 7\d.\d%, a 2\d.\d%", str(found))
+    found.save(tmp_path / "chain.nc")  # ArviZ and GetDist take no words
+    saved = xr.load_dataset(tmp_path / "chain.nc", group="posterior").kind
+    assert (saved.choices, (saved == (found.samples.kind == "b")).all()) == ('["a", "b"]', True)
 
 
 def test_other_spellings_replace_the_models_own_and_scattered_points_match_the_grid():
@@ -126,6 +149,7 @@ def test_units_and_labels_are_used(model):
     times = T[::-1][:3]
     labelled = xr.DataArray([100.0, 200, 300], {"t": times}, attrs={"units": "cm"})
     for seen in (
+        emulib.Observation("x", pd.Series([1, 2, 3], pd.Index(times, name="t")), error=0.02),
         emulib.Observation("x", labelled, error=2),
         emulib.Observation("x", [1, 2, 3], error=given(20, "mm"), t=given(1000 * times, "ms")),
         emulib.Observation("x", given([100, 200, 300], "cm"), covariance=4 * np.eye(3), t=times),
@@ -134,6 +158,8 @@ def test_units_and_labels_are_used(model):
         np.testing.assert_allclose(measured.values, [1, 2, 3])
         np.testing.assert_allclose(measured.noise, 0.02**2 * np.eye(3))
         np.testing.assert_allclose(measured.places["t"], times)
+    null = emulib.Observation("x", given(0, "cm"), error=2, t=1).resolve(model.output("x"))
+    np.testing.assert_allclose(null.noise, [[0.02**2]])
 
 
 def test_labelled_values_may_have_their_axes_in_any_order():
@@ -153,6 +179,13 @@ def test_labelled_values_may_have_their_axes_in_any_order():
         (dict(values=1, error=0, t=1), {}, "must be positive"),
         (dict(values=1, t=1), {}, "either error or covariance"),
         (dict(values=[1, 2], covariance=[[1, 2], [2, 1]], t=[0, 1]), {}, "positive definite"),
+        (dict(values=pd.Series(CURVE, T[::-1]), error=1), {}, "labelled with dim_0"),
+        (dict(values=1, error=xr.DataArray(2, attrs={"units": "%"}), t=1), {}, "in per cent"),
+        (
+            dict(values=[1, 2], covariance=pd.DataFrame(np.eye(2), [2, 1], [2, 1]), t=[1, 2]),
+            {},
+            "labels in another order",
+        ),
         (None, dict(priors={"omeg": (1, 2)}), "no parameter 'omeg'"),
         (None, dict(priors={"omega": (3, 4)}), "no probability from 1 to 2"),
         (
@@ -195,6 +228,7 @@ def test_the_command_gives_the_librarys_samples(model, posterior, cli, tmp_path)
     for right, wrong, message in [
         ("priors", "prior", "no key 'prior'"),
         ("norm", "gauss", "'gauss', which scipy.stats lacks"),
+        ("norm", "uniform", "as [low, high]"),
         ("csv:2", "csv:3", "only 2 columns"),
         ("[[observations]]", "[observations]", "observations must be written"),
         ("error", "sigma", "error or covariance"),
