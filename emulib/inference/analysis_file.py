@@ -35,6 +35,7 @@ def read_priors(table: dict[str, Any]) -> dict[Any, Any]:
                     given = (
                         family(**arguments) if isinstance(arguments, dict) else family(*arguments)
                     )
+                    given.rvs(random_state=0)  # SciPy checks the arguments only now
                 except (TypeError, ValueError) as error:
                     raise SettingError(f"the prior of {key}, {kind}: {error}") from None
             elif kind not in ("log", "integer") and not np.isscalar(arguments):

@@ -10,6 +10,7 @@ from scipy import special, stats
 from emulib.arrays import Array
 from emulib.data.ranges import Choice, Integer, Log, Range, as_range, is_discrete, unit_ends
 from emulib.errors import SettingError
+from emulib.inference.whitening import symmetric
 
 _NODES = 3 * np.sinh(np.linspace(-3, 3, 4001))
 """Where quantiles are tabulated, out to 30 sigma: SciPy takes longer than an emulator does."""
@@ -81,7 +82,9 @@ class Prior:
                 )
             columns = [self.names.index(name) for name in key]
             self._mean[columns] = given.mean
-            self._factor[np.ix_(columns, columns)] = np.linalg.cholesky(given.cov)
+            self._factor[np.ix_(columns, columns)] = np.linalg.cholesky(
+                symmetric(given.cov, f"the covariance of the prior of {key}")
+            )
 
     def __call__(self, normal: Array) -> dict[str, Array]:
         """The parameters by name, from standard normal variables (n, len(names))."""
@@ -133,6 +136,8 @@ def _finite(table: Array) -> Array:
 
 def _distribution(name: str, given: Any) -> tuple[Any, tuple[str, ...]]:
     """A SciPy distribution, and for a choice the words that its values 0, 1, ... stand for."""
+    if (listed := np.array(getattr(given, "xk", [0])))[0] % 1 or (np.diff(listed) != 1).any():
+        raise SettingError(f"the prior of {name} must list whole numbers with none left out")
     if hasattr(given, "ppf") or hasattr(given, "icdf"):
         return given, ()
     if isinstance(given, Mapping) and all(isinstance(w, int | float) for w in given.values()):
