@@ -21,7 +21,7 @@ from emulib.generation.merging import ExistingRuns
 from emulib.generation.recipe import Recipe
 from emulib.generation.records import Record, check_same, is_given
 from emulib.generation.watch import CodeWatch, stamp_of
-from emulib.generation.worker import STATES, shared_generators, states_of
+from emulib.generation.worker import IMPORTING, STATES, shared_generators, states_of
 from emulib.parts.settings import setting_names
 from emulib.progress import track
 from emulib.sampler import Sampler
@@ -97,6 +97,11 @@ def generate(
     >>> data = emulib.generate(Oscillator(), Sobol(seed=0), 128, path="runs.nc")
     >>> data = emulib.generate(Oscillator(), Given(points), path="runs.nc")
     """
+    if IMPORTING in os.environ:
+        raise SettingError(
+            "importing the simulator's module starts runs; put that call in another file, or "
+            'under `if __name__ == "__main__":`'
+        )
     recipe = _recipe(source, sampler, n, options)
     retry, trust_code = flag("retry", retry), flag("trust_code", trust_code)
     dispatcher = Dispatcher(executor, scheduler, workers, threads)

@@ -12,6 +12,8 @@ from typing import Any
 
 STATES = "generator states"
 """In a result: a digest of the state in which the run found each shared generator that it used."""
+IMPORTING = "EMULIB_WORKER_IS_IMPORTING"
+"""In the environment meanwhile. A module that starts workers then would do so without end."""
 
 
 def serve(descriptor: int) -> None:
@@ -25,7 +27,9 @@ def serve(descriptor: int) -> None:
     sys.path[:] = connection.recv()
     try:
         pickled, expected = connection.recv()
+        os.environ[IMPORTING] = "1"
         simulator = pickle.loads(pickled)
+        del os.environ[IMPORTING]
         if (source := simulator.provenance().get("source")) != expected:
             raise RuntimeError(
                 f"its source there is {source!r}, and the recipe's is {expected!r}; install the "

@@ -92,6 +92,22 @@ def test_the_dataset_states_what_the_simulator_fixes_when_the_space_does_not():
     assert data["a"].max() <= 0.5
 
 
+def test_a_module_that_starts_runs_as_it_is_imported_is_refused(tmp_path, monkeypatch):
+    (tmp_path / "eager.py").write_text(
+        "import os, emulib\n"
+        "class Line(emulib.Simulator):\n"
+        "    space, outputs = emulib.ParameterSpace({'a': (0, 1)}), [emulib.Output('y')]\n"
+        "    def run(self, a): return {'y': a}\n"
+        "os.environ['DEPTH'] += '+'\n"
+        "assert len(os.environ['DEPTH']) < 3\n"
+        "emulib.generate(Line(), emulib.lookup('sampler', 'sobol')(), 2, workers=1)\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("DEPTH", "")
+    with pytest.raises(emulib.SimulationError, match="module starts runs; put that call"):
+        __import__("eager")
+
+
 def test_a_simulator_that_cannot_be_unpickled_stops_everything_and_records_nothing(tmp_path, path):
     class Poison:
         def __reduce__(self):
