@@ -18,11 +18,12 @@ from jax.custom_derivatives import SymbolicZero
 
 from emulib.arrays import Array
 from emulib.jit import instructions as op
+from emulib.jit.blocks import in_blocks
 from emulib.jit.compiler import KERNELS, Formula, Program, compile
 from emulib.jit.guards import giving_nan
 from emulib.jit.namespace import is_traced
 from emulib.jit.reverse import pullback
-from emulib.jit.transposition import Maps, linear_map
+from emulib.jit.transposition import Maps, linear_map, transpose_of
 
 _FEWEST_STEPS = 150
 """XLA is quicker on a shorter formula with no spline. Under `vmap` it runs `hmcode@1`, of 42 steps,
@@ -59,9 +60,9 @@ def called_back(
 
     def of_rows(rows: Array) -> Array:
         """Each row holds the axes too, since they may differ under `vmap`."""
-        axes = np.cumsum(sizes).tolist()
-        with giving_nan():
-            return formula(rows[:, :width], *(rows[0, a:b] for a, b in pairwise(axes)))
+        axes = [rows[0, a:b] for a, b in pairwise(np.cumsum(sizes).tolist())]
+        with giving_nan():  # in reverse mode, NumPy keeps every step of a block
+            return in_blocks(lambda x: formula(x, *axes), program.code.workspace, rows[:, :width])
 
     fill = _filler(compile(of_rows, _WHOLE_BLOCK if lengths else workspace), program.size)
 
@@ -93,6 +94,7 @@ def _linearised(
 ) -> Maps:
     """The maps of tangents and of cotangents, for a formula whose rows have a `size`."""
     width, *lengths = sizes
+    moves = np.isin(range(width), columns)
 
     def gradients(rows: Any, *axes: Any) -> Any:
         """Each row is the table's, and then its cotangents."""
@@ -102,19 +104,24 @@ def _linearised(
 
         if any(map(is_traced, (rows, *axes))):
             return jax.vjp(flat, rows[:, :width])[1](rows[:, width:])[0]
-        return pullback(flat, rows[:, :width], rows[:, width:])
+        return pullback(flat, rows[:, :width], rows[:, width:], moves)
 
     @functools.cache
-    def quickest(own: Formula, row: int, passes: int) -> Any:
-        return called_back(own, [row, *lengths], passes * max(workspace, size)) or own
+    def on_kernels(own: Formula, row: int, passes: int) -> Any:
+        return called_back(own, [row, *lengths], passes * max(workspace, size))
 
-    def forward(tangents: Any, *arrays: Any) -> Any:
-        matrices = quickest(derivatives, width, len(columns))(*arrays)
-        return jnp.einsum("nd,nd...->n...", tangents[:, np.array(columns)], matrices)
+    def forward(tangents: Any, table: Any, *axes: Any) -> Any:
+        function = on_kernels(derivatives, width, len(columns))
+        if function is None:
+            return jax.jvp(lambda table: formula(table, *axes), [table], [tangents])[1]
+        return jnp.einsum("nd,nd...->n...", tangents[:, moves], function(table, *axes))
 
     def reverse(cotangents: Any, table: Any, *axes: Any) -> Any:
-        rows = jnp.hstack([table, cotangents.reshape(len(table), size)])
-        return quickest(gradients, width + size, 1)(rows, *axes)
+        # Forward mode is quicker for one column, and has central differences where a rule lacks.
+        function = on_kernels(gradients, width + size, 1) if len(columns) > 1 else None
+        if function is None:
+            return transpose_of(forward, table.shape)(cotangents, table, *axes)
+        return function(jnp.hstack([table, cotangents.reshape(len(table), size)]), *axes)
 
     return forward, reverse
 

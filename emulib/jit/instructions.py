@@ -19,8 +19,8 @@ CONSTANTS, WORKSPACE, AXES, ROWS, RESULTS = range(5)
 # The kernels that work element by element, and then the others. EXP_PLUS is exp(a) + b, and
 # UFUNC calls one of NumPy's own loops.
 EXP_PLUS, ADD, MULTIPLY, SUBTRACT, DIVIDE, MAXIMUM, MINIMUM, LESS = range(8)
-LESS_EQUAL, LOG, KEEP, DROP, REQUIRE, COPY, UFUNC, GATHER = range(8, 16)
-VECTOR_PRODUCT, MATRIX_PRODUCT, PANELS, SOLVE, PIECEWISE, LEAF_SUMS, SKIP_IF_ZERO = range(16, 23)
+LESS_EQUAL, LOG, KEEP, DROP, REQUIRE, COPY, UFUNC, GATHER, SCATTER = range(8, 17)
+VECTOR_PRODUCT, MATRIX_PRODUCT, PANELS, SOLVE, PIECEWISE, LEAF_SUMS, SKIP_IF_ZERO = range(17, 24)
 
 SINGLE, ARITHMETIC = 32, (ADD, MULTIPLY, SUBTRACT, DIVIDE, COPY)
 """The first is added to one of these kernels where it works on single numbers."""

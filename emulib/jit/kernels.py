@@ -89,6 +89,15 @@ def gathered(n: int, result: Any, a: Any, stride: int) -> Any:
 
 
 @kernel
+def scatter(n: int, result: Any, a: Any, table: Any) -> None:
+    """`np.bincount` with n weights. The table has their positions, and then the result's length."""
+    for i in range(table[n]):
+        result[i] = 0.0
+    for i in range(n):
+        result[table[i]] += a[i]
+
+
+@kernel
 def solve(n: int, result: Any, matrix: Any, vector: Any, scratch: Any) -> None:
     """Gaussian elimination with partial pivoting, for one right-hand side."""
     gathered(n * n, scratch, matrix, 1)
@@ -331,6 +340,8 @@ def _step(start: int, areas: Any, scratch: int) -> bool:
             elif which == op.GATHER:
                 for i in range(n):
                     result[i] = a[integers(table)[i]]
+            elif which == op.SCATTER:
+                scatter(n, result, a, integers(table))
             elif which == op.PIECEWISE:
                 piecewise(n, target, first, a_stride, b, table, scratch)
             elif which == op.PANELS:

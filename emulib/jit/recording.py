@@ -60,9 +60,9 @@ class Recorded(Tracer):
         if operation is np.where:
             condition, yes, no = map(_operand, operands)
             kept = tape.elementwise(op.KEEP, yes, condition)
-            return cls(
-                tape, tape.elementwise(op.ADD, kept, tape.elementwise(op.DROP, no, condition))
-            )
+            is_zero = isinstance(b, float) and b == 0
+            rest = b if is_zero else cls(tape, tape.elementwise(op.DROP, no, condition))
+            return cls(tape, kept) + rest
         if operation is np.matmul:
             return _product(tape, a, b)
         if operation is np.linalg.solve:
@@ -188,6 +188,13 @@ class Recorded(Tracer):
         dims, inner = (positions.ndim, self.ndim, self.ndim), (positions.size, 1, 1, 1)
         result = self.tape.whole(op.GATHER, positions.shape, flat, flat, dims, inner, [positions])
         return Recorded(self.tape, result, self.dtype)
+
+    def scattered(self, positions: Array, length: int) -> "Recorded":
+        """`np.bincount(positions, self, length)`, for flat arrays."""
+        a, inner = self.tape.adjacent(self.operand), (self.size, 1, 1, 1)
+        table = [np.append(positions, length)]
+        result = self.tape.whole(op.SCATTER, [length], a, a, (1, 1, 1), inner, table)
+        return Recorded(self.tape, result)
 
     def reshape(self, *shape: Any) -> "Recorded":
         if self._is_view(view := self.operand.view.reshape(*shape or [()])):

@@ -16,7 +16,7 @@ import numpy as np
 from emulib.arrays import Array
 from emulib.jit.dual import Dual, tangents_of
 from emulib.jit.recording import Recorded
-from emulib.jit.splines import piecewise
+from emulib.jit.splines import local_weights
 from emulib.jit.tracer import Tracer, deepest
 
 _SERIALS = itertools.count()
@@ -36,9 +36,11 @@ class Linear(Tracer):
     """A linear function of its `sources`. With each goes the transpose of the map from it."""
 
     depth = 1
+    moves: Any = True
+    """False where it is known to be zero. A part that is all so is given as NumPy's zeros."""
 
-    def __init__(self, shape: Sequence[int], *sources: tuple[Any, Callable[[Any], Any]]) -> None:
-        self.shape, self.serial = tuple(shape), next(_SERIALS)
+    def __init__(self, shape: Sequence[int], *sources: tuple[Any, Any], by: Any = None) -> None:
+        self.shape, self.operation, self.serial = tuple(shape), by, next(_SERIALS)
         self.sources = [source for source in sources if isinstance(source[0], Linear)]
 
     @classmethod
@@ -47,18 +49,22 @@ class Linear(Tracer):
         if operation in (np.matmul, np.linalg.solve):
             shapes, own = [shape[:-2] for shape in shapes], (shapes[0][-2], shapes[1][-1])
         transposes = [lambda g, rule=rule: rule(g, *operands) for rule in _TRANSPOSES[operation]]
-        return cls(np.broadcast_shapes(*shapes) + own, *zip(operands, transposes, strict=True))
+        sources = zip(operands, transposes, strict=True)
+        return cls(np.broadcast_shapes(*shapes) + own, *sources, by=operation)
 
     @classmethod
     def piecewise(cls, breaks: Array, pieces: Array, coefficients: Any, x: Any) -> "Linear":
-        n, rows, nodes = coefficients.shape
+        shape = (max(len(coefficients), len(x)), coefficients.shape[1])
 
         def transpose(g: Any) -> Any:
             if deepest([g, x]):
                 return Recorded.piecewise(breaks, pieces, g, x, transposed=True)
-            return g @ _flipped(piecewise(breaks, pieces, np.eye(nodes)[None], x))
+            interval, weights = local_weights(breaks, pieces, x)
+            first = coefficients.positions[..., :1] + interval[:, None]
+            terms = enumerate(weights[:, :, None])
+            return sum(_scattered(g * w, first + j, coefficients.shape) for j, w in terms)
 
-        return cls((max(n, len(x)), rows, x.shape[1]), (coefficients, transpose))
+        return cls((*shape, x.shape[1]), (coefficients, transpose))
 
     @classmethod
     def concatenate(cls, arrays: Sequence[Any], axis: int) -> "Linear":
@@ -67,8 +73,10 @@ class Linear(Tracer):
         shape = (*arrays[0].shape[:axis], ends[-1], *arrays[0].shape[axis + 1 :])
         return cls(shape, *zip(arrays, map(operator.itemgetter, parts), strict=True))
 
-    def __getitem__(self, index: Any) -> "Linear":
+    def __getitem__(self, index: Any) -> Any:
         positions = self.positions[index]
+        if not np.broadcast_to(self.moves, self.shape)[index].any():
+            return np.zeros(positions.shape)
         return Linear(positions.shape, (self, lambda g: _scattered(g, positions, self.shape)))
 
     def reshape(self, *shape: Any) -> "Linear":
@@ -82,18 +90,26 @@ class Linear(Tracer):
         return Linear(shape, (self, lambda g: g))
 
 
-def pullback(function: Callable[[Any], Any], x: Any, cotangents: Any) -> Any:
-    """The gradient in x of sum(cotangents * function(x)), for NumPy's arrays or recorded ones."""
+def pullback(function: Callable[[Any], Any], x: Any, cotangents: Any, moves: Any = True) -> Any:
+    """The gradient in x of sum(cotangents * function(x)), for NumPy's arrays or recorded ones.
+
+    It holds only where `moves`, which broadcasts to x, is true.
+    """
     start = Linear((1, *x.shape))
+    start.moves = moves
     end = start.apply(np.add, tangents_of(function(Dual(x, start)), 1), 0.0)
-    pending = {start.serial: (start, np.zeros(start.shape))}
-    pending[end.serial] = end, cotangents.reshape(end.shape)
+    pending = {start.serial: (start, np.zeros(start.shape), False)}
+    pending[end.serial] = end, cotangents.reshape(end.shape), False
     while pending:
-        node, g = pending.pop(max(pending))
+        # A branch is read only through `np.where`. Its slopes may be NaN where it is not taken.
+        node, g, is_branch = pending.pop(max(pending))
         for source, transpose in node.sources:
-            part = _summed_to(transpose(g), source.shape)
-            known = pending.get(source.serial)
-            pending[source.serial] = source, known[1] + part if known else part
+            part = transpose(g)
+            if is_branch and node.operation in (np.multiply, np.divide):
+                part = np.where(g, part, 0.0)
+            _, known, so_far = pending.get(source.serial, (source, 0.0, True))
+            so_far &= is_branch or node.operation is np.where
+            pending[source.serial] = source, known + _summed_to(part, source.shape), so_far
     return g[0]
 
 
@@ -114,12 +130,9 @@ def _summed_to(array: Any, shape: tuple[int, ...]) -> Any:
 
 def _scattered(values: Any, positions: Array, shape: tuple[int, ...]) -> Any:
     """The transpose of indexing: an array of a shape, with the values added at their positions."""
-    flat = positions.ravel()
-    if np.array_equal(flat, np.arange(math.prod(shape))):
+    flat, size = positions.ravel(), math.prod(shape)
+    if np.array_equal(flat, np.arange(size)):
         return values.reshape(shape)
-    # Each place gathers its first value, its second and so on, or else a zero.
-    order = np.argsort(flat)
-    ranks = np.arange(len(flat)) - np.searchsorted(flat[order], flat[order])
-    table = np.full((ranks.max(initial=0) + 1, math.prod(shape)), len(flat))
-    table[ranks, flat[order]] = order
-    return np.concatenate([values.reshape(-1), np.zeros(1)])[table.reshape(-1, *shape)]
+    if isinstance(values, Recorded):
+        return values.reshape(-1).scattered(flat, size).reshape(shape)
+    return np.bincount(flat, values.ravel(), size).reshape(shape)

@@ -30,17 +30,23 @@ def piecewise(breaks: Array, pieces: Array, coefficients: Array, x: Array) -> Ar
     tracer = deepest([coefficients, x])
     if tracer is not None:
         return tracer.piecewise(breaks, pieces, coefficients, x)
-    arrays = library(coefficients, x)
-    interval = library(x).searchsorted(breaks[1:], x, side="right")
-    distance = x - arrays.take(breaks, interval)
-    weights: Any = 0.0
-    for polynomials in arrays.take(pieces, interval, axis=2):
-        weights = weights * distance + polynomials
+    arrays, (interval, weights) = library(coefficients, x), local_weights(breaks, pieces, x)
     total: Any = 0.0
     for j, weight in enumerate(weights):
         chosen = arrays.take_along_axis(coefficients, (interval + j)[:, None], axis=2)
         total = total + chosen * weight[:, None]
     return total
+
+
+def local_weights(breaks: Array, pieces: Array, x: Array) -> tuple[Array, Array]:
+    """For `piecewise`, each point's interval, and the weights (window, *x.shape) from there on."""
+    arrays = library(x)
+    interval = arrays.searchsorted(breaks[1:], x, side="right")
+    distance = x - arrays.take(breaks, interval)
+    weights: Any = 0.0
+    for polynomials in arrays.take(pieces, interval, axis=2):
+        weights = weights * distance + polynomials
+    return interval, weights
 
 
 def along(breaks: Array, pieces: Array, coefficients: Array, dim: int, x: Array) -> Array:

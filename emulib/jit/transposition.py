@@ -3,6 +3,7 @@
 `jax.custom_vjp` would rule out forward mode, and `jax.custom_derivatives.linear_call` `vmap`.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -22,12 +23,24 @@ def linear_map(maps: Maps, shape: tuple[int, ...], *arrays: Any, transposed: boo
     return _LINEAR_MAP.bind(*arrays, maps=maps, shape=shape, transposed=transposed)
 
 
+def transpose_of(forward: Callable[..., Any], shape: tuple[int, ...]) -> Callable[..., Any]:
+    """JAX's own transpose of a map that is linear in its first array, which has a `shape`."""
+
+    def transpose(g: Any, *others: Any) -> Any:
+        return jax.vjp(lambda x: forward(x, *others), jnp.zeros(shape, g.dtype))[1](g)[0]
+
+    return transpose
+
+
 def _value(*arrays: Any, maps: Maps, transposed: bool, **_: Any) -> Any:
     return maps[transposed](*arrays)
 
 
-def _derivative(arrays: Any, tangents: Any, *, maps: Maps, transposed: bool, **_: Any) -> Any:
-    return jax.jvp(maps[transposed], list(arrays), list(map(ad.instantiate_zeros, tangents)))
+def _derivative(arrays: Any, tangents: Any, **params: Any) -> Any:
+    if all(type(each) is ad.Zero for each in tangents[1:]):  # no second derivative is needed
+        return [_LINEAR_MAP.bind(x, *arrays[1:], **params) for x in (arrays[0], tangents[0])]
+    function = functools.partial(_value, **params)
+    return jax.jvp(function, list(arrays), list(map(ad.instantiate_zeros, tangents)))
 
 
 def _transpose(g: Any, x: Any, *others: Any, maps: Maps, transposed: bool, **_: Any) -> list[Any]:
@@ -39,13 +52,9 @@ def _transpose(g: Any, x: Any, *others: Any, maps: Maps, transposed: bool, **_: 
 def _batched(arrays: Any, dims: Any, *, maps: Maps, shape: Any, transposed: bool) -> Any:
     size = next(a.shape[dim] for a, dim in zip(arrays, dims, strict=True) if dim is not None)
     (x, *others), (first, *rest), (forward, transpose) = arrays, dims, maps
-
-    def by_forward(g: Any, *others: Any) -> Any:
-        return jax.vjp(lambda x: forward(x, *others), jnp.zeros(shape, g.dtype))[1](g)[0]
-
     # As in `jacrev`, one matrix may serve many cotangents, and the forward map has that.
     if transposed and size > 1 and all(dim is None for dim in rest):
-        transpose = by_forward
+        transpose = transpose_of(forward, shape)
     x = jnp.broadcast_to(x, (size, *x.shape)) if first is None else jnp.moveaxis(x, first, 0)
     maps = jax.vmap(forward, (0, *rest)), jax.vmap(transpose, (0, *rest))
     return linear_map(maps, (size, *shape), x, *others, transposed=transposed), 0

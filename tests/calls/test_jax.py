@@ -63,7 +63,8 @@ def test_values_and_gradients_under_jit_are_numpys(x64, models, name, engine):
 def test_second_derivatives_are_those_of_the_first_that_the_kernels_give(x64, models, monkeypatch):
     monkeypatch.setattr("emulib.jit.callbacks._FEWEST_STEPS", 0)
     model, cosmology = copy.deepcopy(models["coyote"])
-    slope = jax.grad(lambda S8: model.power(1.0, 0.5, **cosmology | {"S8": S8}))
+    slopes = jax.grad(lambda given: model.power(1.0, 0.5, **cosmology | given))
+    slope = jax.jit(lambda S8: slopes({"S8": S8, "ns": 0.96})["S8"])
     expected = float(slope(0.7801) - slope(0.7799)) / 2e-4
     assert jax.jit(jax.grad(slope))(0.78) == pytest.approx(expected, rel=1e-6)
 

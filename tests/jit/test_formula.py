@@ -4,6 +4,7 @@ import attrs
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import j0
 
 import emulib
 from emulib import formula
@@ -51,6 +52,21 @@ class Unrecordable(Random):
     @formula
     def predict(self, x):
         return super().predict(np.asarray(x))
+
+
+@attrs.define
+class WithoutRule(Random):
+    @formula
+    def predict(self, x):
+        return super().predict(j0(x + 2))
+
+
+@attrs.define
+class PlainGradient(Random):
+    predict = Random.predict
+
+    def gradient(self, x):
+        return super().gradient(np.asarray(x))
 
 
 @attrs.define
@@ -120,6 +136,27 @@ def test_jax_traces_numpys_functions(model, quick_compiles):
     assert_allclose(values, model.evaluate("x", **AT), rtol=1e-9)
     assert_allclose(derivatives, by_differences(model), rtol=1e-8)
     assert_allclose(jax.jit(call)(1.5, AT["t"]), values, atol=1e-3)
+
+
+@pytest.mark.parametrize("learner", [WithoutRule, PlainGradient])
+def test_jax_has_derivatives_that_cannot_be_recorded(learner, quick_compiles, monkeypatch):
+    import jax
+
+    monkeypatch.setattr("emulib.jit.callbacks._FEWEST_STEPS", 0)
+    model = emulib.ReducedBasis(learner()).fit(swings(), folds=0)
+
+    def derivatives(*point):
+        def call(omega, damping):
+            return model.evaluate("x", omega=omega, damping=damping, t=AT["t"])
+
+        values, back = jax.vjp(call, *point)
+        slope = back(np.ones(2))[0]
+        return slope, jax.jacfwd(call)(*point), jax.jacfwd(back)(values)[0]
+
+    with jax.enable_x64(True):
+        slope, *rest = jax.jit(derivatives)(1.5, 0.2)
+    assert_allclose(rest, [by_differences(model)] * 2, rtol=1e-5)
+    assert slope == pytest.approx(by_differences(model).sum(), rel=1e-5)
 
 
 def test_what_cannot_be_recorded_runs_in_numpy(engine):

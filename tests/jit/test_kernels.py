@@ -11,7 +11,7 @@ from scipy import special
 
 from emulib.jit import splines
 from emulib.jit.compiler import Program
-from emulib.jit.dual import jacobian
+from emulib.jit.dual import jacobian, plain_if_still
 from emulib.jit.guards import guard, unless_none
 from emulib.jit.reverse import pullback
 from emulib_backends.learners import GradientBoosting
@@ -170,6 +170,34 @@ def test_reverse_mode_is_the_transpose_of_forward_mode_in_numpy_and_in_the_kerne
     expected = np.einsum("ndv,nv->nd", matrices, rows[:, 6:])
     np.testing.assert_allclose(gradient(rows, t), expected, 1e-11, 1e-12)
     np.testing.assert_allclose(compiled(gradient, rows, t, rows=2), expected, 1e-11, 1e-12)
+
+
+@np.errstate(invalid="ignore")
+def test_reverse_mode_ignores_a_branch_that_is_not_taken():
+    def gradient(x):
+        return pullback(lambda x: np.where(x > 1, np.sqrt(x - 1) ** 3, 2 * x), x, np.ones(x.shape))
+
+    x = np.array([[0.5, 5.0]])
+    assert gradient(x).tolist() == compiled(gradient, x, rows=1).tolist() == [[2, 3]]
+
+
+def test_reverse_mode_needs_little_room_for_an_index_that_comes_often():
+    places, x = np.minimum(np.arange(6000), 2999), np.ones((1, 3000))
+
+    def gradient(x):
+        return pullback(lambda x: x[:, places], x, x[:, places])
+
+    assert compiled(gradient, x, rows=1).tolist() == [[1] * 2999 + [3001]]
+
+
+def test_reverse_mode_leaves_out_the_columns_that_do_not_move():
+    def formula(x):
+        still = plain_if_still(x[:, :2])
+        assert type(still) is np.ndarray
+        return still * x[:, 2:]
+
+    moves = np.array([False, False, True])
+    assert pullback(formula, np.array([[2.0, 3, 4]]), np.ones((1, 2)), moves)[0, 2] == 5
 
 
 @given(mutually_broadcastable_shapes(num_shapes=2, max_dims=5, max_side=3), st.randoms())
