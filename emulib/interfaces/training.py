@@ -49,7 +49,7 @@ def train(
         As for `Emulator.fit`.
     **options
         For a table, those of `import_runs`. `range={"wind": (0, 10)}` states a design's box, where
-        the domain would otherwise end at the runs.
+        the domain would otherwise end at the runs. All but `exclude` hold for `test` too.
 
     Returns
     -------
@@ -62,6 +62,10 @@ def train(
     >>> print(model)  # what won, and its error
     """
     table = as_runs(_as_dataset(data, outputs, options))
+    if outputs is not None:  # nothing else shows what the import left out
+        notes = str(table.notes["import_summary"]).splitlines()
+        table = attrs.evolve(table, assumptions=(*table.assumptions, *notes))
+    options.pop("exclude", None)
     tests = test if isinstance(test, list | tuple) else [] if test is None else [test]
     tests = [_as_dataset(each, outputs, options) for each in tests]
     with progress_bars():

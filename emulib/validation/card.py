@@ -116,9 +116,15 @@ class Card(Part):
         return {"source": source, "citations": papers, "physics": json.dumps(physics)}
 
     def __str__(self) -> str:
-        ranges = [f"{name} {describe_range(ends)}" for name, ends in self.space.ranges.items()]
+        units = {name: f" [{text}]" for name, text in self.space.units.items() if text != "1"}
+        ranges = [
+            f"{name}{units.get(name, '')} {describe_range(ends)}"
+            for name, ends in self.space.ranges.items()
+        ]
         axes = dict.fromkeys(str(axis) for output in self.outputs for axis in output.axes)
-        fixed = ", ".join(f"{name} = {shown(v, 6)}" for name, v in self.space.fixed.items())
+        fixed = ", ".join(
+            f"{name}{units.get(name, '')} = {shown(v, 6)}" for name, v in self.space.fixed.items()
+        )
         # The first check that vouches for the whole domain speaks for the model.
         checks = sorted(self.checks, key=lambda check: bool(check.get("partial")))
         sections = {

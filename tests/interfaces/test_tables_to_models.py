@@ -78,3 +78,12 @@ def test_one_cosmology_at_several_redshifts_is_one_run():
     power = emulib.Output("power", [emulib.Axis("k", [0.1, 1.0])])
     data = emulib.Table(space, points, (power,), {"power": np.outer(points.sum(axis=1), [2, 1])})
     assert emulib.train(data, learner=Polynomial(1)).card.runs == 12
+
+
+def test_the_card_has_a_tables_units_and_what_its_import_left_out():
+    runs = pd.DataFrame({"Wind speed [m/s]": np.linspace(1, 2, 12), "seed": range(12)})
+    runs["y"] = 1 + runs["Wind speed [m/s]"]
+    test = runs[:3].assign(**{"Wind speed [m/s]": [1.15, 1.35, 1.75]})
+    model = emulib.train(runs, outputs="y", exclude=[1], test=test, learner=Polynomial(1))
+    for text in ("Wind_speed [m/s] 1 to 2", "seed is not a parameter", "excluded: 1", "3 held-out"):
+        assert text in str(model)
