@@ -112,8 +112,8 @@ def import_runs(
         str, _option(RESULTS, "OUTPUT", "What to call the values; power by default.")
     ] = "power",
     axis: Annotated[
-        str, _option(RESULTS, "NAME", "An axis in place of k; it is not logarithmic.")
-    ] = "k",
+        Text, _option(RESULTS, "NAME", "An axis in place of k, or its column in a long table.")
+    ] = None,
     signed: Annotated[
         bool, _option(RESULTS, None, "A spectrum may be zero or negative.", "--signed")
     ] = False,
@@ -144,6 +144,8 @@ def import_runs(
     sources = [text for text in (table, results, names, ranges, k, z, row_ids) if text]
     prepare([output], [Source.parse(text).path for text in sources], None, overwrite or append)
     options = {key: context.params[key] for key in attrs.fields_dict(importing.Options)}
+    if axis is None:
+        del options["axis"]
     lists = ("outputs", "drop", "log", "no_log", "integer", "choice", "exclude")
     options |= {key: _items(options[key]) for key in lists} | dict(
         names=names if names is None or ":" in names else _items([names]),
@@ -160,7 +162,7 @@ def import_runs(
             table,
             results,
             append_to=output if append else None,
-            check_names=_check_spellings if axis == "k" else None,
+            check_names=_check_spellings if axis in (None, "k") else None,
             **options,
         )
         runs = as_table(data)

@@ -1,7 +1,7 @@
 """`emulib validate`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -106,12 +106,14 @@ def validate(
 
 def _imported(path: Path, model: "emulib.Emulator") -> "Data":
     """The runs in a table that has a column for each of the model's outputs; or else the path."""
-    if path.suffix.lower() not in (".csv", ".tsv", ".xlsx") or shared_axes(model.outputs):
+    axes = shared_axes(model.outputs)
+    if path.suffix.lower() not in (".csv", ".tsv", ".xlsx") or len(axes) > 1:
         return path
     from emulib.importing import import_runs
 
     choices = [name for name in model.space.names if model.space.options(name)]
-    return import_runs(path, outputs=[output.name for output in model.outputs], choice=choices)
+    long: dict[str, Any] = dict(zip(["axis"], axes, strict=False))
+    return import_runs(path, outputs=[o.name for o in model.outputs], choice=choices, **long)
 
 
 def _say_review(review: "Review") -> None:

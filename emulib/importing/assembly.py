@@ -21,7 +21,7 @@ from emulib.importing.curve_files import read_matrices, read_run_files
 from emulib.importing.curves import Curve, stated_redshifts
 from emulib.importing.design import Design, read_design
 from emulib.importing.options import Options
-from emulib.importing.output_columns import read_output_columns
+from emulib.importing.output_columns import read_long_table, read_output_columns
 from emulib.importing.patterns import find_files
 from emulib.importing.reading import read_table
 from emulib.importing.sources import Source
@@ -51,7 +51,8 @@ def import_runs(
         In a DataFrame, an integer or boolean dtype makes an `Integer`, and a category a `Choice`.
     results : path or pandas.DataFrame, optional
         A second table, whose columns are the outputs; with `k`, a matrix of curves; or a pattern
-        of files with `{sample}` in it. With `{output}` in it, each text that fits is read.
+        of files with `{sample}` in it. With `{output}` in it, each text that fits is read. If
+        `axis` is one of its columns, the table of outputs has a row for each run and node.
     append_to : xarray.Dataset or path, optional
         A dataset whose runs, grid and units the result also has. Its file is not changed, and
         attributes of its variables that emulib doesn't use are dropped.
@@ -83,17 +84,21 @@ def import_runs(
         files = _by_output(Source.parse(os.fspath(results), parameters.source), options)
     is_path = isinstance(results, str | os.PathLike)
 
-    if options.k is None and not (is_path and "{sample}" in str(results)):
+    is_table = options.k is None and not (is_path and "{sample}" in str(results))
+    if is_table and "axis" not in stated:
         new = read_output_columns(parameters, files, data, options, notes)
         new = merge_realisations(new, list(new.ids), options, notes)
         data = new if data is None else appending.append(data, new, options, notes)
-    elif options.outputs or not is_path:
+    elif not is_table and (options.outputs or not is_path):
         raise SettingError(
             "--k and {sample} describe files of curves, and --outputs the columns of a table; "
             "give one"
         )
     else:
-        design = read_design(parameters, options, notes, data)
+        if is_table:
+            design, files = read_long_table(parameters, results, data, options, notes)
+        else:
+            design = read_design(parameters, options, notes, data)
         design.check_logs([options.for_output(text).name for text in files], options)
         if check_names is not None:
             columns = {new: column for column, new in options.rename.items()}
@@ -117,7 +122,11 @@ def _by_output(pattern: Source, options: Options) -> dict[str, Source]:
 
 
 def _read_curves(
-    source: Source, design: Design, old: Table | None, options: Options, notes: list[str]
+    source: Source | list[Curve],
+    design: Design,
+    old: Table | None,
+    options: Options,
+    notes: list[str],
 ) -> Table:
     """The runs with one output that has an axis, on the grid of the `old` runs if there are any."""
     if options.name in options.no_log and options.conventions.units:
@@ -128,13 +137,14 @@ def _read_curves(
     # With --k, an array of redshifts may lie in each file of results.
     in_each = isinstance(options.z, str) and options.z.startswith(":") and options.states("k")
     wanted = [] if in_each else stated_redshifts(options)
-    curves = list(
-        read_run_files(source, design, wanted, options, notes)
-        if "{sample}" in str(source)
-        else read_matrices(source, design, options, notes)
-    )
+    if isinstance(source, list):
+        curves, origin = source, "the table of results"
+    elif "{sample}" in (origin := str(source)):
+        curves = list(read_run_files(source, design, wanted, options, notes))
+    else:
+        curves = list(read_matrices(source, design, options, notes))
     curves, redshifts = settle_redshifts(curves, wanted, design, old, options, notes)
-    curves = complete_runs(curves, redshifts, str(source), design, options, notes)
+    curves = complete_runs(curves, redshifts, origin, design, options, notes)
     curves = corrected(curves, design, options, notes)
 
     old_axis = None if old is None else shared_axes(old.outputs).get(options.axis)

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from emulib.arrays import Array
+from emulib.data.units import is_unit
 
 NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 MISSING = frozenset(("", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "None", "missing"))
@@ -15,6 +16,8 @@ _NUMERIC = re.compile(
 )
 _LIKE_A_NUMBER = re.compile(r"[-+\u2212~<>=$\u20ac\xa3(' ]*[.,]?\d|#|(nan|inf|n/a)$", re.IGNORECASE)
 _WITH_UNITS = re.compile(r"(?P<name>[^\[(]*[^\[( ])(?: *\[(?P<a>.*)\]| +\((?P<b>.*)\))")
+# Without a space, brackets may hold an argument, as in log(g), x(t) and x(1).
+_JOINED_UNITS = re.compile(r"(?!(?i:log|ln|lg|exp|sqrt)\d*\()([^\[(]+)\((?![ktz]\)|\d+\))(.+)\)")
 
 
 def is_numeric(cell: str) -> bool:
@@ -64,6 +67,14 @@ def trimmed(cells: list[str]) -> list[str]:
 
 
 def split_units(label: str) -> tuple[str, str]:
-    """The name and the units in a label such as "mass [kg]" or "mass (kg)"."""
+    """The name and the units in a label such as "mass [kg]", "mass (kg)" or "mass(kg)"."""
     match = _WITH_UNITS.fullmatch(label[:1000])
-    return (match["name"], match["a"] or match["b"] or "") if match else (label, "")
+    if match:
+        return match["name"], match["a"] or match["b"] or ""
+    match = _JOINED_UNITS.fullmatch(label[:1000])
+    return (match[1], match[2]) if match and is_unit(match[2]) else (label, "")
+
+
+def as_name(label: str) -> str:
+    """A label with underscores between its words, which people part by spaces, and R by points."""
+    return re.sub(r"(?<=\w)[ .-](?=\w)", "_", label)

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 
 import attrs
@@ -24,7 +25,7 @@ from emulib.importing.sources import Source
 from emulib.text import shown
 
 _RANDOM = r"(random|rand|rng|ics?|i|init|initial|phases?|noise|sim|run)"
-_NOT_PARAMETERS = re.compile(rf"{_RANDOM}?_?seed_?({_RANDOM}|\d+)?|reali[sz]ation", re.IGNORECASE)
+_NOT_PARAMETERS = re.compile(rf"{_RANDOM}?_?seed_?({_RANDOM}|\d+)?|reali[sz]ation|replicate", re.I)
 _A_MASS = re.compile(r"^(log\w*|m)_?seed|mass|bh|halo|seed_?m$", re.IGNORECASE)
 
 
@@ -156,6 +157,8 @@ def read_design(
             f"the column {name} only names the runs, and was left out; --choice {name} keeps it"
         )
         del values[name], columns[name]
+    for name in (name for name in values if name not in settled):
+        _check_spelling(table, name, values[name])
     values |= {name: np.full(len(kept), value) for name, value in options.fix.items()}
     numeric = _numeric(values)
     check_known(table, "--choice", options.choice, values)
@@ -306,6 +309,17 @@ def _names_runs(name: str, values: Mapping[str, Array]) -> bool:
         return text_names_runs(name, values[name], cases)
     except DatasetError as error:
         raise DatasetError(f"{error} with --drop {name}, or keep it with --choice") from None
+
+
+def _check_spelling(table: Sheet, name: str, words: Array) -> None:
+    """Refuse options of a choice that may be one word, typed in two ways."""
+    seen: dict[str, str] = {}
+    for word in np.unique(words).tolist():
+        if (other := seen.setdefault(unicodedata.normalize("NFKC", word).casefold(), word)) != word:
+            raise DatasetError(
+                f"{table.source}: {name} has both {other!r:.40} and {word!r:.40}; spell them "
+                f"alike, or if they are two things, give --choice {name}"
+            )
 
 
 def _ranges_in_file(

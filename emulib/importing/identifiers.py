@@ -9,7 +9,8 @@ from emulib.importing.cells import holds_words, is_numeric
 from emulib.importing.sheet import Sheet
 
 USUAL_NAME = re.compile(
-    r"(sample|run|sim|simulation|model)([ _]?(id|name|no|number|index))?|id|name|index|label|root",
+    r"(sample|run|sim|simulation|model)([ _]?(id|name|no|number|index))?|id|name|index|label|root"
+    r"|(job|case|trial|experiment|member)[ _]?(id|no|number)",
     re.IGNORECASE,
 )
 _WHOLE = re.compile(r"\d{1,100}(\.0*)?|\d(\.\d{1,100})?[eE]\+\d\d")
@@ -34,7 +35,8 @@ def positions(ids: Iterable[str], sheet: Sheet) -> dict[str, int]:
             raise DatasetError(
                 f"{sheet.place(row)}: the identifier {run} is repeated, from "
                 f"{sheet.place(rows[run])}; give each run its own, remove one of the rows, or name "
-                "another column with --id"
+                "another column with --id. If a run has a row for each time or place, name that "
+                "column with --axis, and give all that varies along it to --outputs or --drop"
             )
     return rows
 

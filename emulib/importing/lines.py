@@ -21,6 +21,8 @@ _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open
 _COMMENT = re.compile(r"\s*(?:%|#(?!N/A|[A-Z/0]+[!?]))")
 _NAME_OR_COMMENT = re.compile(r"(?=.*\d)[#%][^\s#%,;|].*[,;|\t]")
 
+_FIRST_ROW = re.compile(r'(?:(?:"[^"]{0,200}"|[^",;\t\n]*+)(?:[,;\t]|(?=\n))){1,2000}+')
+
 
 class Lines:
     """The lines of a file, which go by their numbers from 1.
@@ -103,7 +105,9 @@ def _decoded(source: Source) -> list[str]:
         if "\0" in text[:1000]:
             raise UnicodeError("it has null characters")
         check_limit(text.count("\n"), 10**7, "lines")
-    return text.split("\n")
+    # A header with wrapped cells becomes one line, below blank ones that keep the rows' numbers.
+    head = wrapped[0] if (wrapped := _FIRST_ROW.match(text)) else ""
+    return [""] * head.count("\n") + text.replace("\n", " ", head.count("\n")).split("\n")
 
 
 def _workbook(source: Source) -> list[str]:

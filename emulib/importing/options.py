@@ -12,7 +12,7 @@ from emulib.arrays import ArrayFunction
 from emulib.data.arguments import check_flag
 from emulib.data.outputs import as_names
 from emulib.errors import SettingError
-from emulib.importing.cells import split_units
+from emulib.importing.cells import as_name, split_units
 from emulib.importing.conventions import Conventions, conventions_of
 from emulib.importing.identifiers import identifier
 from emulib.parts.settings import whole_number
@@ -86,7 +86,8 @@ class Options:
     prefix : str
         Put before each run's name in the dataset.
     name, axis : str
-        What to call the output and its axis. Only an axis `k` is logarithmic.
+        What to call the output and its axis. Only an axis `k` is logarithmic. In a long table,
+        `axis` is the column of nodes; beside `k`, a column `z` is an axis too.
     units, k_units : str
         The files' units of the output and of the axis, unless they state them. Along an axis `k`,
         one of the two must.
@@ -184,7 +185,7 @@ class Options:
         """What each column that is not dropped will be called."""
         rename = {split_units(old)[0]: new for old, new in self.rename.items()}
         drop = [split_units(old)[0] for old in self.drop]
-        return {old: rename.get(old, old) for old in columns if old not in drop}
+        return {old: rename.get(old, as_name(old)) for old in columns if old not in drop}
 
     def for_output(self, text: str) -> Self:
         """The options for the files in whose names `{output}` stands for `text`, if for any."""

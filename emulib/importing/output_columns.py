@@ -1,4 +1,4 @@
-"""Reads outputs that have no axis: columns of the parameter table, or of tables beside it."""
+"""Reads outputs that are columns of the parameter table, or of tables beside it."""
 
 import itertools
 import re
@@ -16,14 +16,22 @@ from emulib.data.table import Table, check_values
 from emulib.data.units import is_same
 from emulib.errors import DatasetError, SettingError, listed
 from emulib.importing.cells import as_number, holds_words, split_units
+from emulib.importing.curves import Curve, stated_redshifts
 from emulib.importing.design import Design, check_known, checked_name, is_random_seed, read_design
+from emulib.importing.headings import Heading
 from emulib.importing.identifiers import identifier, identifier_column, is_count
+from emulib.importing.labels import Label
 from emulib.importing.options import Options
 from emulib.importing.pairing import check_order, paired_rows
-from emulib.importing.reading import read
+from emulib.importing.reading import read, read_table
 from emulib.importing.sheet import Sheet
 
-_FOR_CURVES = "axis k_units scale k_scale columns z row_ids kmin kmax factor shot_noise".split()  # noqa: SIM905
+_OF_CURVES = ("k_units", "scale", "k_scale", "z", "kmin", "kmax", "factor", "shot_noise")
+_NOISE = "_?(err(or)?|std(ev)?|sd|sem|unc(ertainty)?)"
+_OF_FILES = ("name", "skip_lines")
+_SUMMARY = re.compile(
+    r"totals?|sum|mean|average|avg|median|(min|max)(imum)?|s(t?d|td?[ ._]?dev)\.?", re.IGNORECASE
+)
 
 
 def read_output_columns(
@@ -38,14 +46,7 @@ def read_output_columns(
     `results` are the sources of other tables, by the text that `{output}` stands for in their
     names. If there is none, `options.outputs` are columns of the parameter table itself.
     """
-    for name in filter(
-        options.states, (*_FOR_CURVES, *(() if results else ("name", "skip_lines")))
-    ):
-        raise SettingError(
-            f"--{name.replace('_', '-')} doesn't apply to a table of named outputs. For a matrix "
-            f"with a row for each run, give its columns' {options.axis} with --k FILE or --k "
-            "header; for a file for each run, put {sample} in the pattern"
-        )
+    _refuse(options, *_OF_CURVES, *(() if results else _OF_FILES))
     tables = {
         text: _table_of_results(source, text, len(parameters.cells), options)
         for text, source in results.items()
@@ -58,7 +59,7 @@ def read_output_columns(
     labelled = attrs.evolve(parameters, units=known)
     design = read_design(labelled, options, notes, joins, () if results else columns[""], others)
     design.note_unknown(options.excluded, notes)
-    if re.fullmatch(r"(?i)totals?|sum|mean|average", last := design.ids[-1]):
+    if _SUMMARY.fullmatch(last := design.ids[-1]):
         raise DatasetError(
             f"{design.place(last)} is called {last}, and may sum up the runs; leave it out with "
             f"--exclude {last}, or give it another name"
@@ -70,14 +71,94 @@ def read_output_columns(
         present = [run in rows for run in design.ids]
         own = [rows[run] for run in design.ids if run in rows]
         for column, name in columns[text].items():
-            name = f"{name}_{text}" if names.count(name) > 1 else name
-            name = name.replace(f"_error_{text}", f"_{text}_error")
+            if names.count(name) > 1:
+                name = f"{name}_{text}".replace(f"_error_{text}", f"_{text}_error")
             values[name], units[name] = (
                 np.full(len(present), np.nan),
-                _units(table, column, options),
+                _units(table, column, columns[text][column], options),
             )
             values[name][present] = table.column(column, own, "mend it, or leave it empty", False)
     return _table(design, values, units, options, notes)
+
+
+def read_long_table(
+    parameters: Sheet, results: Any, joins: Table | None, options: Options, notes: list[str]
+) -> tuple[Design, dict[str, list[Curve]]]:
+    """The runs, and each output's curves, from a table with a row for each run and node.
+
+    That is `results`, or else the parameter table itself. A run's rows agree in all other columns.
+    """
+    _refuse(options, *_OF_FILES)
+    table = parameters if results is None else read_table(results)
+    old_names = {new: old for old, new in options.new_names(table.columns).items()}
+    axis = old_names.get(options.axis, options.axis)
+    check_known(table, "--axis", [axis], table.columns, "columns (a matrix needs --k)")
+    z = old_names.get("z") if options.log_axis else None
+    rest = attrs.evolve(
+        table, columns={c: v for c, v in table.columns.items() if c not in (axis, z)}
+    )
+    found = _chosen(rest, rest if results is None else parameters, options, notes)
+    same = options.new_names(rest.columns.keys() - {"", *found})
+
+    every = range(len(table.lines))
+    wanted = stated_redshifts(options)
+    stated = wanted[0] if len(wanted) == 1 else None
+    groups: dict[tuple[str, ...], dict[float | None, list[int]]] = {}
+    for row, at in enumerate(table.column(z, every).tolist() if z else [stated] * len(every)):
+        key = tuple(table.columns[c][row] for c in same)
+        groups.setdefault(key, {}).setdefault(at, []).append(row)
+    if 3 * len(parts := list(groups.values())) > 2 * len(every):  # most have only one row
+        raise DatasetError(
+            f"{table.source} needs a row for each run and {axis}, but its rows differ in "
+            f"{listed(sorted(same))}; give all that varies along {axis} to --outputs or --drop"
+        )
+    first = [min(part.values())[0] for part in parts]
+    cells = {c: [own[row] for row in first] for c, own in rest.columns.items() if c}
+    runs = attrs.evolve(table, cells=table.cells[first], lines=table.lines[first], columns=cells)
+    labelled = attrs.evolve(parameters, units={**table.units, **parameters.units})
+    design = read_design(
+        runs if results is None else labelled, options, notes, joins, found, table.columns
+    )
+    places = design.rows if results is None else _rows(runs, design, options, notes)
+    if places.keys().isdisjoint(design.ids):
+        raise DatasetError(f"{table.source} has none of the runs that are kept")
+
+    chosen = {name: column for column, name in found.items()}
+    units = {name: _units(table, column, name, options) for name, column in chosen.items()}
+    noise, curves = _noise(chosen, units), {name: list[Curve]() for name in chosen}
+    for (name, column), run in itertools.product(
+        chosen.items(), filter(places.__contains__, design.ids)
+    ):
+        texts = {"k": table.units.get(axis), "value": units[name]}
+        texts |= {"error": ""} if name in noise else {}
+        labels = {role: Label(units=(text,) if text else ()) for role, text in texts.items()}
+        heading = Heading(table.source, [], labels, options.for_output(name))
+        for at, rows in parts[places[run]].items():
+            nodes, k_units = heading.quantity("k", table.column(axis, rows))
+            values, own = heading.quantity("value", table.column(column, rows, finite=False))
+            errors = table.column(noise[name], rows, finite=False) if name in noise else None
+            about = (
+                (k_units, own),
+                f"{table.source} (run {run})",
+                run,
+                "",
+                table.lines[rows],
+                errors,
+                at,
+            )
+            curves[name].append(Curve(nodes, values, *about))
+    return design, curves
+
+
+def _refuse(options: Options, *names: str) -> None:
+    """Refuse these options, and those that only describe matrices or a file for each run."""
+    for name in filter(options.states, (*names, "columns", "row_ids")):
+        raise SettingError(
+            f"--{name.replace('_', '-')} doesn't apply to a table of named outputs. For a matrix "
+            f"with a row for each run, give its columns' {options.axis} with --k FILE or --k "
+            "header; for a file for each run, put {sample} in the pattern; for a row for each "
+            "run and node, name the nodes' column with --axis"
+        )
 
 
 def _table_of_results(source: Any, text: str, runs: int, options: Options) -> Sheet:
@@ -109,10 +190,18 @@ def _chosen(table: Sheet, parameters: Sheet, options: Options, notes: list[str])
     if options.outputs:
         chosen = []
         for stated, _ in map(split_units, options.outputs):
-            own = [c for c in names if c and (stated == names[c] or fnmatchcase(c, stated))]
+            own = [c for c in names if c and _is_meant(stated, c, names[c])]
             check_known(table, "--outputs", () if own else [stated], names)
             chosen += own
         chosen += [c for c in names if names[c] in [f"{names[own]}_error" for own in chosen]]
+        unclear = names.keys() - {*chosen, *options.parameters, *options.rename.values()}
+        for c, output in itertools.product(sorted(unclear) if table is parameters else (), chosen):
+            if re.fullmatch(rf"(?i){re.escape(names[output])}{_NOISE}", names[c]):
+                raise DatasetError(
+                    f"{table.source}: {c} may be the noise of {output}, and no parameter; if it is "
+                    f"one sigma, give --rename '{c}={names[output]}_error', or else --drop '{c}', "
+                    f"or keep it with --rename '{c}={names[c]}'"
+                )
     elif table is parameters:
         raise SettingError(
             f"say which columns of {table.source} are results, as in --outputs A,B, or give the "
@@ -132,6 +221,11 @@ def _chosen(table: Sheet, parameters: Sheet, options: Options, notes: list[str])
     if not chosen or len({names[column] for column in chosen}) < len(set(chosen)):
         raise DatasetError(f"{table.source} needs columns of results, each with a name of its own")
     return {column: checked_name(table, column, names[column]) for column in chosen}
+
+
+def _is_meant(stated: str, column: str, name: str) -> bool:
+    """Whether an item of `outputs` stands for a column, which is to have this `name`."""
+    return stated == name or fnmatchcase(column, stated)
 
 
 def _id_column(table: Sheet) -> str | None:
@@ -172,8 +266,9 @@ def _rows(table: Sheet, design: Design, options: Options, notes: list[str]) -> d
                 f"if that column names the runs, give --id {name}, and if it is another quantity, "
                 "rename it in one file"
             )
-    for name in (
-        table.columns.keys() - {*options.outputs, *options.drop, *shared} if ids is None else ()
+    others = table.columns.keys() - {*options.outputs, *options.drop, *shared}
+    for name in sorted(
+        others if ids is None else (), key=lambda n: not holds_words(table.columns[n])
     ):
         check_order(f"the column {name} of {table.source}", table.columns[name], design)
     return rows
@@ -185,8 +280,17 @@ def _agree(cell: str, other: str, scale: float) -> bool:
     return bool(np.isclose(a * scale, b, rtol=1e-3 if a % 1 or b % 1 or scale != 1 else 0, atol=0))
 
 
-def _units(table: Sheet, column: str, options: Options) -> str:
-    given = [options.units, *(u for c, u in map(split_units, options.outputs) if c == column)]
+def _noise(outputs: dict[str, Any], units: dict[str, str]) -> dict[str, Any]:
+    """Take each `NAME_error` out of the `outputs`, and return them by `NAME`."""
+    noise = {n: outputs.pop(f"{n}_error") for n in list(outputs) if f"{n}_error" in outputs}
+    for name in (n for n in noise if not is_same(units[f"{n}_error"] or units[n], units[n])):
+        raise DatasetError(f"{name}_error must be one sigma in the units of {name}; convert it")
+    return noise
+
+
+def _units(table: Sheet, column: str, name: str, options: Options) -> str:
+    stated = map(split_units, options.outputs)
+    given = [options.units, *(units for c, units in stated if _is_meant(c, column, name))]
     first, *others = [units for units in (table.units.get(column), *given) if units] or [""]
     for other in (other for other in others if not is_same(first, other)):
         raise DatasetError(
@@ -203,9 +307,7 @@ def _table(
     notes: list[str],
 ) -> Table:
     """The runs, with `NAME_error` as the noise of `NAME`."""
-    noise = {n: values.pop(f"{n}_error") for n in list(values) if f"{n}_error" in values}
-    for name in (n for n in noise if not is_same(units[f"{n}_error"] or units[n], units[n])):
-        raise DatasetError(f"{name}_error must be one sigma in the units of {name}; convert it")
+    noise = _noise(values, units)
     design.check_logs(values, options)
     for name in (name for name in values if np.isnan(values[name]).all()):
         raise DatasetError(f"no run has a value of {name}")

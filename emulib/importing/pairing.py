@@ -1,6 +1,7 @@
 """Makes sure that results and the table's rows are numbered alike, before they are paired."""
 
-from collections.abc import Collection, Iterable, Mapping
+import re
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -45,16 +46,22 @@ def paired_rows(
     return rows
 
 
-def check_order(place: str, cells: Iterable[str], design: Design) -> None:
+def check_order(place: str, cells: Sequence[str], design: Design) -> None:
     """Refuse results that would be taken in order, if these cells list the runs in another."""
-    known = {run.lower(): run for run in design.rows}
-    runs = [known[run] for run in map(str.lower, map(identifier, cells)) if run in known]
-    if runs != list(design.rows) and sorted(runs) == sorted(design.rows):
-        raise DatasetError(
-            f"{place} has the runs of {design.table.source} in another order ({listed(runs, 3)}); "
-            "if these are the identifiers, write them as the table does, in a column called sample "
-            "or in a header with a cell for each column"
-        )
+    for spelling in (str.lower, _number_in):
+        known = {spelling(run): run for run in design.rows}
+        runs = [known[run] for run in map(spelling, map(identifier, cells)) if run in known]
+        if runs != list(design.rows) and sorted(runs) == sorted(design.rows):
+            raise DatasetError(
+                f"{place} has the runs of {design.table.source} in another order "
+                f"({listed(runs, 3)}); if these are the identifiers, write them as the table does, "
+                "in a column called sample or in a header with a cell for each column"
+            )
+
+
+def _number_in(name: str) -> str:
+    """The first number in a name such as run_007.out; or else the name."""
+    return identifier(found[1]) if (found := re.match(r"[^\d.+-]\D*(\d+)", name)) else name
 
 
 def check_pairing(

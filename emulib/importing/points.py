@@ -9,7 +9,7 @@ from emulib.data.converting import conversion
 from emulib.data.outputs import Output, shared_axes
 from emulib.data.space import ParameterSpace
 from emulib.errors import DatasetError
-from emulib.importing.cells import holds_words
+from emulib.importing.cells import as_name, holds_words
 from emulib.importing.identifiers import identifier_column
 from emulib.importing.reading import read_table
 from emulib.importing.sheet import Sheet
@@ -46,6 +46,7 @@ def points_for(
     Columns of the model's `outputs`, as in a table of test runs, are passed over.
     """
     table = read_table(path)
+    table = table.named(table.labels, spelling=as_name)
     for name in shared_axes(outputs).keys() & table.columns.keys():
         raise DatasetError(f"{name} is an axis, and can't be a column; give it as {name}=A,B")
     results = [output.name + suffix for output in outputs for suffix in ("", "_error")]

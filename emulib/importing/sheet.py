@@ -1,5 +1,6 @@
 """The one form into which every source is read: cells, with what stands above them."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Self
@@ -63,17 +64,20 @@ class Sheet:
 
     def numbers(self, columns: Any = slice(None)) -> Array:
         """Some or all of the columns, with NaN for a missing cell."""
-        cells, names = self.cells[:, columns], 1 + np.arange(self.cells.shape[1])[columns]
+        first = int(self.source.array or 1) if self.source.format == "text" else 1
+        cells, names = self.cells[:, columns], first + np.arange(self.cells.shape[1])[columns]
         return _numbers(cells, lambda row, i, *_: f"{self.place(row)}, column {names[i]}")
 
     def column(
         self, name: str, rows: Sequence[int], way_out: str = "mend it", finite: bool = True
     ) -> Array:
         """Some rows of a named column. Unless they must be `finite`, a missing cell is NaN."""
-        cells = np.array(self.columns[name], object)[list(rows)]
+        cells = np.array([self.columns[name][row] for row in rows], object)
         return _numbers(cells, lambda i: f"{self.place(rows[i])}, column {name}", way_out, finite)
 
-    def named(self, labels: Sequence[str], flag: str = "--names") -> Self:
+    def named(
+        self, labels: Sequence[str], flag: str = "--names", spelling: Callable[[str], str] = str
+    ) -> Self:
         """The sheet as a table, with columns by name. The option `flag` can supply the `labels`."""
         if self.cells.ndim != 2:
             raise DatasetError(f"{self.source} has the shape {self.cells.shape}, and is no table")
@@ -82,7 +86,8 @@ class Sheet:
             problem = f"{len(labels)} names were given" if labels else "no header that names each"
             raise DatasetError(
                 f"{self.source} has {self.cells.shape[1]} columns, and {problem}; name them all, "
-                f"in a header or with {flag}"
+                f"in a header or with {flag}. A number is no name: curves under a header of nodes "
+                "go in a file of their own, with --k header"
             )
         for line, name in self.commented.items():
             if name and all(cell.isdigit() or not is_numeric(cell) for cell in self.cells[:, 0]):
@@ -95,10 +100,12 @@ class Sheet:
         cells = self.cells if self.cells.dtype == object else as_words(self.cells)
         for number, (label, column) in enumerate(zip(labels, cells.T.tolist(), strict=True), 1):
             # This is what pandas calls its own index, once it has read it back.
-            name, unit = ("", "") if label == "Unnamed: 0" else split_units(label)
+            name, unit = ("", "") if re.match(r"Unnamed: 0\b", label) else split_units(label)
             if not name and (not any(column) or (label and list(columns) == [""])):
                 continue
-            if name in columns or (not name and columns) or "] [" in unit:
+            # An index comes first, and holds no fractions.
+            is_nameless = not name and (columns or any((as_number(c) or 0) % 1 > 0 for c in column))
+            if (name := spelling(name)) in columns or is_nameless or "] [" in unit:
                 problem = f"repeats the name {name}" if name else "has no name"
                 problem = f"has two units, [{unit}]" if "] [" in unit else problem
                 raise DatasetError(

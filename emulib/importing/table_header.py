@@ -4,7 +4,7 @@ import itertools
 import re
 
 from emulib.data.units import is_unit
-from emulib.importing.cells import is_missing, is_numeric, split_units, trimmed
+from emulib.importing.cells import as_name, is_missing, is_numeric, split_units, trimmed
 from emulib.importing.identifiers import USUAL_NAME
 from emulib.importing.lines import Lines
 
@@ -58,16 +58,22 @@ def _is_over_words(cells: list[str], lines: Lines, last: int, body: list[int]) -
 
 def _are_names(cells: list[str], width: int) -> bool:
     """Whether a line has a name for each column, but perhaps for pandas' index."""
-    names = [split_units(cell)[0] for cell in cells]
+    names = [as_name(split_units(cell)[0]) for cell in cells]
     return len(names) == width and all(map(str.isidentifier, names[not names[0] :]))
 
 
 def _are_units(cells: list[str], above: list[str], lines: Lines, number: int) -> bool:
-    """Whether a line holds only units, and could not be a header: h and ns are units too."""
+    """Whether a line holds units, and could not be a header: h and ns are units too.
+
+    Beside one like kg/s, which can't be a name, a few may be unknown ones like USD.
+    """
     is_full = len(lines.cells(number)) >= lines.width >= len(cells) > 0
     plainly = len(set(cells)) < lines.width or not all(map(str.isidentifier, cells))
     plainly = plainly or any(split_units(label)[1] for label in above)
-    return is_full and plainly and all(map(is_unit, filter(None, map(_bare, cells))))
+    stated = [text for text in map(_bare, cells) if text]
+    known = list(filter(is_unit, stated)) if is_full and plainly else []
+    mostly = 2 * len(known) > len(stated) and not all(map(str.isidentifier, known))
+    return is_full and plainly and (known == stated or mostly)
 
 
 def _bare(units: str) -> str:

@@ -47,7 +47,9 @@ def read_text(source: Source, skip_lines: int, header: Header, runs: int) -> She
             f"{source} has no rows of numbers (line {end} is {lines.texts[end][:60]!r})"
         )
     cells = _rectangle(lines, body, width)
-    if lines.delimiter != "," and "," in "".join(map(lines.texts.__getitem__, body)):
+    text = "".join(map(lines.texts.__getitem__, body))
+    # Between commas, a decimal comma is quoted; beside points, "64,32" is more likely a list.
+    if "," in text and (lines.delimiter != "," or ('"' in text and "." not in text)):
         cells = _without_decimal_commas(cells)
     titles = [lines.texts[n] for n in above]
     about, commented = (labels, titles, lines.delimiter), _commented_rows(lines, end, body)

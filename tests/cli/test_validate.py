@@ -85,3 +85,18 @@ def test_a_table_of_runs_needs_no_import(cli):
     status, out, _ = cli("validate", "table.nc", "new.csv")
     assert status == 0
     assert out.replace("new.csv", "new.nc") == cli("validate", "table.nc", "new.nc")[1]
+
+
+def test_a_long_table_serves_to_train_to_test_and_to_predict(cli):
+    def table(rates):
+        rows = [(rate, t, rate + t) for rate in rates for t in (0, 1, 2)]
+        return pd.DataFrame(rows, columns=["Flow rate (l/s)", "t", "y"])
+
+    table(np.linspace(1, 2, 8)).to_csv("runs.csv")
+    table([1.2, 1.5]).to_csv("new.csv")
+    pd.DataFrame({"Flow rate [ml/s]": [1250]}).to_csv("points.csv")
+    assert cli("import", "runs.csv", "--outputs", "y", "--axis", "t", "-o", "long.nc")[0] == 0
+    emulib.ReducedBasis(Polynomial(1)).fit("long.nc", folds=0).save("long_model.nc")
+    assert "on 2 held-out runs" in cli("validate", "long_model.nc", "new.csv")[1]
+    out = cli("predict", "long_model.nc", "t=2", "--points", "points.csv")[1]
+    assert out.split()[-3:] == ["1.25", "2", "3.25"]

@@ -85,7 +85,7 @@ def test_a_column_of_fractions_is_a_parameter_whatever_its_name():
             "sample,a\n1,0.1\n7,0.2\n",
             r"run 7 \(table.csv, line 3\).*no file runs/7/z0.txt.*--skip-missing",
         ),
-        ("sample,a-b\n1,0.1\n", "--rename 'a-b=NAME'"),
+        ("sample,a/b\n1,0.1\n", "--rename 'a/b=NAME'"),
     ],
 )
 def test_a_table_that_does_not_fit_the_files_is_refused(table, message):

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -240,3 +241,76 @@ def test_a_real_ensemble_is_imported_as_it_is(cli, reference_data, tmp_path, mon
     assert_array_equal(table.values[output], expected)
     assert not table.space.discrete
     assert set(logs(table).values()) == {None}
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Job ID,Flow rate (l/s),Net cost (USD),y (kg)",
+        "job_id,Flow.rate(l/s),Net-cost [USD],y(kg)",
+        'Job ID,"Flow rate\n(l/s)","Net\ncost [USD]",y (kg)',
+        "Job ID,Flow rate,Net cost,y\n,l/s,USD,kg",
+    ],
+)
+def test_a_spreadsheet_keeps_its_names_and_units(header):
+    data = imported(header + '\n17,"1,5",3,4\n12,"2,25",5,6\n', outputs="y")
+    assert data["sample"].values.tolist() == ["17", "12"]
+    assert_array_equal([data.Flow_rate, data.Net_cost, data.y], [[1.5, 2.25], [3, 5], [4, 6]])
+    assert (data.Flow_rate.units, data.Net_cost.units, data.y.units) == ("l/s", "USD", "kg")
+
+
+def test_stated_outputs_keep_their_names_and_units():
+    text, outputs = "a,y1,y2,max_error_rate\n0.5,1,2,3\n0.7,4,5,6\n", ["y1", "w [g]", "max* [Hz]"]
+    data = imported(text, outputs=outputs, rename={"y2": "w"})
+    assert {n: data[n].units for n in data} == {"y1": "1", "w": "g", "max_error_rate": "Hz"}
+
+
+LONG = """run,a,t [s],y [m],y_error,w
+p,0.1,0,1,0.1,7
+q,0.2,2,4,0.4,10
+p,0.1,2,2,0.2,8
+q,0.2,0,3,0.3,9
+"""
+
+
+@pytest.mark.parametrize(
+    "texts", [[LONG], ["run,a\np,0.1\nq,0.2\n", LONG], [re.sub(r"(?m)^\w+,", "", LONG)]]
+)
+def test_a_long_table_gives_curves(texts):
+    data = imported(*texts, outputs=["y", "w"], axis="t")
+    assert (data.a.values.tolist(), data.t.values.tolist()) == ([0.1, 0.2], [0, 2])
+    assert (data.t.units, data.y.units) == ("s", "m")
+    assert_array_equal([data.y, data.w], [[[1, 2], [3, 4]], [[7, 8], [9, 10]]])
+    assert_array_equal(data.y_error, [[0.1, 0.2], [0.3, 0.4]])
+
+
+def test_a_long_table_of_spectra_has_its_redshifts_and_units():
+    rows = [f"{h},{z},{k},{h / k / (1 + z)}\n" for h in (0.6, 0.8) for z in (1, 0) for k in (1, 2)]
+    text = "h,z,k [h/kpc],power [(Mpc/h)^3]\n" + "".join(rows)
+    data = imported(text, outputs="power", axis="k")
+    assert (data.z.values.tolist(), data.k.values.tolist()) == ([0, 1], [1000, 2000])
+    assert_array_equal(data.power[1], [[0.8, 0.4], [0.4, 0.2]])
+
+
+@pytest.mark.parametrize(
+    ("texts", "options", "message"),
+    [
+        (["a,y,y_std\n0.1,1,0.1\n0.2,2,0.3\n"], {}, "y_std may be the noise of y"),
+        (["run,a,y\n1,0.1,1\n2,0.3,2\nMax,0.3,2\n"], {}, "may sum up the runs"),
+        ([",a,y\n0.5,0.1,1\n0.7,0.2,2\n"], {}, "column 1 has no name"),
+        (["log(g),y\n0.1,1\n0.2,2\n"], {}, r"'log\(g\)' can't be a name"),
+        ([PARAMETERS, "y,file\n5,run_03.h5\n6,run_01.h5\n7,run_02.h5\n"], {}, "in another order"),
+        (["a,m,y\n0.1,Al,1\n0.2,al,2\n0.3,Al,2\n"], {}, "m has both 'Al' and 'al'"),
+        ([LONG], {"axis": "t"}, "rows differ in a, run, w"),
+        ([LONG], {"axis": "t", "drop": "w", "k_units": "ms"}, "says s, but --k-units is ms"),
+    ],
+)
+def test_a_table_that_would_be_misread_is_refused(texts, options, message):
+    with pytest.raises(EmulibError, match=message):
+        imported(*texts, outputs="y", **options)
+
+
+def test_a_bad_cell_in_a_picked_column_has_its_own_number():
+    Path("k.txt").write_text("1 1\n2 oops\n")
+    with pytest.raises(EmulibError, match="line 2, column 2"):
+        imported(PARAMETERS, "1,2\n3,4\n5,6\n", k="k.txt:2", axis="t", name="y")
