@@ -145,9 +145,11 @@ class Signature:
         formula, key = functools.partial(on_axes, self), (*columns, *fixed, *map(np.shape, axes))
         if key not in self._callbacks and self.strict and all(a.size for a in (table, *axes)):
             gradient = self.differentiated([self.validator.given[place] for place in columns])
-            derivatives = functools.partial(on_axes, gradient) if self.moved is None else None
+            is_plain = self.moved is None and not (self.is_matrix and moving)
+            derivatives = functools.partial(on_axes, gradient) if is_plain else None
             sizes = [table.shape[1], *map(len, moving)]
-            function = called_back(formula, sizes, self.workspace, derivatives, columns)
+            strides = [math.prod(map(len, axes[i + 1 :])) for i, a in enumerate(fixed) if a is None]
+            function = called_back(formula, sizes, self.workspace, derivatives, columns, strides)
             self._callbacks.keep(key, function)
         return (self._callbacks.get(key) or formula)(table, *moving)
 

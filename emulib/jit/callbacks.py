@@ -20,6 +20,7 @@ from emulib.arrays import Array
 from emulib.jit import instructions as op
 from emulib.jit.blocks import in_blocks
 from emulib.jit.compiler import KERNELS, Formula, Program, compile
+from emulib.jit.dual import Dual, tangents_of
 from emulib.jit.guards import giving_nan
 from emulib.jit.namespace import is_traced
 from emulib.jit.reverse import pullback
@@ -38,10 +39,12 @@ def called_back(
     workspace: int,
     derivatives: Formula | None = None,
     columns: Sequence[int] = (),
+    strides: Sequence[int] = (),
 ) -> Callable[..., Any] | None:
     """A formula as JAX's function of a table and some axes, with these `sizes`; or None.
 
-    `derivatives` gives those in the table's `columns` that can move, (rows, columns, ...).
+    `derivatives` gives those in the table's `columns` that can move, (rows, columns, ...). Each of
+    the values must then depend on one point of each axis. Along those, they lie `strides` apart.
     """
     width, *lengths = sizes
     try:
@@ -73,11 +76,29 @@ def called_back(
         flat = buffer_callback(fill, result, vmap_method="expand_dims")(rows)
         return flat.reshape(len(table), *program.shape[1:])
 
+    @functools.cache
+    def slopes(place: int) -> Any:
+        """The derivatives along one of the arrays, an axis. One direction gives them all."""
+
+        def along(*arrays: Any) -> Any:
+            axis = Dual(arrays[place], np.ones((1, 1)))
+            return tangents_of(formula(*arrays[:place], axis, *arrays[place + 1 :]), 1)[0]
+
+        return called_back(along, sizes, 2 * workspace)
+
     def with_tangents(arrays: Any, tangents: Any) -> Any:
-        if derivatives is None or any(type(each) is not SymbolicZero for each in tangents[1:]):
+        moving = [place for place, each in enumerate(tangents) if type(each) is not SymbolicZero]
+        if derivatives is None or not all(slopes(place) for place in moving if place):
             return jax.jvp(formula, list(arrays), list(map(_instantiated, tangents)))
         result = values(*arrays)
-        return result, linear_map(maps, result.shape, tangents[0], *arrays)
+
+        def term(place: int) -> Any:
+            if place == 0:
+                return linear_map(maps, result.shape, tangents[0], *arrays)
+            found = slopes(place)(*arrays).reshape(-1, sizes[place], strides[place - 1])
+            return (found * tangents[place][:, None]).reshape(result.shape)
+
+        return result, functools.reduce(jnp.add, map(term, moving))
 
     maps = _linearised(formula, derivatives, columns, sizes, program.size, workspace)
     values.defjvp(with_tangents, symbolic_zeros=True)

@@ -125,6 +125,29 @@ def test_k_and_z_have_derivatives_even_at_the_end_of_their_range(x64, models):
     assert by_z == pytest.approx((power(0.3, 1e-5) - power(0.3, 0)) / 1e-5, rel=1e-3)
 
 
+def test_the_kernels_give_derivatives_through_k_and_z_in_a_corner_too(x64, models):
+    model, cosmology = models["hmcode"]
+
+    def power(x):
+        given = cosmology | {"As": np.array([2e-9, 1.5e-8]), "ns": 0.9 + x / 10}
+        return model.power(K * (1 + x), Z + np.array([1, 2]) * x, **given)
+
+    both = jax.jit(lambda x: (jax.jacfwd(power)(x), jax.grad(lambda x: power(x).sum())(x)))
+    traced = both.trace(0.3)
+    assert " exp " not in str(traced.jaxpr)
+    slopes, total = traced.lower().compile()(0.3)
+    assert_allclose(slopes, (power(0.3 + 1e-6) - power(0.3 - 1e-6)) / 2e-6, rtol=1e-6)
+    assert_allclose(total, slopes.sum(), rtol=1e-10)
+
+
+@pytest.mark.parametrize("engine", ["numpy"], indirect=True)
+@pytest.mark.parametrize("name", ["hmcode", "halofit", "hmcode2016"])
+def test_jax_can_trace_each_recipe_as_it_must_on_a_gpu(name, engine):
+    model = emulib.load(name)
+    given = REST | {"sigma8": 0.8, "mnu": 0.06}
+    assert jax.eval_shape(lambda given: model.power(K, Z, **given), given).shape == (2, 6)
+
+
 def test_a_traced_point_outside_the_domain_gives_nan_and_spares_the_others(x64, engine):
     model = copy.deepcopy(emulib.load("hmcode@1"))
     sound = HMCODE | {"nnu": 3.044, "k": 1.0, "z": 0.5}

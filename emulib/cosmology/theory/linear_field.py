@@ -70,7 +70,8 @@ class LinearField:
         """
         ln_k, last = self.grid + self.shift, np.log(self.last_k)
         end = xp.broadcast_to(end, self.shift.shape)
-        at = xp.concatenate([xp.minimum(ln_k, end), end - step, 0 * end + [last - 1, last]], axis=1)
+        ends = 0 * end + np.array([last - 1, last])
+        at = xp.concatenate([xp.minimum(ln_k, end), end - step, ends], axis=1)
         held = xp.minimum(at, last)
         cooling = xp.maximum(1.03 - 0.03 * (1 + self.z[:, None]) ** 0.65, 0.0)
         pressure = _JEANS * self["ombh2"] / self["ommh2"] ** 2 * cooling
