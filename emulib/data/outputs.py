@@ -87,6 +87,12 @@ class Axis:
         span = f"{self.values.min():.6g} to {self.values.max():.6g}"
         return f"{self.name} {span} {one_line(self.units)}".rstrip()
 
+    @property
+    def is_index(self) -> bool:
+        """Whether it may only number some things, such as bins, which have nothing between them."""
+        is_plain = self.units in ("", "1") and not self.log
+        return is_plain and np.array_equal(self.values, np.arange(len(self)))
+
     def coordinate(self, values: Array) -> Array:
         """The coordinate in which emulators interpolate."""
         return xp.log(values + self.shift) if self.log else values

@@ -102,7 +102,8 @@ class Examples:
     def between_nodes(self) -> Array:
         """The variance that splines add beside each node. One form may be far smoother."""
         beside = {
-            axis.name: axis.values + np.diff(axis.values, append=axis.values[-2:][0]) / 2
+            axis.name: axis.values
+            + (not axis.is_index) * np.diff(axis.values, append=axis.values[-2:][0]) / 2
             for axis in self.axes
         }
         mean = self.values.mean(axis=0, keepdims=True)

@@ -1,6 +1,6 @@
 """The error of interpolating between an axis's nodes, which no test at the nodes can see."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import attrs
@@ -8,12 +8,16 @@ import numpy as np
 
 from emulib.arrays import Array
 from emulib.data.outputs import Axis, Output
+from emulib.data.spline import Spline
 from emulib.jit import splines
 from emulib.jit.namespace import xp
 from emulib.parts.part import Part
 
 _CURVATURE_OF_TWO_NODES = 0.04
 """Two nodes show no curvature. Between two redshifts, a line errs by this share of P's change."""
+_SAFETY = 3
+"""The lesser of two rough estimates is too low. Without this, the bars of 1 / (1 + t) on five nodes
+are a quarter of its error."""
 
 
 def interpolate(grid: Array, dim: int, axis: Axis, values: Array) -> Array:
@@ -39,15 +43,22 @@ class BetweenNodes(Part):
     middles: dict[str, Array]
 
     @classmethod
-    def estimate(cls, output: Output, targets: Array) -> Self:
-        """From a model's targets on its grid at a few points, (n, *output.shape)."""
+    def estimate(
+        cls, output: Output, targets: Array, at: Callable[[Output], Array] | None = None
+    ) -> Self:
+        """From a model's targets on its grid at a few points, (n, *output.shape).
+
+        An output of one sign may have been learned in its logarithm, or may be smoother in it. Then
+        `at`, which gives the targets on another grid, shows how far the model is from either form.
+        """
+        has_forms = not output.log and ((targets > 0).all() or (targets < 0).all())
         middles = {}
         for dim, axis in enumerate(output.axes, 1):
-            nodes = axis.coordinate(axis.values)
-            is_an_index = not axis.log and np.array_equal(nodes, np.arange(len(axis)))
-            if len(axis) > 1 and not is_an_index:
-                errors = _interpolation_error(nodes, targets, dim)
-                middles[axis.name] = np.sqrt(np.mean(errors**2, axis=0))
+            if len(axis) > 1:
+                errors = [_interpolation_error(axis.coordinate(axis.values), targets, dim)]
+                if at is not None and has_forms:
+                    errors = _errors_by_form(output, abs(targets), at, dim)
+                middles[axis.name] = np.sqrt(np.mean(np.square(errors), axis=1)).min(axis=0)
         return cls(output, middles)
 
     def variance(self, axes: Mapping[str, Array]) -> Array:
@@ -60,6 +71,23 @@ class BetweenNodes(Part):
                 error = curve(error, dim, axis, axes[axis.name])
             total = total + error**2
         return total
+
+
+def _errors_by_form(
+    output: Output, sizes: Array, at: Callable[[Output], Array], dim: int
+) -> list[Array]:
+    """The model's error between nodes, as a spline of its sizes shows it, or of their logarithm."""
+    axes = list(output.axes)
+    axis, spline, logs = axes[dim - 1], Spline.on(axes[dim - 1]), np.log(sizes)
+    nodes = axis.coordinate(axis.values)
+    centres = axis.from_coordinate((nodes[1:] + nodes[:-1]) / 2)
+    axes[dim - 1] = attrs.evolve(axis, values=centres)
+    own = abs(at(attrs.evolve(output, axes=axes)))
+    plain, log = (spline.evaluate(spline.coefficients(y, dim), dim, centres) for y in (sizes, logs))
+    return [
+        np.hypot(own - plain, _interpolation_error(nodes, sizes, dim)),
+        np.hypot(own - np.exp(log), _SAFETY * own * _interpolation_error(nodes, logs, dim)),
+    ]
 
 
 def _interpolation_error(nodes: Array, targets: Array, dim: int) -> Array:

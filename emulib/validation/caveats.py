@@ -88,7 +88,8 @@ def _interpolation_caveats(bars: ErrorBars, values: Array) -> Iterator[str]:
     measured = bars.typical_scale * np.sqrt(np.mean(bars.profile**2))
     for name, middles in bars.between.middles.items() if bars.between else ():
         error = np.sqrt(np.mean(middles**2))
-        if error > 2 * measured and error > 1e-4 * size:
+        is_index = output.axes[output.dims.index(name)].is_index
+        if error > 2 * measured and error > 1e-4 * size and not is_index:
             yield (
                 f"between the nodes of {name}, {output.name} is off by roughly "
                 f"{percent(error / size)} more than measured; the error bars include that"

@@ -4,6 +4,7 @@
 axis's nodes, between a factorial design's levels, and off the axes of a one-at-a-time design.
 """
 
+import functools
 from collections.abc import Sequence
 
 import attrs
@@ -88,7 +89,8 @@ def _between_nodes(model: Trainable, tested: Output) -> BetweenNodes | None:
     steps = not all(learner.smooth for learner in model._learners())
     if steps and output.axes and min(output.shape) > _FINE_GRID:
         return None  # differences between splines would only measure the learner's steps
-    between = BetweenNodes.estimate(output, targets_anywhere(model, output, _probes(model)))
+    at = functools.partial(targets_anywhere, model, points=_probes(model))
+    between = BetweenNodes.estimate(output, at(output), at)
     untested = {
         name: middles
         for name, middles in between.middles.items()

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 import emulib
 from emulib import Output, ParameterSpace, ReducedBasis, Table
@@ -57,6 +58,25 @@ def test_an_uneven_noisy_grid_gets_a_sane_error_between_its_nodes():
     found = model.predict(omega=1.5, damping=0.3, t=between, error=True)
     error = abs(found.x.item() - swing(np.array([[1.5, 0.3]]), between).item())
     assert error / 3 < found.x_error.item() < 3 * max(error, 0.1)
+
+
+@pytest.mark.parametrize(
+    ("curve", "nodes", "units", "widest"),
+    [
+        (lambda a, t: np.exp(0.01 * np.sin(t / 4) - a * t), 5, "s", 1e-3),
+        (lambda a, t: np.exp(4 * a) * (0.05 + t), 9, "s", 1e-3),
+        (lambda a, t: 2 + np.sin(t / 2 + a), 9, "", 0.01),
+    ],
+    ids=["smooth in its logarithm", "smooth in itself", "on nodes that might be an index"],
+)
+def test_bars_between_nodes_hold_and_follow_the_form_that_was_learned(curve, nodes, units, widest):
+    t, a = np.linspace(0, 8, nodes), np.linspace(1, 2, 16)[:, None]
+    output = Output("y", [emulib.Axis("t", t, units)])
+    table = Table(ParameterSpace({"a": (1, 2)}), a, (output,), {"y": curve(a, t)})
+    model, between = ReducedBasis(GaussianProcess(kernels=1)).fit(table, folds=3), t[1:] - t[1] / 2
+    found, truth = model.predict(a=1.5, t=between, error=True), curve(1.5, between)
+    assert (abs(found.y - truth) < 3 * found.y_error).all()
+    assert (found.y_error < widest * truth).all()
 
 
 def test_a_switch_in_a_table_does_not_make_the_coverage_partial():
