@@ -193,7 +193,7 @@ def predictions(learner: Learner, x: Any, scales: Any = 1.0) -> Any:
     values, gradient = (
         call_method(learner, f, x.value) for f in (learner.predict, learner.gradient)
     )
-    return Dual(values, (x.tangents[:, :, None] @ gradient)[:, :, 0])
+    return x.like(values, (x.tangents[:, :, None] @ gradient)[:, :, 0])
 
 
 def deviations(learner: Learner, x: Any) -> Any:

@@ -14,7 +14,7 @@ from emulib.calls.validator import InputValidator
 from emulib.data.arguments import check_crossed, check_paired, common_shape, in_units
 from emulib.errors import ParameterError
 from emulib.jit.caches import Memo
-from emulib.jit.compiler import compile
+from emulib.jit.compiler import Formula, compile
 from emulib.jit.dual import jacobian
 from emulib.jit.guards import with_nan_rows
 from emulib.jit.namespace import is_traced, xp
@@ -61,16 +61,20 @@ class Signature:
         return compile(self, self.workspace)
 
     def __call__(self, table: Array, *axes: Array) -> Array:
-        def checked_formula(table: Array) -> Array:
-            points, values = self.validator.checked(table)
-            return with_nan_rows(self.formula(points, values, *axes), points)
+        if self.moved is not None:
+            return self._jacobian(self.moved, self._checked, table, *axes)
+        return self._checked(table, *axes) if self.strict else self.formula(table)
 
-        if self.moved is None:
-            return checked_formula(table) if self.strict else self.formula(table)
+    def _checked(self, table: Array, *axes: Array) -> Array:
+        points, values = self.validator.checked(table)
+        return with_nan_rows(self.formula(points, values, *axes), points)
+
+    def _jacobian(self, names: Sequence[str], function: Formula, table: Array, *axes: Array) -> Any:
+        """The derivatives of `function(table, *axes)` in some parameters, a group at a time."""
         given, parts = np.array(self.validator.given), []
-        for names in [list(g) for _, g in groupby(self.moved, self.validator.group)] or [[]]:
-            directions = 1.0 * (np.array(names, str)[:, None] == given)
-            parts.append(jacobian(checked_formula, table, directions))
+        for group in [list(each) for _, each in groupby(names, self.validator.group)] or [[]]:
+            directions = 1.0 * (np.array(group, str)[:, None] == given)
+            parts.append(jacobian(lambda x: function(x, *axes), table, directions))
         return xp.concatenate(parts, axis=1) if parts[1:] else parts[0]
 
     def differentiated(self, names: Sequence[str]) -> "Signature":
@@ -127,7 +131,7 @@ class Signature:
         """The call for JAX, unless its precision is too low for a parameter's range."""
         import jax
 
-        from emulib.jit.callbacks import called_back
+        from emulib.jit.callbacks import Moves, called_back
 
         for name, allowed in self.validator.space.ranges.items() if is_single(table) else ():
             check_single(name, tuple(allowed), is_range=True)
@@ -138,18 +142,17 @@ class Signature:
         leaves = map(jax.tree.leaves, parameters.values())  # a value may be a list of tracers
         columns = [place for place, own in enumerate(leaves) if any(map(is_traced, own))]
 
-        def on_axes(signature: Signature, table: Array, *traced: Array) -> Array:
+        def formula(table: Array, *traced: Array) -> Array:
             rest = iter(traced)
-            return signature(table, *(next(rest) if a is None else np.frombuffer(a) for a in fixed))
+            return self(table, *(next(rest) if a is None else np.frombuffer(a) for a in fixed))
 
-        formula, key = functools.partial(on_axes, self), (*columns, *fixed, *map(np.shape, axes))
+        key = (*columns, *fixed, *map(np.shape, axes))
         if key not in self._callbacks and self.strict and all(a.size for a in (table, *axes)):
-            gradient = self.differentiated([self.validator.given[place] for place in columns])
-            is_plain = self.moved is None and not (self.is_matrix and moving)
-            derivatives = functools.partial(on_axes, gradient) if is_plain else None
-            sizes = [table.shape[1], *map(len, moving)]
+            names = [self.validator.given[place] for place in columns]
             strides = [math.prod(map(len, axes[i + 1 :])) for i, a in enumerate(fixed) if a is None]
-            function = called_back(formula, sizes, self.workspace, derivatives, columns, strides)
+            moves = Moves(functools.partial(self._jacobian, names), columns, strides)
+            sizes, is_local = [table.shape[1], *map(len, moving)], not (self.is_matrix and moving)
+            function = called_back(formula, sizes, self.workspace, moves if is_local else None)
             self._callbacks.keep(key, function)
         return (self._callbacks.get(key) or formula)(table, *moving)
 

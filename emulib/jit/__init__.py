@@ -32,9 +32,8 @@ What `compile` promises
 - Whatever goes wrong in recording, loading, running or comparing, the call is made in NumPy. The
   logger "emulib" gives the reason, at level INFO.
 
-On one CPU, JAX calls the same programs back for values and first derivatives, with NaN for a guard.
-It traces and compiles a formula for other devices and other derivatives, and one that is short or
-can't be recorded.
+On one CPU, JAX calls the same programs back for values and derivatives, with NaN for a guard.
+It traces and compiles a formula for other devices, and one that is short or can't be recorded.
 
 The kernels are compiled once, for all models, and Numba keeps them on disk. A new ufunc needs only
 its derivative in `dual`, since the kernels call NumPy's own loop for it.

@@ -1,15 +1,15 @@
 """Lets JAX run a formula on the compiled kernels, in place of compiling it.
 
 XLA takes seconds to compile a formula of hundreds of small steps, and then runs it several times as
-slowly as the kernels do. So on one CPU it calls back for the values and their first derivatives.
-All else, such as higher derivatives, comes from tracing the formula.
+slowly as the kernels do. So on one CPU it calls back for the values and their derivatives,
+each of which is a formula in its turn. One that does not suit the kernels is traced.
 """
 
 import functools
 import logging
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,9 +20,8 @@ from emulib.arrays import Array
 from emulib.jit import instructions as op
 from emulib.jit.blocks import in_blocks
 from emulib.jit.compiler import KERNELS, Formula, Program, compile
-from emulib.jit.dual import Dual, tangents_of
+from emulib.jit.dual import Dual
 from emulib.jit.guards import giving_nan
-from emulib.jit.namespace import is_traced
 from emulib.jit.reverse import pullback
 from emulib.jit.transposition import Maps, linear_map, transpose_of
 
@@ -33,18 +32,24 @@ _WHOLE_BLOCK = 1 << 20
 """As a `workspace`, it leaves room for only one row in a block."""
 
 
+class Moves(NamedTuple):
+    """What can move in a call.
+
+    `jacobian(formula, table, *axes)` is (rows, columns, ...), in the table's `columns`. A value
+    must depend on one point of each axis, and the values along those lie `strides` apart.
+    """
+
+    jacobian: Callable[..., Any]
+    columns: Sequence[int]
+    strides: Sequence[int]
+
+
 def called_back(
-    formula: Formula,
-    sizes: Sequence[int],
-    workspace: int,
-    derivatives: Formula | None = None,
-    columns: Sequence[int] = (),
-    strides: Sequence[int] = (),
+    formula: Formula, sizes: Sequence[int], workspace: int, moves: Moves | None
 ) -> Callable[..., Any] | None:
     """A formula as JAX's function of a table and some axes, with these `sizes`; or None.
 
-    `derivatives` gives those in the table's `columns` that can move, (rows, columns, ...). Each of
-    the values must then depend on one point of each axis. Along those, they lie `strides` apart.
+    Without `moves`, its derivatives are traced.
     """
     width, *lengths = sizes
     try:
@@ -82,65 +87,56 @@ def called_back(
 
         def along(*arrays: Any) -> Any:
             axis = Dual(arrays[place], np.ones((1, 1)))
-            return tangents_of(formula(*arrays[:place], axis, *arrays[place + 1 :]), 1)[0]
+            return axis.tangents_of(formula(*arrays[:place], axis, *arrays[place + 1 :]))[0]
 
-        return called_back(along, sizes, 2 * workspace)
+        return called_back(along, sizes, 2 * workspace, moves)
 
     def with_tangents(arrays: Any, tangents: Any) -> Any:
         moving = [place for place, each in enumerate(tangents) if type(each) is not SymbolicZero]
-        if derivatives is None or not all(slopes(place) for place in moving if place):
+        if moves is None or not all(slopes(place) for place in moving if place):
             return jax.jvp(formula, list(arrays), list(map(_instantiated, tangents)))
         result = values(*arrays)
 
         def term(place: int) -> Any:
             if place == 0:
                 return linear_map(maps, result.shape, tangents[0], *arrays)
-            found = slopes(place)(*arrays).reshape(-1, sizes[place], strides[place - 1])
+            found = slopes(place)(*arrays).reshape(-1, sizes[place], moves.strides[place - 1])
             return (found * tangents[place][:, None]).reshape(result.shape)
 
         return result, functools.reduce(jnp.add, map(term, moving))
 
-    maps = _linearised(formula, derivatives, columns, sizes, program.size, workspace)
+    maps = _linearised(formula, sizes, program.size, workspace, moves) if moves else ()
     values.defjvp(with_tangents, symbolic_zeros=True)
     return jax.jit(lambda *arrays: values(*(array.astype(float) for array in arrays)))
 
 
 def _linearised(
-    formula: Formula,
-    derivatives: Any,
-    columns: Sequence[int],
-    sizes: Sequence[int],
-    size: int,
-    workspace: int,
+    formula: Formula, sizes: Sequence[int], size: int, workspace: int, moves: Moves
 ) -> Maps:
     """The maps of tangents and of cotangents, for a formula whose rows have a `size`."""
-    width, *lengths = sizes
-    moves = np.isin(range(width), columns)
+    (width, *lengths), count, workspace = sizes, len(moves.columns), max(workspace, size)
+    is_moved = np.isin(range(width), moves.columns)
 
     def gradients(rows: Any, *axes: Any) -> Any:
         """Each row is the table's, and then its cotangents."""
-
-        def flat(table: Any) -> Any:
-            return formula(table, *axes).reshape(len(rows), size)
-
-        if any(map(is_traced, (rows, *axes))):
-            return jax.vjp(flat, rows[:, :width])[1](rows[:, width:])[0]
-        return pullback(flat, rows[:, :width], rows[:, width:], moves)
+        return pullback(lambda x: formula(x, *axes), rows[:, :width], rows[:, width:], is_moved)
 
     @functools.cache
-    def on_kernels(own: Formula, row: int, passes: int) -> Any:
-        return called_back(own, [row, *lengths], passes * max(workspace, size))
+    def on_kernels(in_reverse: bool) -> Any:
+        if in_reverse:
+            return called_back(gradients, [width + size, *lengths], workspace, None)
+        return called_back(
+            functools.partial(moves.jacobian, formula), sizes, count * workspace, moves
+        )
 
     def forward(tangents: Any, table: Any, *axes: Any) -> Any:
-        function = on_kernels(derivatives, width, len(columns))
-        if function is None:
+        if (function := on_kernels(False)) is None:
             return jax.jvp(lambda table: formula(table, *axes), [table], [tangents])[1]
-        return jnp.einsum("nd,nd...->n...", tangents[:, moves], function(table, *axes))
+        return jnp.einsum("nd,nd...->n...", tangents[:, is_moved], function(table, *axes))
 
     def reverse(cotangents: Any, table: Any, *axes: Any) -> Any:
         # Forward mode is quicker for one column, and has central differences where a rule lacks.
-        function = on_kernels(gradients, width + size, 1) if len(columns) > 1 else None
-        if function is None:
+        if count < 2 or (function := on_kernels(True)) is None:
             return transpose_of(forward, table.shape)(cotangents, table, *axes)
         return function(jnp.hstack([table, cotangents.reshape(len(table), size)]), *axes)
 

@@ -1,7 +1,8 @@
 """Exact derivatives of a formula, by forward-mode differentiation with dual numbers."""
 
+import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,33 +13,57 @@ from emulib.jit.namespace import library, xp
 from emulib.jit.splines import piecewise
 from emulib.jit.tracer import Tracer
 
+_LEVELS = itertools.count(1)
+
 
 class Dual(Tracer):
     """A `value`, with `tangents`: its derivatives along some directions, (directions, *shape).
 
     Both may be NumPy's arrays, JAX's or recorded ones, and the tangents may be `reverse.Linear`.
+    For higher derivatives, both may be duals of an earlier `level`, which count as constants here.
     """
 
     depth = 2
 
-    def __init__(self, value: Any, tangents: Any) -> None:
-        self.value, self.shape = value, tuple(value.shape)
+    def __init__(self, value: Any, tangents: Any, level: int = 0) -> None:
+        self.value, self.shape, self.level = value, tuple(value.shape), level or next(_LEVELS)
         self.tangents = xp.broadcast_to(tangents, (len(tangents), *self.shape))
+
+    def like(self, value: Any, tangents: Any) -> "Dual":
+        """Another dual of this level."""
+        return Dual(value, tangents, self.level)
+
+    def has_tangents(self, array: Any) -> bool:
+        """Whether an array has tangents at this level."""
+        return isinstance(array, Dual) and array.level == self.level
+
+    def value_of(self, array: Any) -> Any:
+        """An array without those."""
+        return array.value if self.has_tangents(array) else array
+
+    def tangents_of(self, array: Any) -> Any:
+        """Those tangents, or zeros."""
+        return (
+            array.tangents
+            if self.has_tangents(array)
+            else np.zeros((len(self.tangents), *array.shape))
+        )
 
     @classmethod
     def apply(cls, operation: Callable[..., Any], *operands: Any) -> Any:
         if operation is np.linalg.solve:
             return _solution(*operands)
-        values, name = [value_of(operand) for operand in operands], operation.__name__
+        top = latest(operands)
+        values, name = list(map(top.value_of, operands)), operation.__name__
         result = getattr(library(*values), name, operation)(*values)
         if name in _PIECEWISE_CONSTANT:
             return result
         terms = [
             _CHAIN_RULES[name][place](operand._lifted(result.ndim), result, *values)
             for place, operand in enumerate(operands)
-            if isinstance(operand, Dual)
+            if top.has_tangents(operand)
         ]
-        return cls(result, sum(terms[1:], terms[0]))
+        return top.like(result, sum(terms[1:], terms[0]))
 
     def _lifted(self, ndim: int) -> Any:
         """The tangents, with room for the dimensions that broadcasting puts before the value's."""
@@ -46,51 +71,52 @@ class Dual(Tracer):
 
     @classmethod
     def piecewise(cls, breaks: Array, pieces: Array, coefficients: Any, x: Any) -> "Dual":
-        c, at = value_of(coefficients), value_of(x)
+        top = latest([coefficients, x])
+        c, at = top.value_of(coefficients), top.value_of(x)
         result, terms = piecewise(breaks, pieces, c, at), []
-        if isinstance(coefficients, Dual):
+        if top.has_tangents(coefficients):
             count, n, rows, nodes = coefficients.tangents.shape
             as_rows = xp.moveaxis(coefficients.tangents, 0, 1).reshape(n, count * rows, nodes)
             tangents = piecewise(breaks, pieces, as_rows, at)
             terms.append(xp.moveaxis(tangents.reshape(len(result), count, rows, -1), 1, 0))
-        if isinstance(x, Dual):
+        if top.has_tangents(x):
             powers = np.arange(len(pieces))[::-1, None, None]
             derivative = piecewise(breaks, np.roll(powers * pieces, 1, axis=0), c, at)
             terms.append(x.tangents[:, :, None] * derivative)
-        return cls(result, sum(terms[1:], terms[0]))
+        return top.like(result, sum(terms[1:], terms[0]))
 
     @classmethod
     def concatenate(cls, arrays: Sequence[Any], axis: int) -> "Dual":
-        count = next(len(array.tangents) for array in arrays if isinstance(array, Dual))
-        values, tangents = list(map(value_of, arrays)), [tangents_of(a, count) for a in arrays]
-        return cls(xp.concatenate(values, axis), xp.concatenate(tangents, axis + 1))
+        top = latest(arrays)
+        values, tangents = list(map(top.value_of, arrays)), list(map(top.tangents_of, arrays))
+        return top.like(xp.concatenate(values, axis), xp.concatenate(tangents, axis + 1))
 
     def guarded(self, low: Any, high: Any, refusal: Any) -> "Dual":
-        return Dual(guard(self.value, low, high, refusal), self.tangents)
+        return self.like(guard(self.value, low, high, refusal), self.tangents)
 
     def __getitem__(self, index: Any) -> "Dual":
         index = index if isinstance(index, tuple) else (index,)
         if all(part is None or part is ... or type(part) in (int, slice) for part in index):
-            return Dual(self.value[index], self.tangents[(slice(None), *index)])
+            return self.like(self.value[index], self.tangents[(slice(None), *index)])
         # Arrays of indices might put their dimensions before that of the directions.
         flat, positions = self.reshape(-1), self.positions[index]
-        return Dual(flat.value[positions], flat.tangents[:, positions])
+        return self.like(flat.value[positions], flat.tangents[:, positions])
 
     def reshape(self, *shape: Any) -> "Dual":
         value = self.value.reshape(*shape or [()])
-        return Dual(value, self.tangents.reshape(len(self.tangents), *value.shape))
+        return self.like(value, self.tangents.reshape(len(self.tangents), *value.shape))
 
     def permuted(self, order: tuple[int, ...]) -> "Dual":
         tangents = self.tangents.transpose(0, *(dim + 1 for dim in order))
-        return Dual(self.value.transpose(order), tangents)
+        return self.like(self.value.transpose(order), tangents)
 
     def broadcast_to(self, shape: tuple[int, ...]) -> "Dual":
-        return Dual(xp.broadcast_to(self.value, shape), self._lifted(len(shape)))
+        return self.like(xp.broadcast_to(self.value, shape), self._lifted(len(shape)))
 
 
 def value_of(array: Any) -> Any:
-    """An array without its tangents."""
-    return array.value if isinstance(array, Dual) else array
+    """An array without any tangents."""
+    return value_of(array.value) if isinstance(array, Dual) else array
 
 
 def plain_if_still(array: Any) -> Any:
@@ -99,26 +125,28 @@ def plain_if_still(array: Any) -> Any:
     return array.value if isinstance(tangents, np.ndarray) and not tangents.any() else array
 
 
-def tangents_of(array: Any, count: int) -> Any:
-    """An array's derivatives along `count` directions. Those of a plain array are zero."""
-    return array.tangents if isinstance(array, Dual) else np.zeros((count, *array.shape))
+def latest(arrays: Iterable[Any]) -> Any:
+    """A dual of the highest level among some arrays, or None."""
+    duals = (array for array in arrays if isinstance(array, Dual))
+    return max(duals, key=lambda dual: dual.level, default=None)
 
 
 def jacobian(function: Callable[[Any], Any], x: Any, directions: Array | None = None) -> Any:
     """The derivatives of a function of rows, (n, directions, ...); by default, in each column."""
     directions = np.eye(x.shape[1]) if directions is None else directions
-    result = function(Dual(x, directions[:, None]) if len(directions) else x)
-    return xp.moveaxis(tangents_of(result, len(directions)), 0, 1)
+    dual = Dual(x, directions[:, None])
+    return xp.moveaxis(dual.tangents_of(function(dual if len(directions) else x)), 0, 1)
 
 
 def _solution(matrix: Any, columns: Any) -> Dual:
     """x in A x = b, and its tangents from A dx = db - dA x."""
     if columns.ndim == 1:
         return _solution(matrix, columns[:, None])[..., 0]
-    a = value_of(matrix)
-    x = library(a, value_of(columns)).linalg.solve(a, value_of(columns))
+    top = latest([matrix, columns])
+    a, b = top.value_of(matrix), top.value_of(columns)
+    x = library(a, b).linalg.solve(a, b)
     change = (columns - matrix @ x).tangents
-    return Dual(x, library(a, change).linalg.solve(a, change))
+    return top.like(x, library(a, change).linalg.solve(a, change))
 
 
 _PIECEWISE_CONSTANT = {

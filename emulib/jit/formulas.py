@@ -7,7 +7,7 @@ from types import MethodType
 from typing import Any, TypeVar, cast
 
 from emulib.errors import EmulibError, UnsupportedError
-from emulib.jit.dual import Dual, tangents_of, value_of
+from emulib.jit.dual import latest
 from emulib.jit.jax_bridge import call_with_jax
 from emulib.jit.namespace import as_double, is_traced, xp
 from emulib.jit.recording import Recorded
@@ -87,18 +87,17 @@ def call_differentiably(
     array's columns move by at most `steps`, and the other arrays in proportion.
     """
     call = functools.partial(call_method, owner, function)
-    count = next((len(array.tangents) for array in arrays if isinstance(array, Dual)), None)
-    if count is None:
+    if (top := latest(arrays)) is None:
         return call(*arrays)
     if is_formula(function):
         with suppress(TypeError, ValueError, AttributeError, LookupError):
             return function(*arrays)
-    values = [value_of(array) for array in arrays]
+    values, count = list(map(top.value_of, arrays)), len(top.tangents)
     result = call(*values)
-    reach = xp.abs(tangents_of(arrays[0], count) / steps).max(axis=2, keepdims=True)
+    reach = xp.abs(top.tangents_of(arrays[0]) / steps).max(axis=2, keepdims=True)
     lengths = 1 / (reach + (reach == 0))
-    moves = [lengths * tangents_of(array, count) for array in arrays]
+    moves = [lengths * top.tangents_of(array) for array in arrays]
     moved = (xp.stack([x + move, x - move]) for x, move in zip(values, moves, strict=True))
     both = call(*(x.reshape(-1, x.shape[-1]) for x in moved))
     ahead, behind = both.reshape(2, count, len(result), -1)
-    return Dual(result, ((ahead - behind) / (2 * lengths)).reshape(count, *result.shape))
+    return top.like(result, ((ahead - behind) / (2 * lengths)).reshape(count, *result.shape))

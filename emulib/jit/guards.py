@@ -75,4 +75,4 @@ def unless_none(needed: Any, term: Callable[[], Any], rare: bool = False) -> Any
 
 def _value(array: Any) -> Any:
     """An array without the tangents that it may carry."""
-    return getattr(array, "value", array) if isinstance(array, Tracer) else array
+    return _value(array.value) if isinstance(array, Tracer) and hasattr(array, "value") else array

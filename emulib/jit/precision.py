@@ -58,5 +58,5 @@ def in_double(function: Callable[[Any], Any], x: Any, outputs: int) -> Any:
     values = jax.custom_jvp(lambda rows: call_back(function, rows, outputs))
     values.defjvp(lambda rows, moves: (values(*rows), tangents(*rows, *moves)))
     if isinstance(x, Dual):
-        return Dual(values(x.value), tangents(x.value, x.tangents))
+        return x.like(values(x.value), tangents(x.value, x.tangents))
     return values(x)

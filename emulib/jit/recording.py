@@ -150,6 +150,8 @@ class Recorded(Tracer):
 
         def optional(array: Any) -> Any:
             """The array, as zeros that a skipped step would fill in."""
+            if isinstance(array, Dual):
+                return array.like(optional(array.value), optional(array.tangents))
             if not isinstance(array, Recorded):
                 return array
             result, zero = variable(array.shape), constant(0.0)
@@ -158,10 +160,7 @@ class Recorded(Tracer):
             skipped.fill(op.COPY, result, array.operand, array.operand)
             return Recorded(tape, result)
 
-        is_dual = isinstance(found, Dual)
-        found = (
-            Dual(optional(found.value), optional(found.tangents)) if is_dual else optional(found)
-        )
+        found = optional(found)
         tape.steps += [
             step._replace(conditions=(switch, *step.conditions)) for step in skipped.steps
         ]

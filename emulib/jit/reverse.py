@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from emulib.arrays import Array
-from emulib.jit.dual import Dual, tangents_of
+from emulib.jit.dual import Dual
 from emulib.jit.recording import Recorded
 from emulib.jit.splines import local_weights
 from emulib.jit.tracer import Tracer, deepest
@@ -97,7 +97,8 @@ def pullback(function: Callable[[Any], Any], x: Any, cotangents: Any, moves: Any
     """
     start = Linear((1, *x.shape))
     start.moves = moves
-    end = start.apply(np.add, tangents_of(function(Dual(x, start)), 1), 0.0)
+    dual = Dual(x, start)
+    end = start.apply(np.add, dual.tangents_of(function(dual)), 0.0)
     pending = {start.serial: (start, np.zeros(start.shape), False)}
     pending[end.serial] = end, cotangents.reshape(end.shape), False
     while pending:

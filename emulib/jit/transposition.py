@@ -3,7 +3,6 @@
 `jax.custom_vjp` would rule out forward mode, and `jax.custom_derivatives.linear_call` `vmap`.
 """
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -39,7 +38,8 @@ def _value(*arrays: Any, maps: Maps, transposed: bool, **_: Any) -> Any:
 def _derivative(arrays: Any, tangents: Any, **params: Any) -> Any:
     if all(type(each) is ad.Zero for each in tangents[1:]):  # no second derivative is needed
         return [_LINEAR_MAP.bind(x, *arrays[1:], **params) for x in (arrays[0], tangents[0])]
-    function = functools.partial(_value, **params)
+    forward = params["maps"][0]  # only this one has derivatives
+    function = transpose_of(forward, params["shape"]) if params["transposed"] else forward
     return jax.jvp(function, list(arrays), list(map(ad.instantiate_zeros, tangents)))
 
 

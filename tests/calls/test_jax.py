@@ -69,6 +69,19 @@ def test_second_derivatives_are_those_of_the_first_that_the_kernels_give(x64, mo
     assert jax.jit(jax.grad(slope))(0.78) == pytest.approx(expected, rel=1e-6)
 
 
+def test_the_kernels_give_a_hessian_in_parameters_and_axes(x64, models):
+    model, cosmology = models["hmcode"]
+
+    def total(x):
+        return model.power(K, Z + x[0], **cosmology | {"ns": x[1], "w0": x[2]}).sum()
+
+    slopes, point = jax.jit(jax.grad(total)), np.array([0.2, 0.96, -0.9])
+    traced = jax.jit(jax.hessian(total)).trace(point)
+    assert " exp " not in str(traced.jaxpr)
+    expected = [(slopes(point + step) - slopes(point - step)) / 2e-6 for step in 1e-6 * np.eye(3)]
+    assert_allclose(traced.lower().compile()(point), expected, rtol=1e-5)
+
+
 def test_a_list_of_tracers_has_its_derivative(x64):
     model = emulib.load("hmcode")
     rest = dict(Omega_m=0.3, Omega_b=0.05, ns=0.96, mnu=0.06)

@@ -200,6 +200,27 @@ def test_reverse_mode_leaves_out_the_columns_that_do_not_move():
     assert pullback(formula, np.array([[2.0, 3, 4]]), np.ones((1, 2)), moves)[0, 2] == 5
 
 
+@pytest.mark.parametrize("name", FORMULAS)
+def test_second_derivatives_are_differences_of_the_first_in_numpy_and_in_the_kernels(name):
+    formula, (x, t), directions = FORMULAS[name], inputs(), RNG.normal(size=(2, 6))
+
+    def first(x, t):
+        return jacobian(lambda x: formula(x, t), x)
+
+    def second(x, t):
+        return jacobian(lambda x: first(x, t), x, directions)
+
+    steps = [first(x + 1e-6 * d, t) - first(x - 1e-6 * d, t) for d in directions]
+    np.testing.assert_allclose(second(x, t), np.stack(steps, axis=1) / 2e-6, 1e-6, 1e-7)
+    np.testing.assert_allclose(compiled(second, x, t, rows=2), second(x, t), 1e-10, 1e-11)
+
+
+def test_a_derivative_inside_another_takes_the_outer_variable_for_a_constant():
+    """Siskind and Pearlmutter's (2005) example: d/dx of x d/dy (x + y) is 1, and not 2."""
+    one = np.ones((1, 1))
+    assert jacobian(lambda x: x * jacobian(lambda y: x + y, one)[:, 0], one) == 1
+
+
 @given(mutually_broadcastable_shapes(num_shapes=2, max_dims=5, max_side=3), st.randoms())
 def test_any_shapes_broadcast_as_in_numpy(shapes, random):
     first, second = shapes.input_shapes
