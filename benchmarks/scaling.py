@@ -67,8 +67,8 @@ def training(runs, _, count=200):
 
 
 def contest(runs, _):
-    """`emulib.train` with no options, on damped oscillations."""
-    data = Sobol().sample(emulib.ParameterSpace({"omega": (1, 3), "damping": (0.1, 0.5)}), runs)
+    """`emulib.train` with no options, on damped oscillations that move too much for one basis."""
+    data = Sobol().sample(emulib.ParameterSpace({"omega": (1, 12), "damping": (0.1, 0.5)}), runs)
     t = xr.DataArray(np.linspace(0, 10, 250), dims="t")
     data = data.assign(x=np.exp(-data.damping * t) * np.cos(data.omega * t)).assign_coords(t=t)
     data.x.attrs["units"], data.t.attrs["units"] = "m", "s"

@@ -161,10 +161,10 @@ def beside_jax_cosmo(tables):
     }
     for label, function in functions.items():
         start = time.process_time()
-        compiled = jax.jit(function).lower(make()).compile()
+        jax.block_until_ready((compiled := jax.jit(function))(make()))
         compiling[label] = time.process_time() - start
         contenders[label] = (lambda p, f=compiled: jax.block_until_ready(f(p)), make)
-    for label, seconds in timing.race(contenders, rounds=3).items():
+    for label, seconds in timing.race(contenders).items():
         print(f"| {label} | {timing.duration(compiling[label])} | {timing.duration(seconds)} |")
 
 
