@@ -5,9 +5,10 @@ from typing import Any
 
 from emulib.arrays import Array
 from emulib.data.outputs import Output
-from emulib.jit.dual import Dual, value_of
+from emulib.jit.dual import Dual
 from emulib.jit.formulas import call_differentiably, call_method, formula, is_formula
 from emulib.jit.namespace import xp
+from emulib.jit.tracer import value_of
 
 _STEP = 1e-3
 """For central differences, as a share of each range. It stands clear of single precision."""

@@ -20,9 +20,10 @@ from emulib.cosmology.theory.background import one_row
 from emulib.cosmology.theory.linear_theory import cosmologies
 from emulib.data.outputs import shared_axes
 from emulib.errors import DomainError, UnsupportedError
-from emulib.jit.dual import plain_if_still, value_of
+from emulib.jit.dual import plain_if_still
 from emulib.jit.guards import guard, with_nan_rows
 from emulib.jit.namespace import is_traced, xp
+from emulib.jit.tracer import value_of
 
 TAIL_TOLERANCE = 0.005
 NEIGHBOURS = np.array([1, 0.8, 1.25])

@@ -11,8 +11,8 @@ from emulib.data.spline import Spline
 from emulib.emulators.expansion import Expansion
 from emulib.emulators.transforms import Transform
 from emulib.emulators.weights import NodeWeights, SharedWeights
-from emulib.jit.dual import value_of
 from emulib.jit.namespace import is_concrete
+from emulib.jit.tracer import value_of
 from emulib.parts.part import Part
 
 _ROWS_PER_VECTOR, _NODES_PER_VALUE, _MOST_VALUES_PER_NODE = 4, 40, 8

@@ -9,8 +9,8 @@ from emulib.arrays import Array
 from emulib.data.outputs import Axis
 from emulib.data.spline import Spline
 from emulib.emulators.features import Scaling
-from emulib.jit.dual import value_of
 from emulib.jit.namespace import xp
+from emulib.jit.tracer import value_of
 from emulib.learner import Learner, deviations, predictions
 from emulib.parts.part import Part
 from emulib.progress import track

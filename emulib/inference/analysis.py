@@ -116,24 +116,21 @@ class Analysis:
         rows = itertools.islice(zip(*parameters.values(), strict=True), _POINTS_FOR_THE_COVARIANCE)
         points = [dict(zip(parameters, row, strict=True)) | self.fixed for row in rows]
         total = 0 * self.noise
-        for rows, joined in self._by_output:
+        for block, joined in self._by_output:
             if joined.output in self.model.error_bars:
-                total[rows] = sum(joined.emulator_covariance(self.model, at) for at in points)
+                total[block] = sum(joined.emulator_covariance(self.model, at) for at in points)
         return total / len(points)
 
     @functools.cached_property
     def _by_output(self) -> list[tuple[Any, Measured]]:
         """Each output's block of the covariance, and its observations, which share one error."""
         found, owners = [], np.array([each.output for each in self.measured for _ in each.values])
-        for name, places in {each.output: each.places for each in self.measured}.items():
-            own, block = (
-                [m for m in self.measured if m.output == name],
-                np.ix_(*[owners == name] * 2),
-            )
-            joined = {axis: np.concatenate([m.places[axis] for m in own]) for axis in places}
-            found.append(
-                (block, Measured(name, self.values[owners == name], self.noise[block], joined))
-            )
+        for name in dict.fromkeys(each.output for each in self.measured):
+            own = [each.places for each in self.measured if each.output == name]
+            places = {axis: np.concatenate([each[axis] for each in own]) for axis in own[0]}
+            rows = owners == name
+            block = np.ix_(rows, rows)
+            found.append((block, Measured(name, self.values[rows], self.noise[block], places)))
         return found
 
     def target(self, added: Array) -> Target:
@@ -174,9 +171,8 @@ class Analysis:
         added = INFLATION * self.local_covariance(rng)
         found = posterior_of(self.target(added), self.derive, seed=seed, most_calls=most_calls)
         rows = rng.integers(found.log_likelihood.size, size=_DRAWS)
-        predicted = self.predict(
-            draws := {n: found.samples[n].values.flat[rows] for n in self.prior.names}
-        )
+        draws = {name: found.samples[name].values.flat[rows] for name in self.prior.names}
+        predicted = self.predict(draws)
         numbers = {name: values.flat[rows] for name, values in numeric(found.samples).items()}
         shares = self.shares(np.reshape([*numbers.values()], (-1, _DRAWS)).T, predicted, added)
         untested = sorted({each.output for each in self.measured} - self.model.error_bars.keys())

@@ -114,11 +114,6 @@ class Dual(Tracer):
         return self.like(xp.broadcast_to(self.value, shape), self._lifted(len(shape)))
 
 
-def value_of(array: Any) -> Any:
-    """An array without any tangents."""
-    return value_of(array.value) if isinstance(array, Dual) else array
-
-
 def plain_if_still(array: Any) -> Any:
     """An array, without its tangents if those are known to be zero."""
     tangents = getattr(array, "tangents", None)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from emulib.jit.namespace import is_traced, xp
-from emulib.jit.tracer import Tracer
+from emulib.jit.tracer import Tracer, value_of
 
 _GIVING_NAN = ContextVar("giving_nan", default=False)
 
@@ -48,13 +48,13 @@ def guard(values: Any, low: Any, high: Any, refusal: Callable[[Any, Any], Except
 
 def with_nan(result: Any, guarded: Any) -> Any:
     """`result`, with NaN wherever `guarded`, which broadcasts to it, has NaN. Only JAX needs it."""
-    guarded = _value(guarded)
+    guarded = value_of(guarded)
     return result * xp.where(xp.isnan(guarded), np.nan, 1.0) if _gives_nan(guarded) else result
 
 
 def with_nan_rows(result: Any, guarded: Any) -> Any:
     """`result`, with NaN in each row for which `guarded` has one anywhere."""
-    guarded = _value(guarded)
+    guarded = value_of(guarded)
     if not _gives_nan(guarded):
         return result
     rows = xp.abs(guarded.reshape(len(guarded), -1)).sum(axis=1)
@@ -71,8 +71,3 @@ def unless_none(needed: Any, term: Callable[[], Any], rare: bool = False) -> Any
     if isinstance(needed, Tracer):
         return needed.unless_none(term, rare)
     return term() if is_traced(needed) or needed.any() else 0.0
-
-
-def _value(array: Any) -> Any:
-    """An array without the tangents that it may carry."""
-    return _value(array.value) if isinstance(array, Tracer) and hasattr(array, "value") else array

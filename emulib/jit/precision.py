@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from emulib.errors import UnsupportedError
-from emulib.jit.dual import Dual, jacobian, value_of
+from emulib.jit.dual import Dual, jacobian
 from emulib.jit.namespace import is_traced
+from emulib.jit.tracer import value_of
 
 _COARSEST_STEP = 1e-4
 """The most, as a share of a range, that neighbouring single-precision numbers may lie apart."""

@@ -124,6 +124,12 @@ def deepest(arrays: Iterable[Any]) -> Any:
     return max(kinds, key=lambda kind: kind.depth, default=None)
 
 
+def value_of(array: Any) -> Any:
+    """An array without the tangents that a `Dual` has, at any level."""
+    is_dual = isinstance(array, Tracer) and hasattr(array, "tangents")
+    return value_of(array.value) if is_dual else array
+
+
 def _moveaxis(array: Any, source: int, destination: int) -> Any:
     order = list(range(array.ndim))
     order.insert(destination % array.ndim, order.pop(source))

@@ -55,9 +55,10 @@ class BetweenNodes(Part):
         middles = {}
         for dim, axis in enumerate(output.axes, 1):
             if len(axis) > 1:
-                errors = [_interpolation_error(axis.coordinate(axis.values), targets, dim)]
                 if at is not None and has_forms:
                     errors = _errors_by_form(output, abs(targets), at, dim)
+                else:
+                    errors = [_interpolation_error(axis.coordinate(axis.values), targets, dim)]
                 middles[axis.name] = np.sqrt(np.mean(np.square(errors), axis=1)).min(axis=0)
         return cls(output, middles)
 

@@ -15,8 +15,8 @@ from emulib.cosmology.observables.redshifts import Bins
 from emulib.cosmology.observables.transforms import STATISTICS, Transforms
 from emulib.cosmology.power.expansion_history import check_has_background
 from emulib.errors import DomainError
-from emulib.jit.dual import value_of
 from emulib.jit.namespace import xp
+from emulib.jit.tracer import value_of
 
 _NOISE = {"sources": 1.3e-6, "lenses": 1.4e-5, "cmb": 0.0}
 """The noise of xi+ or xi-, and of w, at 1 arcminute in a survey such as LSST.

@@ -20,9 +20,9 @@ from emulib.cosmology.parameters import (
 from emulib.data.ranges import limits
 from emulib.data.space import ParameterSpace
 from emulib.errors import DomainError, ParameterError
-from emulib.jit.dual import value_of
 from emulib.jit.namespace import is_concrete, xp
 from emulib.jit.recording import Recorded
+from emulib.jit.tracer import value_of
 
 _CONFUSED = {"ombh2": "Omega_b", "ommh2": "Omega_m", "h": "H0", "As": "logA"}
 _CONFUSED |= {b: a for a, b in _CONFUSED.items()}
